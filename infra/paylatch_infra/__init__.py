@@ -1,0 +1,1 @@
+"""Fetches and supervises a local Kafka and Redis. Private to Paylatch."""

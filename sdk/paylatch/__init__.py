@@ -1,0 +1,1 @@
+"""The Paylatch command line and offline verifier."""

@@ -1,0 +1,1 @@
+"""The servers that face agents, people and banks. Private to Paylatch."""

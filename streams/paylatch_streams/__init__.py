@@ -1,0 +1,1 @@
+"""The ledger and everything else that follows the journal. Private to Paylatch."""
