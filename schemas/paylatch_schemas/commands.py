@@ -1,0 +1,194 @@
+"""Everything that can be asked of the ledger, and the envelope that carries it."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from paylatch_schemas.attachment import Attachment
+from paylatch_schemas.events import snake_case
+from paylatch_schemas.payments import Claims, Destination, Funding, Terms
+from paylatch_schemas.policy import Policy
+from paylatch_schemas.record import Count, Digest, Id, Instant, Label, Record
+from paylatch_schemas.settling import Evidence, Offer, RailProfile
+
+CredentialId = Annotated[str, Meta(max_length=257)]
+
+
+class Ask(Record, frozen=True, tag_field="type", tag=snake_case):
+    """A command's `type` is its class name in snake case."""
+
+
+class Signed(Record, frozen=True):
+    """A statement as a person presents it, not yet checked."""
+
+    approver: Id
+    statement: Annotated[str, Meta(max_length=8192)]
+    signature: Label
+
+
+class OpenAccount(Ask, frozen=True):
+    timezone: Label
+    funding: tuple[Funding, ...]
+    token_digest: Digest
+
+
+class SetFunding(Ask, frozen=True):
+    funding: tuple[Funding, ...]
+
+
+class SavePayee(Ask, frozen=True):
+    payee: Id
+    name: Label
+    destinations: tuple[Destination, ...]
+    category: Label | None = None
+
+
+class CreateAgent(Ask, frozen=True):
+    agent: Id
+    policy: Policy
+    token_digest: Digest
+
+
+class SetPolicy(Ask, frozen=True):
+    agent: Id
+    policy: Policy
+
+
+class PauseAgent(Ask, frozen=True):
+    agent: Id
+
+
+class ResumeAgent(Ask, frozen=True):
+    agent: Id
+
+
+class IssueToken(Ask, frozen=True):
+    credential: Id
+    role: Literal["reporter", "approver", "auditor"]
+    token_digest: Digest
+
+
+class IssueAgentKey(Ask, frozen=True):
+    agent: Id
+    key_id: Id
+    token_digest: Digest | None = None
+    public_key: Label | None = None
+
+
+class RotateToken(Ask, frozen=True):
+    credential: CredentialId
+    token_digest: Digest
+
+
+class RevokeCredential(Ask, frozen=True):
+    credential: CredentialId
+
+
+class NoteTokenUse(Ask, frozen=True):
+    """Sent for a token's first read, which the ledger would otherwise never see."""
+
+
+class EnrolApprover(Ask, frozen=True):
+    approver: Id
+    person: Id
+    name: Label
+    device: Label
+    public_key: Label
+    endorsement: Signed | None = None
+
+
+class RevokeApprover(Ask, frozen=True):
+    approver: Id
+
+
+class AboutPayment(Ask, frozen=True):
+    intent_id: Id
+
+
+class ProposePayment(AboutPayment, frozen=True):
+    terms: Terms
+    received_at_ms: Instant
+    claims: Claims = Claims()
+
+
+class CancelPayment(AboutPayment, frozen=True):
+    pass
+
+
+class AnswerApproval(AboutPayment, frozen=True):
+    signed: Signed
+
+
+class ReportEvidence(Ask, frozen=True):
+    """From a settler or a provider. The key in the evidence finds the account and payment."""
+
+    evidence: Evidence
+
+
+class RequestWork(Ask, frozen=True):
+    """A settler waits for jobs from one shard until `deadline_ms`."""
+
+    offers: tuple[Offer, ...]
+    deadline_ms: Instant
+
+
+class Ping(Ask, frozen=True):
+    """Answered by whichever process has the shard."""
+
+
+class ReviewPayment(AboutPayment, frozen=True):
+    """Raised by the ledger when a timer is due or authority has changed."""
+
+    case_after_ms: Count
+
+
+class PermitSend(AboutPayment, frozen=True):
+    """Raised by the ledger when a settler has room for this payment."""
+
+    rail: RailProfile
+
+
+AccountCommand = (
+    OpenAccount
+    | SetFunding
+    | SavePayee
+    | CreateAgent
+    | SetPolicy
+    | PauseAgent
+    | ResumeAgent
+    | IssueToken
+    | IssueAgentKey
+    | RotateToken
+    | RevokeCredential
+    | NoteTokenUse
+    | EnrolApprover
+    | RevokeApprover
+    | ProposePayment
+    | CancelPayment
+    | AnswerApproval
+    | ReportEvidence
+)
+
+# What may arrive from Kafka. The ledger's own commands are deliberately not among them.
+Command = AccountCommand | RequestWork | Ping
+LedgerCommand = ReviewPayment | PermitSend
+
+
+class Caller(Record, frozen=True):
+    """Who asks. For a `token`, the ledger looks the digest up again before it acts."""
+
+    kind: Literal["operator", "token", "settler", "rail", "ledger"]
+    name: Label = ""
+    token_digest: Digest | None = None
+
+
+class Request(Record, frozen=True):
+    """One record on a lane. `seen_seq` is the account's `seq` as its gateway last saw it."""
+
+    id: Label
+    caller: Caller
+    command: Command
+    account: Id | None = None
+    reply_to: Id | None = None
+    seen_seq: Count | None = None
+    attachment: Attachment | None = None

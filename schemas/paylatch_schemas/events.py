@@ -1,0 +1,259 @@
+"""Every fact that the journal can hold. Names and fields here are kept for ever."""
+
+import re
+from typing import Literal
+
+from paylatch_schemas.payments import (
+    Check,
+    Claims,
+    Decision,
+    Destination,
+    Funding,
+    Posting,
+    Route,
+    Signature,
+    Terms,
+)
+from paylatch_schemas.policy import Policy
+from paylatch_schemas.record import Record
+from paylatch_schemas.settling import Evidence, Order, RailProfile
+from paylatch_schemas.statements import Verdict
+
+Role = Literal["owner", "agent", "reporter", "approver", "auditor"]
+
+# Why a send was allowed: it is the first; no earlier request ran; the earlier key was fenced;
+# or the rail still honours the key and did not find it.
+SendBasis = Literal["first", "none_ran", "fenced", "key_honoured"]
+
+
+def snake_case(class_name: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", class_name).lower()
+
+
+class Fact(Record, frozen=True, tag_field="type", tag=snake_case):
+    """An event's `type` is its class name in snake case."""
+
+
+class AccountOpened(Fact, frozen=True):
+    timezone: str
+
+
+class FundingSet(Fact, frozen=True):
+    funding: tuple[Funding, ...]
+
+
+class PayeeSaved(Fact, frozen=True):
+    payee: str
+    name: str
+    destinations: tuple[Destination, ...]
+    category: str | None = None
+
+
+class AgentCreated(Fact, frozen=True):
+    agent: str
+
+
+class PolicySet(Fact, frozen=True):
+    agent: str
+    version: int
+    policy: Policy
+
+
+class AgentPaused(Fact, frozen=True):
+    agent: str
+
+
+class AgentResumed(Fact, frozen=True):
+    agent: str
+
+
+class CredentialIssued(Fact, frozen=True):
+    """With a `public_key` it signs records for Kafka; otherwise a token is added to it."""
+
+    credential: str
+    role: Role
+    agent: str | None = None
+    public_key: str | None = None
+
+
+class TokenAdded(Fact, frozen=True):
+    """A repeated creation adds another. The first of them to be used retires the rest."""
+
+    credential: str
+    token_digest: str
+
+
+class TokenFirstUsed(Fact, frozen=True):
+    credential: str
+    token_digest: str
+
+
+class TokenRotated(Fact, frozen=True):
+    credential: str
+    token_digest: str
+
+
+class CredentialRevoked(Fact, frozen=True):
+    credential: str
+
+
+class ApproverEnrolled(Fact, frozen=True):
+    approver: str
+    person: str
+    name: str
+    device: str
+    public_key: str
+    basis: Literal["first", "endorsed", "same_key", "operator_recovery"]
+    endorsement: Signature | None = None
+
+
+class ApproverRevoked(Fact, frozen=True):
+    approver: str
+
+
+class PaymentFact(Fact, frozen=True):
+    intent_id: str
+
+
+class PaymentProposed(PaymentFact, frozen=True):
+    """Followed, in the same entry, by a denial, an approval request or an authorization."""
+
+    terms: Terms
+    credential: str
+    received_at_ms: int
+    decision: Decision
+    claims: Claims = Claims()
+    route: Route | None = None
+
+
+class PaymentDenied(PaymentFact, frozen=True):
+    reason: str
+
+
+class ApprovalRequested(PaymentFact, frozen=True):
+    """Starts a round. Signatures from an earlier round no longer count."""
+
+    round: int
+    escalations: tuple[Check, ...]
+    route: Route
+    ttl_ms: int
+    policy_version: int
+
+
+class ApprovalSigned(PaymentFact, frozen=True):
+    verdict: Verdict
+    signed: Signature
+
+
+class PaymentAuthorized(PaymentFact, frozen=True):
+    pass
+
+
+class PaymentCancelled(PaymentFact, frozen=True):
+    reason: str
+    denials: tuple[Check, ...] = ()  # What the gate objected to, if it was the gate.
+
+
+class SendPermitted(PaymentFact, frozen=True):
+    """The gate passed. The amount is booked into `day` and its month."""
+
+    permit: int
+    basis: SendBasis
+    order: Order
+    rail: RailProfile
+    not_after_ms: int
+    day: str
+    policy_version: int
+
+
+class EvidenceRecorded(PaymentFact, frozen=True):
+    evidence: Evidence
+
+
+class OutcomeUnknown(PaymentFact, frozen=True):
+    day: str | None = None  # Where to book the amount, if no send has booked it.
+
+
+class SendsRuledOut(PaymentFact, frozen=True):
+    """No request under the key ran. The payment returns to the gate with the same key."""
+
+
+class KeyFenced(PaymentFact, frozen=True):
+    """The key never ran and never will. The payment returns to the gate with the next key."""
+
+
+class PaymentSettled(PaymentFact, frozen=True):
+    key: str
+    provider_ref: str
+    postings: tuple[Posting, ...]
+    day: str | None = None  # Where to book the amount, if no send has booked it.
+
+
+class PaymentFailed(PaymentFact, frozen=True):
+    reason: str
+
+
+class PaymentReturned(PaymentFact, frozen=True):
+    postings: tuple[Posting, ...]
+    reason: str | None = None
+
+
+CaseCause = Literal[
+    "unresolved",  # Not final after the rail's `case_after_s`.
+    "manual_recovery",  # Nothing ran, and the policy lets only a person act on that.
+    "late_fence",  # The rail said `cancelled` after it may have forgotten the key.
+    "late_payment",  # Money moved after the ledger had been told that it had not.
+    "paid_twice",
+    "conflicting_evidence",
+    "returned",
+]
+
+
+class CaseOpened(PaymentFact, frozen=True):
+    case: str
+    cause: CaseCause
+    owner: str
+    due_at_ms: int
+
+
+class CaseClosed(PaymentFact, frozen=True):
+    case: str
+
+
+AccountEvent = (
+    AccountOpened
+    | FundingSet
+    | PayeeSaved
+    | AgentCreated
+    | PolicySet
+    | AgentPaused
+    | AgentResumed
+    | CredentialIssued
+    | TokenAdded
+    | TokenFirstUsed
+    | TokenRotated
+    | CredentialRevoked
+    | ApproverEnrolled
+    | ApproverRevoked
+)
+
+PaymentEvent = (
+    PaymentProposed
+    | PaymentDenied
+    | ApprovalRequested
+    | ApprovalSigned
+    | PaymentAuthorized
+    | PaymentCancelled
+    | SendPermitted
+    | EvidenceRecorded
+    | OutcomeUnknown
+    | SendsRuledOut
+    | KeyFenced
+    | PaymentSettled
+    | PaymentFailed
+    | PaymentReturned
+    | CaseOpened
+    | CaseClosed
+)
+
+Event = AccountEvent | PaymentEvent

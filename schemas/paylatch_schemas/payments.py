@@ -1,0 +1,84 @@
+"""The values that commands and events about a payment are made of."""
+
+from typing import Literal
+
+from paylatch_schemas.record import Amount, Count, Currency, Id, Instant, Label, Percent, Record
+
+
+class Terms(Record, frozen=True):
+    """What an intent ID stands for. The same ID with other terms is refused."""
+
+    agent: Id
+    amount_minor: Amount
+    currency: Currency
+    payee: Id | None = None
+    reference: Label | None = None
+
+
+class Claims(Record, frozen=True):
+    """What an agent says beside the terms. A retry may differ; the first version stands."""
+
+    expires_at_ms: Instant | None = None
+    confidence: Percent | None = None
+
+
+class Funding(Record, frozen=True):
+    """Where an account's money comes from, on one rail."""
+
+    id: Id
+    rail: Id
+    source: Label
+
+
+class Destination(Record, frozen=True):
+    rail: Id
+    address: Label
+
+
+class Route(Record, frozen=True):
+    """The way that one payment takes."""
+
+    funding: Id
+    rail: Id
+    source: Label
+    destination: Label | None = None
+
+
+class Check(Record, frozen=True):
+    rule: str
+    outcome: Literal["pass", "escalate", "deny"]
+    detail: str
+
+
+class Figures(Record, frozen=True):
+    """The totals that a decision saw, before its own amount."""
+
+    day: str
+    daily_used_minor: Count = 0
+    monthly_used_minor: Count = 0
+
+
+class Decision(Record, frozen=True):
+    """Only objections are stored. The checks that passed are rendered on read."""
+
+    rules_version: int
+    policy_version: int
+    figures: Figures
+    objections: tuple[Check, ...] = ()
+
+
+class Signature(Record, frozen=True):
+    """All that is needed to check, offline, that a person signed a statement."""
+
+    approver: Id
+    device: Label
+    public_key: str
+    statement: str
+    signature: str
+
+
+class Posting(Record, frozen=True):
+    """One side of a movement. Debits are positive, and a movement's postings sum to zero."""
+
+    account: str
+    amount_minor: int

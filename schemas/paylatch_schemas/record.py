@@ -1,0 +1,41 @@
+"""The base of every stored record, its field types and its canonical encoding."""
+
+import hashlib
+from typing import Annotated, Final
+
+import msgspec
+from msgspec import Meta
+
+from paylatch_schemas.money import MAX_MINOR
+from paylatch_schemas.times import MAX_MS
+
+ID_PATTERN: Final = r"[A-Za-z0-9._:-]{1,128}"
+
+Id = Annotated[str, Meta(pattern=rf"\A{ID_PATTERN}\Z")]
+Currency = Annotated[str, Meta(pattern=r"\A[A-Z]{3}\Z")]
+Digest = Annotated[str, Meta(min_length=64, max_length=64)]
+Label = Annotated[str, Meta(max_length=256)]
+Amount = Annotated[int, Meta(gt=0, le=MAX_MINOR)]
+Count = Annotated[int, Meta(ge=0, le=MAX_MINOR)]
+Instant = Annotated[int, Meta(ge=0, le=MAX_MS)]
+Percent = Annotated[int, Meta(ge=0, le=100)]
+
+
+class Record(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """An immutable value that may be written to Kafka.
+
+    A field at its default is left out, so a default is part of the format and never changes.
+    A reader refuses a field that it does not know: it might have changed what the record means.
+    """
+
+
+_ENCODER: Final = msgspec.json.Encoder(order="sorted")
+
+
+def canonical(value: object) -> bytes:
+    """RFC 8785 JSON, for values with ASCII keys, no floats and integers below 2^53."""
+    return _ENCODER.encode(value)
+
+
+def sha256_hex(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,88 @@
+"""What passes between the ledger, a settler and a rail."""
+
+from typing import Literal
+
+from paylatch_schemas.record import Amount, Count, Currency, Id, Instant, Label, Record
+
+
+class RailProfile(Record, frozen=True):
+    """What a rail guarantees. It is journaled with each send, because recovery relies on it."""
+
+    name: Id
+    key_retention_ms: Count  # Zero: the rail does not deduplicate.
+    can_fence: bool
+    timeout_ms: Count
+    inquire_after_ms: Count
+    case_after_ms: Count
+
+
+class Order(Record, frozen=True):
+    """Exactly what a rail is asked to do."""
+
+    key: str
+    intent_id: Id
+    amount_minor: Amount
+    currency: Currency
+    source: Label
+    destination: Label | None = None
+    reference: Label | None = None
+    refund_of: Label | None = None  # The provider's reference of the payment to undo.
+
+
+Result = Literal[
+    "succeeded",
+    "failed",
+    "pending",
+    "returned",
+    "cancelled",
+    "not_found",  # A lookup found nothing, which proves nothing.
+    "not_run",  # This one request provably had no effect.
+    "no_answer",  # A timeout, an error or an unreadable reply.
+]
+
+
+class Answer(Record, frozen=True):
+    """What a rail said about a key, not yet judged."""
+
+    result: Result
+    provider_ref: Label | None = None
+    amount_minor: Count | None = None
+    currency: Label | None = None
+    reason: Label | None = None
+
+
+Action = Literal["send", "inquire", "fence"]
+
+
+class Evidence(Record, frozen=True):
+    """An answer and how it was obtained.
+
+    `permit` is the send that was answered or, for an inquiry or a fence, the latest send when it
+    was asked. A callback has none. A `timer` stands in for a report that never came.
+    """
+
+    source: Action | Literal["callback", "timer"]
+    rail: Id
+    key: str
+    answer: Answer
+    permit: Count | None = None
+
+
+class Offer(Record, frozen=True):
+    """How much a settler can take on for one rail. `sends` is zero while the rail is failing."""
+
+    rail: RailProfile
+    room: Count
+    sends: Count
+
+
+class Job(Record, frozen=True):
+    """One call to a rail. For a send, this is the permit: used once, or not at all."""
+
+    action: Action
+    rail: Id
+    account: Id
+    permit: Count
+    order: Order
+    not_after_ms: Instant  # When the rail should start refusing the send.
+    life_ms: Count  # How long after asking for work the settler may still start it.

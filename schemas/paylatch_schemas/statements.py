@@ -1,0 +1,70 @@
+"""The texts that people sign with a device key. Each is canonical JSON with its own `type`."""
+
+import base64
+from typing import Literal, TypeVar
+
+import msgspec
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+from paylatch_schemas.record import Record, canonical
+
+Verdict = Literal["approve", "reject"]
+
+
+class Statement(Record, frozen=True, tag_field="type"):
+    ledger_id: str
+    account: str
+    expires_at: str
+
+    @property
+    def text(self) -> str:
+        return canonical(self).decode()
+
+
+class ApprovalStatement(Statement, frozen=True, tag="paylatch.approval.v1"):
+    """`round` counts the payment's approval requests, so an old signature fits no new one."""
+
+    intent_id: str
+    round: int
+    agent: str
+    payee: str | None
+    rail: str
+    destination: str | None
+    amount: str
+    currency: str
+    verdict: Verdict
+    reference: str | None = None
+
+
+class EndorsementStatement(Statement, frozen=True, tag="paylatch.endorsement.v1"):
+    """`replaces_seq` is the entry that last changed this approver, so the text works once."""
+
+    approver: str
+    person: str
+    public_key: str
+    replaces_seq: int
+
+
+S = TypeVar("S", bound=Statement)
+
+
+def parse_statement(text: str, kind: type[S]) -> S:
+    """Raises ValueError unless the text is exactly a statement of this kind."""
+    try:
+        statement = msgspec.json.decode(text, type=kind)
+    except msgspec.DecodeError as error:
+        raise ValueError(f"the statement is not one that Paylatch issues ({error})") from None
+    if statement.text != text:
+        raise ValueError("the statement was reformatted; sign and send its text unchanged")
+    return statement
+
+
+def is_signed_by(public_key: str, text: str, signature: str) -> bool:
+    """Checks an Ed25519 signature over UTF-8 text. Key and signature are standard base64."""
+    try:
+        key = Ed25519PublicKey.from_public_bytes(base64.b64decode(public_key, validate=True))
+        key.verify(base64.b64decode(signature, validate=True), text.encode())
+    except (InvalidSignature, ValueError):
+        return False
+    return True

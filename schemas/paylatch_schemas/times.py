@@ -1,0 +1,42 @@
+"""Instants: milliseconds since the Unix epoch inside, RFC 3339 text outside."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import Final
+
+MAX_MS: Final = 253_402_300_799_999  # The last instant of the year 9999.
+
+_EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND: Final = timedelta(milliseconds=1)
+_RFC_3339: Final = re.compile(
+    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", re.ASCII | re.IGNORECASE
+)
+
+
+def to_datetime(ms: int) -> datetime:
+    return _EPOCH + ms * _MILLISECOND
+
+
+def to_ms(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MILLISECOND
+
+
+@lru_cache(maxsize=256)
+def format_time(ms: int) -> str:
+    """UTC, with milliseconds unless they are zero."""
+    precision = "milliseconds" if ms % 1000 else "seconds"
+    return to_datetime(ms).isoformat(timespec=precision).replace("+00:00", "Z")
+
+
+@lru_cache(maxsize=256)
+def parse_time(text: str) -> int:
+    """Raises ValueError unless the text is an RFC 3339 time, which always has an offset."""
+    if _RFC_3339.fullmatch(text) is None:
+        raise ValueError(
+            f"{text[:40]!r} is not an RFC 3339 time with an offset, such as 2027-01-31T09:00:00Z"
+        )
+    ms = to_ms(datetime.fromisoformat(text.upper()))
+    if not 0 <= ms <= MAX_MS:
+        raise ValueError(f"{text[:40]!r} must lie between the years 1970 and 9999")
+    return ms
