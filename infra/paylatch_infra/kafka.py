@@ -1,0 +1,126 @@
+"""One Apache Kafka node in KRaft mode, run from its jars."""
+
+import base64
+import json
+import logging
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from confluent_kafka import KafkaException, Producer
+from confluent_kafka.admin import AdminClient
+
+from paylatch_infra.jars import kafka_classpath
+from paylatch_infra.ports import LOOPBACK, is_listening, remembered_port
+from paylatch_infra.programs import find_java
+from paylatch_infra.supervisor import Program
+from paylatch_infra.tools import run_tool
+
+SINGLE_NODE_SETTINGS: Mapping[str, str | int] = {
+    "node.id": 1,
+    "process.roles": "broker,controller",
+    "controller.listener.names": "CONTROLLER",
+    "auto.create.topics.enable": "false",
+    # A single node has no replica to stand in for fsync.
+    "log.flush.interval.messages": 1,
+    "offsets.topic.num.partitions": 1,
+    "offsets.topic.replication.factor": 1,
+    "transaction.state.log.num.partitions": 1,
+    "transaction.state.log.replication.factor": 1,
+    "transaction.state.log.min.isr": 1,
+    "share.coordinator.state.topic.num.partitions": 1,
+    "share.coordinator.state.topic.replication.factor": 1,
+    "share.coordinator.state.topic.min.isr": 1,
+    "group.initial.rebalance.delay.ms": 0,
+    "log.cleaner.dedupe.buffer.size": 16 * 2**20,
+    # After a crash the broker may not register again until its old session has run out.
+    "broker.heartbeat.interval.ms": 500,
+    "broker.session.timeout.ms": 4000,
+}
+
+# On few cores, the optimising compiler and a parallel collector only compete with start-up.
+_JVM_OPTIONS = (
+    "-Xms256m",
+    "-Xmx1g",
+    "-XX:+UseSerialGC",
+    "-XX:TieredStopAtLevel=1",
+    "-XX:-UsePerfData",
+    "-XX:+ExitOnOutOfMemoryError",
+    "-Djava.awt.headless=true",
+    "-Djava.net.preferIPv4Stack=true",
+)
+
+_LOGGING: Mapping[str, str | int] = {
+    "appender.out.type": "Console",
+    "appender.out.name": "out",
+    "appender.out.layout.type": "PatternLayout",
+    "appender.out.layout.pattern": "%d %p %c{1} %m%n",
+    "rootLogger.level": "WARN",
+    "rootLogger.appenderRef.out.ref": "out",
+}
+
+_PROBE_ID = "paylatch-readiness-probe"
+_PROBE_TIMEOUT_S = 5
+_silent = logging.Logger("kafka-probe", logging.CRITICAL + 1)
+
+
+def local_kafka(folder: Path) -> tuple[str, Program]:
+    """Fetch Kafka and prepare its storage in `folder`. Returns `host:port` and what to run."""
+    folder = folder.resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    java = [find_java(), *_JVM_OPTIONS, "-cp", kafka_classpath()]
+    port = remembered_port(folder / "broker.port")
+    address = f"{LOOPBACK}:{port}"
+    controller = f"{LOOPBACK}:{remembered_port(folder / 'controller.port')}"
+    listeners = f"PLAINTEXT://{address},CONTROLLER://{controller}"
+    settings = _write_properties(
+        folder / "server.properties",
+        {
+            **SINGLE_NODE_SETTINGS,
+            "listeners": listeners,
+            "advertised.listeners": listeners,
+            "controller.quorum.bootstrap.servers": controller,
+            "log.dirs": str(folder / "data"),
+        },
+    )
+    logging_settings = _write_properties(folder / "log4j2.properties", _LOGGING)
+    java.append(f"-Dlog4j2.configurationFile={logging_settings.as_uri()}")
+
+    # Formatting writes this file last, so an interrupted format is simply done again.
+    if not (folder / "data" / "meta.properties").exists():
+        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        arguments = ["--standalone", f"--cluster-id={cluster_id}", f"--config={settings}"]
+        run_tool("format Kafka's storage", [*java, "kafka.tools.StorageTool", "format", *arguments])
+
+    return address, Program(
+        "kafka",
+        [*java, "kafka.Kafka", str(settings)],
+        is_ready=lambda: is_listening(port) and coordinators_answer(address),
+        stop_timeout_s=15,
+    )
+
+
+def coordinators_answer(address: str) -> bool:
+    """Whether groups and transactions work. Asking makes the broker create their topics."""
+    client: dict[str, Any] = {
+        "bootstrap.servers": address,
+        "logger": _silent,
+        "retry.backoff.ms": 20,
+    }
+    try:
+        admin = AdminClient(client)
+        admin.list_topics(timeout=_PROBE_TIMEOUT_S)
+        groups = admin.describe_consumer_groups([_PROBE_ID], request_timeout=_PROBE_TIMEOUT_S)
+        Producer({**client, "transactional.id": _PROBE_ID}).init_transactions(_PROBE_TIMEOUT_S)
+        groups[_PROBE_ID].result()
+    except KafkaException:
+        return False
+    return True
+
+
+def _write_properties(path: Path, settings: Mapping[str, str | int]) -> Path:
+    # Java reads these as Latin-1 with the escapes of JSON, and a folder may have any name.
+    lines = (f"{key}={json.dumps(str(value))[1:-1]}\n" for key, value in settings.items())
+    path.write_text("".join(lines))
+    return path

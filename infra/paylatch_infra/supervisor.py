@@ -1,0 +1,177 @@
+"""Keeps a few programs running, from a background thread."""
+
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from paylatch_infra.errors import StackError, log_tail
+from paylatch_infra.progress import say
+from paylatch_infra.tether import Tether
+
+POLL_S = 0.05
+# A child that has run this long is forgiven its earlier deaths.
+STEADY_S = 5.0
+RESTART_DELAYS_S = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0)
+DEATHS_THAT_FAIL_A_START = 3
+READY_TIMEOUT_S = 90.0
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    argv: Sequence[str]
+    env: Mapping[str, str] | None = None
+    is_ready: Callable[[], bool] = lambda: True
+    stop_timeout_s: float = 5.0
+
+
+@dataclass
+class _Child:
+    program: Program
+    process: subprocess.Popen[bytes]
+    started_at: float
+    recent_deaths: int = 0
+    restart_at: float | None = None
+    held: bool = False
+
+
+class Supervisor:
+    """Restarts what dies, and on exit stops everything in the reverse order of starting.
+
+    Each child's output is appended to `logs/NAME.log`. `on_change` is called whenever `pids`
+    changes, never twice at once, and from any thread.
+    """
+
+    def __init__(self, logs: Path, on_change: Callable[[], None] = lambda: None) -> None:
+        self._logs = logs
+        self._on_change = on_change
+        self._children: dict[str, _Child] = {}
+        self._lock = threading.RLock()
+        self._closing = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, name="supervisor", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._logs.mkdir(parents=True, exist_ok=True)
+        self._tether = Tether()
+        self._watcher.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._tether:
+            self._closing.set()
+            self._watcher.join()
+            for child in reversed(self._children.values()):
+                child.held = True
+                _stop(child)
+
+    @property
+    def pids(self) -> dict[str, int]:
+        """The latest pid of every child that is not held down."""
+        with self._lock:
+            return {name: c.process.pid for name, c in self._children.items() if not c.held}
+
+    @property
+    def held(self) -> list[str]:
+        with self._lock:
+            return [name for name, child in self._children.items() if child.held]
+
+    def start(self, program: Program) -> None:
+        with self._lock:
+            if program.name in self.pids:
+                raise StackError(f"{program.name} is already running.")
+            self._children[program.name] = _Child(program, self._spawn(program), time.monotonic())
+            self._on_change()
+
+    def hold(self, name: str) -> None:
+        """Stop a child and keep it down until `release`."""
+        with self._lock:
+            child = self._child(name)
+            child.held = True
+        _stop(child)
+        with self._lock:
+            self._on_change()
+
+    def release(self, name: str) -> None:
+        with self._lock:
+            child = self._child(name)
+            if child.held:
+                self.start(child.program)
+
+    def wait_until_ready(self, *names: str, timeout_s: float = READY_TIMEOUT_S) -> None:
+        """Wait until the named children, or else all running ones, pass their own probes."""
+        waiting = list(names or self.pids)
+        deadline = time.monotonic() + timeout_s
+        for name in waiting:
+            while not self._is_ready(self._child(name)):
+                self._raise_if_any_keeps_dying(waiting)
+                if time.monotonic() > deadline:
+                    raise StackError(
+                        f"{name} was not ready after {timeout_s:g} s. {log_tail(self._log(name))}"
+                    )
+                time.sleep(POLL_S)
+        # One that passed its probe early may have died while the others were starting.
+        if any(self._child(name).recent_deaths for name in waiting):
+            self.wait_until_ready(*waiting, timeout_s=max(0, deadline - time.monotonic()))
+
+    @staticmethod
+    def _is_ready(child: _Child) -> bool:
+        alive = child.process.poll() is None
+        return alive and not child.recent_deaths and child.program.is_ready()
+
+    def _raise_if_any_keeps_dying(self, names: Sequence[str]) -> None:
+        for name in names:
+            if self._child(name).recent_deaths >= DEATHS_THAT_FAIL_A_START:
+                raise StackError(f"{name} cannot start. {log_tail(self._log(name))}")
+
+    def _child(self, name: str) -> _Child:
+        if name not in self._children:
+            raise StackError(f"{name} is not run here; these are: {', '.join(self._children)}.")
+        return self._children[name]
+
+    def _log(self, name: str) -> Path:
+        return self._logs / f"{name}.log"
+
+    def _spawn(self, program: Program) -> subprocess.Popen[bytes]:
+        with self._log(program.name).open("ab") as log:
+            return self._tether.spawn(program.argv, env=program.env, output=log)
+
+    def _watch(self) -> None:
+        while not self._closing.wait(POLL_S):
+            with self._lock:
+                for name in self.pids:
+                    try:
+                        self._tend(self._children[name], time.monotonic())
+                    except (StackError, OSError) as error:
+                        say(f"While restarting {name}: {error}")
+
+    def _tend(self, child: _Child, now: float) -> None:
+        name, status = child.program.name, child.process.poll()
+        if status is None:
+            if now - child.started_at >= STEADY_S:
+                child.recent_deaths = 0
+            return
+        if child.restart_at is None:
+            delay_s = RESTART_DELAYS_S[min(child.recent_deaths, len(RESTART_DELAYS_S) - 1)]
+            child.restart_at = now + delay_s
+            child.recent_deaths += 1
+            cause = f"signal {-status}" if status < 0 else f"status {status}"
+            say(f"{name} ended with {cause}; restarting it. Its log is {self._log(name)}")
+        if now >= child.restart_at:
+            child.restart_at = None
+            child.process, child.started_at = self._spawn(child.program), now
+            self._on_change()
+
+
+def _stop(child: _Child) -> None:
+    child.process.terminate()
+    child.process.send_signal(signal.SIGCONT)  # A suspended process cannot act on SIGTERM.
+    try:
+        child.process.wait(child.program.stop_timeout_s)
+    except subprocess.TimeoutExpired:
+        child.process.kill()
+        child.process.wait()

@@ -1,0 +1,67 @@
+"""What all tests share. Heavy imports wait inside fixtures, so that pure tests start at once."""
+
+import os
+from collections.abc import Generator, Iterator
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+EXCUSES_FOR_SKIPPING = ("needs_docker", "needs_credentials")
+
+settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture(scope="session")
+def kafka() -> Iterator[str]:
+    """A real broker's `host:port`, shared by the whole run."""
+    from paylatch_infra.throwaway import throwaway_kafka
+
+    with throwaway_kafka() as address:
+        yield address
+
+
+@pytest.fixture(scope="session")
+def redis_url() -> Iterator[str]:
+    """A real Redis server's URL, shared by the whole run."""
+    from paylatch_infra.throwaway import throwaway_redis
+
+    with throwaway_redis() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def shared_data() -> Path:
+    """Published test vectors, which are kept beside the checkout."""
+    if not SHARED_DATA.is_dir():
+        pytest.skip(f"the test vectors are not at {SHARED_DATA}")
+    return SHARED_DATA
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(
+    item: pytest.Item,
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if not any(item.get_closest_marker(excuse) for excuse in EXCUSES_FOR_SKIPPING):
+        _fail_if_skipped_in_ci(report)
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report() -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    report = yield
+    _fail_if_skipped_in_ci(report)
+    return report
+
+
+def _fail_if_skipped_in_ci(report: pytest.TestReport | pytest.CollectReport) -> None:
+    # An expected failure is reported as skipped too, but it did run.
+    if os.environ.get("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[-1] if isinstance(report.longrepr, tuple) else report.longrepr
+        report.outcome = "failed"
+        report.longrepr = (
+            f"{reason}\nIn CI only a test marked {' or '.join(EXCUSES_FOR_SKIPPING)} may skip."
+        )
