@@ -62,11 +62,11 @@ class RailConfig(BaseModel):
     def profile(self, name: str) -> RailProfile:
         return RailProfile(
             name=name,
-            key_retention_ms=_to_ms(self.key_retention_s),
+            key_retention_ms=to_milliseconds(self.key_retention_s),
             can_fence=self.can_cancel,
-            timeout_ms=_to_ms(self.timeout_s),
-            inquire_after_ms=_to_ms(self.inquire_after_s),
-            case_after_ms=_to_ms(self.case_after_s),
+            timeout_ms=to_milliseconds(self.timeout_s),
+            inquire_after_ms=to_milliseconds(self.inquire_after_s),
+            case_after_ms=to_milliseconds(self.case_after_s),
         )
 
 
@@ -105,6 +105,6 @@ def _explain(field: str, section: Item[dict[str, Item[str | None]]]) -> str:
     return f"unknown field {mention(field)}; {fix}"
 
 
-def _to_ms(seconds: float) -> int:
+def to_milliseconds(seconds: float) -> int:
     # Zero has a meaning of its own, so nothing positive rounds down to it.
     return max(1, round(seconds * 1000)) if seconds else 0

@@ -61,17 +61,29 @@ def _read_text(path: Path) -> str:
 
 
 def _parse(path: Path, text: str) -> Node | None:
+    # Text pasted from a web page has no-break spaces, which no valid value holds.
+    text = text.replace("\xa0", " ").rstrip()
     # YAML includes JSON. The parser's own messages quote the line, which may hold a secret.
     try:
-        root: Node | None = YAML(typ="safe", pure=True).compose(text.rstrip())
+        root: Node | None = YAML(typ="safe", pure=True).compose(text)
     except MarkedYAMLError as error:
-        raise ValueError(
-            f"{path}, line {error.problem_mark.line + 1}: not valid JSON or YAML; "
-            "check the quotes, commas, brackets and indentation (spaces, not tabs) up to here"
-        ) from None
+        line, fix = _find_stray_line(text) or (
+            error.problem_mark.line + 1,
+            "check the quotes, commas, brackets and indentation (spaces, not tabs) up to here",
+        )
+        raise ValueError(f"{path}, line {line}: not valid JSON or YAML; {fix}") from None
     except (YAMLError, RecursionError):
         raise ValueError(f"{path}: not JSON or YAML text; save it as UTF-8") from None
     return root
+
+
+def _find_stray_line(text: str) -> tuple[int, str] | None:
+    for number, line in enumerate(text.splitlines(), start=1):
+        if line.startswith("```"):
+            return number, "remove the Markdown fence"
+        if line.lstrip().startswith(("//", "/*")):
+            return number, "remove the comment, or start it with #"
+    return None
 
 
 def _members(mapping: MappingNode, path: Path, what: str) -> dict[str, Item[Node]]:

@@ -1,0 +1,164 @@
+"""Runs the test bank on loopback, as a process or in a thread."""
+
+import asyncio
+import base64
+import secrets
+import signal
+import socket
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import AsyncExitStack, contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Final
+
+import structlog
+from aiohttp import web
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from paylatch_services.rails.config import Seconds, to_milliseconds
+from paylatch_services.sandbox.bank import Bank
+from paylatch_services.sandbox.books import KEEPS_KEYS, BankRules, Payment
+from paylatch_services.sandbox.callbacks import Callbacks
+from paylatch_services.sandbox.client import SandboxClient
+from paylatch_services.sandbox.routes import build_app, now_ms
+from paylatch_services.sandbox.store import Store
+
+_LOOPBACK: Final = "127.0.0.1"
+_TICK_S: Final = 0.05
+_BACKLOG: Final = 1024
+
+log = structlog.get_logger()
+
+
+class BankSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="PAYLATCH_", env_ignore_empty=True)
+
+    data: Path
+    bank_port: Annotated[int, Field(ge=1, le=65535)]
+    bank_secret: SecretStr
+    bank_callback_url: Annotated[str, Field(pattern=r"^https?://")] | None = None
+    bank_key_retention_s: Seconds = 86400
+    bank_can_cancel: bool = True
+    bank_enforces_deadline: bool = True
+
+
+def serve() -> None:
+    """Serves until SIGTERM or SIGINT, as the `PAYLATCH_*` variables say."""
+    settings = _read_settings()
+    try:
+        listener = socket.create_server((_LOOPBACK, settings.bank_port), backlog=_BACKLOG)
+    except OSError as error:
+        raise SystemExit(f"PAYLATCH_BANK_PORT: {error.strerror}") from None
+    rules = BankRules(
+        key_retention_ms=to_milliseconds(settings.bank_key_retention_s),
+        can_cancel=settings.bank_can_cancel,
+        enforces_deadline=settings.bank_enforces_deadline,
+    )
+
+    async def until_signalled() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        log.info("bank_listening", port=settings.bank_port)
+        secret = settings.bank_secret.get_secret_value()
+        async with AsyncExitStack() as stack:
+            running = _Running(stack, settings.data, rules, secret, settings.bank_callback_url)
+            await running.listen(listener, stop)
+            await running.tick_until(stop)
+
+    with listener:
+        asyncio.run(until_signalled())
+
+
+@contextmanager
+def running_bank(
+    data: Path,
+    rules: BankRules = KEEPS_KEYS,
+    *,
+    secret: str | None = None,
+    port: int = 0,
+    callback_url: str | None = None,
+) -> Iterator[SandboxClient]:
+    """Runs a bank in a thread. The client has its `url` and `secret`."""
+    bank_secret = secret or "whsec_" + base64.b64encode(secrets.token_bytes(24)).decode()
+    started: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
+
+    async def until_stopped(listener: socket.socket) -> None:
+        stop = asyncio.Event()
+        async with AsyncExitStack() as stack:
+            running = _Running(stack, data, rules, bank_secret, callback_url)
+            await running.listen(listener, stop)
+            started.set_result((asyncio.get_running_loop(), stop))
+            await running.tick_until(stop)
+
+    with (
+        socket.create_server((_LOOPBACK, port), backlog=_BACKLOG) as listener,
+        ThreadPoolExecutor(1, "sandbox-bank") as thread,
+    ):
+        url = f"http://{_LOOPBACK}:{listener.getsockname()[1]}"
+        ended = thread.submit(asyncio.run, until_stopped(listener))
+        either: list[Future[Any]] = [started, ended]
+        wait(either, return_when=FIRST_COMPLETED)
+        if ended.done():
+            ended.result()
+        loop, stop = started.result()
+        try:
+            with SandboxClient(url, bank_secret) as client:
+                yield client
+        finally:
+            if not ended.done():
+                loop.call_soon_threadsafe(stop.set)
+            ended.result()
+
+
+class _Running:
+    """The model joined to a disk, a clock and a network, all closed by `stack`."""
+
+    def __init__(
+        self,
+        stack: AsyncExitStack,
+        data: Path,
+        rules: BankRules,
+        secret: str,
+        callback_url: str | None,
+    ) -> None:
+        self._stack = stack
+        self._secret = secret
+        self._store = Store(data / "bank")
+        stack.callback(self._store.close)
+        self._bank = Bank(rules, self._store.load())
+        self._callbacks = Callbacks(callback_url, secret) if callback_url else None
+        if self._callbacks:
+            stack.push_async_callback(self._callbacks.close)
+
+    async def listen(self, listener: socket.socket, stop: asyncio.Event) -> None:
+        app = build_app(self._bank, self._secret, self._commit, stop)
+        runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1)
+        await runner.setup()
+        self._stack.push_async_callback(runner.cleanup)
+        await web.SockSite(runner, listener, backlog=_BACKLOG).start()
+
+    async def tick_until(self, stop: asyncio.Event) -> None:
+        while not stop.is_set():
+            self._bank.advance(now_ms())
+            self._commit()
+            await asyncio.sleep(_TICK_S)
+
+    def _commit(self) -> None:
+        changes = self._bank.books.changes
+        if not changes:
+            return
+        self._store.save(changes)
+        for row in changes:
+            if self._callbacks and isinstance(row, Payment) and not row.forgotten:
+                self._callbacks.announce(row)
+        changes.clear()
+
+
+def _read_settings() -> BankSettings:
+    try:
+        return BankSettings()
+    except ValidationError as invalid:
+        mistakes = (f"PAYLATCH_{str(e['loc'][0]).upper()}: {e['msg']}" for e in invalid.errors())
+        raise SystemExit("\n".join(mistakes)) from None

@@ -1,0 +1,56 @@
+"""Values and waits shared by the tests of rails, the sandbox bank and the settler."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+
+from paylatch_schemas.identifiers import provider_key
+from paylatch_schemas.settling import Answer, Order
+from paylatch_schemas.times import MAX_MS
+from paylatch_services.rails import Rail, RailConfig, open_rail
+
+SECRET = "whsec_c2FuZGJveC1zZWNyZXQtZm9yLXRlc3Rz"
+NO_DEADLINE = MAX_MS
+
+
+def order_for(intent_id: str) -> Order:
+    key = provider_key("ledger", "acme", intent_id, 0)
+    return Order(key, intent_id, 120_00, "EUR", source="main", destination="NL02ABNA0123456789")
+
+
+ORDER = order_for("inv-088")
+KEY = ORDER.key
+
+
+def rail_at(url: str, name: str = "bank", **fields: object) -> Rail:
+    defaults = {"kind": "http", "url": url, "secret": SECRET, "can_cancel": True}
+    return open_rail(name, RailConfig.model_validate(defaults | fields))
+
+
+def call(rail: Rail, request: Callable[[Rail], Awaitable[Answer]]) -> Answer:
+    async def once() -> Answer:
+        try:
+            return await request(rail)
+        finally:
+            await rail.close()
+
+    return asyncio.run(once())
+
+
+def send(rail: Rail, order: Order = ORDER, not_after_ms: int = NO_DEADLINE) -> Answer:
+    return call(rail, lambda rail: rail.send(order, not_after_ms))
+
+
+def inquire(rail: Rail, key: str = KEY) -> Answer:
+    return call(rail, lambda rail: rail.inquire(key))
+
+
+def fence(rail: Rail, key: str = KEY) -> Answer:
+    return call(rail, lambda rail: rail.fence(key))
+
+
+def wait_until(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + 20
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
