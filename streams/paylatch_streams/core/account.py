@@ -1,0 +1,148 @@
+"""An account's whole state: whose money it is, who may spend it, and on what."""
+
+from collections.abc import Callable
+from typing import Any, Final, TypeVar
+
+from paylatch_schemas.entry import GENESIS
+from paylatch_schemas.events import Role
+from paylatch_schemas.payments import Destination, Funding
+from paylatch_schemas.policy import Policy
+from paylatch_streams.core.budget import Spend, day_at
+from paylatch_streams.core.payment import UNSENT, Payment
+from paylatch_streams.core.tables import Change, Row, Rows, Table, always, never
+
+R = TypeVar("R")
+
+HEAD: Final = "head"
+ONLY: Final = ""  # The key of a table that has one row.
+
+
+class Head(Row):
+    """The account's latest entry."""
+
+    seq: int = 0
+    hash: str = GENESIS
+    at_ms: int = 0
+
+
+class Setup(Row):
+    timezone: str
+    opened_at_ms: int
+    funding: tuple[Funding, ...] = ()
+    funding_seq: int = 0
+
+
+class Payee(Row):
+    id: str
+    name: str
+    category: str | None
+    destinations: tuple[Destination, ...]
+    changed_seq: int
+
+
+class Agent(Row):
+    id: str
+    policy_version: int = 0
+    policy_seq: int = 0
+    paused: bool = False
+    pause_seq: int = 0
+    frozen_since_ms: int | None = None
+    frozen_total_ms: int = 0
+
+    @property
+    def is_frozen(self) -> bool:
+        return self.frozen_since_ms is not None
+
+    def clock_ms(self, now_ms: int) -> int:
+        """Ledger time, less all the time that the agent has been frozen."""
+        until_ms = now_ms if self.frozen_since_ms is None else self.frozen_since_ms
+        return until_ms - self.frozen_total_ms
+
+    def when_clock_reads(self, clock_ms: int, now_ms: int) -> int:
+        """The ledger time at which the clock reads this, if it runs from now on."""
+        return now_ms + clock_ms - self.clock_ms(now_ms)
+
+
+class Credential(Row):
+    id: str
+    role: Role
+    agent: str | None
+    public_key: str | None
+    issued_at_ms: int
+    changed_seq: int
+    token_digests: tuple[str, ...] = ()
+    used: bool = False
+    revoked: bool = False
+
+
+class Approver(Row):
+    id: str
+    person: str
+    name: str
+    device: str
+    public_key: str
+    changed_seq: int
+    revoked: bool = False
+
+
+def policy_key(agent: str, version: int) -> str:
+    return f"{agent}/{version}"
+
+
+def spend_key(agent: str, currency: str) -> str:
+    return f"{agent}/{currency}"
+
+
+class Account:
+    def __init__(self, ledger_id: str, account_id: str, rows: Rows) -> None:
+        self.ledger_id = ledger_id
+        self.id = account_id
+        self._tables: list[Table[Any]] = []
+
+        def table(name: str, kind: type[R], resident: Callable[[R], bool] = always) -> Table[R]:
+            made = Table(rows, account_id, name, kind, resident)
+            self._tables.append(made)
+            return made
+
+        self.heads = table(HEAD, Head)
+        self.setups = table("setup", Setup)
+        self.payees = table("payees", Payee)
+        self.agents = table("agents", Agent)
+        self.policies = table("policies", Policy)
+        self.spend = table("spend", Spend)
+        self.credentials = table("credentials", Credential)
+        self.credential_of_token = table("tokens", str)
+        self.approvers = table("approvers", Approver)
+        self.payments = table("payments", Payment, Payment.is_live)
+        self.live = table("live", bool, never)
+        self.intent_of_key = table("keys", str, never)
+        self.entry_hashes = table("hashes", bytes, never)
+
+    @property
+    def head(self) -> Head:
+        return self.heads.get(ONLY) or Head()
+
+    @property
+    def setup(self) -> Setup:
+        return self.setups[ONLY]
+
+    @property
+    def is_open(self) -> bool:
+        return self.head.seq > 0
+
+    def today(self, now_ms: int) -> str:
+        return day_at(self.setup.timezone, now_ms)
+
+    def policy_of(self, agent: str, version: int | None = None) -> Policy:
+        """The agent's present policy, or an earlier version."""
+        return self.policies[policy_key(agent, version or self.agents[agent].policy_version)]
+
+    def spend_of(self, agent: str, currency: str) -> Spend:
+        return self.spend.get(spend_key(agent, currency)) or Spend.nothing()
+
+    def is_frozen(self, payment: Payment) -> bool:
+        return payment.status in UNSENT and self.agents[payment.terms.agent].is_frozen
+
+    def take_changes(self, into: list[Change]) -> None:
+        for table in self._tables:
+            table.take_changes(into)

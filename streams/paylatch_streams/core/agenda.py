@@ -1,0 +1,40 @@
+"""A priority queue in which each payment has at most one due time."""
+
+import heapq
+from itertools import count
+
+PaymentRef = tuple[str, str]  # Account and intent ID.
+
+
+class Agenda:
+    def __init__(self) -> None:
+        self._heap: list[tuple[int, int, PaymentRef]] = []
+        self._due: dict[PaymentRef, tuple[int, int]] = {}
+        self._order = count()  # Breaks ties: first come, first served.
+
+    def set(self, ref: PaymentRef, due_ms: int | None) -> None:
+        if due_ms is None:
+            self._due.pop(ref, None)
+        elif ref not in self._due or self._due[ref][0] != due_ms:
+            self._due[ref] = (due_ms, next(self._order))
+            heapq.heappush(self._heap, (*self._due[ref], ref))
+        # Superseded items stay in the heap until they surface, or until they outnumber the rest.
+        if len(self._heap) > 2 * len(self._due) + 1024:
+            self._heap = [(*due, ref) for ref, due in self._due.items()]
+            heapq.heapify(self._heap)
+
+    def next_due_ms(self) -> int | None:
+        while self._heap:
+            due_ms, order, ref = self._heap[0]
+            if self._due.get(ref) == (due_ms, order):
+                return due_ms
+            heapq.heappop(self._heap)
+        return None
+
+    def pop_due(self, now_ms: int) -> PaymentRef | None:
+        due_ms = self.next_due_ms()
+        if due_ms is None or due_ms > now_ms:
+            return None
+        *_, ref = heapq.heappop(self._heap)
+        del self._due[ref]
+        return ref

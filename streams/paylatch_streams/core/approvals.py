@@ -1,0 +1,80 @@
+"""A person's answer to an approval request."""
+
+from paylatch_schemas import commands, events
+from paylatch_schemas.events import Event
+from paylatch_schemas.money import format_amount
+from paylatch_schemas.statements import ApprovalStatement, Verdict
+from paylatch_schemas.times import format_time
+from paylatch_streams.core.account import Account, Agent
+from paylatch_streams.core.approvers import check_signature
+from paylatch_streams.core.cases import cancel
+from paylatch_streams.core.context import Context, Refusal, find_payment
+from paylatch_streams.core.payment import Payment, Status
+
+
+def approval_deadline_ms(agent: Agent, payment: Payment, now_ms: int) -> int | None:
+    """When the open request expires. It moves later for as long as the agent is paused."""
+    if payment.status is not Status.AWAITING_APPROVAL or payment.approval is None:
+        return None
+    return agent.when_clock_reads(payment.approval.deadline_clock_ms, now_ms)
+
+
+def approval_statement(
+    account: Account, payment: Payment, verdict: Verdict, now_ms: int
+) -> ApprovalStatement:
+    deadline_ms = approval_deadline_ms(account.agents[payment.terms.agent], payment, now_ms)
+    if deadline_ms is None or payment.approval is None:
+        detail = f"Payment {payment.intent_id!r} is {payment.status}, so there is nothing to sign."
+        raise Refusal("conflict", "not_awaiting_approval", detail)
+    if now_ms >= deadline_ms or payment.has_lapsed(now_ms):
+        detail = f"The request to approve {payment.intent_id!r} has expired."
+        raise Refusal("conflict", "not_awaiting_approval", detail)
+    terms = payment.terms
+    return ApprovalStatement(
+        ledger_id=account.ledger_id,
+        account=account.id,
+        expires_at=format_time(deadline_ms),
+        intent_id=payment.intent_id,
+        round=payment.approval.number,
+        agent=terms.agent,
+        payee=terms.payee,
+        rail=payment.routed.rail,
+        destination=payment.routed.destination,
+        amount=format_amount(terms.amount_minor, terms.currency),
+        currency=terms.currency,
+        verdict=verdict,
+        reference=terms.reference,
+    )
+
+
+def people_approving(account: Account, payment: Payment) -> set[str]:
+    """Who approved in the present round, with a key that is still enrolled."""
+    people = set()
+    for signing in payment.signings:
+        approver = account.approvers[signing.signed.approver]
+        if (
+            payment.approval is not None
+            and (signing.round, signing.verdict) == (payment.approval.number, "approve")
+            and (approver.public_key, approver.revoked) == (signing.signed.public_key, False)
+        ):
+            people.add(approver.person)
+    return people
+
+
+def answer_approval(
+    account: Account, command: commands.AnswerApproval, context: Context
+) -> list[Event]:
+    payment = find_payment(account, command.intent_id)
+    now_ms = context.now_ms
+    approval_statement(account, payment, "approve", now_ms)  # Refuses unless a request is open.
+    statement, signature = check_signature(
+        account,
+        command.signed,
+        ApprovalStatement,
+        lambda presented: approval_statement(account, payment, presented.verdict, now_ms),
+        now_ms,
+    )
+    signed = events.ApprovalSigned(payment.intent_id, statement.verdict, signature)
+    if statement.verdict == "reject":
+        return [signed, *cancel(payment, "rejected")]
+    return [signed, events.PaymentAuthorized(payment.intent_id)]

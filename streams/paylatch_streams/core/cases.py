@@ -1,0 +1,46 @@
+"""Cases: what evidence has not settled gets an owner and a due time."""
+
+from typing import Final
+
+from paylatch_schemas import events
+from paylatch_schemas.events import CaseCause, Event
+from paylatch_schemas.payments import Check
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.credentials import OWNER
+from paylatch_streams.core.payment import Payment
+
+CASE_DUE_AFTER_MS: Final = 86_400_000
+
+# These only ask what became of the payment, so they close by themselves once that is known.
+_ASKS_FOR_OUTCOME: Final[frozenset[CaseCause]] = frozenset(
+    {"unresolved", "manual_recovery", "late_fence"}
+)
+
+
+def close_if_answered(payment: Payment) -> list[Event]:
+    if payment.case is not None and payment.case.cause in _ASKS_FOR_OUTCOME:
+        return [events.CaseClosed(payment.intent_id, payment.case.id)]
+    return []
+
+
+def open_case(account: Account, payment: Payment, cause: CaseCause, now_ms: int) -> list[Event]:
+    """A payment has one case at a time. A fault takes the place of a mere question."""
+    case_id = f"case-{account.head.seq + 1}"
+    present = payment.case
+    if present is None:
+        due_at_ms = now_ms + CASE_DUE_AFTER_MS
+        return [events.CaseOpened(payment.intent_id, case_id, cause, OWNER, due_at_ms)]
+    if cause in _ASKS_FOR_OUTCOME or present.cause not in _ASKS_FOR_OUTCOME:
+        return []
+    return [
+        events.CaseClosed(payment.intent_id, present.id),
+        events.CaseOpened(payment.intent_id, case_id, cause, present.owner, present.due_at_ms),
+    ]
+
+
+def cancel(payment: Payment, reason: str, denials: tuple[Check, ...] = ()) -> list[Event]:
+    """Stops an unsent payment, and with it any case about its delay."""
+    return [
+        events.PaymentCancelled(payment.intent_id, reason, denials),
+        *close_if_answered(payment),
+    ]

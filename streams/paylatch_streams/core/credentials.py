@@ -1,0 +1,107 @@
+"""Tokens and keys: recognising, issuing, rotating and revoking them."""
+
+from typing import Final
+
+from paylatch_schemas import commands, events
+from paylatch_schemas.events import Event, Role
+from paylatch_schemas.identifiers import agent_credential
+from paylatch_streams.core.account import Account, Credential
+from paylatch_streams.core.context import Context, Refusal, find_agent, not_found
+
+OWNER: Final = "owner"
+FIRST_KEY: Final = "first"
+
+
+def unknown_token() -> Refusal:
+    return Refusal(
+        "unauthenticated",
+        "invalid_token",
+        "The token is unknown, rotated or revoked. Ask the account's owner for a current one.",
+    )
+
+
+def authenticate(account: Account, token_digest: str) -> Credential:
+    credential_id = account.credential_of_token.get(token_digest)
+    if credential_id is None:
+        raise unknown_token()
+    return account.credentials[credential_id]
+
+
+def issue(credential: str, role: Role, token_digest: str, agent: str | None = None) -> list[Event]:
+    return [
+        events.CredentialIssued(credential, role, agent),
+        events.TokenAdded(credential, token_digest),
+    ]
+
+
+def issue_again(credential: Credential, token_digest: str, what: str, *, same: bool) -> list[Event]:
+    """A creation whose answer was lost may be repeated, until its token has been used."""
+    if token_digest in credential.token_digests:
+        return []
+    if credential.used or credential.revoked or not same:
+        raise Refusal(
+            "conflict",
+            "already_exists",
+            f"{what} already exists. Choose another ID, or rotate its token if that was lost.",
+            "id",
+        )
+    return [events.TokenAdded(credential.id, token_digest)]
+
+
+def issue_token(account: Account, command: commands.IssueToken, _: Context) -> list[Event]:
+    existing = account.credentials.get(command.credential)
+    if existing is None:
+        return issue(command.credential, command.role, command.token_digest)
+    what = f"Token {existing.id!r}"
+    return issue_again(existing, command.token_digest, what, same=existing.role == command.role)
+
+
+def issue_agent_key(account: Account, command: commands.IssueAgentKey, _: Context) -> list[Event]:
+    agent = find_agent(account, command.agent)
+    credential = agent_credential(agent.id, command.key_id)
+    existing = account.credentials.get(credential)
+    if existing is not None:
+        if existing.revoked:
+            raise _revoked(existing)
+        return []
+    if command.token_digest is not None:
+        return issue(credential, "agent", command.token_digest, agent.id)
+    return [events.CredentialIssued(credential, "agent", agent.id, command.public_key)]
+
+
+def rotate_token(account: Account, command: commands.RotateToken, context: Context) -> list[Event]:
+    credential = _find(account, command.credential)
+    if credential.revoked:
+        raise _revoked(credential)
+    if credential.public_key is not None:
+        raise Refusal(
+            "conflict", "not_a_token", "A signing key has no token. Add a new key, then revoke it."
+        )
+    rotated = command.token_digest in credential.token_digests
+    if not context.should_write("The token", credential.changed_seq, already_so=rotated):
+        return []
+    return [events.TokenRotated(credential.id, command.token_digest)]
+
+
+def revoke_credential(
+    account: Account, command: commands.RevokeCredential, _: Context
+) -> list[Event]:
+    credential = _find(account, command.credential)
+    if credential.role == "owner":
+        raise Refusal(
+            "conflict", "owner_token", "An account needs its owner. Rotate this token instead."
+        )
+    return [] if credential.revoked else [events.CredentialRevoked(credential.id)]
+
+
+def _find(account: Account, credential_id: str) -> Credential:
+    credential = account.credentials.get(credential_id)
+    if credential is None:
+        raise not_found("token or key", credential_id)
+    return credential
+
+
+def _revoked(credential: Credential) -> Refusal:
+    return Refusal(
+        "conflict", "revoked", f"{credential.id!r} is revoked for good. Issue a new one."
+    )

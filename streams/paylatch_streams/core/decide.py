@@ -1,0 +1,56 @@
+"""Who may give each command, and the function that judges it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Final
+
+from paylatch_schemas import commands as c
+from paylatch_schemas.events import Event
+from paylatch_streams.core import (
+    approvals,
+    approvers,
+    credentials,
+    evidence,
+    management,
+    permits,
+    proposals,
+    timers,
+)
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.context import Authority, Context, Refusal, not_found
+
+_Judge = Callable[[Account, Any, Context], list[Event]]
+
+_JUDGES: Final[Mapping[type, tuple[_Judge, set[Authority]]]] = {
+    c.OpenAccount: (management.open_account, {"operator"}),
+    c.SetFunding: (management.set_funding, {"operator"}),
+    c.SavePayee: (management.save_payee, {"owner"}),
+    c.CreateAgent: (management.create_agent, {"owner"}),
+    c.SetPolicy: (management.set_policy, {"owner"}),
+    c.PauseAgent: (management.pause_agent, {"owner"}),
+    c.ResumeAgent: (management.resume_agent, {"owner"}),
+    c.IssueToken: (credentials.issue_token, {"owner"}),
+    c.IssueAgentKey: (credentials.issue_agent_key, {"owner"}),
+    c.RotateToken: (credentials.rotate_token, {"owner", "operator"}),
+    c.RevokeCredential: (credentials.revoke_credential, {"owner"}),
+    c.NoteTokenUse: (lambda *_: [], {"owner", "agent", "reporter", "approver", "auditor"}),
+    c.EnrolApprover: (approvers.enrol_approver, {"owner", "operator"}),
+    c.RevokeApprover: (approvers.revoke_approver, {"owner"}),
+    c.ProposePayment: (proposals.propose_payment, {"agent"}),
+    c.CancelPayment: (proposals.cancel_payment, {"owner", "agent"}),
+    c.AnswerApproval: (approvals.answer_approval, {"owner", "approver"}),
+    c.ReportEvidence: (evidence.report_evidence, {"settler", "rail"}),
+    c.ReviewPayment: (timers.review_payment, {"ledger"}),
+    c.PermitSend: (permits.permit_send, {"ledger"}),
+}
+
+
+def decide(
+    account: Account, command: c.AccountCommand | c.LedgerCommand, context: Context
+) -> list[Event]:
+    """The events of one entry, or none for a repeat. Raises Refusal. Changes nothing."""
+    judge, allowed = _JUDGES[type(command)]
+    if context.authority not in allowed:
+        raise Refusal("forbidden", "forbidden", f"The {context.authority} role may not do this.")
+    if not account.is_open and not isinstance(command, c.OpenAccount):
+        raise not_found("account", account.id)
+    return judge(account, command, context)

@@ -1,0 +1,139 @@
+"""Which call to a rail each payment needs next, and when.
+
+Only sends are journaled before they are made. Inquiries and fences can safely be repeated, so
+their leases live here and are simply lost in a restart.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Final, NamedTuple
+
+from paylatch_schemas.settling import Action, Job, Offer, RailProfile
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.agenda import Agenda, PaymentRef
+from paylatch_streams.core.key_history import KeyHistory
+from paylatch_streams.core.payment import SENT, Payment, Status
+from paylatch_streams.core.permits import PERMIT_LIFE_MS, permit_life_ms
+
+DEFAULT_CASE_AFTER_MS: Final = 900_000
+_FIRST_BACKOFF_MS: Final = 500
+_MAX_BACKOFF_MS: Final = 60_000
+_MAX_INQUIRY_GAP_MS: Final = 300_000
+_MAX_STOPPED_AT_ONCE: Final = 500
+
+
+class _Lease(NamedTuple):
+    until_ms: int
+    action: Action
+
+
+def _backoff_ms(payment: Payment) -> int:
+    sends = len(payment.attempts)
+    return min(_MAX_BACKOFF_MS, _FIRST_BACKOFF_MS << min(sends - 1, 16)) if sends else 0
+
+
+def _inquiry_gap_ms(payment: Payment, rail: RailProfile, at_ms: int) -> int:
+    """The gap grows with the time since the send."""
+    silence_ms = at_ms - payment.attempts[-1].at_ms
+    return max(rail.inquire_after_ms, min(silence_ms // 4, _MAX_INQUIRY_GAP_MS))
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        find: Callable[[PaymentRef], tuple[Account, Payment]],
+        permit: Callable[[Account, Payment, RailProfile, int], bool],
+    ) -> None:
+        """`permit` runs the gate, journals the result and says whether a send may go out."""
+        self._find = find
+        self._permit = permit
+        self._sends: defaultdict[str, Agenda] = defaultdict(Agenda)
+        self._recoveries: defaultdict[str, Agenda] = defaultdict(Agenda)
+        self._leases: dict[PaymentRef, _Lease] = {}
+
+    def plan(self, account: Account, payment: Payment, *, changed: bool) -> None:
+        if payment.route is None:
+            return
+        ref = (account.id, payment.intent_id)
+        if changed:
+            self._leases.pop(ref, None)
+        ready = payment.status is Status.AUTHORIZED and not account.is_frozen(payment)
+        send_ms = payment.updated_at_ms + _backoff_ms(payment) if ready else None
+        self._sends[payment.route.rail].set(ref, send_ms)
+        self._recoveries[payment.route.rail].set(ref, self._recovery_ms(ref, payment))
+
+    def heard_nothing_new(self, account: Account, payment: Payment, now_ms: int) -> None:
+        ref = (account.id, payment.intent_id)
+        if payment.rail is not None and (lease := self._leases.get(ref)):
+            gap_ms = _inquiry_gap_ms(payment, payment.rail, now_ms)
+            self._leases[ref] = _Lease(now_ms + gap_ms, lease.action)
+            self.plan(account, payment, changed=False)
+
+    def next_due_ms(self, offer: Offer) -> int | None:
+        agendas = [self._recoveries[offer.rail.name]] if offer.room else []
+        if offer.room and offer.sends:
+            agendas.append(self._sends[offer.rail.name])
+        return min((due for a in agendas if (due := a.next_due_ms()) is not None), default=None)
+
+    def take_jobs(self, offer: Offer, now_ms: int) -> list[Job]:
+        """Recovery goes first, but leaves half of the room to sends that are waiting."""
+        jobs: list[Job] = []
+        sends = self._sends[offer.rail.name]
+        sends_left = min(offer.sends, offer.room)
+        next_send_ms = sends.next_due_ms()
+        sends_wait = next_send_ms is not None and next_send_ms <= now_ms
+        recovery_room = offer.room - (min(sends_left, offer.room // 2) if sends_wait else 0)
+
+        while len(jobs) < recovery_room and (
+            ref := self._recoveries[offer.rail.name].pop_due(now_ms)
+        ):
+            jobs.append(self._recover(ref, offer.rail, now_ms, may_send=sends_left > 0))
+            sends_left -= jobs[-1].action == "send"
+
+        stopped = 0
+        while sends_left and len(jobs) < offer.room and stopped < _MAX_STOPPED_AT_ONCE:
+            if (ref := sends.pop_due(now_ms)) is None:
+                break
+            account, payment = self._find(ref)
+            if self._permit(account, payment, offer.rail, now_ms):
+                jobs.append(_job("send", account, payment))
+                sends_left -= 1
+            else:
+                stopped += 1
+        return jobs
+
+    def _recovery_ms(self, ref: PaymentRef, payment: Payment) -> int | None:
+        if payment.status not in SENT or payment.rail is None:
+            return None
+        history = KeyHistory(payment)
+        if history.awaits_report:
+            return None
+        if lease := self._leases.get(ref):
+            return lease.until_ms
+        if history.not_found:
+            return payment.updated_at_ms + (0 if payment.rail.can_fence else _backoff_ms(payment))
+        return payment.updated_at_ms + _inquiry_gap_ms(payment, payment.rail, payment.updated_at_ms)
+
+    def _recover(self, ref: PaymentRef, rail: RailProfile, now_ms: int, *, may_send: bool) -> Job:
+        account, payment = self._find(ref)
+        if may_send and self._permit(account, payment, rail, now_ms):
+            return _job("send", account, payment)
+        history = KeyHistory(payment)
+        # A fence that got no answer is followed by a lookup, in case only fencing is broken.
+        just_fenced = ref in self._leases and self._leases[ref].action == "fence"
+        fence = rail.can_fence and history.may_have_been_fenced and history.not_found
+        action: Action = "fence" if fence and not just_fenced else "inquire"
+        self._leases[ref] = _Lease(now_ms + PERMIT_LIFE_MS + rail.timeout_ms, action)
+        self.plan(account, payment, changed=False)
+        return _job(action, account, payment)
+
+
+def _job(action: Action, account: Account, payment: Payment) -> Job:
+    if payment.order is None:
+        raise LookupError(f"payment {payment.intent_id} has never been permitted")
+    attempt = payment.attempts[-1]
+    life_ms = permit_life_ms(payment) if action == "send" else PERMIT_LIFE_MS
+    rail = payment.routed.rail
+    return Job(
+        action, rail, account.id, attempt.permit, payment.order, attempt.not_after_ms, life_ms
+    )

@@ -1,0 +1,159 @@
+"""What a rail's answer proves. Nothing else in Paylatch draws conclusions from one.
+
+A payment ends only on proof, and returns to the gate only on proof that nothing ran. Whatever
+else is heard, or not heard, leaves it `unknown` with its budget held.
+"""
+
+from paylatch_schemas import commands, events
+from paylatch_schemas.events import CaseCause, Event
+from paylatch_schemas.payments import Terms
+from paylatch_schemas.settling import Answer, Evidence
+from paylatch_streams.core import outcomes
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.cases import close_if_answered, open_case
+from paylatch_streams.core.context import Context, not_found
+from paylatch_streams.core.gate import needs_person_to_resend
+from paylatch_streams.core.key_history import KeyHistory
+from paylatch_streams.core.payment import OPEN, SENT, UNSENT, Observation, Payment, Status
+
+
+def report_evidence(
+    account: Account, command: commands.ReportEvidence, context: Context
+) -> list[Event]:
+    evidence = command.evidence
+    intent_id = account.intent_of_key.get(evidence.key)
+    payment = account.payments[intent_id] if intent_id else None
+    if payment is None or payment.routed.rail != evidence.rail:
+        raise not_found("provider key", evidence.key[:64])
+    return weigh(account, payment, evidence, context.now_ms)
+
+
+def weigh(account: Account, payment: Payment, evidence: Evidence, now_ms: int) -> list[Event]:
+    """Journals evidence that is new, with whatever follows from it."""
+    if any(_gist(seen.evidence) == _gist(evidence) for seen in payment.observations):
+        return []
+    if evidence.answer.result in ("succeeded", "returned"):
+        follows = _money_moved(account, payment, evidence, now_ms)
+    elif payment.status in OPEN:
+        follows = _no_sign_of_payment(account, payment, evidence, now_ms)
+    elif (evidence.answer.result, evidence.key) == ("failed", payment.paid_key):
+        follows = open_case(account, payment, "conflicting_evidence", now_ms)
+    else:
+        follows = []
+    return [events.EvidenceRecorded(payment.intent_id, evidence), *follows]
+
+
+def back_to_gate(
+    account: Account, payment: Payment, history: KeyHistory, now_ms: int
+) -> list[Event] | None:
+    """What follows if it is proved that nothing ran; None if it is not."""
+    event: Event
+    if history.fenced:
+        event = events.KeyFenced(payment.intent_id)
+    elif history.none_ran and payment.status in SENT:
+        event = events.SendsRuledOut(payment.intent_id)
+    else:
+        return None
+    if needs_person_to_resend(account, payment) and payment.status in SENT:
+        return open_case(account, payment, "manual_recovery", now_ms)
+    return [event]
+
+
+def _gist(evidence: Evidence) -> tuple[object, ...]:
+    """Two reports that differ only in the provider's wording are the same evidence."""
+    answer = evidence.answer
+    facts = (answer.result, answer.provider_ref, answer.amount_minor, answer.currency)
+    return (evidence.source, evidence.key, evidence.permit, *facts)
+
+
+def _contradicts(answer: Answer, terms: Terms) -> bool:
+    other_amount = answer.amount_minor not in (None, terms.amount_minor)
+    return other_amount or answer.currency not in (None, terms.currency)
+
+
+def _proving_ref(answer: Answer, terms: Terms) -> str | None:
+    """The provider's reference, if the answer names exactly our amount and currency."""
+    if (answer.amount_minor, answer.currency) == (terms.amount_minor, terms.currency):
+        return answer.provider_ref or None
+    return None
+
+
+def _in_doubt(account: Account, payment: Payment, now_ms: int) -> list[Event]:
+    if payment.status is Status.UNKNOWN:
+        return []
+    return [
+        events.OutcomeUnknown(payment.intent_id, outcomes.day_to_book(account, payment, now_ms))
+    ]
+
+
+def _money_moved(
+    account: Account, payment: Payment, evidence: Evidence, now_ms: int
+) -> list[Event]:
+    answer = evidence.answer
+    provider_ref = _proving_ref(answer, payment.terms)
+    if payment.paid_key is not None:
+        return _after_settlement(account, payment, evidence, now_ms)
+
+    # The rail had led us to believe that this key would never pay.
+    surprising = payment.status not in SENT or evidence.key != KeyHistory(payment).key
+    if provider_ref is None:
+        doubt = _in_doubt(account, payment, now_ms) if payment.status in OPEN else []
+        case = open_case(account, payment, "conflicting_evidence", now_ms) if surprising else []
+        return [*doubt, *case]
+
+    ending = [outcomes.settled(account, payment, evidence.key, provider_ref, now_ms)]
+    cause: CaseCause | None = "late_payment" if surprising else None
+    if answer.result == "returned":
+        ending.append(outcomes.returned(payment, answer.reason))
+        cause = cause or "returned"
+    if cause is None:
+        return [*ending, *close_if_answered(payment)]
+    return [*ending, *open_case(account, payment, cause, now_ms)]
+
+
+def _after_settlement(
+    account: Account, payment: Payment, evidence: Evidence, now_ms: int
+) -> list[Event]:
+    answer = evidence.answer
+    if evidence.key != payment.paid_key or answer.provider_ref not in (None, payment.provider_ref):
+        return open_case(account, payment, "paid_twice", now_ms)
+    if _contradicts(answer, payment.terms):
+        return open_case(account, payment, "conflicting_evidence", now_ms)
+    if answer.result != "returned" or payment.status is Status.RETURNED:
+        return []
+    if _proving_ref(answer, payment.terms) is None:
+        return open_case(account, payment, "conflicting_evidence", now_ms)
+    return [
+        outcomes.returned(payment, answer.reason),
+        *open_case(account, payment, "returned", now_ms),
+    ]
+
+
+def _no_sign_of_payment(
+    account: Account, payment: Payment, evidence: Evidence, now_ms: int
+) -> list[Event]:
+    history = KeyHistory(payment, Observation(evidence, now_ms))
+    if evidence.key != history.key:
+        return []  # A report about an earlier key can only show that money moved.
+    if (released := back_to_gate(account, payment, history, now_ms)) is not None:
+        return released
+
+    answer = evidence.answer
+    doubt = _in_doubt(account, payment, now_ms)
+    if _contradicts(answer, payment.terms):
+        return doubt
+    match answer.result:
+        case "cancelled" if history.may_have_been_fenced:
+            return [*doubt, *open_case(account, payment, "late_fence", now_ms)]
+        case "failed" | "cancelled":
+            # An error on a resend says nothing about the request before it.
+            is_resend = evidence.source == "send" and history.may_have_run != {evidence.permit}
+            if is_resend or history.claimed_paid:
+                return doubt
+            failed = events.PaymentFailed(payment.intent_id, answer.reason or answer.result)
+            return [failed, *close_if_answered(payment)]
+        case "pending":
+            return doubt if payment.status in UNSENT else []
+        case _:
+            about_latest_send = evidence.permit == history.attempts[-1].permit
+            return doubt if payment.status in SENT and about_latest_send else []

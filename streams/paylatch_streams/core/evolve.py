@@ -1,0 +1,89 @@
+"""Applies events to an account, in place. It needs no time-zone data and judges nothing."""
+
+from typing import assert_never
+
+from paylatch_schemas import events as e
+from paylatch_streams.core.account import (
+    ONLY,
+    Account,
+    Agent,
+    Approver,
+    Credential,
+    Payee,
+    Setup,
+    policy_key,
+)
+from paylatch_streams.core.evolve_payment import Stamp, evolve_payment
+
+
+def evolve(account: Account, event: e.Event, stamp: Stamp) -> None:
+    if isinstance(event, e.PaymentFact):
+        evolve_payment(account, event, stamp)
+    else:
+        _evolve_account(account, event, stamp)
+
+
+def _evolve_account(account: Account, event: e.AccountEvent, stamp: Stamp) -> None:
+    match event:
+        case e.AccountOpened():
+            account.setups.put(ONLY, Setup(event.timezone, stamp.at_ms))
+        case e.FundingSet():
+            setup = account.setups.edit(ONLY)
+            setup.funding, setup.funding_seq = event.funding, stamp.seq
+        case e.PayeeSaved():
+            payee = Payee(event.payee, event.name, event.category, event.destinations, stamp.seq)
+            account.payees.put(event.payee, payee)
+        case e.AgentCreated():
+            account.agents.put(event.agent, Agent(event.agent))
+        case e.PolicySet():
+            account.policies.put(policy_key(event.agent, event.version), event.policy)
+            agent = account.agents.edit(event.agent)
+            agent.policy_version, agent.policy_seq = event.version, stamp.seq
+        case e.AgentPaused() | e.AgentResumed():
+            agent = account.agents.edit(event.agent)
+            agent.paused, agent.pause_seq = isinstance(event, e.AgentPaused), stamp.seq
+            _set_frozen(agent, agent.paused, stamp.at_ms)
+        case e.CredentialIssued():
+            credential = Credential(
+                event.credential, event.role, event.agent, event.public_key, stamp.at_ms, stamp.seq
+            )
+            account.credentials.put(event.credential, credential)
+        case e.TokenAdded():
+            credential = account.credentials.edit(event.credential)
+            _set_tokens(account, credential, *credential.token_digests, event.token_digest)
+        case e.TokenFirstUsed():
+            credential = account.credentials.edit(event.credential)
+            credential.used = True
+            _set_tokens(account, credential, event.token_digest)
+        case e.TokenRotated():
+            credential = account.credentials.edit(event.credential)
+            credential.changed_seq = stamp.seq
+            _set_tokens(account, credential, event.token_digest)
+        case e.CredentialRevoked():
+            credential = account.credentials.edit(event.credential)
+            credential.revoked, credential.changed_seq = True, stamp.seq
+            _set_tokens(account, credential)
+        case e.ApproverEnrolled():
+            approver = Approver(
+                event.approver, event.person, event.name, event.device, event.public_key, stamp.seq
+            )
+            account.approvers.put(event.approver, approver)
+        case e.ApproverRevoked():
+            approver = account.approvers.edit(event.approver)
+            approver.revoked, approver.changed_seq = True, stamp.seq
+        case _:
+            assert_never(event)
+
+
+def _set_frozen(agent: Agent, frozen: bool, at_ms: int) -> None:
+    if agent.frozen_since_ms is not None:
+        agent.frozen_total_ms += at_ms - agent.frozen_since_ms
+    agent.frozen_since_ms = at_ms if frozen else None
+
+
+def _set_tokens(account: Account, credential: Credential, *digests: str) -> None:
+    for digest in credential.token_digests:
+        account.credential_of_token.delete(digest)
+    for digest in digests:
+        account.credential_of_token.put(digest, credential.id)
+    credential.token_digests = digests

@@ -1,0 +1,123 @@
+"""Applies a payment's events."""
+
+from typing import NamedTuple, assert_never
+
+from paylatch_schemas import events as e
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.holds import book, move
+from paylatch_streams.core.payment import (
+    SENT,
+    ApprovalRound,
+    Attempt,
+    Case,
+    Observation,
+    Payment,
+    Signing,
+    Status,
+)
+
+
+class Stamp(NamedTuple):
+    """What an event takes from its entry."""
+
+    seq: int
+    at_ms: int
+    attachment: str | None = None
+
+
+def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> None:
+    if isinstance(event, e.PaymentProposed):
+        account.payments.put(event.intent_id, _proposed(event, stamp))
+        return
+    payment = account.payments.edit(event.intent_id)
+    payment.updated_at_ms = stamp.at_ms
+    was_live = payment.is_live()
+
+    match event:
+        case e.PaymentDenied():
+            move(account, payment, Status.DENIED, event.reason)
+        case e.PaymentAuthorized():
+            payment.authorized_clock_ms = account.agents[payment.terms.agent].clock_ms(stamp.at_ms)
+            move(account, payment, Status.AUTHORIZED)
+        case e.ApprovalRequested():
+            clock_ms = account.agents[payment.terms.agent].clock_ms(stamp.at_ms)
+            payment.approval = ApprovalRound(
+                event.round, event.escalations, clock_ms + event.ttl_ms
+            )
+            payment.route = event.route
+            move(account, payment, Status.AWAITING_APPROVAL, event.escalations[0].rule)
+        case e.ApprovalSigned():
+            number = payment.approval.number if payment.approval else 0
+            payment.signings += (Signing(number, event.verdict, event.signed, stamp.at_ms),)
+        case e.PaymentCancelled():
+            payment.gate_denials = event.denials
+            move(account, payment, Status.CANCELLED, event.reason)
+        case e.SendPermitted():
+            _record_attempt(account, payment, event, stamp.at_ms)
+        case e.EvidenceRecorded():
+            payment.observations += (Observation(event.evidence, stamp.at_ms),)
+        case e.OutcomeUnknown():
+            payment.was_unknown = True
+            move(account, payment, Status.UNKNOWN)
+            book(account, payment, event.day)
+        case e.SendsRuledOut():
+            move(account, payment, Status.AUTHORIZED)
+        case e.KeyFenced():
+            payment.generation += 1
+            if payment.status in SENT:
+                move(account, payment, Status.AUTHORIZED)
+        case e.PaymentSettled():
+            payment.paid_key, payment.provider_ref = event.key, event.provider_ref
+            move(account, payment, Status.SETTLED)
+            book(account, payment, event.day)
+        case e.PaymentFailed():
+            move(account, payment, Status.FAILED, event.reason)
+        case e.PaymentReturned():
+            move(account, payment, Status.RETURNED, event.reason)
+        case e.CaseOpened():
+            payment.case = Case(event.case, event.cause, event.owner, stamp.at_ms, event.due_at_ms)
+        case e.CaseClosed():
+            payment.case = None
+        case _:
+            assert_never(event)
+
+    if payment.is_live() and not was_live:
+        account.live.put(payment.intent_id, True)
+    elif was_live and not payment.is_live():
+        account.live.delete(payment.intent_id)
+
+
+def _proposed(event: e.PaymentProposed, stamp: Stamp) -> Payment:
+    return Payment(
+        event.intent_id,
+        event.terms,
+        event.claims,
+        event.credential,
+        event.decision,
+        seq=stamp.seq,
+        created_at_ms=stamp.at_ms,
+        updated_at_ms=stamp.at_ms,
+        status=Status.PROPOSED,
+        route=event.route,
+        attachment=stamp.attachment,
+    )
+
+
+def _record_attempt(account: Account, payment: Payment, event: e.SendPermitted, at_ms: int) -> None:
+    payment.attempts += (
+        Attempt(
+            event.permit,
+            payment.generation,
+            event.order.key,
+            event.basis,
+            at_ms,
+            event.not_after_ms,
+            event.rail.key_retention_ms,
+            event.policy_version,
+        ),
+    )
+    payment.order, payment.rail = event.order, event.rail
+    account.intent_of_key.put(event.order.key, payment.intent_id)
+    if payment.status is not Status.UNKNOWN:  # A resend does not lift the doubt.
+        move(account, payment, Status.PROCESSING)
+    book(account, payment, event.day)

@@ -1,0 +1,78 @@
+"""The gate: authority is checked again, under today's policy, just before every send."""
+
+from paylatch_schemas import events
+from paylatch_schemas.events import Event
+from paylatch_schemas.payments import Check
+from paylatch_streams.core import rules
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.approvals import people_approving
+from paylatch_streams.core.cases import cancel
+from paylatch_streams.core.figures import figures_for
+from paylatch_streams.core.payment import Payment, Status
+from paylatch_streams.core.routing import route_for
+from paylatch_streams.core.rules.base import Subject
+
+
+def request_approval(
+    subject: Subject, intent_id: str, number: int, escalations: tuple[Check, ...]
+) -> Event:
+    if subject.route is None:
+        raise ValueError(f"payment {intent_id} has no route to approve")
+    policy_version = subject.account.agents[subject.terms.agent].policy_version
+    ttl_ms = subject.policy.approval_ttl_s * 1000
+    return events.ApprovalRequested(
+        intent_id, number, escalations, subject.route, ttl_ms, policy_version
+    )
+
+
+def needs_person_to_resend(account: Account, payment: Payment) -> bool:
+    return payment.was_unknown and account.policy_of(payment.terms.agent).recovery == "manual"
+
+
+def gate(account: Account, payment: Payment, now_ms: int, *, sending: bool) -> list[Event]:
+    """Nothing if the payment may go on as it is; else what cancels it or asks a person again."""
+    terms = payment.terms
+    subject = Subject(
+        policy=account.policy_of(terms.agent),
+        terms=terms,
+        claims=payment.claims,
+        route=route_for(account, terms),
+        figures=figures_for(account, terms.agent, now_ms, payment),
+        account=account,
+        credential=payment.credential,
+        now_ms=now_ms,
+        received_at_ms=now_ms,
+        payment=payment,
+        sending=sending,
+    )
+    objections = rules.objections_to(subject)
+    if denials := rules.denials(objections) or _own_denials(subject, payment):
+        return cancel(payment, denials[0].rule, denials)
+
+    approval = payment.approval
+    if approval is None and not objections:
+        return []
+    asked = approval.escalations if approval else ()
+    escalations = rules.escalations((*asked, *objections))
+    signed_or_waiting = payment.status is Status.AWAITING_APPROVAL or people_approving(
+        account, payment
+    )
+    if len(escalations) == len(asked) and subject.route == payment.route and signed_or_waiting:
+        return []
+    number = approval.number + 1 if approval else 1
+    return [request_approval(subject, payment.intent_id, number, escalations)]
+
+
+def _own_denials(subject: Subject, payment: Payment) -> tuple[Check, ...]:
+    """What only the gate can object to, since it concerns the payment's past."""
+    if needs_person_to_resend(subject.account, payment):
+        detail = "The policy lets nothing be sent again after an unknown outcome."
+        return (Check("recovery", "deny", detail),)
+    route = subject.route
+    if route is None or route == payment.route:
+        return ()
+    # Another rail is another intent. Another destination is for an approver to confirm.
+    if route.rail != payment.routed.rail or payment.approval is None:
+        detail = "The destination or the funding source changed after the decision."
+        return (Check("no_route", "deny", detail),)
+    return ()

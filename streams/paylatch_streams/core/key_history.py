@@ -1,0 +1,86 @@
+"""What the journal knows about a payment's present provider key."""
+
+from paylatch_schemas.settling import Evidence
+from paylatch_streams.core.payment import Observation, Payment
+
+_CLAIMS_PAYMENT = ("succeeded", "returned")
+
+
+class KeyHistory:
+    """Every question that recovery asks. `fresh` is evidence that is about to be journaled."""
+
+    def __init__(self, payment: Payment, *fresh: Observation) -> None:
+        observations = (*payment.observations, *fresh)
+        self._can_fence = payment.rail is not None and payment.rail.can_fence
+        self.attempts = [a for a in payment.attempts if a.generation == payment.generation]
+        self.key = self.attempts[0].key if self.attempts else None
+        self._seen = [seen for seen in observations if seen.evidence.key == self.key]
+        # Under any key: once a rail has claimed to have paid, only proof or a person ends it.
+        self.claimed_paid = any(
+            seen.evidence.answer.result in _CLAIMS_PAYMENT for seen in observations
+        )
+
+    def _evidence(self) -> list[Evidence]:
+        return [seen.evidence for seen in self._seen]
+
+    def _has(self, *results: str) -> bool:
+        return any(evidence.answer.result in results for evidence in self._evidence())
+
+    @property
+    def awaits_report(self) -> bool:
+        """Whether the latest permit is still out with a settler."""
+        return bool(self.attempts) and not any(
+            evidence.source in ("send", "timer") and evidence.permit == self.attempts[-1].permit
+            for evidence in self._evidence()
+        )
+
+    @property
+    def may_have_run(self) -> set[int]:
+        """The permits that are not proved to have had no effect."""
+        ruled_out = {
+            evidence.permit
+            for evidence in self._evidence()
+            if (evidence.source, evidence.answer.result) == ("send", "not_run")
+        }
+        return {attempt.permit for attempt in self.attempts if attempt.permit not in ruled_out}
+
+    @property
+    def none_ran(self) -> bool:
+        if not self.attempts or self.claimed_paid or self._has("pending", "failed"):
+            return False
+        return not self.may_have_run
+
+    @property
+    def not_found(self) -> bool:
+        """Whether the rail's last word, since the latest send, is that it has no such key."""
+        answers = [e for e in self._evidence() if e.answer.result not in ("no_answer", "not_run")]
+        return (
+            bool(answers)
+            and not self.claimed_paid
+            and (answers[-1].answer.result, answers[-1].permit)
+            == ("not_found", self.attempts[-1].permit)
+        )
+
+    @property
+    def may_have_been_fenced(self) -> bool:
+        """A fence follows only a lookup that found nothing. Any other `cancelled` is the rail's."""
+        return self._can_fence and self._has("not_found")
+
+    @property
+    def fenced(self) -> bool:
+        """A rail that has forgotten a paid key also answers `cancelled`, so time matters."""
+        retentions = [a.key_retention_ms for a in self.attempts if a.key_retention_ms]
+        return (
+            self.may_have_been_fenced
+            and not self.claimed_paid
+            and any(
+                seen.evidence.answer.result == "cancelled"
+                and (not retentions or seen.at_ms < self.attempts[0].at_ms + min(retentions))
+                for seen in self._seen
+            )
+        )
+
+    def resend_deadline_ms(self, retention_now_ms: int) -> int:
+        """A resend must arrive before this. The last quarter of the retention is the margin."""
+        retention_ms = min(retention_now_ms, *(a.key_retention_ms for a in self.attempts))
+        return self.attempts[0].at_ms + retention_ms * 3 // 4

@@ -1,0 +1,79 @@
+"""Commands that set an account up: funding, payees, agents, policies and the kill switch."""
+
+from paylatch_schemas import commands, events
+from paylatch_schemas.events import Event
+from paylatch_schemas.identifiers import agent_credential
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.budget import timezones
+from paylatch_streams.core.context import Context, Refusal, find_agent
+from paylatch_streams.core.credentials import FIRST_KEY, OWNER, issue, issue_again
+
+
+def open_account(account: Account, command: commands.OpenAccount, _: Context) -> list[Event]:
+    if command.timezone not in timezones():
+        raise Refusal(
+            "invalid",
+            "invalid_input",
+            f"{command.timezone!r} is not a known time zone; use a name such as Europe/Amsterdam",
+            "timezone",
+        )
+    if account.is_open:
+        setup = account.setup
+        same = (setup.timezone, setup.funding) == (command.timezone, command.funding)
+        owner = account.credentials[OWNER]
+        return issue_again(owner, command.token_digest, f"Account {account.id!r}", same=same)
+    return [
+        events.AccountOpened(command.timezone),
+        events.FundingSet(command.funding),
+        *issue(OWNER, "owner", command.token_digest),
+    ]
+
+
+def set_funding(account: Account, command: commands.SetFunding, context: Context) -> list[Event]:
+    same = account.setup.funding == command.funding
+    if not context.should_write("The funding", account.setup.funding_seq, already_so=same):
+        return []
+    return [events.FundingSet(command.funding)]
+
+
+def save_payee(account: Account, command: commands.SavePayee, context: Context) -> list[Event]:
+    saved = (command.name, command.destinations, command.category)
+    payee = account.payees.get(command.payee)
+    if payee is not None:
+        same = (payee.name, payee.destinations, payee.category) == saved
+        if not context.should_write(f"Payee {payee.id!r}", payee.changed_seq, already_so=same):
+            return []
+    return [events.PayeeSaved(command.payee, *saved)]
+
+
+def create_agent(account: Account, command: commands.CreateAgent, _: Context) -> list[Event]:
+    credential = agent_credential(command.agent, FIRST_KEY)
+    if account.agents.get(command.agent) is not None:
+        same = account.policy_of(command.agent) == command.policy
+        what = f"Agent {command.agent!r}"
+        return issue_again(account.credentials[credential], command.token_digest, what, same=same)
+    return [
+        events.AgentCreated(command.agent),
+        events.PolicySet(command.agent, 1, command.policy),
+        *issue(credential, "agent", command.token_digest, command.agent),
+    ]
+
+
+def set_policy(account: Account, command: commands.SetPolicy, context: Context) -> list[Event]:
+    agent = find_agent(account, command.agent)
+    same = account.policy_of(agent.id) == command.policy
+    if not context.should_write(f"The policy of {agent.id!r}", agent.policy_seq, already_so=same):
+        return []
+    version = agent.policy_version if same else agent.policy_version + 1
+    return [events.PolicySet(agent.id, version, command.policy)]
+
+
+def pause_agent(account: Account, command: commands.PauseAgent, _: Context) -> list[Event]:
+    # Written even if the agent is paused already: it must overtake a resume that is on its way.
+    return [events.AgentPaused(find_agent(account, command.agent).id)]
+
+
+def resume_agent(account: Account, command: commands.ResumeAgent, context: Context) -> list[Event]:
+    agent = find_agent(account, command.agent)
+    context.should_write(f"Agent {agent.id!r}", agent.pause_seq, already_so=not agent.paused)
+    return [events.AgentResumed(agent.id)] if agent.paused else []

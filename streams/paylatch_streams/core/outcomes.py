@@ -1,0 +1,30 @@
+"""The events that end a payment which has been at a rail, with their postings."""
+
+from paylatch_schemas import events
+from paylatch_schemas.events import Event
+from paylatch_schemas.payments import Posting
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.payment import SENT, Payment
+
+
+def day_to_book(account: Account, payment: Payment, now_ms: int) -> str | None:
+    """Today, if money may have moved although no send holds a booking for it."""
+    return None if payment.status in SENT else account.today(now_ms)
+
+
+def _postings(payment: Payment, amount_minor: int) -> tuple[Posting, ...]:
+    return (
+        Posting(f"payee:{payment.terms.payee}", amount_minor),
+        Posting(f"funding:{payment.routed.funding}", -amount_minor),
+    )
+
+
+def settled(account: Account, payment: Payment, key: str, provider_ref: str, now_ms: int) -> Event:
+    postings = _postings(payment, payment.terms.amount_minor)
+    day = day_to_book(account, payment, now_ms)
+    return events.PaymentSettled(payment.intent_id, key, provider_ref, postings, day)
+
+
+def returned(payment: Payment, reason: str | None) -> Event:
+    postings = _postings(payment, -payment.terms.amount_minor)
+    return events.PaymentReturned(payment.intent_id, postings, reason)

@@ -1,0 +1,130 @@
+"""A payment's state, and the moves between statuses that are legal."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Final
+
+from paylatch_schemas.events import CaseCause, SendBasis
+from paylatch_schemas.payments import Check, Claims, Decision, Route, Signature, Terms
+from paylatch_schemas.settling import Evidence, Order, RailProfile
+from paylatch_schemas.statements import Verdict
+from paylatch_streams.core.tables import Row
+
+
+class Status(StrEnum):
+    PROPOSED = "proposed"  # Only between two events of one entry; never seen outside.
+    DENIED = "denied"
+    AWAITING_APPROVAL = "awaiting_approval"
+    AUTHORIZED = "authorized"
+    PROCESSING = "processing"
+    UNKNOWN = "unknown"
+    SETTLED = "settled"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    RETURNED = "returned"
+
+
+UNSENT: Final = frozenset({Status.AWAITING_APPROVAL, Status.AUTHORIZED})
+SENT: Final = frozenset({Status.PROCESSING, Status.UNKNOWN})
+OPEN: Final = UNSENT | SENT
+NOTHING_MOVED: Final = frozenset({Status.DENIED, Status.FAILED, Status.CANCELLED})
+
+# A payment that is back at the gate has been at a rail before, and evidence may yet come from it.
+_BY_EVIDENCE: Final = frozenset({Status.UNKNOWN, Status.SETTLED, Status.FAILED})
+
+TRANSITIONS: Final[Mapping[Status, frozenset[Status]]] = {
+    Status.PROPOSED: UNSENT | {Status.DENIED},
+    Status.AWAITING_APPROVAL: UNSENT | _BY_EVIDENCE | {Status.CANCELLED},
+    Status.AUTHORIZED: UNSENT | _BY_EVIDENCE | {Status.CANCELLED, Status.PROCESSING},
+    # Neither of these can be cancelled: the rail may still pay, and releasing the budget
+    # would let the agent spend the same money twice.
+    Status.PROCESSING: _BY_EVIDENCE | {Status.AUTHORIZED},
+    Status.UNKNOWN: _BY_EVIDENCE | {Status.AUTHORIZED},
+    Status.SETTLED: frozenset({Status.RETURNED}),
+    Status.FAILED: frozenset({Status.SETTLED}),
+    Status.CANCELLED: frozenset({Status.SETTLED}),
+    Status.DENIED: frozenset(),
+    Status.RETURNED: frozenset(),
+}
+
+
+class Signing(Row):
+    round: int
+    verdict: Verdict
+    signed: Signature
+    at_ms: int
+
+
+class ApprovalRound(Row):
+    number: int
+    escalations: tuple[Check, ...]
+    deadline_clock_ms: int  # On the agent's clock, which stops while it is paused.
+
+
+class Attempt(Row):
+    """One permit to send."""
+
+    permit: int
+    generation: int
+    key: str
+    basis: SendBasis
+    at_ms: int
+    not_after_ms: int
+    key_retention_ms: int
+    policy_version: int
+
+
+class Observation(Row):
+    evidence: Evidence
+    at_ms: int
+
+
+class Case(Row):
+    id: str
+    cause: CaseCause
+    owner: str
+    opened_at_ms: int
+    due_at_ms: int
+
+
+class Payment(Row):
+    intent_id: str
+    terms: Terms
+    claims: Claims
+    credential: str
+    decision: Decision
+    seq: int  # Of the entry that proposed it.
+    created_at_ms: int
+    updated_at_ms: int
+    status: Status
+    reason: str | None = None
+    route: Route | None = None
+    attachment: str | None = None
+    gate_denials: tuple[Check, ...] = ()
+    approval: ApprovalRound | None = None
+    signings: tuple[Signing, ...] = ()
+    authorized_clock_ms: int = 0
+
+    generation: int = 0
+    attempts: tuple[Attempt, ...] = ()
+    observations: tuple[Observation, ...] = ()
+    order: Order | None = None  # Of the latest attempt, as is the rail's profile.
+    rail: RailProfile | None = None
+    was_unknown: bool = False
+    booked_days: tuple[str, ...] = ()
+    paid_key: str | None = None
+    provider_ref: str | None = None
+    case: Case | None = None
+
+    def is_live(self) -> bool:
+        """Whether the ledger still has anything to do for it."""
+        return self.status in OPEN or self.case is not None
+
+    def has_lapsed(self, now_ms: int) -> bool:
+        return self.claims.expires_at_ms is not None and now_ms >= self.claims.expires_at_ms
+
+    @property
+    def routed(self) -> Route:
+        if self.route is None:
+            raise LookupError(f"payment {self.intent_id} was never given a route")
+        return self.route

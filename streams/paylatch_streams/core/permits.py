@@ -1,0 +1,79 @@
+"""Permission to send: the first time, and every time after."""
+
+from typing import Final
+
+from paylatch_schemas import commands, events
+from paylatch_schemas.events import Event, SendBasis
+from paylatch_schemas.identifiers import provider_key
+from paylatch_schemas.settling import Order
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.context import Context
+from paylatch_streams.core.gate import gate
+from paylatch_streams.core.key_history import KeyHistory
+from paylatch_streams.core.payment import Payment, Status
+
+PERMIT_LIFE_MS: Final = 5_000
+
+
+def permit_send(account: Account, command: commands.PermitSend, context: Context) -> list[Event]:
+    payment = account.payments[command.intent_id]
+    now_ms, rail = context.now_ms, command.rail
+    not_after_ms = now_ms + PERMIT_LIFE_MS + rail.timeout_ms
+    basis: SendBasis
+
+    if payment.status is Status.AUTHORIZED:
+        if account.is_frozen(payment):
+            return []
+        if stopped := gate(account, payment, now_ms, sending=True):
+            return stopped
+        basis, order = _fresh_basis(payment), _order(account, payment)
+    elif payment.status is Status.UNKNOWN and payment.order is not None:
+        history = KeyHistory(payment)
+        if rail.can_fence or history.awaits_report or not history.not_found:
+            return []
+        not_after_ms = min(not_after_ms, history.resend_deadline_ms(rail.key_retention_ms))
+        # What the gate would do is dropped: the first send may yet arrive, so nothing is cancelled.
+        if not_after_ms <= now_ms or gate(account, payment, now_ms, sending=True):
+            return []
+        basis, order = "key_honoured", payment.order
+    else:
+        return []
+
+    return [
+        events.SendPermitted(
+            payment.intent_id,
+            permit=len(payment.attempts) + 1,
+            basis=basis,
+            order=order,
+            rail=rail,
+            not_after_ms=not_after_ms,
+            day=account.today(now_ms),
+            policy_version=account.agents[payment.terms.agent].policy_version,
+        )
+    ]
+
+
+def permit_life_ms(payment: Payment) -> int:
+    """The latest permit's life. It ends before the intent lapses and before the rail's deadline."""
+    attempt = payment.attempts[-1]
+    ends_ms = min(attempt.not_after_ms, payment.claims.expires_at_ms or attempt.not_after_ms)
+    return max(0, min(PERMIT_LIFE_MS, ends_ms - attempt.at_ms))
+
+
+def _fresh_basis(payment: Payment) -> SendBasis:
+    if not payment.attempts:
+        return "first"
+    return "none_ran" if payment.attempts[-1].generation == payment.generation else "fenced"
+
+
+def _order(account: Account, payment: Payment) -> Order:
+    terms, route = payment.terms, payment.routed
+    return Order(
+        key=provider_key(account.ledger_id, account.id, payment.intent_id, payment.generation),
+        intent_id=payment.intent_id,
+        amount_minor=terms.amount_minor,
+        currency=terms.currency,
+        source=route.source,
+        destination=route.destination,
+        reference=terms.reference,
+    )

@@ -1,0 +1,77 @@
+"""An agent's intent: the decision, a repeat, a withdrawal."""
+
+from paylatch_schemas import commands, events
+from paylatch_schemas.events import Event
+from paylatch_schemas.payments import Decision
+from paylatch_streams.core import rules
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.cases import cancel
+from paylatch_streams.core.context import Context, Refusal, find_payment
+from paylatch_streams.core.figures import figures_for
+from paylatch_streams.core.gate import request_approval
+from paylatch_streams.core.payment import NOTHING_MOVED, UNSENT
+from paylatch_streams.core.routing import route_for
+from paylatch_streams.core.rules.base import Subject
+
+
+def propose_payment(
+    account: Account, command: commands.ProposePayment, context: Context
+) -> list[Event]:
+    intent_id, terms = command.intent_id, command.terms
+    if terms.agent != context.agent:
+        raise Refusal("forbidden", "forbidden", "An agent can propose only its own payments.")
+    earlier = account.payments.get(intent_id)
+    if earlier is not None:
+        if earlier.terms == terms:
+            return []
+        raise Refusal(
+            "invalid",
+            "intent_conflict",
+            f"Intent ID {intent_id!r} is taken, with other terms. Nothing was changed. Repeat the "
+            "first request exactly to get its status; use a new ID only for a different payment.",
+            "intent_id",
+        )
+
+    subject = Subject(
+        policy=account.policy_of(terms.agent),
+        terms=terms,
+        claims=command.claims,
+        route=route_for(account, terms),
+        figures=figures_for(account, terms.agent, context.now_ms),
+        account=account,
+        credential=context.credential,
+        now_ms=context.now_ms,
+        received_at_ms=command.received_at_ms,
+    )
+    objections = rules.objections_to(subject)
+    policy_version = account.agents[terms.agent].policy_version
+    proposed = events.PaymentProposed(
+        intent_id,
+        terms,
+        context.credential,
+        command.received_at_ms,
+        Decision(rules.RULES_VERSION, policy_version, subject.figures, objections),
+        command.claims,
+        subject.route,
+    )
+    if not objections:
+        return [proposed, events.PaymentAuthorized(intent_id)]
+    if denials := rules.denials(objections):
+        return [proposed, events.PaymentDenied(intent_id, denials[0].rule)]
+    return [proposed, request_approval(subject, intent_id, 1, rules.escalations(objections))]
+
+
+def cancel_payment(
+    account: Account, command: commands.CancelPayment, context: Context
+) -> list[Event]:
+    payment = find_payment(account, command.intent_id, context.agent)
+    if payment.status in UNSENT:
+        return cancel(payment, "withdrawn")
+    if payment.status in NOTHING_MOVED:
+        return []
+    raise Refusal(
+        "conflict",
+        "too_late",
+        f"Payment {payment.intent_id!r} is {payment.status}: it has been sent to the rail and "
+        "can no longer be withdrawn.",
+    )

@@ -1,0 +1,54 @@
+"""The rules of a policy. To add one, write its class and give it a place in `RULES`."""
+
+from collections.abc import Iterable
+from typing import Final
+
+from paylatch_schemas.payments import Check
+from paylatch_streams.core.rules import limits, standing
+from paylatch_streams.core.rules.base import Decided, Rule, Subject
+
+# Raise this when a release could decide the same intent, in the same state, differently.
+RULES_VERSION: Final = 1
+
+# The order in which checks are reported. The first denial is the payment's reason.
+RULES: Final[tuple[Rule, ...]] = (
+    standing.AgentPaused(),
+    standing.KeyRevoked(),
+    standing.Expired(),
+    standing.PayeeNotAllowed(),
+    standing.Currency(),
+    standing.NoRoute(),
+    limits.PerPaymentLimit(),
+    limits.DailyLimit(),
+    limits.MonthlyLimit(),
+    limits.ApprovalThreshold(),
+)
+
+# Without a denial, the first of these is the reason.
+_ESCALATION_ORDER: Final = ("approval_threshold",)
+
+
+def objections_to(subject: Subject) -> tuple[Check, ...]:
+    """Every rule is asked, also after one has denied."""
+    return tuple(check for rule in RULES if (check := rule.judge(subject)) is not None)
+
+
+def denials(checks: Iterable[Check]) -> tuple[Check, ...]:
+    return tuple(check for check in checks if check.outcome == "deny")
+
+
+def escalations(checks: Iterable[Check]) -> tuple[Check, ...]:
+    by_rule = {check.rule: check for check in checks if check.outcome == "escalate"}
+    return tuple(sorted(by_rule.values(), key=lambda check: _ESCALATION_ORDER.index(check.rule)))
+
+
+def all_checks(decided: Decided, objections: Iterable[Check]) -> list[Check]:
+    """A check for every rule: its latest objection, or else why it passed."""
+    raised = {check.rule: check for check in objections}
+    checks = [
+        raised.pop(rule.name)
+        if rule.name in raised
+        else Check(rule.name, "pass", rule.explain_pass(decided))
+        for rule in RULES
+    ]
+    return [*checks, *raised.values()]

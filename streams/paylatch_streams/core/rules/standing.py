@@ -1,0 +1,90 @@
+"""Rules on whether this agent may pay this payee at all, now."""
+
+from typing import Final
+
+from paylatch_schemas.payments import Check
+from paylatch_schemas.times import format_time
+from paylatch_streams.core.rules.base import Decided, Rule, Subject
+
+UNDECIDED_LIFE_MS: Final = 300_000
+
+
+class AgentPaused(Rule):
+    name = "agent_paused"
+
+    def judge(self, subject: Subject) -> Check | None:
+        if subject.account.agents[subject.terms.agent].is_frozen:
+            return self.deny("The owner has paused this agent.")
+        return None
+
+    def explain_pass(self, decided: Decided) -> str:
+        return "The agent was active."
+
+
+class KeyRevoked(Rule):
+    name = "key_revoked"
+
+    def judge(self, subject: Subject) -> Check | None:
+        if subject.account.credentials[subject.credential].revoked:
+            return self.deny(f"Key {subject.credential}, which proposed it, has been revoked.")
+        return None
+
+    def explain_pass(self, decided: Decided) -> str:
+        return "The agent's key was valid."
+
+
+class Expired(Rule):
+    name = "expired"
+
+    def judge(self, subject: Subject) -> Check | None:
+        expires_at_ms = subject.claims.expires_at_ms
+        if expires_at_ms is not None:
+            if subject.now_ms >= expires_at_ms:
+                return self.deny(f"The intent lapsed at {format_time(expires_at_ms)}.")
+        elif subject.now_ms >= subject.received_at_ms + UNDECIDED_LIFE_MS:
+            return self.deny("The intent waited more than five minutes for a decision.")
+        return None
+
+    def explain_pass(self, decided: Decided) -> str:
+        return "The intent had not lapsed."
+
+
+class PayeeNotAllowed(Rule):
+    name = "payee_not_allowed"
+
+    def judge(self, subject: Subject) -> Check | None:
+        if subject.terms.payee not in subject.policy.payees:
+            return self.deny(f"The policy does not list {subject.terms.payee}.")
+        return None
+
+    def explain_pass(self, decided: Decided) -> str:
+        return f"The policy lists {decided.terms.payee}."
+
+
+class Currency(Rule):
+    name = "currency"
+
+    def judge(self, subject: Subject) -> Check | None:
+        if not subject.same_currency:
+            return self.deny(
+                f"The policy allows {subject.policy.currency}, not {subject.terms.currency}."
+            )
+        return None
+
+    def explain_pass(self, decided: Decided) -> str:
+        return f"The policy allows {decided.policy.currency}."
+
+
+class NoRoute(Rule):
+    name = "no_route"
+
+    def judge(self, subject: Subject) -> Check | None:
+        if subject.route is None:
+            return self.deny(
+                f"{subject.terms.payee} has no saved destination on a rail that the account uses."
+            )
+        return None
+
+    def explain_pass(self, decided: Decided) -> str:
+        route = decided.route
+        return f"From {route.funding} over {route.rail}." if route else "No route was needed."

@@ -1,0 +1,242 @@
+"""One shard of the ledger: requests and time go in, sealed entries and replies come out.
+
+Nothing that it returns may leave the process until the entries in its outbox are committed.
+"""
+
+from typing import Final, NamedTuple
+
+import msgspec
+
+from paylatch_schemas import commands as c
+from paylatch_schemas import events as e
+from paylatch_schemas.attachment import Attachment
+from paylatch_schemas.entry import FORMAT, Entry, seal
+from paylatch_schemas.identifiers import account_tag, tag_of_provider_key
+from paylatch_schemas.settling import Offer, RailProfile
+from paylatch_schemas.times import format_time
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.agenda import Agenda, PaymentRef
+from paylatch_streams.core.context import Context, Refusal, ledger_context, not_found
+from paylatch_streams.core.credentials import authenticate
+from paylatch_streams.core.decide import decide
+from paylatch_streams.core.dispatch import DEFAULT_CASE_AFTER_MS, Dispatcher
+from paylatch_streams.core.payment import Payment
+from paylatch_streams.core.replica import Replica
+from paylatch_streams.core.replies import Refused, Reply
+from paylatch_streams.core.snapshots import Snapshot
+from paylatch_streams.core.timers import next_review_ms
+
+# After one of these, each live payment of the account is looked at again.
+_CHANGES_AUTHORITY: Final = (
+    e.FundingSet,
+    e.PayeeSaved,
+    e.PolicySet,
+    e.AgentResumed,
+    e.CredentialRevoked,
+    e.ApproverEnrolled,
+    e.ApproverRevoked,
+)
+
+_MAX_WORK_WAIT_MS: Final = 10_000
+
+
+class Sealed(NamedTuple):
+    entry: Entry
+    line: bytes
+    attachment: Attachment | None
+
+
+class _Waiting(NamedTuple):
+    request: c.Request
+    offers: tuple[Offer, ...]
+    deadline_ms: int
+
+
+def tag_of_request(request: c.Request) -> str | None:
+    """The tag of the account that a request concerns, if it concerns one."""
+    if isinstance(request.command, c.ReportEvidence):
+        return tag_of_provider_key(request.command.evidence.key)
+    return account_tag(request.account) if request.account else None
+
+
+class Shard:
+    def __init__(self, replica: Replica) -> None:
+        self.replica = replica
+        self.latest_ms = max((account.head.at_ms for account in replica.accounts()), default=0)
+        self._outbox: list[Sealed] = []
+        self._reviews = Agenda()
+        self._dispatcher = Dispatcher(self._find, self._permit)
+        self._settlers: dict[str, _Waiting] = {}
+        self._case_after_ms: dict[str, int] = {}
+        self._to_review = {account.id for account in replica.accounts()}
+
+    def take_entries(self) -> list[Sealed]:
+        entries, self._outbox = self._outbox, []
+        return entries
+
+    def handle(self, request: c.Request, now_ms: int) -> Reply | None:
+        """The answer, unless it has to wait. Encode it at once: it shares state that changes."""
+        now_ms = self._advance(now_ms)
+        command = request.command
+        if isinstance(command, c.Ping):
+            return Reply(request.id)
+        if isinstance(command, c.RequestWork):
+            self._queue_settler(request, command, now_ms)
+            return None
+        reply = Reply(request.id)
+        try:
+            account = self._account_for(request)
+            reply.account, reply.seq = account.id, account.head.seq
+            reply.appended = self._apply(account, request, command, now_ms)
+        except Refusal as refusal:
+            reply.refused = Refused(refusal.kind, refusal.code, refusal.detail, refusal.field)
+            return reply
+        reply.seq = account.head.seq
+        if isinstance(command, c.AboutPayment):
+            reply.snapshot = Snapshot.of(account, account.payments[command.intent_id])
+        return reply
+
+    def fire_timers(self, now_ms: int, limit: int = 1000) -> None:
+        now_ms = self._advance(now_ms)
+        while self._to_review:
+            account_id = min(self._to_review)
+            self._to_review.remove(account_id)
+            for intent_id, _ in self.replica.account(account_id).live.items():
+                self._reviews.set((account_id, intent_id), now_ms)
+        context = ledger_context(now_ms)
+        for _ in range(limit):
+            if (ref := self._reviews.pop_due(now_ms)) is None:
+                return
+            account, payment = self._find(ref)
+            review = c.ReviewPayment(payment.intent_id, self._case_after(payment))
+            if events := decide(account, review, context):
+                self._append(account, context, events)
+            else:
+                self._schedule(account, payment, now_ms, changed=False)
+
+    def hand_out_work(self, now_ms: int, *, may_send: bool = True) -> list[tuple[c.Request, Reply]]:
+        """Answers each waiting settler for which there is work, or whose deadline has passed."""
+        now_ms = self._advance(now_ms)
+        answered = []
+        for settler, (request, offers, deadline_ms) in list(self._settlers.items()):
+            if not may_send:
+                offers = tuple(msgspec.structs.replace(offer, sends=0) for offer in offers)
+                self._settlers[settler] = _Waiting(request, offers, deadline_ms)
+            is_late = now_ms >= deadline_ms
+            jobs = tuple(
+                job
+                for offer in (() if is_late else offers)
+                for job in self._dispatcher.take_jobs(offer, now_ms)
+            )
+            if jobs or is_late:
+                del self._settlers[settler]
+                answered.append((request, Reply(request.id, jobs=jobs)))
+        return answered
+
+    def next_wake_ms(self) -> int | None:
+        """When there is next something to do without a new request."""
+        if self._to_review:
+            return self.latest_ms
+        times = [self._reviews.next_due_ms()]
+        for waiting in self._settlers.values():
+            times += [waiting.deadline_ms, *map(self._dispatcher.next_due_ms, waiting.offers)]
+        return min((time for time in times if time is not None), default=None)
+
+    def _advance(self, now_ms: int) -> int:
+        self.latest_ms = max(self.latest_ms, now_ms)
+        return self.latest_ms
+
+    def _account_for(self, request: c.Request) -> Account:
+        holder = self.replica.with_tag(tag_of_request(request) or "")
+        if isinstance(request.command, c.ReportEvidence) or request.account is None:
+            if holder is None:
+                raise not_found("account for request", request.id)
+            return holder
+        if holder is not None and holder.id != request.account:
+            detail = "This ID would share its tag with another account. Choose another."
+            raise Refusal("conflict", "already_exists", detail, "id")
+        return holder or self.replica.account(request.account)
+
+    def _apply(
+        self, account: Account, request: c.Request, command: c.AccountCommand, now_ms: int
+    ) -> bool:
+        caller = request.caller
+        first_use: list[e.Event] = []
+        if caller.kind == "token":
+            digest = caller.token_digest or ""
+            held = authenticate(account, digest)
+            actor = f"{held.role}:{held.id}"
+            context = Context(now_ms, held.role, actor, held.id, held.agent, request.seen_seq)
+            if not held.used:
+                first_use.append(e.TokenFirstUsed(held.id, digest))
+        else:
+            actor = f"{caller.kind}:{caller.name}" if caller.name else caller.kind
+            context = Context(now_ms, caller.kind, actor, seen_seq=request.seen_seq)
+
+        events = decide(account, command, context)
+        if events or (first_use and isinstance(command, c.NoteTokenUse)):
+            self._append(account, context, first_use + events, request.attachment)
+            return True
+        if isinstance(command, c.ReportEvidence):
+            payment = account.payments[account.intent_of_key[command.evidence.key]]
+            self._dispatcher.heard_nothing_new(account, payment, now_ms)
+        return False
+
+    def _append(
+        self,
+        account: Account,
+        context: Context,
+        events: list[e.Event],
+        attachment: Attachment | None = None,
+    ) -> None:
+        head = account.head
+        entry, line = seal(
+            Entry(
+                format=FORMAT,
+                ledger_id=account.ledger_id,
+                account=account.id,
+                seq=head.seq + 1,
+                at=format_time(context.now_ms),
+                actor=context.actor,
+                prev=head.hash,
+                events=tuple(events),
+                attachment=attachment.digest if attachment else None,
+            )
+        )
+        self.replica.apply(entry)
+        self._outbox.append(Sealed(entry, line, attachment))
+        if (intent_id := entry.intent_id) is not None:
+            self._schedule(account, account.payments[intent_id], context.now_ms, changed=True)
+        elif any(isinstance(event, _CHANGES_AUTHORITY) for event in events):
+            self._to_review.add(account.id)
+
+    def _schedule(self, account: Account, payment: Payment, now_ms: int, *, changed: bool) -> None:
+        due_ms = next_review_ms(account, payment, self._case_after(payment), now_ms)
+        self._reviews.set((account.id, payment.intent_id), due_ms)
+        self._dispatcher.plan(account, payment, changed=changed)
+
+    def _case_after(self, payment: Payment) -> int:
+        """The rail's present setting, as settlers report it; failing that, its last known one."""
+        known_ms = payment.rail.case_after_ms if payment.rail else DEFAULT_CASE_AFTER_MS
+        return self._case_after_ms.get(payment.route.rail, known_ms) if payment.route else known_ms
+
+    def _queue_settler(self, request: c.Request, command: c.RequestWork, now_ms: int) -> None:
+        if request.caller.kind != "settler":
+            return
+        for offer in command.offers:
+            if self._case_after_ms.get(offer.rail.name) != offer.rail.case_after_ms:
+                self._case_after_ms[offer.rail.name] = offer.rail.case_after_ms
+                self._to_review.update(account.id for account in self.replica.accounts())
+        deadline_ms = min(command.deadline_ms, now_ms + _MAX_WORK_WAIT_MS)
+        self._settlers[request.caller.name] = _Waiting(request, command.offers, deadline_ms)
+
+    def _find(self, ref: PaymentRef) -> tuple[Account, Payment]:
+        account = self.replica.account(ref[0])
+        return account, account.payments[ref[1]]
+
+    def _permit(self, account: Account, payment: Payment, rail: RailProfile, now_ms: int) -> bool:
+        context = ledger_context(now_ms)
+        events = decide(account, c.PermitSend(payment.intent_id, rail), context)
+        if events:
+            self._append(account, context, events)
+        return any(isinstance(event, e.SendPermitted) for event in events)

@@ -1,0 +1,68 @@
+"""Self-contained extracts of an account, for readers that do not hold the rest of it."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from paylatch_schemas.payments import Check
+from paylatch_schemas.policy import Policy
+from paylatch_streams.core import budget, rules
+from paylatch_streams.core.account import Account, Agent
+from paylatch_streams.core.figures import used
+from paylatch_streams.core.payment import UNSENT, Payment
+from paylatch_streams.core.rules.base import Decided
+
+
+class Snapshot(msgspec.Struct):
+    payment: Payment
+    policy: Policy  # The version that decided it.
+    agent: Agent
+
+    @classmethod
+    def of(cls, account: Account, payment: Payment) -> "Snapshot":
+        agent = account.agents[payment.terms.agent]
+        return cls(payment, account.policy_of(agent.id, payment.decision.policy_version), agent)
+
+    @property
+    def frozen(self) -> bool:
+        return self.payment.status in UNSENT and self.agent.is_frozen
+
+    def checks(self) -> list[Check]:
+        """Every rule as the decision saw it, overlaid with what the gate said later."""
+        payment = self.payment
+        decision = payment.decision
+        decided = Decided(
+            self.policy, payment.terms, payment.claims, payment.route, decision.figures
+        )
+        asked = payment.approval.escalations if payment.approval else ()
+        return rules.all_checks(decided, (*decision.objections, *asked, *payment.gate_denials))
+
+
+class Usage(NamedTuple):
+    limit_minor: int | None
+    used_minor: int
+    resets_at_ms: int
+
+
+class Allowance(msgspec.Struct):
+    """An agent with its present policy and what it has spent."""
+
+    agent: Agent
+    policy: Policy
+    spend: budget.Spend
+    timezone: str
+
+    @classmethod
+    def of(cls, account: Account, agent: Agent) -> "Allowance":
+        policy = account.policy_of(agent.id)
+        return cls(
+            agent, policy, account.spend_of(agent.id, policy.currency), account.setup.timezone
+        )
+
+    def daily_and_monthly(self, now_ms: int) -> tuple[Usage, Usage]:
+        day = budget.day_at(self.timezone, now_ms)
+        daily, monthly = used(self.spend, day)
+        return (
+            Usage(self.policy.daily_minor, daily, budget.day_ends_ms(self.timezone, day)),
+            Usage(self.policy.monthly_minor, monthly, budget.month_ends_ms(self.timezone, day)),
+        )

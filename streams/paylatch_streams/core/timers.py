@@ -1,0 +1,89 @@
+"""What time, or a change of authority, does to a payment. Timers are derived, never stored."""
+
+from typing import Final
+
+from paylatch_schemas import commands
+from paylatch_schemas.events import Event
+from paylatch_schemas.settling import Answer, Evidence
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.approvals import approval_deadline_ms
+from paylatch_streams.core.cases import cancel, open_case
+from paylatch_streams.core.context import Context
+from paylatch_streams.core.evidence import back_to_gate, weigh
+from paylatch_streams.core.gate import gate
+from paylatch_streams.core.key_history import KeyHistory
+from paylatch_streams.core.payment import SENT, UNSENT, Payment, Status
+
+REPORT_GRACE_MS: Final = 1_000
+
+
+def next_review_ms(
+    account: Account, payment: Payment, case_after_ms: int, now_ms: int
+) -> int | None:
+    """The earliest time at which `review_payment` has something to do."""
+    times = (
+        _expiry_ms(account, payment, now_ms),
+        _report_due_ms(payment),
+        _case_due_ms(account, payment, case_after_ms, now_ms),
+    )
+    return min((time for time in times if time is not None), default=None)
+
+
+def review_payment(
+    account: Account, command: commands.ReviewPayment, context: Context
+) -> list[Event]:
+    """Takes the one step that is due, if any. The shard asks again after each."""
+    payment = account.payments[command.intent_id]
+    now_ms = context.now_ms
+
+    def due(time_ms: int | None) -> bool:
+        return time_ms is not None and now_ms >= time_ms
+
+    if due(_expiry_ms(account, payment, now_ms)):
+        return cancel(payment, "expired")
+    if due(_report_due_ms(payment)):
+        attempt = payment.attempts[-1]
+        silence = Answer("no_answer", reason="the settler did not report in time")
+        evidence = Evidence("timer", payment.routed.rail, attempt.key, silence, attempt.permit)
+        return weigh(account, payment, evidence, now_ms)
+    if step := _under_present_authority(account, payment, now_ms):
+        return step
+    if due(_case_due_ms(account, payment, command.case_after_ms, now_ms)):
+        return open_case(account, payment, "unresolved", now_ms)
+    return []
+
+
+def _under_present_authority(account: Account, payment: Payment, now_ms: int) -> list[Event] | None:
+    if payment.status in UNSENT and not account.is_frozen(payment):
+        return gate(account, payment, now_ms, sending=False)
+    if payment.status is Status.UNKNOWN:  # The policy may since have allowed recovery.
+        return back_to_gate(account, payment, KeyHistory(payment), now_ms)
+    return None
+
+
+def _expiry_ms(account: Account, payment: Payment, now_ms: int) -> int | None:
+    if payment.status not in UNSENT:
+        return None
+    lapses_ms = payment.claims.expires_at_ms
+    deadline_ms = approval_deadline_ms(account.agents[payment.terms.agent], payment, now_ms)
+    if deadline_ms is None or account.is_frozen(payment):
+        return lapses_ms
+    return deadline_ms if lapses_ms is None else min(deadline_ms, lapses_ms)
+
+
+def _report_due_ms(payment: Payment) -> int | None:
+    if payment.status in SENT and KeyHistory(payment).awaits_report:
+        return payment.attempts[-1].not_after_ms + REPORT_GRACE_MS
+    return None
+
+
+def _case_due_ms(account: Account, payment: Payment, case_after_ms: int, now_ms: int) -> int | None:
+    if payment.case is not None or payment.status not in (Status.AUTHORIZED, *SENT):
+        return None
+    times = []
+    agent = account.agents[payment.terms.agent]
+    if not agent.is_frozen:
+        times.append(agent.when_clock_reads(payment.authorized_clock_ms + case_after_ms, now_ms))
+    if payment.status in SENT:  # A pause cannot freeze what has left.
+        times.append(payment.attempts[-1].at_ms + case_after_ms)
+    return min(times, default=None)

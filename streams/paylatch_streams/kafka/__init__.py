@@ -1,0 +1,1 @@
+"""Kafka plumbing that every role shares."""

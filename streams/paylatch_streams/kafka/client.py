@@ -1,0 +1,116 @@
+"""Asks the ledger from asyncio: a request on a lane, and the reply that follows its commit."""
+
+import asyncio
+import secrets
+import threading
+from itertools import count
+from typing import Final, Self
+
+import msgspec
+from confluent_kafka import KafkaException, Producer, TopicPartition
+
+from paylatch_schemas.attachment import Attachment
+from paylatch_schemas.commands import Caller, Command, Request
+from paylatch_streams.core.replies import Reply
+from paylatch_streams.kafka.cluster import Cluster, Unavailable, poll_batch
+from paylatch_streams.kafka.topics import Lane, Topic
+
+__all__ = ["LedgerClient", "Unavailable"]
+
+_REPLY: Final = msgspec.msgpack.Decoder(Reply)
+_ENCODE: Final = msgspec.json.Encoder().encode
+
+
+def reply_partition(reply_to: str, shards: int) -> int:
+    return sum(reply_to.encode()) % shards
+
+
+class LedgerClient:
+    def __init__(self, cluster: Cluster) -> None:
+        self.shards = cluster.shards
+        self.name = secrets.token_hex(6)
+        self._cluster = cluster
+        self._producer = self._new_producer()
+        self._numbers = count(1)
+        self._waiting: dict[str, asyncio.Future[Reply]] = {}
+        self._closing = threading.Event()
+
+    async def __aenter__(self) -> Self:
+        partition = reply_partition(self.name, self.shards)
+        start = await asyncio.to_thread(self._cluster.end_offset, Topic.REPLIES, partition)
+        replies = TopicPartition(self._cluster.name(Topic.REPLIES), partition, start)
+        self._listener = threading.Thread(
+            target=self._listen, args=(replies, asyncio.get_running_loop()), daemon=True
+        )
+        self._listener.start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._closing.set()
+        await asyncio.to_thread(self._listener.join)
+
+    async def ask(
+        self,
+        shard: int,
+        caller: Caller,
+        command: Command,
+        *,
+        lane: Lane = Topic.CONTROLS,
+        account: str | None = None,
+        seen_seq: int | None = None,
+        attachment: Attachment | None = None,
+        timeout_s: float = 5.0,
+    ) -> Reply:
+        """Raises Unavailable without an answer, in which case the command may still be applied."""
+        request_id = str(next(self._numbers))
+        request = Request(request_id, caller, command, account, self.name, seen_seq, attachment)
+        answer = self._waiting[request_id] = asyncio.get_running_loop().create_future()
+        try:
+            self._producer.produce(self._cluster.name(lane), _ENCODE(request), partition=shard)
+            async with asyncio.timeout(timeout_s):
+                return await answer
+        except TimeoutError:
+            raise Unavailable("the ledger did not answer in time") from None
+        except BufferError:
+            raise Unavailable("too many requests are waiting for Kafka") from None
+        except KafkaException as error:
+            self._producer = self._new_producer()  # After a fatal error it refuses everything.
+            raise Unavailable(f"Kafka refused the request: {error}") from None
+        finally:
+            del self._waiting[request_id]
+
+    def _new_producer(self) -> Producer:
+        # The short life keeps requests whose callers gave up from piling up during an outage.
+        return self._cluster.producer(
+            {"message.timeout.ms": 5000, "linger.ms": 1, "delivery.report.only.error": True}
+        )
+
+    def _listen(self, replies: TopicPartition, loop: asyncio.AbstractEventLoop) -> None:
+        consumer = self._cluster.consumer({"enable.partition.eof": False})
+        consumer.assign([replies])
+        address = self.name.encode()
+        try:
+            while not self._closing.is_set():
+                ours = [
+                    message.value() or b""
+                    for message in poll_batch(consumer, 500, 0.2)
+                    if message.error() is None and message.key() == address
+                ]
+                if ours:
+                    loop.call_soon_threadsafe(self._deliver, ours)
+                try:
+                    self._producer.poll(0)
+                except KafkaException:
+                    self._producer = self._new_producer()
+        finally:
+            consumer.close()
+
+    def _deliver(self, encoded_replies: list[bytes]) -> None:
+        for encoded in encoded_replies:
+            try:
+                reply = _REPLY.decode(encoded)
+            except msgspec.DecodeError:
+                continue  # Its caller times out, exactly as if the reply had been lost.
+            answer = self._waiting.get(reply.request_id)
+            if answer is not None and not answer.done():
+                answer.set_result(reply)

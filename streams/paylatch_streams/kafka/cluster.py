@@ -1,0 +1,168 @@
+"""One ledger's place on a Kafka cluster: its topics, its identity, and clients for them."""
+
+import logging
+import secrets
+import time
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Future
+from typing import Any, Final
+
+import msgspec
+from confluent_kafka import (
+    Consumer,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Message,
+    Producer,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.cimpl import NewTopic
+
+from paylatch_streams.kafka.topics import CONFIGS, Topic
+from paylatch_streams.settings import Settings
+
+TIMEOUT_S: Final = 10.0
+
+_LIBRDKAFKA: Final = logging.getLogger("librdkafka")
+
+
+class Unavailable(Exception):
+    """Kafka or the ledger did not answer in time. A command may or may not have been applied."""
+
+
+class _Identity(msgspec.Struct):
+    ledger_id: str
+    shards: int
+
+
+class Cluster:
+    def __init__(self, settings: Settings) -> None:
+        """Makes any topic that is missing. Raises KafkaException or Unavailable if it cannot."""
+        self.settings = settings
+        self._admin = AdminClient(self._config({}))
+        self._create([Topic.IDENTITY], partitions=1)
+        identity = self._read_identity()
+        self.ledger_id, self.shards = identity.ledger_id, identity.shards
+        self._create([topic for topic in Topic if topic is not Topic.IDENTITY], self.shards)
+
+    def name(self, suffix: str) -> str:
+        """The name of one of this ledger's topics, groups or transactional IDs."""
+        return f"{self.settings.topic_prefix}.{suffix}"
+
+    def producer(self, extra: Mapping[str, Any] | None = None) -> Producer:
+        defaults = {"enable.idempotence": True, "linger.ms": 0, "compression.type": "lz4"}
+        return Producer(self._config({**defaults, **(extra or {})}))
+
+    def consumer(self, extra: Mapping[str, Any] | None = None) -> Consumer:
+        defaults = {
+            "group.id": self.name("reader"),  # Required, but unused by a reader that assigns.
+            "enable.auto.commit": False,
+            "isolation.level": "read_committed",
+            "auto.offset.reset": "earliest",
+            "enable.partition.eof": True,
+            "fetch.wait.max.ms": 250,
+            "fetch.queue.backoff.ms": 10,
+            "fetch.error.backoff.ms": 100,
+            "queued.max.messages.kbytes": 8192,
+        }
+        return Consumer(self._config({**defaults, **(extra or {})}))
+
+    def topic_id(self, topic: Topic) -> str:
+        """Changes when a topic is made anew, which makes every offset in it meaningless."""
+        names = TopicCollection([self.name(topic)])
+        (described,) = self._admin.describe_topics(names, request_timeout=TIMEOUT_S).values()
+        return str(described.result().topic_id)
+
+    def ask_end_offset(self, topic: Topic, partition: int, timeout_s: float) -> "Future[Any]":
+        """The end counts open transactions: a commit is acknowledged before it is readable."""
+        (future,) = self._admin.list_offsets(
+            {TopicPartition(self.name(topic), partition): OffsetSpec.latest()},
+            isolation_level=IsolationLevel.READ_UNCOMMITTED,
+            request_timeout=timeout_s,
+        ).values()
+        self._admin.poll(0)  # Hands the client's queued log lines to the logger.
+        return future
+
+    def end_offset(self, topic: Topic, partition: int) -> int:
+        deadline = time.monotonic() + TIMEOUT_S
+        while True:
+            try:
+                return int(self.ask_end_offset(topic, partition, TIMEOUT_S).result().offset)
+            except KafkaException:  # A new topic has no leader for a moment.
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
+
+    def _config(self, extra: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            "bootstrap.servers": self.settings.kafka,
+            "logger": _LIBRDKAFKA,
+            "log_level": 3,
+            "socket.nagle.disable": True,
+            "reconnect.backoff.max.ms": 500,
+            "retry.backoff.ms": 5,
+            "retry.backoff.max.ms": 250,
+            "topic.metadata.refresh.fast.interval.ms": 50,
+            **extra,
+        }
+
+    def _create(self, topics: Iterable[Topic], partitions: int) -> None:
+        existing = self._admin.list_topics(timeout=TIMEOUT_S).topics
+        missing = [
+            NewTopic(self.name(topic), partitions, config=dict(CONFIGS[topic]))
+            for topic in topics
+            if self.name(topic) not in existing
+        ]
+        if not missing:
+            return
+        for creation in self._admin.create_topics(missing, request_timeout=TIMEOUT_S).values():
+            try:
+                creation.result()
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                    raise
+
+    def _read_identity(self) -> _Identity:
+        """Roles that start together may each write one. The first record stands."""
+        name = self.name(Topic.IDENTITY)
+        if self.end_offset(Topic.IDENTITY, 0) == 0:
+            producer = self.producer({"enable.idempotence": False})
+            proposal = _Identity(secrets.token_hex(8), self.settings.shards)
+            producer.produce(name, msgspec.json.encode(proposal), partition=0)
+            producer.flush(TIMEOUT_S)
+        consumer = self.consumer({"enable.partition.eof": False})
+        try:
+            consumer.assign([TopicPartition(name, 0, 0)])
+            first = consumer.poll(TIMEOUT_S)
+        finally:
+            consumer.close()
+        if first is None or first.error():
+            raise Unavailable(f"the first record of {name} could not be read")
+        return msgspec.json.decode(first.value() or b"", type=_Identity)
+
+
+def poll_batch(consumer: Consumer, limit: int, timeout_s: float) -> list[Message]:
+    """Returns as soon as there is anything, where `consume` would wait for a full batch."""
+    first = consumer.poll(timeout_s)
+    if first is None:
+        return []
+    batch = [first, *consumer.consume(limit - 1, 0)]
+    for message in batch:
+        if (error := message.error()) is not None and error.fatal():
+            raise KafkaException(error)
+    return batch
+
+
+def is_end(message: Message) -> bool:
+    error = message.error()
+    return error is not None and error.code() == KafkaError._PARTITION_EOF
+
+
+def offset_of(message: Message) -> int:
+    offset = message.offset()
+    if offset is None:
+        raise ValueError("the message has no offset")
+    return offset

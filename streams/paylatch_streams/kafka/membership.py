@@ -1,0 +1,86 @@
+"""Shares shards among the processes of a role, with a thread for each shard that it holds."""
+
+import socket
+import threading
+from collections.abc import Callable
+from typing import Final
+
+import structlog
+from confluent_kafka import OFFSET_END, Consumer, KafkaException, TopicPartition
+
+from paylatch_schemas.entry import BrokenJournal
+from paylatch_schemas.record import sha256_hex
+from paylatch_streams.kafka.cluster import Cluster, poll_batch
+from paylatch_streams.kafka.topics import Topic
+
+# Serves one shard until the event is set. If it returns or raises sooner, it is called again.
+ShardWork = Callable[[int, threading.Event], None]
+
+_log: Final = structlog.get_logger()
+
+# Longer than a heartbeat, so that a process which lost the shard learns that before it tries again.
+_RETRY_S: Final = 1.5
+_BROKEN_RETRY_S: Final = 60.0
+
+
+def share_shards(
+    cluster: Cluster, role: str, seat: str, work: ShardWork, stop: threading.Event
+) -> None:
+    """Runs until `stop`. A process that restarts in the same `seat` gets its shards back at once."""
+    workers: dict[int, tuple[threading.Thread, threading.Event]] = {}
+
+    def start(consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        for partition in partitions:
+            partition.offset = OFFSET_END
+            revoked = threading.Event()
+            arguments = (work, partition.partition, revoked)
+            thread = threading.Thread(target=_keep_working, args=arguments, daemon=True)
+            workers[partition.partition] = (thread, revoked)
+            thread.start()
+        consumer.incremental_assign(partitions)
+        consumer.pause(partitions)  # The group only assigns. Each worker reads for itself.
+
+    def end(shards: list[int]) -> None:
+        ending = [workers.pop(shard) for shard in shards if shard in workers]
+        for _, revoked in ending:
+            revoked.set()
+        for thread, _ in ending:
+            thread.join()
+
+    consumer = cluster.consumer(
+        {
+            "group.id": cluster.name(role),
+            "group.instance.id": sha256_hex(f"{socket.gethostname()}:{seat}".encode())[:24],
+            "partition.assignment.strategy": "cooperative-sticky",
+            "session.timeout.ms": 6000,
+            "heartbeat.interval.ms": 500,
+            "coordinator.query.interval.ms": 1000,
+        }
+    )
+    consumer.subscribe(
+        [cluster.name(Topic.JOURNAL)],
+        on_assign=start,
+        on_revoke=lambda _, partitions: end([partition.partition for partition in partitions]),
+    )
+    try:
+        while not stop.is_set():
+            poll_batch(consumer, 10, 0.2)
+    finally:
+        end(list(workers))
+        consumer.close()
+
+
+def _keep_working(work: ShardWork, shard: int, revoked: threading.Event) -> None:
+    structlog.contextvars.bind_contextvars(shard=shard)
+    while not revoked.is_set():
+        try:
+            work(shard, revoked)
+        except BrokenJournal as error:
+            _log.critical("this shard is stopped: its journal cannot be trusted", cause=str(error))
+            revoked.wait(_BROKEN_RETRY_S)
+        except KafkaException as error:
+            _log.warning("Kafka failed; restoring from the journal", cause=str(error))
+            revoked.wait(_RETRY_S)
+        except Exception:
+            _log.exception("the shard failed; restoring from the journal")
+            revoked.wait(_RETRY_S)

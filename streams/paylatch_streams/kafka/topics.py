@@ -1,0 +1,47 @@
+"""The topics, and how each must be kept."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Final, Literal
+
+_DAY_MS: Final = 86_400_000
+
+
+class Topic(StrEnum):
+    IDENTITY = "identity"
+    JOURNAL = "journal"
+    ATTACHMENTS = "attachments"
+    CONTROLS = "controls"
+    PROPOSALS = "proposals"
+    POSITIONS = "positions"
+    REPLIES = "replies"
+    UNREADABLE = "unreadable"
+
+
+Lane = Literal[Topic.CONTROLS, Topic.PROPOSALS]
+LANES: Final[tuple[Lane, Lane]] = (Topic.CONTROLS, Topic.PROPOSALS)
+
+
+def _kept_for(ms: int) -> dict[str, str]:
+    # Kafka deletes only closed segments, so they must roll for the text in them to expire.
+    return {"cleanup.policy": "delete", "retention.ms": str(ms), "segment.ms": str(ms // 7)}
+
+
+_FOR_EVER: Final = {
+    "cleanup.policy": "delete",
+    "retention.ms": "-1",
+    "retention.bytes": "-1",
+    "unclean.leader.election.enable": "false",
+}
+
+CONFIGS: Final[Mapping[Topic, Mapping[str, str]]] = {
+    Topic.IDENTITY: _FOR_EVER,
+    Topic.JOURNAL: _FOR_EVER,
+    Topic.ATTACHMENTS: {"cleanup.policy": "compact", "max.compaction.lag.ms": str(_DAY_MS)},
+    Topic.CONTROLS: _kept_for(7 * _DAY_MS),
+    Topic.PROPOSALS: _kept_for(7 * _DAY_MS),
+    Topic.POSITIONS: _kept_for(14 * _DAY_MS),
+    # A reply may be lost anyway, so it need not wait for the disk.
+    Topic.REPLIES: {**_kept_for(3_600_000), "flush.messages": str(2**63 - 1)},
+    Topic.UNREADABLE: _kept_for(7 * _DAY_MS),
+}

@@ -1,0 +1,1 @@
+"""The ledger process: the only writer of the journal."""

@@ -1,0 +1,79 @@
+"""A shard's two inputs. Controls are read first, so a runaway agent cannot delay its own pause."""
+
+import threading
+from collections import deque
+from collections.abc import Mapping
+from typing import Final, Self
+
+from confluent_kafka import Message, TopicPartition
+
+from paylatch_streams.kafka.cluster import Cluster, is_end, poll_batch
+from paylatch_streams.kafka.topics import LANES, Lane, Topic
+
+BATCH: Final = 500
+
+
+class Lanes:
+    def __init__(self, cluster: Cluster, shard: int, offsets: Mapping[Lane, int]) -> None:
+        self._changed = threading.Condition()
+        self._queues: dict[Lane, deque[Message]] = {lane: deque() for lane in LANES}
+        self._controls_caught_up = False
+        self._closing = False
+        self._failure: Exception | None = None
+        self._threads = [
+            threading.Thread(target=self._fill, args=(cluster, lane, shard, offsets[lane]))
+            for lane in LANES
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._changed:
+            self._closing = True
+            self._changed.notify_all()
+        for thread in self._threads:
+            thread.join()
+
+    def take(self, timeout_s: float) -> list[tuple[Lane, Message]]:
+        """The next batch: controls, and proposals only once no control is left waiting."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._failure or self._next_lane(), timeout_s)
+            if self._failure is not None:
+                raise self._failure
+            batch: list[tuple[Lane, Message]] = []
+            while len(batch) < BATCH and (lane := self._next_lane()):
+                batch.append((lane, self._queues[lane].popleft()))
+            if batch:
+                self._changed.notify_all()
+            return batch
+
+    def _next_lane(self) -> Lane | None:
+        if self._queues[Topic.CONTROLS]:
+            return Topic.CONTROLS
+        if self._controls_caught_up and self._queues[Topic.PROPOSALS]:
+            return Topic.PROPOSALS
+        return None
+
+    def _fill(self, cluster: Cluster, lane: Lane, shard: int, offset: int) -> None:
+        queue = self._queues[lane]
+        consumer = cluster.consumer()
+        try:
+            consumer.assign([TopicPartition(cluster.name(lane), shard, offset)])
+            while not self._closing:
+                if not (messages := poll_batch(consumer, BATCH, 0.2)):
+                    continue
+                with self._changed:
+                    queue.extend(message for message in messages if message.error() is None)
+                    if lane is Topic.CONTROLS and not self._controls_caught_up:
+                        self._controls_caught_up = any(map(is_end, messages))
+                    self._changed.notify_all()
+                    self._changed.wait_for(lambda: self._closing or len(queue) < 2 * BATCH)
+        except Exception as error:
+            with self._changed:
+                self._failure = error
+                self._changed.notify_all()
+        finally:
+            consumer.close()

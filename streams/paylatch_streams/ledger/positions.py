@@ -1,0 +1,44 @@
+"""How far the ledger has read each lane, as recorded beside what it wrote."""
+
+import threading
+from collections.abc import Mapping
+from typing import Final
+
+from paylatch_streams.kafka.cluster import Cluster
+from paylatch_streams.kafka.reader import Reader
+from paylatch_streams.kafka.topics import LANES, Lane, Topic
+
+_RECENT_RECORDS: Final = 100
+
+
+class Positions:
+    """Each lane has a header of its name, `TOPIC_ID:NEXT_OFFSET`."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._topic_ids = {lane: cluster.topic_id(lane).encode() for lane in LANES}
+        self.offsets: dict[Lane, int] = dict.fromkeys(LANES, 0)
+
+    def headers(self) -> dict[str, bytes]:
+        return {
+            lane.value: b"%s:%d" % (self._topic_ids[lane], self.offsets[lane]) for lane in LANES
+        }
+
+    def advance_to(self, headers: Mapping[str, object]) -> None:
+        """An offset in a lane that has since been made anew is ignored."""
+        for lane in LANES:
+            header = headers.get(lane.value)
+            if isinstance(header, bytes):
+                topic_id, _, offset = header.rpartition(b":")
+                if topic_id == self._topic_ids[lane] and offset.isdigit():
+                    self.offsets[lane] = max(self.offsets[lane], int(offset))
+
+    def advance_to_markers(self, cluster: Cluster, shard: int, stop: threading.Event) -> None:
+        """Takes in the markers that are written when a batch appends nothing."""
+        end = cluster.end_offset(Topic.POSITIONS, shard)
+        if end == 0:
+            return
+        markers = (Topic.POSITIONS, shard)
+        with Reader(cluster, {markers: max(0, end - _RECENT_RECORDS)}) as reader:
+            while reader.positions[markers] < end and not stop.is_set():
+                for marker in reader.read().get(markers, []):
+                    self.advance_to(dict(marker.headers() or ()))

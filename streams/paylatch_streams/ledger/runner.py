@@ -1,0 +1,158 @@
+"""Runs one shard: read, decide, commit, save, and only then reply."""
+
+import threading
+from typing import Final
+
+import msgspec
+import structlog
+from confluent_kafka import KafkaException, Message, Producer
+
+from paylatch_schemas.commands import Ping, Request, RequestWork
+from paylatch_schemas.identifiers import shard_of_tag
+from paylatch_streams.core.replies import Reply
+from paylatch_streams.core.shard import Shard, tag_of_request
+from paylatch_streams.kafka.client import reply_partition
+from paylatch_streams.kafka.cluster import Cluster, offset_of
+from paylatch_streams.kafka.topics import Lane, Topic
+from paylatch_streams.ledger.clock import TOLERANCE_MS, Clock
+from paylatch_streams.ledger.lanes import Lanes
+from paylatch_streams.ledger.positions import Positions
+from paylatch_streams.ledger.writer import Writer
+from paylatch_streams.store import Store
+
+MAX_REQUEST_BYTES: Final = 256 * 1024
+
+_IDLE_WAIT_MS: Final = 200
+_MARK_EVERY_MS: Final = 60_000
+_REQUEST: Final = msgspec.json.Decoder(Request)
+_ENCODE: Final = msgspec.msgpack.Encoder().encode
+
+_log: Final = structlog.get_logger()
+
+# Why handling a record crashed, by lane and offset. It outlives the runner that crashed.
+Crashes = dict[tuple[Lane, int], str]
+
+
+class Runner:
+    def __init__(
+        self,
+        cluster: Cluster,
+        number: int,
+        shard: Shard,
+        store: Store,
+        writer: Writer,
+        positions: Positions,
+        clock: Clock,
+        crashes: Crashes,
+    ) -> None:
+        self._cluster = cluster
+        self._number = number
+        self._shard = shard
+        self._store = store
+        self._writer = writer
+        self._positions = positions
+        self._clock = clock
+        self._crashes = crashes
+        self._replier: Producer = cluster.producer({"message.timeout.ms": 5000, "linger.ms": 1})
+        self._replies: list[tuple[str, bytes]] = []
+        self._must_commit = False
+        self._committed_at_ms = clock.now_ms()
+        self._was_behind = False
+
+    def run(self, revoked: threading.Event) -> None:
+        with Lanes(self._cluster, self._number, self._positions.offsets) as lanes:
+            while not revoked.is_set() and not self._writer.is_suspect:
+                self._step(lanes.take(self._wait_s()))
+        self._replier.flush(1)
+
+    def _wait_s(self) -> float:
+        wake_ms = self._shard.next_wake_ms()
+        if wake_ms is None:
+            return _IDLE_WAIT_MS / 1000
+        now_ms = max(self._clock.now_ms(), self._shard.latest_ms)
+        return max(0, min(wake_ms - now_ms, _IDLE_WAIT_MS)) / 1000
+
+    def _step(self, batch: list[tuple[Lane, Message]]) -> None:
+        # 1. Decide. Every entry carries the lanes' positions as of its own cause.
+        now_ms = self._clock.now_ms()
+        for lane, record in batch:
+            self._positions.offsets[lane] = offset_of(record) + 1
+            self._handle(lane, record, now_ms)
+            self._append_entries()
+        self._shard.fire_timers(now_ms)
+        for request, reply in self._shard.hand_out_work(now_ms, may_send=self._may_send(now_ms)):
+            self._queue_reply(request, reply)
+        self._append_entries()
+
+        # 2. Commit. 3. Save the cache, which therefore never runs ahead of the journal.
+        overdue = bool(batch) and now_ms - self._committed_at_ms > _MARK_EVERY_MS
+        if self._writer.in_transaction or self._must_commit or overdue:
+            bookmark = self._writer.commit(self._positions.headers())
+            self._must_commit, self._committed_at_ms = False, now_ms
+            if bookmark is not None:
+                self._store.save(self._shard.replica.take_changes(), bookmark)
+
+        # 4. Reply. A permit that is lost here is never issued again: it becomes `unknown`.
+        self._send_replies()
+
+    def _may_send(self, now_ms: int) -> bool:
+        is_behind = self._shard.latest_ms - now_ms > TOLERANCE_MS
+        if is_behind and not self._was_behind:
+            _log.critical("the clock is behind the journal; no send is permitted until it is not")
+        self._was_behind = is_behind
+        return not (is_behind or self._clock.has_jumped)
+
+    def _handle(self, lane: Lane, record: Message, now_ms: int) -> None:
+        try:
+            request = self._read(lane, record)
+        except (ValueError, RecursionError) as cause:
+            _log.error(
+                "record set aside", lane=lane.value, offset=record.offset(), cause=str(cause)
+            )
+            self._writer.set_aside(lane, record, str(cause))
+            return
+        try:
+            reply = self._shard.handle(request, now_ms)
+        except Exception as error:
+            # The state may be half changed, so restore it; the record is then set aside.
+            self._crashes[lane, offset_of(record)] = f"handling it failed: {error!r}"
+            raise
+        if not isinstance(request.command, (Ping, RequestWork)):
+            self._must_commit = True  # A replaced ledger must not even refuse from stale state.
+        if reply is not None:
+            self._queue_reply(request, reply)
+
+    def _read(self, lane: Lane, record: Message) -> Request:
+        if self._crashes and (crash := self._crashes.get((lane, offset_of(record)))):
+            raise ValueError(crash)
+        value = record.value() or b""
+        if len(value) > MAX_REQUEST_BYTES:
+            raise ValueError(f"the record is over {MAX_REQUEST_BYTES} bytes")
+        request = _REQUEST.decode(value)
+        tag = tag_of_request(request)
+        if tag is not None and shard_of_tag(tag, self._cluster.shards) != self._number:
+            raise ValueError("its account lives on another shard")
+        if lane is Topic.PROPOSALS and request.caller.kind != "token":
+            raise ValueError(f"a caller of kind {request.caller.kind} must use the controls lane")
+        return request
+
+    def _append_entries(self) -> None:
+        if entries := self._shard.take_entries():
+            headers = self._positions.headers()
+            for sealed in entries:
+                self._writer.append(sealed, headers)
+
+    def _queue_reply(self, request: Request, reply: Reply) -> None:
+        if request.reply_to is not None:
+            self._replies.append((request.reply_to, _ENCODE(reply)))
+
+    def _send_replies(self) -> None:
+        replies, self._replies = self._replies, []
+        topic = self._cluster.name(Topic.REPLIES)
+        for address, reply in replies:
+            partition = reply_partition(address, self._cluster.shards)
+            try:
+                self._replier.produce(topic, reply, key=address, partition=partition)
+            except (BufferError, KafkaException) as error:
+                _log.warning("a reply was dropped", cause=str(error))
+        self._replier.poll(0)

@@ -1,0 +1,47 @@
+"""The ledger role: takes shards from its group, restores each, and runs it."""
+
+import threading
+from collections import defaultdict
+from typing import Final
+
+import structlog
+
+from paylatch_streams.core.shard import Shard
+from paylatch_streams.kafka.cluster import Cluster
+from paylatch_streams.kafka.membership import share_shards
+from paylatch_streams.ledger.clock import Clock
+from paylatch_streams.ledger.positions import Positions
+from paylatch_streams.ledger.runner import Crashes, Runner
+from paylatch_streams.ledger.writer import Writer
+from paylatch_streams.settings import claim_folder
+from paylatch_streams.store import Store, restore
+
+_log: Final = structlog.get_logger()
+
+
+def run_ledger(cluster: Cluster, stop: threading.Event, clock: Clock | None = None) -> None:
+    folder, lock = claim_folder(cluster.settings.data, "ledger")
+    ledger_clock = clock or Clock()
+    crashes: defaultdict[int, Crashes] = defaultdict(dict)
+
+    def serve(number: int, revoked: threading.Event) -> None:
+        # Fence first: only then is the journal's end final, and safe to restore up to.
+        with Writer(cluster, number) as writer, Store(folder / f"shard-{number}") as store:
+            replica = restore(cluster, number, store, revoked)
+            if replica is None:
+                return
+            positions = Positions(cluster)
+            positions.advance_to(store.bookmark.headers if store.bookmark else {})
+            positions.advance_to_markers(cluster, number, revoked)
+            _log.info(
+                "shard restored", **{lane.value: at for lane, at in positions.offsets.items()}
+            )
+            shard = Shard(replica)
+            Runner(
+                cluster, number, shard, store, writer, positions, ledger_clock, crashes[number]
+            ).run(revoked)
+
+    try:
+        share_shards(cluster, "ledger", str(folder), serve, stop)
+    finally:
+        lock.release()

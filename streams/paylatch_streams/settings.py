@@ -1,0 +1,37 @@
+"""The `PAYLATCH_*` variables that configure every role."""
+
+from itertools import count
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+from pydantic import Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="PAYLATCH_", env_ignore_empty=True)
+
+    kafka: str = "127.0.0.1:9092"
+    redis: str = "redis://127.0.0.1:6379/0"
+    data: Path = Path(".paylatch/state")
+    topic_prefix: str = Field("paylatch", pattern=r"^[A-Za-z0-9._-]{1,100}$")
+    shards: int = Field(4, ge=1, le=256)  # Read only when the topics are made.
+    rails: Path | None = None
+    operator_token: SecretStr | None = Field(None, min_length=16)
+    host: str = "127.0.0.1"
+    port: int = Field(8400, ge=1, le=65535)
+
+
+def claim_folder(data: Path, role: str) -> tuple[Path, BaseFileLock]:
+    """The first of the role's folders that no other process uses. Keep the lock while you do."""
+    data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for number in count(1):
+        folder = data.resolve() / (role if number == 1 else f"{role}-{number}")
+        lock = FileLock(f"{folder}.lock", thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            continue
+        folder.mkdir(exist_ok=True)
+        break
+    return folder, lock

@@ -1,0 +1,154 @@
+"""A shard's state in RocksDB: a cache of the journal that knows which entry it has reached."""
+
+import shutil
+import threading
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Final, Self
+
+import msgspec
+import structlog
+from confluent_kafka import Message
+from rocksdict import BlockBasedOptions, Cache, Options, Rdict, WriteBatch
+
+from paylatch_schemas.entry import Entry
+from paylatch_streams.core.account import HEAD
+from paylatch_streams.core.replica import Replica
+from paylatch_streams.core.tables import STATE_VERSION, Change, encode_row
+from paylatch_streams.kafka.cluster import Cluster, offset_of
+from paylatch_streams.kafka.reader import Reader, entries_in
+from paylatch_streams.kafka.topics import Topic
+
+_BOOKMARK: Final = b"bookmark"
+_MEGABYTE: Final = 1 << 20
+
+_log: Final = structlog.get_logger()
+
+
+class Bookmark(msgspec.Struct):
+    """The last entry that the store holds, with its record's offset and headers."""
+
+    offset: int
+    hash: str
+    headers: dict[str, bytes]
+    version: int = -1
+
+    @classmethod
+    def at(cls, entry: Entry, record: Message) -> "Bookmark":
+        headers = {k: v for k, v in dict(record.headers() or ()).items() if isinstance(v, bytes)}
+        return cls(offset_of(record), entry.hash, headers)
+
+
+def _options() -> Options:
+    blocks = BlockBasedOptions()
+    blocks.set_bloom_filter(10, False)  # Most lookups ask whether an intent ID is new, and it is.
+    blocks.set_block_cache(Cache(8 * _MEGABYTE))
+    options = Options(raw_mode=True)
+    options.set_block_based_table_factory(blocks)
+    options.set_write_buffer_size(8 * _MEGABYTE)
+    options.set_keep_log_file_num(2)
+    return options
+
+
+def _key(table: str, account: str, key: str) -> bytes:
+    return f"{table}\0{account}\0{key}".encode()
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.bookmark: Bookmark | None = None
+        try:
+            self._db = Rdict(str(path), _options())
+        except Exception as error:  # The library raises no narrower type.
+            _log.warning("the local store cannot be opened; rebuilding it", cause=str(error))
+            self._start_afresh()
+        try:
+            self.bookmark = msgspec.msgpack.decode(self._db.get(_BOOKMARK) or b"", type=Bookmark)
+        except msgspec.DecodeError:
+            self.bookmark = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._db.close()
+
+    def wipe(self) -> None:
+        self._db.close()
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        shutil.rmtree(self._path, ignore_errors=True)
+        self._db = Rdict(str(self._path), _options())
+        self.bookmark = None
+
+    def read(self, table: str, account: str, key: str) -> bytes | None:
+        row: bytes | None = self._db.get(_key(table, account, key))
+        return row
+
+    def keys(self, table: str, account: str) -> Iterable[str]:
+        return list(self._after(_key(table, account, "")))
+
+    def accounts(self) -> Iterable[str]:
+        return [rest.removesuffix("\0") for rest in self._after(f"{HEAD}\0".encode())]
+
+    def _after(self, prefix: bytes) -> Iterator[str]:
+        for key in self._db.keys(from_key=prefix):
+            if not isinstance(key, bytes) or not key.startswith(prefix):
+                return
+            yield key[len(prefix) :].decode()
+
+    def save(self, changes: Iterable[Change], bookmark: Bookmark) -> None:
+        """Atomic, so that the rows and the bookmark always agree."""
+        batch = WriteBatch(raw_mode=True)
+        for table, account, key, row in changes:
+            if row is None:
+                batch.delete(_key(table, account, key))
+            else:
+                batch.put(_key(table, account, key), encode_row(row))
+        bookmark.version = STATE_VERSION
+        batch.put(_BOOKMARK, encode_row(bookmark))
+        self._db.write(batch)
+        self.bookmark = bookmark
+
+    def follow(self, replica: Replica, records: Iterable[Message]) -> list[Change]:
+        """Applies and saves the entries among these journal records."""
+        last = None
+        for last in entries_in(records):
+            replica.apply(last[0])
+        if last is None:
+            return []
+        changes = replica.take_changes()
+        self.save(changes, Bookmark.at(*last))
+        return changes
+
+
+def restore(cluster: Cluster, shard: int, store: Store, stop: threading.Event) -> Replica | None:
+    """Brings the store up to the journal's present end. None if stopped before that."""
+    end = cluster.end_offset(Topic.JOURNAL, shard)
+    bookmark = store.bookmark
+    if bookmark is not None and (bookmark.version != STATE_VERSION or bookmark.offset >= end):
+        bookmark = None
+    if bookmark is None:
+        store.wipe()
+    replica = Replica(cluster.ledger_id, store)
+    journal = (Topic.JOURNAL, shard)
+    with Reader(cluster, {journal: bookmark.offset if bookmark else 0}) as reader:
+        while reader.positions[journal] < end:
+            if stop.is_set():
+                return None
+            records = reader.read().get(journal, [])
+            if bookmark is not None and records:
+                # The store is trusted only if the journal really holds its last entry.
+                if bookmark.hash.encode() not in (records[0].value() or b"") or (
+                    offset_of(records[0]) != bookmark.offset
+                ):
+                    break
+                bookmark = None
+            store.follow(replica, records)
+    if bookmark is None:
+        return replica
+    _log.warning("the local store does not match the journal; rebuilding it")
+    store.wipe()
+    return restore(cluster, shard, store, stop)

@@ -1,0 +1,1 @@
+"""Caches of the journal for readers. They decide nothing, and rebuild when lost."""

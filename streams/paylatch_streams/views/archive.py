@@ -1,0 +1,203 @@
+"""The archive: all of the journal's history in SQLite, indexed for reading."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Final
+
+import msgspec
+
+from paylatch_schemas.attachment import Attachment
+from paylatch_schemas.entry import Entry
+from paylatch_streams.core.account import HEAD
+from paylatch_streams.core.payment import Payment, Status
+from paylatch_streams.core.tables import STATE_VERSION, Change, encode_row
+from paylatch_streams.kafka.reader import Partition
+from paylatch_streams.kafka.topics import Topic
+
+_SCHEMA: Final = """
+CREATE TABLE origin (origin TEXT NOT NULL);
+CREATE TABLE offsets (topic TEXT, shard INT, next INT, PRIMARY KEY (topic, shard));
+CREATE TABLE rows (name TEXT, account TEXT, key TEXT, value BLOB, UNIQUE (name, account, key));
+CREATE TABLE entries (account TEXT, seq INT, intent_id TEXT, line BLOB, UNIQUE (account, seq));
+CREATE INDEX entries_by_intent ON entries (account, intent_id, seq);
+CREATE TABLE attachments (key TEXT PRIMARY KEY, body BLOB);
+CREATE TABLE payments (
+    account TEXT, seq INT, intent_id TEXT, agent TEXT, payee TEXT, status TEXT, at_ms INT,
+    case_due_ms INT, PRIMARY KEY (account, seq)
+) WITHOUT ROWID;
+CREATE INDEX payments_by_status ON payments (account, status, seq);
+CREATE INDEX payments_by_agent ON payments (account, agent, seq);
+CREATE INDEX payments_by_payee ON payments (account, payee, seq);
+CREATE INDEX payments_by_time ON payments (account, at_ms, seq);
+CREATE INDEX cases_by_due ON payments (account, case_due_ms, seq) WHERE case_due_ms IS NOT NULL;
+"""
+_END_OF_JOURNAL: Final = 2**62
+
+
+@dataclass(frozen=True)
+class PaymentFilter:
+    status: Status | None = None
+    agent: str | None = None
+    payee: str | None = None
+    since_ms: int | None = None  # Inclusive.
+    until_ms: int | None = None  # Exclusive.
+
+
+def prepare_archive(path: Path, journal: str) -> None:
+    """Keeps an archive only if this version made it from this very journal."""
+    origin = f"{journal}\n{STATE_VERSION}\n{_SCHEMA}"
+    db = sqlite3.connect(path)
+    try:
+        if db.execute("SELECT origin FROM origin").fetchone() == (origin,):
+            return
+    except sqlite3.DatabaseError:
+        pass  # New, or damaged.
+    finally:
+        db.close()
+    for file in path.parent.glob(f"{path.name}*"):
+        file.unlink()
+    db = sqlite3.connect(path)
+    db.executescript(f"PRAGMA journal_mode = WAL; {_SCHEMA}")
+    with db:
+        db.execute("INSERT INTO origin VALUES (?)", (origin,))
+    db.close()
+
+
+class Archive:
+    """One connection, for one thread."""
+
+    def __init__(self, path: Path) -> None:
+        self._db = sqlite3.connect(path, isolation_level=None)
+        self._db.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000")
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Reads inside it see one moment of the journal. Never await inside it."""
+        self._db.execute("BEGIN")
+        with self._db:
+            yield
+
+    def _column(self, query: str, *arguments: object) -> list[str]:
+        return [value for (value,) in self._db.execute(query, arguments)]
+
+    def read(self, table: str, account: str, key: str) -> bytes | None:
+        query = "SELECT value FROM rows WHERE name = ? AND account = ? AND key = ?"
+        found: tuple[bytes] | None = self._db.execute(query, (table, account, key)).fetchone()
+        return found[0] if found else None
+
+    def keys(self, table: str, account: str, after: str = "", limit: int = -1) -> list[str]:
+        query = (
+            "SELECT key FROM rows WHERE name = ? AND account = ? AND key > ? ORDER BY key LIMIT ?"
+        )
+        return self._column(query, table, account, after, limit)
+
+    def accounts(self) -> list[str]:
+        return self._column("SELECT account FROM rows WHERE name = ?", HEAD)
+
+    def offsets(self) -> dict[Partition, int]:
+        rows = self._db.execute("SELECT topic, shard, next FROM offsets")
+        return {(Topic(topic), shard): offset for topic, shard, offset in rows}
+
+    def lines(self, account: str, after_seq: int, last_seq: int, limit: int) -> list[bytes]:
+        query = "SELECT line FROM entries WHERE account = ? AND seq > ? AND seq <= ? ORDER BY seq LIMIT ?"
+        return [line for (line,) in self._db.execute(query, (account, after_seq, last_seq, limit))]
+
+    def lines_of_payment(self, account: str, intent_id: str) -> list[bytes]:
+        query = (
+            "SELECT line FROM entries INDEXED BY entries_by_intent "
+            "WHERE account = ? AND intent_id = ? ORDER BY seq"
+        )
+        return [line for (line,) in self._db.execute(query, (account, intent_id))]
+
+    def has_attachment(self, account: str, digest: str) -> bool:
+        """Whether it has arrived, even if it was erased since."""
+        return bool(
+            self._column("SELECT key FROM attachments WHERE key = ?", f"{account}/{digest}")
+        )
+
+    def attachment(self, account: str, digest: str) -> Attachment | None:
+        """The text, unless it is erased or is not what the entry's digest promises."""
+        query = "SELECT body FROM attachments WHERE key = ? AND body IS NOT NULL"
+        for body in self._column(query, f"{account}/{digest}"):
+            try:
+                attachment = msgspec.json.decode(body, type=Attachment)
+            except (msgspec.DecodeError, UnicodeError):
+                return None
+            return attachment if attachment.digest == digest else None
+        return None
+
+    def payments(
+        self, account: str, wanted: PaymentFilter, before_seq: int | None, limit: int
+    ) -> list[str]:
+        """Intent IDs, newest first. Ledger time never goes back, so a period is a range of seq."""
+        first_seq = self._first_seq_from(account, wanted.since_ms or 0)
+        end_seq = before_seq or _END_OF_JOURNAL
+        if wanted.until_ms is not None:
+            end_seq = min(end_seq, self._first_seq_from(account, wanted.until_ms))
+        columns = {"status": wanted.status, "payee": wanted.payee, "agent": wanted.agent}
+        equal = {column: value for column, value in columns.items() if value is not None}
+        index = f"INDEXED BY payments_by_{next(iter(equal))}" if equal else ""
+        conditions = "".join(f" AND {column} = ?" for column in equal)
+        query = (
+            f"SELECT intent_id FROM payments {index} WHERE account = ? AND seq >= ? AND seq < ?"
+            f"{conditions} ORDER BY seq DESC LIMIT ?"
+        )
+        return self._column(query, account, first_seq, end_seq, *equal.values(), limit)
+
+    def _first_seq_from(self, account: str, at_ms: int) -> int:
+        query = "SELECT seq FROM payments WHERE account = ? AND at_ms >= ? ORDER BY at_ms, seq"
+        found = self._db.execute(f"{query} LIMIT 1", (account, at_ms)).fetchone()
+        return found[0] if found else _END_OF_JOURNAL
+
+    def cases(self, account: str, after: tuple[int, int], limit: int) -> list[str]:
+        """Intent IDs with an open case, by its due time and then the payment's seq."""
+        query = (
+            "SELECT intent_id FROM payments WHERE account = ? AND case_due_ms IS NOT NULL "
+            "AND (case_due_ms, seq) > (?, ?) ORDER BY case_due_ms, seq LIMIT ?"
+        )
+        return self._column(query, account, *after, limit)
+
+    def save_offset(self, partition: Partition, offset: int) -> None:
+        self._db.execute("REPLACE INTO offsets VALUES (?, ?, ?)", (*partition, offset))
+
+    def save_attachments(self, attachments: Iterable[tuple[str, bytes | None]]) -> None:
+        self._db.executemany("REPLACE INTO attachments VALUES (?, ?)", attachments)
+
+    def save_entries(self, entries: Iterable[tuple[Entry, bytes]], changes: list[Change]) -> None:
+        self._db.executemany(
+            "INSERT INTO entries VALUES (?, ?, ?, ?)",
+            [(entry.account, entry.seq, entry.intent_id, line) for entry, line in entries],
+        )
+        self._db.executemany(
+            "INSERT INTO rows VALUES (?, ?, ?, ?) "
+            "ON CONFLICT (name, account, key) DO UPDATE SET value = excluded.value",
+            [(*change[:3], encode_row(change.row)) for change in changes if change.row is not None],
+        )
+        self._db.executemany(
+            "DELETE FROM rows WHERE name = ? AND account = ? AND key = ?",
+            [change[:3] for change in changes if change.row is None],
+        )
+        self._db.executemany(
+            "INSERT INTO payments VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (account, seq) "
+            "DO UPDATE SET status = excluded.status, case_due_ms = excluded.case_due_ms",
+            [_indexed(c.account, c.row) for c in changes if isinstance(c.row, Payment)],
+        )
+
+
+def _indexed(account: str, payment: Payment) -> tuple[object, ...]:
+    return (
+        account,
+        payment.seq,
+        payment.intent_id,
+        payment.terms.agent,
+        payment.terms.payee,
+        payment.status.value,
+        payment.created_at_ms,
+        payment.case.due_at_ms if payment.case else None,
+    )

@@ -1,0 +1,86 @@
+"""Keeps an archive up with the journal, from a thread of its own."""
+
+import threading
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Final
+
+import structlog
+from confluent_kafka import Message
+
+from paylatch_schemas.entry import BrokenJournal, Entry
+from paylatch_streams.core.replica import Replica
+from paylatch_streams.kafka.cluster import Cluster, offset_of
+from paylatch_streams.kafka.reader import Partition, Reader, entries_in
+from paylatch_streams.kafka.topics import Topic
+from paylatch_streams.views.archive import Archive, prepare_archive
+
+_log: Final = structlog.get_logger()
+
+
+@dataclass
+class Progress:
+    """What the archive now holds that it did not before."""
+
+    positions: dict[Partition, int]
+    entries: list[Entry] = field(default_factory=list)
+    broken_shards: set[int] = field(default_factory=set)
+
+
+class Archivist:
+    def __init__(self, cluster: Cluster, folder: Path) -> None:
+        self._cluster = cluster
+        self.path = folder / "archive.sqlite"
+        prepare_archive(self.path, f"{cluster.ledger_id} {cluster.topic_id(Topic.JOURNAL)}")
+
+    def follow(self, report: Callable[[Progress], object], stop: threading.Event) -> None:
+        while not stop.is_set():
+            try:
+                with closing(Archive(self.path)) as archive:
+                    self._follow(archive, report, stop)
+            except Exception:
+                _log.exception("the archive could not be written; trying again")
+                stop.wait(1)
+
+    def _follow(
+        self, archive: Archive, report: Callable[[Progress], object], stop: threading.Event
+    ) -> None:
+        shards = range(self._cluster.shards)
+        start = {(topic, n): 0 for topic in (Topic.JOURNAL, Topic.ATTACHMENTS) for n in shards}
+        # One for each shard, so that a broken shard's half-applied entry is never saved.
+        replicas = [Replica(self._cluster.ledger_id, archive) for _ in shards]
+        broken: set[int] = set()
+        reported: dict[Partition, int] = {}
+        with Reader(self._cluster, start | archive.offsets()) as reader:
+            while not stop.is_set():
+                entries: list[Entry] = []
+                for (topic, shard), records in reader.read().items():
+                    if shard in broken:
+                        continue
+                    try:
+                        entries += _save(archive, replicas[shard], (topic, shard), records)
+                    except BrokenJournal as error:
+                        _log.critical("the archive stops here", shard=shard, cause=str(error))
+                        broken.add(shard)
+                if reader.positions != reported:
+                    reported = dict(reader.positions)
+                    report(Progress(reported, entries, set(broken)))
+
+
+def _save(
+    archive: Archive, replica: Replica, partition: Partition, records: list[Message]
+) -> list[Entry]:
+    new = []
+    with archive.transaction():
+        if partition[0] is Topic.ATTACHMENTS:
+            archive.save_attachments(
+                ((record.key() or b"").decode(errors="replace"), record.value())
+                for record in records
+            )
+        else:
+            new = [(e, r.value() or b"") for e, r in entries_in(records) if replica.apply(e)]
+            archive.save_entries(new, replica.take_changes())
+        archive.save_offset(partition, offset_of(records[-1]) + 1)
+    return [entry for entry, _ in new]

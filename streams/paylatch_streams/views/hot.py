@@ -1,0 +1,176 @@
+"""Budgets and open or recent payments in Redis, shared by every gateway.
+
+Each value starts with its writer's epoch, and a reader takes a value only if its account's `seq`
+has the same one. A writer that finds anything amiss starts a new epoch, so whatever an outage, a
+flush or an old snapshot left behind is never read.
+"""
+
+import secrets
+import time
+from collections.abc import Iterable
+from itertools import islice
+from typing import Final, cast
+
+import msgspec
+import redis
+import redis.asyncio
+import structlog
+from redis.asyncio.retry import Retry as AsyncRetry
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.payment import OPEN, UNSENT
+from paylatch_streams.core.replica import Replica
+from paylatch_streams.core.snapshots import Allowance, Snapshot
+from paylatch_streams.core.tables import STATE_VERSION, Change, encode_row
+
+_EPOCH_BYTES: Final = 8
+_OPEN_LIFE_S: Final = 86_400
+_CLOSED_LIFE_S: Final = 600
+_REST_AFTER_FAILURE_S: Final = 1.0
+_SNAPSHOT: Final = msgspec.msgpack.Decoder(Snapshot)
+_ALLOWANCE: Final = msgspec.msgpack.Decoder(Allowance)
+
+_log: Final = structlog.get_logger()
+
+_Item = tuple[str, bytes, int | None]  # Key, value and seconds to live.
+
+
+def _key(ledger_id: str, *parts: object) -> str:
+    return "/".join(map(str, ("paylatch", ledger_id, STATE_VERSION, *parts)))
+
+
+class HotWriter:
+    """Mirrors one shard. Failures are logged and mended later: nothing depends on Redis."""
+
+    def __init__(self, url: str, shard: int, replica: Replica) -> None:
+        self._redis = redis.Redis.from_url(
+            url, socket_timeout=2, socket_connect_timeout=1, retry=Retry(NoBackoff(), 0)
+        )
+        self._replica = replica
+        self._marker_key = _key(replica.ledger_id, "shard", shard)
+        self._marker: bytes | None = None  # What Redis must hold if it has seen every write.
+        self._epoch = b""
+        self._idle_until = 0.0
+
+    def close(self) -> None:
+        self._redis.close()
+
+    def publish(self, changes: list[Change]) -> None:
+        if time.monotonic() < self._idle_until and not (changes and self._marker):
+            return
+        self._idle_until = time.monotonic() + _REST_AFTER_FAILURE_S
+        try:
+            if self._marker is None or not self._write(self._changed(changes)):
+                self._refill()
+        except redis.RedisError as error:
+            if self._marker is not None:
+                _log.warning("Redis is unavailable; gateways read their archives", cause=str(error))
+            self._marker = None
+
+    def _refill(self) -> None:
+        self._epoch = self._marker = secrets.token_bytes(_EPOCH_BYTES)
+        self._redis.set(self._marker_key, self._marker)
+        for account in self._replica.accounts():
+            agents = [agent.id for agent in account.agents.values()]
+            items = iter(self._items(account, agents, [key for key, _ in account.live.items()]))
+            while chunk := list(islice(items, 1000)):
+                if not self._write(chunk):
+                    self._marker = None
+                    return
+
+    def _changed(self, changes: list[Change]) -> list[_Item]:
+        touched: dict[str, tuple[set[str], set[str]]] = {}
+        for table, account, key, _ in changes:
+            agents, payments = touched.setdefault(account, (set(), set()))
+            if table in ("agents", "spend"):
+                agents.add(key.partition("/")[0])
+            elif table == "payments":
+                payments.add(key)
+        return [
+            item
+            for account, (agents, payments) in touched.items()
+            for item in self._items(self._replica.account(account), agents, payments)
+        ]
+
+    def _items(
+        self, account: Account, agents: Iterable[str], intent_ids: Iterable[str]
+    ) -> Iterable[_Item]:
+        prefix = _key(account.ledger_id, "account", account.id)
+        for agent_id in agents:
+            if (agent := account.agents.get(agent_id)) is not None:
+                yield f"{prefix}/agent/{agent_id}", encode_row(Allowance.of(account, agent)), None
+        for intent_id in intent_ids:
+            payment = account.payments[intent_id]
+            life_s = _OPEN_LIFE_S if payment.status in OPEN else _CLOSED_LIFE_S
+            yield f"{prefix}/payment/{intent_id}", encode_row(Snapshot.of(account, payment)), life_s
+        yield f"{prefix}/seq", b"%d" % account.head.seq, None  # Last, since it reveals the rest.
+
+    def _write(self, items: list[_Item]) -> bool:
+        with self._redis.pipeline() as transaction:
+            transaction.watch(self._marker_key)  # type: ignore[no-untyped-call]
+            if transaction.get(self._marker_key) != self._marker:
+                return False
+            transaction.multi()
+            for key, value, life_s in items:
+                transaction.set(key, self._epoch + value, ex=life_s)
+            self._marker = secrets.token_bytes(_EPOCH_BYTES)
+            transaction.set(self._marker_key, self._marker)
+            try:
+                transaction.execute()
+            except redis.WatchError:
+                return False
+        return True
+
+
+class HotReader:
+    """Answers with the account's `seq`, or None where Redis has nothing as new as `least_seq`."""
+
+    def __init__(self, url: str, ledger_id: str) -> None:
+        self._redis = redis.asyncio.Redis.from_url(
+            url, socket_timeout=0.25, socket_connect_timeout=0.25, retry=AsyncRetry(NoBackoff(), 0)
+        )
+        self._ledger_id = ledger_id
+        self._resting_until = 0.0
+
+    async def close(self) -> None:
+        await self._redis.aclose()
+
+    async def allowance(
+        self, account: str, agent: str, least_seq: int
+    ) -> tuple[int, Allowance] | None:
+        found = await self._read(account, least_seq, f"agent/{agent}")
+        return found and (found[0], _ALLOWANCE.decode(found[1][0]))
+
+    async def payment(
+        self, account: str, intent_id: str, least_seq: int
+    ) -> tuple[int, Snapshot] | None:
+        name = f"payment/{intent_id}"
+        if (found := await self._read(account, least_seq, name)) is None:
+            return None
+        snapshot = _SNAPSHOT.decode(found[1][0])
+        if snapshot.payment.status in UNSENT:  # A pause since then changed only the agent's value.
+            agent = f"agent/{snapshot.agent.id}"
+            if (found := await self._read(account, least_seq, name, agent)) is None:
+                return None
+            snapshot = _SNAPSHOT.decode(found[1][0])
+            snapshot.agent = _ALLOWANCE.decode(found[1][1]).agent
+        return found[0], snapshot
+
+    async def _read(
+        self, account: str, least_seq: int, *names: str
+    ) -> tuple[int, list[bytes]] | None:
+        if time.monotonic() < self._resting_until:
+            return None
+        keys = [_key(self._ledger_id, "account", account, name) for name in ("seq", *names)]
+        try:
+            values = cast("list[bytes | None]", await self._redis.mget(keys))
+        except (redis.RedisError, OSError):
+            self._resting_until = time.monotonic() + _REST_AFTER_FAILURE_S
+            return None
+        epoch = (values[0] or b"")[:_EPOCH_BYTES]
+        bodies = [value[_EPOCH_BYTES:] for value in values if value and value.startswith(epoch)]
+        if len(bodies) < len(keys) or int(bodies[0]) < least_seq:
+            return None
+        return int(bodies[0]), bodies[1:]
