@@ -1,0 +1,187 @@
+"""Runs the dispatcher's decisions against the ledger and the rails."""
+
+import asyncio
+import base64
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from contextlib import suppress
+from typing import Final
+
+import structlog
+
+from paylatch_schemas.commands import Caller, ReportEvidence, RequestWork
+from paylatch_schemas.settling import Answer, Evidence, Job
+from paylatch_services.rails.rail import Rail
+from paylatch_services.settler.dispatcher import Dispatcher
+from paylatch_streams.core.replies import Reply
+from paylatch_streams.kafka.client import LedgerClient, Unavailable
+
+_WORK_DEADLINE_MS: Final = 1000
+_ASK_TIMEOUT_S: Final = 5.0
+_RETRY_PAUSE_MS: Final = 250
+_REPORT_PATIENCE_MS: Final = 60_000
+_SLOT_WAIT_S: Final = 0.05
+_PROBE_CHECK_S: Final = 0.1
+_ADAPTER_GRACE_S: Final = 1.0
+
+log = structlog.get_logger()
+
+
+async def run_settler(ledger: LedgerClient, rails: Mapping[str, Rail], stop: asyncio.Event) -> None:
+    """Settles until `stop` is set and what is in flight is reported. Closes nothing it is given."""
+    await _Settler(ledger, rails, stop).run()
+
+
+class _Settler:
+    def __init__(
+        self, ledger: LedgerClient, rails: Mapping[str, Rail], stop: asyncio.Event
+    ) -> None:
+        self._ledger = ledger
+        self._rails = {rail.profile.name: rail for rail in rails.values()}
+        self._stop = stop
+        self._caller = Caller("settler", ledger.name)
+        self._dispatcher = Dispatcher(rail.profile for rail in rails.values())
+        self._slot_freed = [asyncio.Event() for _ in range(ledger.shards)]
+        self._in_flight: set[asyncio.Task[None]] = set()
+
+    async def run(self) -> None:
+        try:
+            async with asyncio.TaskGroup() as loops:
+                for shard in range(self._ledger.shards):
+                    loops.create_task(self._serve_shard(shard))
+                for name in self._rails:
+                    loops.create_task(self._watch_rail(name))
+        finally:
+            # Jobs are outside the group: cancelling a send would turn it into an `unknown`.
+            await asyncio.gather(*self._in_flight, return_exceptions=True)
+
+    async def _serve_shard(self, shard: int) -> None:
+        reachable = True
+        while not self._stop.is_set():
+            asked_at_ms = _monotonic_ms()
+            jobs = await self._request_work(shard)
+            if reachable != (jobs is not None):
+                reachable = not reachable
+                log.warning("shard_reachable" if reachable else "shard_unreachable", shard=shard)
+            for job in jobs or ():
+                if self._dispatcher.accept(shard, job):
+                    self._spawn(self._do_job(shard, job, asked_at_ms))
+                else:
+                    log.warning("permit_repeated", intent_id=job.order.intent_id)
+            if jobs:
+                await asyncio.sleep(0)  # They start first, so that the next offer counts them.
+            else:
+                # A ledger whose clock is ahead of ours answers at once.
+                await _wait_for(self._stop, _pause_left_s(asked_at_ms))
+            await self._wait_for_room(shard)
+
+    async def _request_work(self, shard: int) -> tuple[Job, ...] | None:
+        deadline_ms = time.time_ns() // 1_000_000 + _WORK_DEADLINE_MS
+        request = RequestWork(self._dispatcher.offers(shard), deadline_ms)
+        try:
+            reply = await self._ledger.ask(shard, self._caller, request, timeout_s=_ASK_TIMEOUT_S)
+        except Unavailable:
+            return None
+        return reply.jobs
+
+    async def _wait_for_room(self, shard: int) -> None:
+        """An offer of no room stands until its deadline, so it pays to wait for a slot first."""
+        full = [offer.room == 0 for offer in self._dispatcher.offers(shard)]
+        if any(full):
+            self._slot_freed[shard].clear()
+            patience_s = _WORK_DEADLINE_MS / 1000 if all(full) else _SLOT_WAIT_S
+            await _wait_for(self._slot_freed[shard], patience_s)
+
+    async def _do_job(self, shard: int, job: Job, asked_at_ms: int) -> None:
+        # Nothing may be awaited between this check of the permit and the call.
+        evidence = self._dispatcher.start(shard, job, asked_at_ms, _monotonic_ms())
+        if evidence is None:
+            answer = await _call_safely(self._rails[job.rail], lambda rail: _call(rail, job))
+            evidence = self._dispatcher.finish(shard, job, answer, _monotonic_ms())
+        self._slot_freed[shard].set()
+        about = {"account": job.account, "intent_id": job.order.intent_id, "permit": job.permit}
+        reply = await self._report(shard, evidence)
+        if reply is None:
+            log.error("report_abandoned", **about)
+        elif reply.refused is not None:
+            log.error("report_refused", code=reply.refused.code, **about)
+        log.info(
+            "job_done",
+            action=job.action,
+            rail=job.rail,
+            result=evidence.answer.result,
+            reason=evidence.answer.reason,
+            **about,
+        )
+
+    async def _report(self, shard: int, evidence: Evidence) -> Reply | None:
+        """Giving up is safe: the ledger takes silence for `unknown`, and inquires."""
+        report = ReportEvidence(evidence)
+        give_up_at_ms = _monotonic_ms() + _REPORT_PATIENCE_MS
+        while True:
+            tried_at_ms = _monotonic_ms()
+            is_last_try = self._stop.is_set() or tried_at_ms >= give_up_at_ms
+            with suppress(Unavailable):
+                return await self._ledger.ask(shard, self._caller, report, timeout_s=_ASK_TIMEOUT_S)
+            if is_last_try:
+                return None
+            await asyncio.sleep(_pause_left_s(tried_at_ms))
+
+    async def _watch_rail(self, name: str) -> None:
+        breaker = self._dispatcher.breakers[name]
+        logged_state = breaker.state
+        while not self._stop.is_set():
+            if breaker.state != logged_state:
+                logged_state = breaker.state
+                log.warning("breaker_changed", rail=name, state=logged_state)
+            if breaker.start_probe(_monotonic_ms()):
+                answer = await _call_safely(self._rails[name], _probe)
+                breaker.record_probe(answer, _monotonic_ms())
+            await _wait_for(self._stop, _PROBE_CHECK_S)
+
+    def _spawn(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(work)
+        self._in_flight.add(task)
+        task.add_done_callback(self._in_flight.discard)
+
+
+def _call(rail: Rail, job: Job) -> Awaitable[Answer]:
+    match job.action:
+        case "send":
+            return rail.send(job.order, job.not_after_ms)
+        case "inquire":
+            return rail.inquire(job.order.key)
+        case "fence":
+            return rail.fence(job.order.key)
+
+
+def _probe(rail: Rail) -> Awaitable[Answer]:
+    """Asks about a made-up key, so that no real payment tests a failing rail."""
+    return rail.inquire(base64.b32encode(secrets.token_bytes(20)).decode())
+
+
+async def _call_safely(rail: Rail, call: Callable[[Rail], Awaitable[Answer]]) -> Answer:
+    """An adapter that raises or hangs may have moved money all the same."""
+    try:
+        async with asyncio.timeout(rail.profile.timeout_ms / 1000 + _ADAPTER_GRACE_S):
+            return await call(rail)
+    except Exception as error:
+        # Only the type: a client library's message may quote a request's headers.
+        cause = type(error).__name__
+        log.error("adapter_failed", rail=rail.profile.name, error=cause)
+        return Answer("no_answer", reason=f"the adapter failed with {cause}")
+
+
+async def _wait_for(event: asyncio.Event, at_most_s: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(at_most_s):
+            await event.wait()
+
+
+def _pause_left_s(since_ms: int) -> float:
+    return max(0, since_ms + _RETRY_PAUSE_MS - _monotonic_ms()) / 1000
+
+
+def _monotonic_ms() -> int:
+    return time.monotonic_ns() // 1_000_000
