@@ -1,7 +1,10 @@
-"""Loopback ports that stay the same from one start to the next."""
+"""Chooses and probes loopback ports."""
 
 import random
 import socket
+from contextlib import closing
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 from paylatch_infra.files import write_private
@@ -25,6 +28,15 @@ def is_listening(port: int) -> bool:
     with socket.socket() as probe:
         probe.settimeout(1)
         return probe.connect_ex((LOOPBACK, port)) == 0
+
+
+def answers_ok(port: int, path: str) -> bool:
+    with closing(HTTPConnection(LOOPBACK, port, timeout=10)) as connection:
+        try:
+            connection.request("GET", path)
+            return connection.getresponse().status == HTTPStatus.OK
+        except (OSError, HTTPException):
+            return False
 
 
 def free_port() -> int:

@@ -17,7 +17,7 @@ POLL_S = 0.05
 # A child that has run this long is forgiven its earlier deaths.
 STEADY_S = 5.0
 RESTART_DELAYS_S = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0)
-DEATHS_THAT_FAIL_A_START = 3
+FAILURES_THAT_END_A_WAIT = 3
 READY_TIMEOUT_S = 90.0
 
 
@@ -36,22 +36,28 @@ class _Child:
     process: subprocess.Popen[bytes]
     started_at: float
     recent_deaths: int = 0
+    failures: int = 0
     restart_at: float | None = None
     held: bool = False
+
+    def is_steady(self, earlier_failures: int) -> bool:
+        """Whether it runs and, if it has failed since, has stayed up for a while."""
+        on_probation = self.failures > earlier_failures and self.recent_deaths > 0
+        return self.process.poll() is None and not on_probation
 
 
 class Supervisor:
     """Restarts what dies, and on exit stops everything in the reverse order of starting.
 
     Each child's output is appended to `logs/NAME.log`. `on_change` is called whenever `pids`
-    changes, never twice at once, and from any thread.
+    changes, from any thread, with `lock` held.
     """
 
     def __init__(self, logs: Path, on_change: Callable[[], None] = lambda: None) -> None:
         self._logs = logs
         self._on_change = on_change
         self._children: dict[str, _Child] = {}
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
         self._closing = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="supervisor", daemon=True)
 
@@ -72,16 +78,16 @@ class Supervisor:
     @property
     def pids(self) -> dict[str, int]:
         """The latest pid of every child that is not held down."""
-        with self._lock:
+        with self.lock:
             return {name: c.process.pid for name, c in self._children.items() if not c.held}
 
     @property
     def held(self) -> list[str]:
-        with self._lock:
+        with self.lock:
             return [name for name, child in self._children.items() if child.held]
 
     def start(self, program: Program) -> None:
-        with self._lock:
+        with self.lock:
             if program.name in self.pids:
                 raise StackError(f"{program.name} is already running.")
             self._children[program.name] = _Child(program, self._spawn(program), time.monotonic())
@@ -89,44 +95,48 @@ class Supervisor:
 
     def hold(self, name: str) -> None:
         """Stop a child and keep it down until `release`."""
-        with self._lock:
+        with self.lock:
             child = self._child(name)
             child.held = True
         _stop(child)
-        with self._lock:
+        with self.lock:
             self._on_change()
 
     def release(self, name: str) -> None:
-        with self._lock:
+        with self.lock:
             child = self._child(name)
             if child.held:
                 self.start(child.program)
 
     def wait_until_ready(self, *names: str, timeout_s: float = READY_TIMEOUT_S) -> None:
         """Wait until the named children, or else all running ones, pass their own probes."""
-        waiting = list(names or self.pids)
+        for name in names or self.pids:
+            probe = self._child(name).program.is_ready
+            self.wait_for(probe, blame=[name], watch=names, timeout_s=timeout_s)
+
+    def wait_for(
+        self,
+        probe: Callable[[], bool],
+        *,
+        blame: Sequence[str],
+        watch: Sequence[str] = (),
+        timeout_s: float = READY_TIMEOUT_S,
+    ) -> None:
+        """Wait until `probe` passes while the watched children, by default all, run steadily.
+
+        The error quotes the log of one that keeps dying or, when time runs out, those of `blame`.
+        """
+        watched = [(child, child.failures) for child in map(self._child, watch or self.pids)]
         deadline = time.monotonic() + timeout_s
-        for name in waiting:
-            while not self._is_ready(self._child(name)):
-                self._raise_if_any_keeps_dying(waiting)
-                if time.monotonic() > deadline:
-                    raise StackError(
-                        f"{name} was not ready after {timeout_s:g} s. {log_tail(self._log(name))}"
-                    )
-                time.sleep(POLL_S)
-        # One that passed its probe early may have died while the others were starting.
-        if any(self._child(name).recent_deaths for name in waiting):
-            self.wait_until_ready(*waiting, timeout_s=max(0, deadline - time.monotonic()))
-
-    @staticmethod
-    def _is_ready(child: _Child) -> bool:
-        alive = child.process.poll() is None
-        return alive and not child.recent_deaths and child.program.is_ready()
-
-    def _raise_if_any_keeps_dying(self, names: Sequence[str]) -> None:
-        for name in names:
-            if self._child(name).recent_deaths >= DEATHS_THAT_FAIL_A_START:
-                raise StackError(f"{name} cannot start. {log_tail(self._log(name))}")
+        while not (probe() and all(child.is_steady(earlier) for child, earlier in watched)):
+            for child, earlier in watched:
+                if child.failures - earlier >= FAILURES_THAT_END_A_WAIT:
+                    name = child.program.name
+                    raise StackError(f"{name} cannot start. {log_tail(self._log(name))}")
+            if time.monotonic() > deadline:
+                logs = "\n".join(log_tail(self._log(name)) for name in blame)
+                raise StackError(f"Not ready after {timeout_s:g} s: {', '.join(blame)}.\n{logs}")
+            time.sleep(POLL_S)
 
     def _child(self, name: str) -> _Child:
         if name not in self._children:
@@ -142,7 +152,7 @@ class Supervisor:
 
     def _watch(self) -> None:
         while not self._closing.wait(POLL_S):
-            with self._lock:
+            with self.lock:
                 for name in self.pids:
                     try:
                         self._tend(self._children[name], time.monotonic())
@@ -159,6 +169,8 @@ class Supervisor:
             delay_s = RESTART_DELAYS_S[min(child.recent_deaths, len(RESTART_DELAYS_S) - 1)]
             child.restart_at = now + delay_s
             child.recent_deaths += 1
+            if status != -signal.SIGKILL:  # Being killed is not the child's own failure.
+                child.failures += 1
             cause = f"signal {-status}" if status < 0 else f"status {status}"
             say(f"{name} ended with {cause}; restarting it. Its log is {self._log(name)}")
         if now >= child.restart_at:

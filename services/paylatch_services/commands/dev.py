@@ -1,0 +1,39 @@
+"""`paylatch dev`."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from paylatch_infra.errors import StackError
+from paylatch_infra.signals import until_signalled
+from paylatch_services.commands.dev_stack import DevStack
+
+__all__ = ["DevStack", "dev"]
+
+
+def dev(
+    data: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where data, logs and dev.json are kept.")
+    ] = Path(".paylatch"),
+    port: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="The gateway's port. Default: as last time, or a free one."),
+    ] = None,
+    rails: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Your own rails, in place of the sandbox bank."),
+    ] = None,
+) -> None:
+    """Run Kafka, Redis, the sandbox bank and every role on loopback, until stopped."""
+    try:
+        with until_signalled(), DevStack(data, port=port, rails=rails) as stack:
+            typer.echo(f"Paylatch is ready at {stack.url}")
+            typer.echo(f"The operator token is in {data / 'dev.json'}. Ctrl-C stops everything.")
+            # Not signal.pause(), which sleeps on if another thread receives the signal.
+            while True:
+                time.sleep(0.2)
+    except StackError as error:
+        typer.echo(str(error), err=True)
+        raise typer.Exit(1) from None

@@ -1,0 +1,94 @@
+"""The data folder of `paylatch dev`: who holds it, and what outlives a restart."""
+
+import base64
+import json
+import secrets
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from paylatch_infra.errors import StackError
+from paylatch_infra.files import write_private
+from paylatch_infra.ports import LOOPBACK, free_port, is_free, remembered_port
+
+_PORTS = range(1, 65_536)
+
+
+class DevFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path.expanduser().resolve()
+        self.manifest = self.path / "dev.json"
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the folder for one stack. A manifest exists only while its writer holds it."""
+        lock = FileLock(self.path / "dev.lock", thread_local=False)
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise StackError(
+                f"Another `paylatch dev` is using {self.path}. Stop it, or choose another --data."
+            ) from None
+        except OSError as error:
+            raise StackError(f"Cannot keep data in {self.path}: {error.strerror}.") from error
+        try:
+            self.withdraw_manifest()
+            yield
+        finally:
+            self.withdraw_manifest()
+            lock.release()
+
+    def publish_manifest(self, manifest: Mapping[str, object]) -> None:
+        write_private(self.manifest, json.dumps(manifest, indent=2) + "\n")
+
+    def withdraw_manifest(self) -> None:
+        self.manifest.unlink(missing_ok=True)
+
+    def operator_token(self) -> str:
+        return self._kept("operator.token", lambda: f"plo_{secrets.token_urlsafe(32)}")
+
+    def bank_secret(self) -> str:
+        return self._kept(
+            "bank.secret", lambda: f"whsec_{base64.b64encode(secrets.token_bytes(24)).decode()}"
+        )
+
+    def bank_port(self) -> int:
+        return remembered_port(self.path / "bank.port")
+
+    def gateway_port(self, wanted: int | None) -> int:
+        """Clients remember this port, so it never moves unless it is asked to."""
+        name = "gateway.port"
+        port = int(self._kept(name, lambda: str(free_port()))) if wanted is None else wanted
+        if port not in _PORTS:
+            raise StackError(f"{port} is not a port. Choose one from 1 to 65535 with --port.")
+        if not is_free(port):
+            raise StackError(
+                f"Port {port} on {LOOPBACK} is in use or not allowed. "
+                "Stop what holds it, or choose another with --port."
+            )
+        write_private(self.path / name, f"{port}\n")
+        return port
+
+    def write_sandbox_rails(self, bank_url: str, bank_secret: str) -> Path:
+        sandbox = {
+            "kind": "http",
+            "url": bank_url,
+            "secret": bank_secret,
+            "key_retention_s": 86_400,
+            "can_cancel": True,
+            "timeout_s": 10,
+            "inquire_after_s": 2,
+            "case_after_s": 900,
+        }
+        rails = self.path / "rails.json"
+        write_private(rails, json.dumps({"sandbox": sandbox}, indent=2) + "\n")
+        return rails
+
+    def _kept(self, name: str, make: Callable[[], str]) -> str:
+        file = self.path / name
+        if not file.exists():
+            write_private(file, f"{make()}\n")
+        return file.read_text().strip()
