@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+LOCK_TOOLS := .venv/lock-tools
+UV ?= $(LOCK_TOOLS)/bin/uv
+
+.PHONY: demo test lint install lock
+
+demo: install
+	$(BIN)/paylatch demo
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+install: $(INSTALLED)
+
+# Keeps the versions already pinned. To move them: make lock LOCK_FLAGS=--upgrade
+lock: | $(UV)
+	$(UV) pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
+		--system-certs --quiet --custom-compile-command "make lock" \
+		--output-file requirements.lock $(LOCK_FLAGS)
+
+$(INSTALLED): requirements.lock pyproject.toml | $(BIN)/pip
+	@echo "Installing Paylatch and its pinned dependencies in .venv ..."
+	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.lock --editable .
+	@touch $@
+
+$(LOCK_TOOLS)/bin/uv: | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --target $(LOCK_TOOLS) 'uv>=0.11'
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"Paylatch needs Python 3.11 or newer. Name one: make PYTHON=python3.11 ...")'
+	$(PYTHON) -m venv .venv
