@@ -1,1 +1,1 @@
-"""The Paylatch command line and offline verifier."""
+"""The Paylatch command line and offline verifier. No Python name in here is public yet."""

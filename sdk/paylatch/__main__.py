@@ -1,0 +1,3 @@
+from paylatch.cli import main
+
+main()

@@ -1,0 +1,38 @@
+"""The `paylatch` command."""
+
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import typer
+
+from paylatch._errors import PaylatchError
+from paylatch._text import visible
+from paylatch.cli.catalogue import CATALOGUE, build_app
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    args = sys.argv[1:] if args is None else args
+    invoked = next((arg for arg in args if not arg.startswith("-")), "")
+    try:
+        build_app(invoked)(args, prog_name="paylatch")
+    except (PaylatchError, OSError) as error:
+        _fail(_describe(error))
+    except ModuleNotFoundError as error:
+        if invoked not in CATALOGUE or (extra := CATALOGUE[invoked].extra) is None:
+            raise
+        _fail(
+            f"`paylatch {invoked}` needs the {extra} extra ({error.name} is missing). "
+            f'Install it with: pip install "paylatch[{extra}]", or ".[{extra}]" in a checkout.'
+        )
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)
+
+
+def _fail(message: str) -> NoReturn:
+    typer.echo(f"Error: {visible(message)}", err=True)
+    sys.exit(1)

@@ -1,0 +1,87 @@
+"""Every command, and where its code is. Only the one that is invoked is imported."""
+
+import pkgutil
+from collections.abc import Callable, Mapping
+from typing import Annotated, Final, NamedTuple
+
+import typer
+
+from paylatch._errors import PaylatchError
+
+SERVER_COMMANDS: Final = "paylatch.commands"
+
+_RUN, _SET_UP, _PAY, _PROVE = "Run Paylatch", "Set up", "Pay", "Prove"
+
+
+class Listing(NamedTuple):
+    """`code` is in this package. A command without it comes from an entry point."""
+
+    panel: str
+    summary: str
+    code: str | None = None
+    extra: str | None = None
+
+
+CATALOGUE: Final[Mapping[str, Listing]] = {
+    "demo": Listing(_RUN, "Tell the demo story on a throwaway stack.", extra="dev-stack"),
+    "dev": Listing(_RUN, "Run all of Paylatch on this machine.", extra="dev-stack"),
+    "serve": Listing(_RUN, "Run one role against your own Kafka and Redis.", extra="server"),
+    "account": Listing(_SET_UP, "Open an account and say where its money is.", "account:app"),
+    "payee": Listing(_SET_UP, "Say who can be paid, and where.", "payee:app"),
+    "agent": Listing(_SET_UP, "Create, pause and resume agents.", "agent:app"),
+    "policy": Listing(_SET_UP, "Read and change what an agent may spend.", "policy:app"),
+    "approver": Listing(_SET_UP, "Enrol the devices that people sign with.", "approver:app"),
+    "token": Listing(_SET_UP, "Issue, rotate and revoke an account's tokens.", "token:app"),
+    "whoami": Listing(_SET_UP, "Say whose token is in use.", "token:whoami"),
+    "pay": Listing(_PAY, "Propose a payment, as an agent.", "pay:pay"),
+    "payment": Listing(_PAY, "List, inspect and cancel payments.", "payment:app"),
+    "approve": Listing(_PAY, "Sign an approval of a waiting payment.", "verdicts:approve"),
+    "reject": Listing(_PAY, "Sign a rejection of a waiting payment.", "verdicts:reject"),
+    "case": Listing(_PAY, "See the payments that need a person.", "case:app"),
+    "audit": Listing(_PROVE, "Export the journal, and verify it offline.", "audit:app"),
+}
+
+
+def build_app(invoked: str) -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_root)
+    for name, listing in CATALOGUE.items():
+        code = _load(name, listing) if name == invoked else _listed_only
+        if isinstance(code, typer.Typer):
+            app.add_typer(code, name=name, help=listing.summary, no_args_is_help=True)
+        else:
+            app.command(name, short_help=listing.summary, rich_help_panel=listing.panel)(code)
+    return app
+
+
+def _load(name: str, listing: Listing) -> Callable[..., object]:
+    code: Callable[..., object]
+    if listing.code is not None:
+        code = pkgutil.resolve_name(f"paylatch.cli.{listing.code}")
+        return code
+    from importlib.metadata import entry_points
+
+    for entry_point in entry_points(group=SERVER_COMMANDS, name=name):
+        code = entry_point.load()
+        return code
+    raise PaylatchError(f"`paylatch {name}` is not registered. Install Paylatch again.")
+
+
+def _listed_only() -> None:
+    """Holds a command's place in the help and in suggestions for a mistyped name."""
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"paylatch {version('paylatch')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Lets AI agents spend money safely: policy, approval, exactly-once settlement, proof."""
