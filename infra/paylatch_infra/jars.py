@@ -67,8 +67,9 @@ def _fetch_with_jgo(folder: Path) -> None:
     # A scratch repository, so that no half-written file is ever taken for a download.
     with TemporaryDirectory(dir=folder) as scratch:
         maven = MavenContext(repo_cache=Path(scratch), timeout=60)
+        # Raw, or jgo lets log4j's POM manage versions, and that one asks for Kafka 3's client.
         wanted = [
-            maven.create_dependency(Coordinate(group, artifact, version, scope="compile"))
+            maven.create_dependency(Coordinate(group, artifact, version, scope="compile", raw=True))
             for group, artifact, version in COORDINATES
         ]
         try:
