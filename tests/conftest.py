@@ -33,6 +33,27 @@ def redis_url() -> Iterator[str]:
 
 
 @pytest.fixture(scope="session")
+def start_stack(kafka, redis_url, tmp_path_factory):
+    """Makes a stack with topics of its own, on the shared broker. Enter it with `with`."""
+    from paylatch_services.commands.dev_stack import DevStack
+
+    def make(rails=None, **env):
+        data = tmp_path_factory.mktemp("stack")
+        shared = {"PAYLATCH_KAFKA": kafka, "PAYLATCH_REDIS": redis_url, "PAYLATCH_SHARDS": "2"}
+        prefix = {"PAYLATCH_TOPIC_PREFIX": f"test-{os.urandom(4).hex()}"}
+        return DevStack(data, rails=rails, env={**shared, **prefix, **env})
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def stack(start_stack):
+    """Every role and the sandbox bank, shared by the whole run. Break nothing in it."""
+    with start_stack() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
 def shared_data() -> Path:
     """Published test vectors, which are kept beside the checkout."""
     if not SHARED_DATA.is_dir():

@@ -1,7 +1,5 @@
 """Free text, kept beside the journal so that it can be erased."""
 
-import secrets
-
 from paylatch_schemas.record import Record, canonical, sha256_hex
 
 
@@ -18,10 +16,3 @@ class Attachment(Record, frozen=True):
     @property
     def digest(self) -> str:
         return sha256_hex(canonical(self))
-
-
-def attach(**texts: str | None) -> Attachment | None:
-    """An attachment with a fresh salt, or None if there is no text."""
-    if all(text is None for text in texts.values()):
-        return None
-    return Attachment(salt=secrets.token_hex(16), **texts)

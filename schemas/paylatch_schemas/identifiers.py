@@ -7,7 +7,6 @@ without a lookup. The tag names no shard: it stays the same when a journal moves
 import base64
 import hashlib
 import re
-import secrets
 from functools import lru_cache
 from typing import Final
 
@@ -44,10 +43,6 @@ def provider_key(ledger_id: str, account: str, intent_id: str, generation: int) 
 
 def tag_of_provider_key(key: str) -> str | None:
     return key[:_TAG_LENGTH] if _PROVIDER_KEY.fullmatch(key) else None
-
-
-def new_token(account: str) -> str:
-    return f"plt_{account_tag(account)}{secrets.token_hex(24)}"
 
 
 def tag_of_token(token: str) -> str | None:

@@ -86,7 +86,7 @@ class Table(Generic[R]):
     ) -> None:
         self._rows = rows
         self._account = account
-        self._name = name
+        self.name = name
         self._decode: Callable[[bytes], R] = _decoder(row_type).decode
         self._is_resident = resident
         self._resident: dict[str, R] = {}
@@ -96,7 +96,7 @@ class Table(Generic[R]):
         if key in self._unsaved:
             return self._unsaved[key]
         row = self._resident.get(key)
-        if row is None and (stored := self._rows.read(self._name, self._account, key)):
+        if row is None and (stored := self._rows.read(self.name, self._account, key)):
             row = self._decode(stored)
             if self._is_resident(row):
                 self._resident[key] = row
@@ -105,7 +105,7 @@ class Table(Generic[R]):
     def __getitem__(self, key: str) -> R:
         row = self.get(key)
         if row is None:
-            raise KeyError(f"account {self._account} has no {key!r} in {self._name}")
+            raise KeyError(f"account {self._account} has no {key!r} in {self.name}")
         return row
 
     def edit(self, key: str, default: Callable[[], R] | None = None) -> R:
@@ -122,7 +122,7 @@ class Table(Generic[R]):
 
     def items(self) -> Iterator[tuple[str, R]]:
         """Every row, by key. Only for tables that do not grow with history."""
-        for key in sorted({*self._rows.keys(self._name, self._account), *self._unsaved}):
+        for key in sorted({*self._rows.keys(self.name, self._account), *self._unsaved}):
             if (row := self.get(key)) is not None:
                 yield key, row
 
@@ -132,7 +132,7 @@ class Table(Generic[R]):
     def take_changes(self, into: list[Change]) -> None:
         """The caller must save these before the table is read again."""
         for key, row in self._unsaved.items():
-            into.append(Change(self._name, self._account, key, row))
+            into.append(Change(self.name, self._account, key, row))
             if row is not None and self._is_resident(row):
                 self._resident[key] = row
             else:

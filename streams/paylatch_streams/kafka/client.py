@@ -64,7 +64,7 @@ class LedgerClient:
         """Raises Unavailable without an answer, in which case the command may still be applied."""
         request_id = str(next(self._numbers))
         request = Request(request_id, caller, command, account, self.name, seen_seq, attachment)
-        answer = self._waiting[request_id] = asyncio.get_running_loop().create_future()
+        answer = self._waiting[request_id] = asyncio.Future[Reply]()
         try:
             self._producer.produce(self._cluster.name(lane), _ENCODE(request), partition=shard)
             async with asyncio.timeout(timeout_s):

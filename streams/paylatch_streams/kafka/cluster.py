@@ -18,7 +18,7 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
 from paylatch_streams.kafka.topics import CONFIGS, Topic
@@ -78,8 +78,9 @@ class Cluster:
 
     def ask_end_offset(self, topic: Topic, partition: int, timeout_s: float) -> "Future[Any]":
         """The end counts open transactions: a commit is acknowledged before it is readable."""
+        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
         (future,) = self._admin.list_offsets(
-            {TopicPartition(self.name(topic), partition): OffsetSpec.latest()},
+            {TopicPartition(self.name(topic), partition): latest},
             isolation_level=IsolationLevel.READ_UNCOMMITTED,
             request_timeout=timeout_s,
         ).values()

@@ -26,7 +26,7 @@ _BROKEN_RETRY_S: Final = 60.0
 def share_shards(
     cluster: Cluster, role: str, seat: str, work: ShardWork, stop: threading.Event
 ) -> None:
-    """Runs until `stop`. A process that restarts in the same `seat` gets its shards back at once."""
+    """Runs until `stop`. A process restarted in the same `seat` has its shards back at once."""
     workers: dict[int, tuple[threading.Thread, threading.Event]] = {}
 
     def start(consumer: Consumer, partitions: list[TopicPartition]) -> None:

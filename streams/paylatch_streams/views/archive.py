@@ -105,7 +105,10 @@ class Archive:
         return {(Topic(topic), shard): offset for topic, shard, offset in rows}
 
     def lines(self, account: str, after_seq: int, last_seq: int, limit: int) -> list[bytes]:
-        query = "SELECT line FROM entries WHERE account = ? AND seq > ? AND seq <= ? ORDER BY seq LIMIT ?"
+        query = (
+            "SELECT line FROM entries WHERE account = ? AND seq > ? AND seq <= ? "
+            "ORDER BY seq LIMIT ?"
+        )
         return [line for (line,) in self._db.execute(query, (account, after_seq, last_seq, limit))]
 
     def lines_of_payment(self, account: str, intent_id: str) -> list[bytes]:

@@ -1,0 +1,1 @@
+"""Policies and intents as people and agents write them, checked at the edge."""

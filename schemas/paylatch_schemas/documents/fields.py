@@ -1,0 +1,120 @@
+"""Field types whose errors say how to fix them."""
+
+import base64
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from paylatch_schemas.money import decimals, format_amount, parse_amount
+from paylatch_schemas.record import ID_PATTERN
+from paylatch_schemas.times import format_time, parse_time
+
+_ID = re.compile(ID_PATTERN)
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    names = list(known)
+    close = difflib.get_close_matches(name.lower(), names, n=1)
+    return f"did you mean {close[0]!r}?" if close else f"use one of {', '.join(names)}"
+
+
+class Document(BaseModel):
+    """Nothing is coerced or ignored: a misspelt field could switch a safeguard off."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, serialize_by_alias=True)
+
+    @classmethod
+    def field_names(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _name_unknown_fields(cls, data: Any, validate: Any) -> Any:
+        try:
+            return validate(data)
+        except ValueError:
+            known = cls.field_names()
+            for name in data if isinstance(data, dict) else ():
+                if name not in known:
+                    details = {"field": str(name)[:128], "fix": suggest(str(name)[:128], known)}
+                    raise PydanticCustomError(
+                        "unknown_field", "unknown field; {fix}", details
+                    ) from None
+            raise
+
+
+def _identifier(text: str) -> str:
+    if _ID.fullmatch(text) is None:
+        raise ValueError("an ID is 1 to 128 of the characters A-Z a-z 0-9 . _ : -")
+    return text
+
+
+def _one_line(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be blank; leave an optional field out")
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
+        raise ValueError("must be one line, without control characters")
+    return text
+
+
+def _currency(code: str) -> str:
+    decimals(code)
+    return code
+
+
+def _amount(value: object, info: ValidationInfo, *, allow_zero: bool = False) -> str:
+    if not isinstance(value, str):
+        raise ValueError('write the amount as a string, such as "12.50"; a number may lose cents')
+    currency = info.data.get("currency")
+    if currency is None:  # It is wrong or missing, which is reported by itself.
+        return value
+    return format_amount(parse_amount(value, currency, allow_zero=allow_zero), currency)
+
+
+def _threshold(value: object, info: ValidationInfo) -> str:
+    return _amount(value, info, allow_zero=True)
+
+
+def _public_key(text: str) -> str:
+    try:
+        raw = base64.b64decode(text, validate=True)
+    except ValueError:
+        raw = b""
+    if len(raw) != 32:
+        raise ValueError("give the 32 raw bytes of an Ed25519 public key, in standard base64")
+    return base64.b64encode(raw).decode()
+
+
+def _schema(**more: Any) -> WithJsonSchema:
+    return WithJsonSchema({"type": "string", **more})
+
+
+_DECIMAL = _schema(pattern=r"^[0-9]+(\.[0-9]+)?$", examples=["120.00"])
+
+Id = Annotated[str, AfterValidator(_identifier), _schema(pattern=f"^{ID_PATTERN}$")]
+Line = Annotated[str, Field(min_length=1, max_length=256), AfterValidator(_one_line)]
+Currency = Annotated[
+    str, AfterValidator(_currency), _schema(pattern="^[A-Z]{3}$", examples=["EUR"])
+]
+# These two need a `currency` field before them, and come out with exactly its decimals.
+Amount = Annotated[str, BeforeValidator(_amount), _DECIMAL]
+Threshold = Annotated[str, BeforeValidator(_threshold), _DECIMAL]
+Time = Annotated[
+    str, AfterValidator(lambda text: format_time(parse_time(text))), _schema(format="date-time")
+]
+PublicKey = Annotated[str, AfterValidator(_public_key), _schema(contentEncoding="base64")]
+Seconds = Annotated[int, Field(ge=1, le=366 * 86_400)]

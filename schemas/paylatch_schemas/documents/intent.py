@@ -1,0 +1,65 @@
+"""An intent as an agent writes it."""
+
+import json
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from paylatch_schemas.attachment import Attachment
+from paylatch_schemas.commands import ProposePayment
+from paylatch_schemas.documents.fields import Amount, Currency, Document, Id, Line, Time
+from paylatch_schemas.minting import attach
+from paylatch_schemas.money import parse_amount
+from paylatch_schemas.payments import Claims, Terms
+from paylatch_schemas.times import parse_time
+
+
+class Grounds(Document):
+    """Why the agent pays, in its own words. Kept for people to read; no rule trusts it."""
+
+    instruction: str | None = None
+    reasoning: str | None = None
+    tool_calls: list[Any] | None = None
+
+
+class IntentDocument(Document):
+    """A proposed payment. Repeating it with the same `intent_id` never pays twice."""
+
+    intent_id: Id
+    payee: Id
+    currency: Currency
+    amount: Amount
+    reference: Annotated[Line, Field(max_length=140)] | None = Field(
+        None, description="The payee's invoice or order number."
+    )
+    description: str | None = None
+    expires_at: Time | None = Field(None, description="No send starts after this.")
+    confidence: Annotated[float, Field(ge=0, le=100)] | None = Field(
+        None, description="Percent; rounded down."
+    )
+    evidence: Grounds | None = None
+
+    def to_command(self, agent: str, received_at_ms: int) -> ProposePayment:
+        terms = Terms(
+            agent=agent,
+            amount_minor=parse_amount(self.amount, self.currency),
+            currency=self.currency,
+            payee=self.payee,
+            reference=self.reference,
+        )
+        claims = Claims(
+            expires_at_ms=None if self.expires_at is None else parse_time(self.expires_at),
+            confidence=None if self.confidence is None else int(self.confidence),
+        )
+        return ProposePayment(self.intent_id, terms, received_at_ms, claims)
+
+    def to_attachment(self) -> Attachment | None:
+        if self.evidence is None:
+            return attach(description=self.description)
+        calls = self.evidence.tool_calls
+        return attach(
+            description=self.description,
+            instruction=self.evidence.instruction,
+            reasoning=self.evidence.reasoning,
+            tool_calls_json=None if calls is None else json.dumps(calls, ensure_ascii=False),
+        )

@@ -1,0 +1,61 @@
+"""JSON from outside, refused wherever two parsers could read it differently."""
+
+import json
+import math
+from collections.abc import Sequence
+from typing import Any, Final
+
+MAX_BYTES: Final = 64 * 1024
+MAX_DEPTH: Final = 16
+
+
+class BadJson(ValueError):
+    def __init__(self, detail: str, path: Sequence[str | int] = ()) -> None:
+        super().__init__(detail)
+        self.field = ".".join(map(str, path)).encode(errors="backslashreplace").decode() or None
+
+
+def read_json(data: bytes) -> Any:
+    try:
+        value = json.loads(data.decode("utf-8-sig"), object_pairs_hook=_without_repeats)
+    except UnicodeDecodeError as error:
+        raise BadJson(f"byte {error.start} is not UTF-8; send the text as UTF-8") from None
+    except RecursionError:
+        raise _too_deep(()) from None
+    except BadJson:
+        raise
+    except ValueError as error:
+        raise BadJson(f"this is not JSON: {error}") from None
+    _check(value, ())
+    return value
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in members:
+            raise BadJson("appears twice; give it once", (name,))
+        members[name] = value
+    return members
+
+
+def _too_deep(path: Sequence[str | int]) -> BadJson:
+    return BadJson(f"nested more than {MAX_DEPTH} deep; flatten it", path[:2])
+
+
+def _check(value: object, path: tuple[str | int, ...]) -> None:
+    if isinstance(value, str):
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            raise BadJson(
+                "holds half a Unicode surrogate pair; send whole characters", path
+            ) from None
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise BadJson("must be a finite number", path)
+    elif isinstance(value, dict | list):
+        if len(path) >= MAX_DEPTH:
+            raise _too_deep(path)
+        for name, member in value.items() if isinstance(value, dict) else enumerate(value):
+            _check(name, (*path, name))
+            _check(member, (*path, name))

@@ -1,0 +1,106 @@
+"""How each role starts and stops. Each imports only what it needs, so that it restarts quickly."""
+
+import asyncio
+import signal
+import threading
+import time
+from typing import TYPE_CHECKING, Final
+
+import structlog
+from confluent_kafka import KafkaException
+
+from paylatch_streams.kafka.cluster import Cluster, Unavailable
+from paylatch_streams.settings import Settings
+
+if TYPE_CHECKING:
+    from paylatch_services.rails import Rail
+
+_STOP_SIGNALS: Final = (signal.SIGINT, signal.SIGTERM)
+
+_log: Final = structlog.get_logger()
+
+
+class Misconfigured(Exception):
+    """A setting is wrong or missing, and trying again will not help."""
+
+
+def connect(settings: Settings) -> Cluster:
+    while True:
+        try:
+            return Cluster(settings)
+        except (KafkaException, Unavailable) as error:
+            _log.warning("waiting for Kafka", PAYLATCH_KAFKA=settings.kafka, cause=str(error))
+            time.sleep(0.5)
+
+
+def stop_on_signal() -> threading.Event:
+    stop = threading.Event()
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda *_: stop.set())
+    return stop
+
+
+def _open_rails(settings: Settings) -> "dict[str, Rail]":
+    from paylatch_services.rails import load_rails, open_rail
+
+    if settings.rails is None:
+        raise Misconfigured("set PAYLATCH_RAILS to the path of the rails file")
+    try:
+        return {name: open_rail(name, rail) for name, rail in load_rails(settings.rails).items()}
+    except (ValueError, OSError) as error:
+        raise Misconfigured(str(error)) from None
+
+
+def serve_gateway(settings: Settings) -> None:
+    import uvicorn
+
+    from paylatch_services.gateway.app import create_app
+
+    if settings.operator_token is None:
+        _log.warning("PAYLATCH_OPERATOR_TOKEN is not set, so this gateway admits no operator")
+    rails = _open_rails(settings) if settings.rails else {}
+    uvicorn.run(
+        create_app(connect(settings), rails),
+        host=settings.host,
+        port=settings.port,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=5,
+    )
+
+
+def serve_ledger(settings: Settings) -> None:
+    from paylatch_streams.ledger.service import run_ledger
+
+    run_ledger(connect(settings), stop_on_signal())
+
+
+def serve_views(settings: Settings) -> None:
+    from paylatch_streams.views.service import run_views
+
+    run_views(connect(settings), stop_on_signal())
+
+
+def serve_settler(settings: Settings) -> None:
+    from paylatch_services.settler.service import run_settler
+    from paylatch_streams.kafka.client import LedgerClient
+
+    async def settle(cluster: Cluster) -> None:
+        stop = asyncio.Event()
+        for number in _STOP_SIGNALS:
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        async with LedgerClient(cluster) as ledger:
+            await run_settler(ledger, rails, stop)
+        for rail in rails.values():
+            await rail.close()
+
+    rails = _open_rails(settings)
+    asyncio.run(settle(connect(settings)))
+
+
+def serve_bank(_: Settings) -> None:
+    from paylatch_services.sandbox.server import serve
+
+    serve()

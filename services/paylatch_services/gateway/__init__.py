@@ -1,0 +1,1 @@
+"""The HTTP gateway. It translates requests into commands, and reads the views."""

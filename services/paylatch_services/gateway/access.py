@@ -1,0 +1,64 @@
+"""Which roles a route admits, as dependencies that also carry the backend."""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Final
+
+from fastapi import Depends, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from paylatch_schemas.documents.strict_json import read_json
+from paylatch_services.gateway.backend import Backend, Principal
+from paylatch_streams.core.context import Authority, Refusal
+
+_BEARER: Final = HTTPBearer(auto_error=False)
+
+
+async def backend_of(request: Request) -> Backend:
+    backend: Backend = request.state.backend
+    return backend
+
+
+def _admitting(*roles: Authority) -> Callable[..., Awaitable[Principal]]:
+    async def admit(
+        request: Request, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
+    ) -> Principal:
+        if bearer is None:
+            detail = "Send a token in the header `Authorization: Bearer TOKEN`."
+            raise Refusal("unauthenticated", "missing_token", detail)
+        backend = await backend_of(request)
+        who = await backend.recognise(bearer.credentials)
+        if request.method == "GET" or who.role not in roles:
+            await backend.confirm(who)
+        if who.role not in roles:
+            detail = f"This needs the token of: {', '.join(roles)}. Yours is the {who.role}'s."
+            raise Refusal("forbidden", "forbidden", detail)
+        await _refuse_unexpected_input(request)
+        return who
+
+    return admit
+
+
+async def _refuse_unexpected_input(request: Request) -> None:
+    """FastAPI ignores a query or a body on a route that declares none."""
+    route = request.scope["route"]
+    names = [] if route.dependant.query_params else list(request.query_params)
+    if route.body_field is None and (body := await request.body()):
+        content = read_json(body) or {}
+        names += list(content) if isinstance(content, dict) else ["body"]
+    if names:
+        raise Refusal("invalid", "invalid_input", f"{names[0]}: unknown field; remove it", names[0])
+
+
+Paylatch = Annotated[Backend, Depends(backend_of)]
+
+Operator = Annotated[Principal, Depends(_admitting("operator"))]
+Owner = Annotated[Principal, Depends(_admitting("owner"))]
+Agent = Annotated[Principal, Depends(_admitting("agent"))]
+OwnerOrAgent = Annotated[Principal, Depends(_admitting("owner", "agent"))]
+Signer = Annotated[Principal, Depends(_admitting("owner", "approver"))]
+Reader = Annotated[Principal, Depends(_admitting("owner", "auditor"))]
+ReaderOrAgent = Annotated[Principal, Depends(_admitting("owner", "auditor", "agent"))]
+PaymentReader = Annotated[Principal, Depends(_admitting("owner", "auditor", "agent", "approver"))]
+Anyone = Annotated[
+    Principal, Depends(_admitting("operator", "owner", "agent", "reporter", "approver", "auditor"))
+]

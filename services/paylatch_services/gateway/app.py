@@ -1,0 +1,64 @@
+"""Puts the gateway together."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any, Final
+
+from fastapi import FastAPI
+
+from paylatch_services.gateway import health
+from paylatch_services.gateway.backend import open_backend
+from paylatch_services.gateway.body_guard import BodyGuard
+from paylatch_services.gateway.problems import MEDIA_TYPE, Problem, answer_with_problems
+from paylatch_services.gateway.routes import (
+    accounts,
+    agents,
+    approvers,
+    audit,
+    callbacks,
+    cases,
+    payees,
+    payments,
+    tokens,
+)
+from paylatch_services.rails import Rail
+from paylatch_streams.kafka.cluster import Cluster
+
+_SUBJECTS: Final = (payments, agents, payees, approvers, cases, audit, tokens, accounts, callbacks)
+
+_PROBLEM: Final = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+_PROBLEMS: Final[dict[int | str, dict[str, Any]]] = {
+    "4XX": {"description": "Refused; nothing changed.", "content": _PROBLEM},
+    503: {
+        "description": "On a write, the outcome is not known: repeat the same request.",
+        "content": _PROBLEM,
+        "model": Problem,
+    },
+}
+
+
+def create_app(cluster: Cluster, rails: Mapping[str, Rail]) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
+        async with open_backend(cluster, rails) as backend:
+            yield {"backend": backend, "readiness": health.Readiness()}
+
+    app = FastAPI(
+        title="Paylatch",
+        summary="Agents propose payments; a policy decides; each settles exactly once.",
+        version=version("paylatch"),
+        lifespan=lifespan,
+        responses=_PROBLEMS,
+        generate_unique_id_function=lambda route: route.name,
+        redirect_slashes=False,
+        docs_url=None,  # Those pages load their scripts from other hosts.
+        redoc_url=None,
+    )
+    for subject in _SUBJECTS:
+        app.include_router(subject.router, prefix="/v1")
+    app.include_router(health.router)
+    answer_with_problems(app)
+    app.add_middleware(BodyGuard)
+    app.add_middleware(health.Measured)
+    return app

@@ -1,0 +1,153 @@
+"""What every way in shares: recognising a token, giving a command, reading a payment."""
+
+import hmac
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Final
+
+from paylatch_schemas import commands
+from paylatch_schemas.attachment import Attachment
+from paylatch_schemas.commands import Caller
+from paylatch_schemas.identifiers import shard_of_tag, tag_of_token, token_digest
+from paylatch_services.gateway.history import History, following
+from paylatch_services.rails import Rail
+from paylatch_streams.core.account import Credential
+from paylatch_streams.core.context import Authority, Refusal, find_agent, find_payment
+from paylatch_streams.core.credentials import authenticate, unknown_token
+from paylatch_streams.core.replies import Reply
+from paylatch_streams.core.snapshots import Allowance, Snapshot
+from paylatch_streams.kafka.client import LedgerClient
+from paylatch_streams.kafka.cluster import Cluster, Unavailable
+from paylatch_streams.kafka.topics import Topic
+from paylatch_streams.settings import claim_folder
+from paylatch_streams.views.hot import HotReader
+
+# These could undo something newer if they arrived late, so they say what their sender had seen.
+_GUARDED_AGAINST_DELAY: Final = (
+    commands.SetFunding,
+    commands.SavePayee,
+    commands.SetPolicy,
+    commands.ResumeAgent,
+    commands.RotateToken,
+    commands.EnrolApprover,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Principal:
+    """A recognised caller. An operator has no account of its own, and names one with `within`."""
+
+    role: Authority
+    caller: Caller
+    account: str = ""
+    credential: Credential | None = None
+
+    @property
+    def agent(self) -> str | None:
+        return self.credential.agent if self.credential else None
+
+    def within(self, account: str) -> "Principal":
+        return Principal(self.role, self.caller, account)
+
+
+OPERATOR: Final = Principal("operator", Caller("operator"))
+
+
+@dataclass
+class Backend:
+    cluster: Cluster
+    ledger: LedgerClient
+    history: History
+    hot: HotReader
+    rails: Mapping[str, Rail]
+
+    async def recognise(self, token: str) -> Principal:
+        """Enough for a write, which the ledger checks again. A read also needs `confirm`."""
+        operator = self.cluster.settings.operator_token
+        if operator and hmac.compare_digest(token.encode(), operator.get_secret_value().encode()):
+            return OPERATOR
+        if (tag := tag_of_token(token)) is None:
+            raise unknown_token()
+        digest = token_digest(token)
+        with suppress(Refusal):
+            return self._holder(tag, digest)
+        await self.history.catch_up(shard_of_tag(tag, self.cluster.shards))
+        return self._holder(tag, digest)
+
+    async def confirm(self, who: Principal) -> None:
+        """Honours every revocation that this gateway has acknowledged, and notes a first use."""
+        if who.credential is None:
+            return
+        digest = who.caller.token_digest or ""
+        credential = await self.history.read(who.account, lambda a: authenticate(a, digest))
+        if not credential.used:
+            with suppress(Unavailable):  # It will be noted at the next read.
+                await self.command(who, commands.NoteTokenUse(), timeout_s=1)
+
+    def _holder(self, tag: str, digest: str) -> Principal:
+        if (account := self.history.account_with_tag(tag)) is None:
+            raise unknown_token()
+        credential = self.history.peek(account, lambda found: authenticate(found, digest))
+        return Principal(credential.role, Caller("token", token_digest=digest), account, credential)
+
+    async def command(
+        self,
+        who: Principal,
+        command: commands.AccountCommand,
+        attachment: Attachment | None = None,
+        timeout_s: float = 4.0,
+    ) -> Reply:
+        """Returns once the command is in the journal. Raises Refusal or Unavailable."""
+        shard, seen_seq = self.history.shard_of(who.account), None
+        if isinstance(command, _GUARDED_AGAINST_DELAY):
+            await self.history.catch_up(shard)
+            seen_seq = self.history.known_seq(who.account)
+        reply = await self.ledger.ask(
+            shard,
+            who.caller,
+            command,
+            lane=Topic.PROPOSALS if who.role in ("agent", "reporter") else Topic.CONTROLS,
+            account=who.account,
+            seen_seq=seen_seq,
+            attachment=attachment,
+            timeout_s=timeout_s,
+        )
+        return self.accept(reply)
+
+    def accept(self, reply: Reply) -> Reply:
+        if reply.account is not None:
+            self.history.note_answered(reply.account, reply.seq)
+        if (refused := reply.refused) is not None:
+            raise Refusal(refused.kind, refused.code, refused.detail, refused.field)
+        return reply
+
+    async def payment(self, who: Principal, intent_id: str) -> Snapshot:
+        found = await self.hot.payment(who.account, intent_id, self.history.known_seq(who.account))
+        if found is not None and who.agent in (None, found[1].agent.id):
+            self.history.note_answered(who.account, found[0])
+            return found[1]
+        return await self.history.read(
+            who.account, lambda a: Snapshot.of(a, find_payment(a, intent_id, who.agent))
+        )
+
+    async def allowance(self, who: Principal, agent_id: str) -> Allowance:
+        found = await self.hot.allowance(who.account, agent_id, self.history.known_seq(who.account))
+        if found is not None and who.agent in (None, agent_id):
+            self.history.note_answered(who.account, found[0])
+            return found[1]
+        return await self.history.read(
+            who.account, lambda a: Allowance.of(a, find_agent(a, agent_id, who.agent))
+        )
+
+
+@asynccontextmanager
+async def open_backend(cluster: Cluster, rails: Mapping[str, Rail]) -> AsyncIterator[Backend]:
+    async with AsyncExitStack() as stack:
+        folder, lock = claim_folder(cluster.settings.data, "gateway")
+        stack.callback(lock.release)
+        history = await stack.enter_async_context(following(cluster, folder))
+        ledger = await stack.enter_async_context(LedgerClient(cluster))
+        hot = HotReader(cluster.settings.redis, cluster.ledger_id)
+        stack.push_async_callback(hot.close)
+        yield Backend(cluster, ledger, history, hot, rails)

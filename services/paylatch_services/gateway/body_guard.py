@@ -1,0 +1,47 @@
+"""Bounds and checks every request body before anything else parses it."""
+
+import codecs
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from paylatch_schemas.documents.strict_json import MAX_BYTES, BadJson, read_json
+from paylatch_services.gateway.problems import problem
+
+
+class BodyGuard:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+
+        body, more = b"", True
+        while more:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                return None
+            body, more = body + message.get("body", b""), message.get("more_body", False)
+            if len(body) > MAX_BYTES:
+                detail = f"body: is over {MAX_BYTES // 1024} KiB; shorten its free text"
+                return await problem(413, "too_large", detail, "body")(scope, receive, send)
+
+        # A callback is signed as it stands, in whatever form its provider chose.
+        if body and not scope["path"].startswith("/v1/rails/"):
+            try:
+                read_json(body)
+            except BadJson as error:
+                field = error.field or "body"
+                refusal = problem(400, "invalid_json", f"{field}: {error}", field)
+                return await refusal(scope, receive, send)
+            body = body.removeprefix(codecs.BOM_UTF8)
+            # Nothing but JSON is served, so what curl declares by default need not be an error.
+            others = [header for header in scope["headers"] if header[0] != b"content-type"]
+            scope["headers"] = [*others, (b"content-type", b"application/json")]
+
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return await self._app(scope, replay, send)

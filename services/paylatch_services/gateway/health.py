@@ -1,0 +1,88 @@
+"""Liveness, readiness and metrics."""
+
+import asyncio
+import time
+from typing import Final
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, Histogram, generate_latest
+from pydantic import BaseModel
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from paylatch_schemas.commands import Caller, Ping
+from paylatch_services.gateway.access import Paylatch
+from paylatch_services.gateway.backend import Backend
+from paylatch_streams.kafka.cluster import Unavailable
+
+router = APIRouter(tags=["health"])
+
+_REQUEST_SECONDS: Final = Histogram(
+    "paylatch_http_request_seconds", "Time to answer an HTTP request.", ["route", "status"]
+)
+
+
+class Healthy(BaseModel):
+    status: str = "ok"
+
+
+class Readiness:
+    """Anyone may ask, and each check writes to Kafka, so callers share one at a time."""
+
+    _REST_S: Final = 0.1
+
+    def __init__(self) -> None:
+        self._check: asyncio.Task[str | None] | None = None
+
+    async def obstacle(self, backend: Backend) -> str | None:
+        if self._check is None or self._check.done():
+            self._check = asyncio.create_task(self._ask_every_shard(backend))
+        return await asyncio.shield(self._check)
+
+    async def _ask_every_shard(self, backend: Backend) -> str | None:
+        async def ask(shard: int) -> str | None:
+            try:
+                await backend.ledger.ask(shard, Caller("operator"), Ping(), timeout_s=1.5)
+                await backend.history.catch_up(shard)
+            except Unavailable as cause:
+                return f"on shard {shard}, {cause}"
+            return None
+
+        shards = range(backend.cluster.shards)
+        obstacles = await asyncio.gather(*map(ask, shards), asyncio.sleep(self._REST_S))
+        return next(filter(None, obstacles), None)
+
+
+@router.get("/healthz")
+async def healthz() -> Healthy:
+    """The process is up."""
+    return Healthy()
+
+
+@router.get("/readyz")
+async def readyz(request: Request, backend: Paylatch) -> Healthy:
+    """Every ledger shard answers, and this gateway has caught up with the journal."""
+    if obstacle := await request.state.readiness.obstacle(backend):
+        raise Unavailable(obstacle)
+    return Healthy()
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def metrics() -> Response:
+    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+
+
+class Measured:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = time.perf_counter()
+
+        async def measure(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                route = getattr(scope.get("route"), "name", "none")
+                seconds = time.perf_counter() - started
+                _REQUEST_SECONDS.labels(route, message["status"]).observe(seconds)
+            await send(message)
+
+        await self._app(scope, receive, measure)

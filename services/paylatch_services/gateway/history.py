@@ -1,0 +1,156 @@
+"""This gateway's view of the journal, and the promises that it keeps about freshness.
+
+A read never shows less than the gateway has already answered, and nothing is called missing
+before the archive has caught up with the journal.
+"""
+
+import asyncio
+import threading
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Hashable
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+from typing import Final, TypeVar
+
+from confluent_kafka import KafkaException
+
+from paylatch_schemas.attachment import Attachment
+from paylatch_schemas.identifiers import account_tag, shard_of_account
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.context import Refusal
+from paylatch_streams.kafka.cluster import Cluster, Unavailable
+from paylatch_streams.kafka.reader import Partition
+from paylatch_streams.kafka.topics import Topic
+from paylatch_streams.views.archive import Archive
+from paylatch_streams.views.archivist import Archivist, Progress
+
+T = TypeVar("T")
+
+PATIENCE_S: Final = 3.0
+
+
+class History:
+    def __init__(self, cluster: Cluster, archive: Archive) -> None:
+        self.archive = archive
+        self._cluster = cluster
+        self._account_of_tag = {account_tag(name): name for name in archive.accounts()}
+        self._archived = {name: self.account(name).head.seq for name in archive.accounts()}
+        self._answered: dict[str, int] = {}
+        self._positions: dict[Partition, int] = {}
+        self._caught_up_once: set[int] = set()
+        self._broken_shards: set[int] = set()
+        self._watchers: defaultdict[Hashable, set[asyncio.Event]] = defaultdict(set)
+
+    def account(self, account_id: str) -> Account:
+        """The account as archived. It reads lazily, so keep it only within one transaction."""
+        return Account(self._cluster.ledger_id, account_id, self.archive)
+
+    def account_with_tag(self, tag: str) -> str | None:
+        return self._account_of_tag.get(tag)
+
+    def shard_of(self, account_id: str) -> int:
+        return shard_of_account(account_id, self._cluster.shards)
+
+    def note_answered(self, account_id: str, seq: int) -> None:
+        if seq > self._answered.get(account_id, 0):
+            self._answered[account_id] = seq
+
+    def known_seq(self, account_id: str) -> int:
+        return max(self._answered.get(account_id, 0), self._archived.get(account_id, 0))
+
+    async def settle(self, account_id: str) -> None:
+        """Waits until the archive shows all that has been answered about the account."""
+        shard = self.shard_of(account_id)
+        if shard not in self._caught_up_once or shard in self._broken_shards:
+            await self.catch_up(shard)
+        floor = self._answered.get(account_id, 0)
+        if not await self.until(account_id, lambda: self._archived.get(account_id, 0) >= floor):
+            raise Unavailable("its view of the journal is behind")
+
+    async def catch_up(self, shard: int, topic: Topic = Topic.JOURNAL) -> None:
+        """Waits until the archive holds all that was committed when this was called."""
+        try:
+            async with asyncio.timeout(PATIENCE_S):
+                asked = asyncio.wrap_future(self._cluster.ask_end_offset(topic, shard, PATIENCE_S))
+                end = (await asked).offset
+                await self.until(None, lambda: self._positions.get((topic, shard), 0) >= end, None)
+        except (TimeoutError, KafkaException):
+            raise Unavailable("it cannot catch up with the journal") from None
+        if shard in self._broken_shards:
+            raise Unavailable("this part of the journal cannot be read; see the gateway's log")
+        if topic is Topic.JOURNAL:
+            self._caught_up_once.add(shard)
+
+    async def read(self, account_id: str, look: Callable[[Account], T]) -> T:
+        """Runs `look` on one moment of the account; again after catching up, if it refuses."""
+        await self.settle(account_id)
+        try:
+            return self.peek(account_id, look)
+        except Refusal:
+            await self.catch_up(self.shard_of(account_id))
+            return self.peek(account_id, look)
+
+    def peek(self, account_id: str, look: Callable[[Account], T]) -> T:
+        with self.archive.transaction():
+            account = self.account(account_id)
+            self.note_answered(account_id, account.head.seq)
+            return look(account)
+
+    async def attachment(self, account_id: str, digest: str | None) -> Attachment | None:
+        if digest is None:
+            return None
+        if not self.archive.has_attachment(account_id, digest):
+            await self.catch_up(self.shard_of(account_id), Topic.ATTACHMENTS)
+        return self.archive.attachment(account_id, digest)
+
+    async def until(
+        self, subject: Hashable, is_so: Callable[[], bool], timeout_s: float | None = PATIENCE_S
+    ) -> bool:
+        """Waits for a condition on an account, an (account, intent ID), or None for anything."""
+        if is_so():
+            return True
+        changed = asyncio.Event()
+        self._watchers[subject].add(changed)
+        try:
+            async with asyncio.timeout(timeout_s):
+                while not is_so():
+                    changed.clear()
+                    await changed.wait()
+        except TimeoutError:
+            return False
+        finally:
+            self._watchers[subject].discard(changed)
+            if not self._watchers[subject]:
+                del self._watchers[subject]
+        return True
+
+    def advance(self, progress: Progress) -> None:
+        self._positions, self._broken_shards = progress.positions, progress.broken_shards
+        subjects: set[Hashable] = {None}
+        for entry in progress.entries:
+            self._archived[entry.account] = entry.seq
+            if entry.seq == 1:
+                self._account_of_tag[account_tag(entry.account)] = entry.account
+            subjects.update((entry.account, (entry.account, entry.intent_id)))
+        for subject in subjects & self._watchers.keys():
+            for changed in self._watchers[subject]:
+                changed.set()
+
+
+@asynccontextmanager
+async def following(cluster: Cluster, folder: Path) -> AsyncIterator[History]:
+    archivist = Archivist(cluster, folder)
+    loop, stop = asyncio.get_running_loop(), threading.Event()
+    with closing(Archive(archivist.path)) as archive:
+        history = History(cluster, archive)
+
+        def report(progress: Progress) -> None:
+            loop.call_soon_threadsafe(history.advance, progress)
+
+        thread = threading.Thread(target=archivist.follow, args=(report, stop), daemon=True)
+        thread.start()
+        try:
+            yield history
+        finally:
+            stop.set()
+            await asyncio.to_thread(thread.join)

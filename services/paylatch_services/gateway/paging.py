@@ -1,0 +1,57 @@
+"""Lists that come a page at a time."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Generic, TypeVar
+
+from fastapi import Query
+from pydantic import BaseModel, ConfigDict, Field
+
+from paylatch_services.gateway.backend import Backend, Principal
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.tables import Table
+
+R = TypeVar("R")
+T = TypeVar("T")
+
+
+class QueryModel(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Paging(QueryModel):
+    cursor: str | None = Field(None, max_length=257, description="The last page's `next`.")
+    limit: int = Field(100, ge=1, le=500)
+
+
+PageQuery = Annotated[Paging, Query()]
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    next: str | None
+
+
+def cut_page(
+    rows: Sequence[R], limit: int, cursor_of: Callable[[R], str]
+) -> tuple[Sequence[R], str | None]:
+    """Ask for one row more than the limit: it shows whether there is a next page."""
+    return rows[:limit], cursor_of(rows[limit - 1]) if len(rows) > limit else None
+
+
+async def page_of_table(
+    backend: Backend,
+    who: Principal,
+    paging: Paging,
+    table_of: Callable[[Account], Table[R]],
+    show: Callable[[Account, R], T],
+    wanted: Callable[[str], bool] = lambda _key: True,
+) -> Page[T]:
+    """A table's rows in order of ID."""
+
+    def look(account: Account) -> Page[T]:
+        table = table_of(account)
+        after = backend.history.archive.keys(table.name, account.id, paging.cursor or "")
+        keys, cursor = cut_page([key for key in after if wanted(key)], paging.limit, str)
+        return Page(items=[show(account, table[key]) for key in keys], next=cursor)
+
+    return await backend.history.read(who.account, look)

@@ -1,0 +1,162 @@
+"""A payment as the API shows it."""
+
+import json
+from typing import Literal, Self
+
+from pydantic import BaseModel
+
+from paylatch_schemas.attachment import Attachment
+from paylatch_schemas.documents.intent import Grounds
+from paylatch_schemas.events import SendBasis
+from paylatch_schemas.money import format_amount
+from paylatch_schemas.settling import Result
+from paylatch_schemas.statements import Verdict
+from paylatch_schemas.times import format_time
+from paylatch_services.gateway import advice
+from paylatch_streams.core.approvals import approval_deadline_ms
+from paylatch_streams.core.payment import Attempt, Payment, Signing
+from paylatch_streams.core.snapshots import Snapshot
+from paylatch_streams.ledger.clock import wall_ms
+
+PublicStatus = Literal[
+    "denied",
+    "awaiting_approval",
+    "authorized",
+    "processing",
+    "unknown",
+    "settled",
+    "failed",
+    "cancelled",
+    "returned",
+]
+
+
+def time_or_none(ms: int | None) -> str | None:
+    return None if ms is None else format_time(ms)
+
+
+class CheckView(BaseModel):
+    rule: str
+    outcome: Literal["pass", "escalate", "deny"]
+    detail: str
+
+
+class AttemptView(BaseModel):
+    """One permit to send, and what the rail answered to that very request."""
+
+    permit: int
+    key: str
+    basis: SendBasis
+    at: str
+    result: Result | None
+
+    @classmethod
+    def of(cls, payment: Payment, attempt: Attempt) -> Self:
+        results = [
+            seen.evidence.answer.result
+            for seen in payment.observations
+            if seen.evidence.source in ("send", "timer") and seen.evidence.permit == attempt.permit
+        ]
+        return cls(
+            permit=attempt.permit,
+            key=attempt.key,
+            basis=attempt.basis,
+            at=format_time(attempt.at_ms),
+            result=results[-1] if results else None,
+        )
+
+
+class ApprovalView(BaseModel):
+    approver: str
+    device: str
+    verdict: Verdict
+    at: str
+    signature: str
+
+    @classmethod
+    def of(cls, signing: Signing) -> Self:
+        return cls(
+            approver=signing.signed.approver,
+            device=signing.signed.device,
+            verdict=signing.verdict,
+            at=format_time(signing.at_ms),
+            signature=signing.signed.signature,
+        )
+
+
+class PaymentView(BaseModel):
+    intent_id: str
+    agent: str
+    payee: str | None
+    amount: str
+    currency: str
+    reference: str | None
+    description: str | None
+    expires_at: str | None
+    confidence: int | None
+    evidence: Grounds | None
+    status: PublicStatus
+    reason: str | None
+    frozen: bool
+    retry: advice.Retry
+    next_step: str
+    policy_version: int
+    checks: list[CheckView]
+    approval_expires_at: str | None
+    approvals: list[ApprovalView]
+    rail: str | None
+    funding: str | None
+    attempts: list[AttemptView]
+    provider_ref: str | None
+    duplicate_of: str | None
+    case: str | None
+    created_at: str
+    updated_at: str
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, attachment: Attachment | None) -> Self:
+        payment, terms = snapshot.payment, snapshot.payment.terms
+        deadline_ms = approval_deadline_ms(snapshot.agent, payment, wall_ms())
+        return cls(
+            intent_id=payment.intent_id,
+            agent=terms.agent,
+            payee=terms.payee,
+            amount=format_amount(terms.amount_minor, terms.currency),
+            currency=terms.currency,
+            reference=terms.reference,
+            description=attachment.description if attachment else None,
+            expires_at=time_or_none(payment.claims.expires_at_ms),
+            confidence=payment.claims.confidence,
+            evidence=_grounds(attachment) if attachment else None,
+            status=payment.status.value,
+            reason=payment.reason,
+            frozen=snapshot.frozen,
+            retry=advice.retry(payment),
+            next_step=advice.next_step(snapshot),
+            policy_version=payment.decision.policy_version,
+            checks=[
+                CheckView(rule=check.rule, outcome=check.outcome, detail=check.detail)
+                for check in snapshot.checks()
+            ],
+            approval_expires_at=None if snapshot.frozen else time_or_none(deadline_ms),
+            approvals=[ApprovalView.of(signing) for signing in payment.signings],
+            rail=payment.route.rail if payment.route else None,
+            funding=payment.route.funding if payment.route else None,
+            attempts=[AttemptView.of(payment, attempt) for attempt in payment.attempts],
+            provider_ref=payment.provider_ref,
+            duplicate_of=None,
+            case=payment.case.id if payment.case else None,
+            created_at=format_time(payment.created_at_ms),
+            updated_at=format_time(payment.updated_at_ms),
+        )
+
+
+def _grounds(attachment: Attachment) -> Grounds | None:
+    calls = attachment.tool_calls_json
+    if attachment.instruction is None and attachment.reasoning is None and calls is None:
+        return None
+    return Grounds(
+        instruction=attachment.instruction,
+        reasoning=attachment.reasoning,
+        tool_calls=None if calls is None else json.loads(calls),
+    )

@@ -1,0 +1,61 @@
+"""Proposing and reading payments, whichever protocol asks."""
+
+from typing import Final
+
+from paylatch_schemas import commands
+from paylatch_schemas.documents.intent import IntentDocument
+from paylatch_services.gateway.backend import Backend, Principal
+from paylatch_services.gateway.payment_view import PaymentView
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.context import not_found
+from paylatch_streams.core.payment import Status
+from paylatch_streams.core.replies import Reply
+from paylatch_streams.core.snapshots import Snapshot
+from paylatch_streams.ledger.clock import wall_ms
+
+_MOVING: Final = (Status.AUTHORIZED, Status.PROCESSING)
+
+
+async def show(backend: Backend, who: Principal, snapshot: Snapshot) -> PaymentView:
+    attachment = await backend.history.attachment(who.account, snapshot.payment.attachment)
+    return PaymentView.of(snapshot, attachment)
+
+
+def _snapshot_in(reply: Reply) -> Snapshot:
+    if reply.snapshot is None:
+        raise LookupError("the ledger's reply holds no payment")
+    return reply.snapshot
+
+
+async def propose(
+    backend: Backend, who: Principal, intent: IntentDocument
+) -> tuple[PaymentView, bool]:
+    """The payment, and whether it is new."""
+    attachment = intent.to_attachment()
+    reply = await backend.command(who, intent.to_command(who.agent or "", wall_ms()), attachment)
+    if reply.appended:
+        return PaymentView.of(_snapshot_in(reply), attachment), True
+    return await show(backend, who, _snapshot_in(reply)), False
+
+
+async def act_on(
+    backend: Backend, who: Principal, command: commands.CancelPayment | commands.AnswerApproval
+) -> PaymentView:
+    return await show(backend, who, _snapshot_in(await backend.command(who, command)))
+
+
+async def read(backend: Backend, who: Principal, intent_id: str, wait_s: float = 0) -> PaymentView:
+    snapshot = await backend.payment(who, intent_id)
+    if who.role == "approver" and snapshot.payment.approval is None:
+        raise not_found("payment", intent_id)
+    if wait_s and snapshot.payment.status in _MOVING:
+
+        def has_stopped(account: Account) -> bool:
+            return account.payments[intent_id].status not in _MOVING
+
+        await backend.history.settle(who.account)
+        await backend.history.until(
+            (who.account, intent_id), lambda: backend.history.peek(who.account, has_stopped), wait_s
+        )
+        snapshot = await backend.payment(who, intent_id)
+    return await show(backend, who, snapshot)

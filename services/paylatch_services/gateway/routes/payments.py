@@ -1,0 +1,125 @@
+"""Proposing, reading, withdrawing and approving payments."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import Field
+
+from paylatch_schemas import commands
+from paylatch_schemas.documents.fields import Id, Time
+from paylatch_schemas.documents.intent import IntentDocument
+from paylatch_schemas.statements import Verdict
+from paylatch_schemas.times import parse_time
+from paylatch_services.gateway import payments
+from paylatch_services.gateway.access import Agent, OwnerOrAgent, Paylatch, PaymentReader, Signer
+from paylatch_services.gateway.paging import Page, Paging, QueryModel, cut_page
+from paylatch_services.gateway.payment_view import PaymentView, PublicStatus
+from paylatch_services.gateway.routes.approvers import SignedDocument, StatementView
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.approvals import approval_statement
+from paylatch_streams.core.context import find_payment
+from paylatch_streams.core.payment import Status
+from paylatch_streams.core.snapshots import Snapshot
+from paylatch_streams.ledger.clock import wall_ms
+from paylatch_streams.views.archive import PaymentFilter
+
+router = APIRouter(tags=["payments"])
+
+_LONGEST_WAIT_S = 60
+
+
+class PaymentsQuery(Paging):
+    cursor: str | None = Field(None, pattern=r"^[0-9]{1,16}$")
+    status: PublicStatus | None = None
+    agent: Id | None = None
+    payee: Id | None = None
+    since: Time | None = Field(None, description="Proposed at or after this.")
+    until: Time | None = Field(None, description="Proposed before this.")
+
+
+class WaitQuery(QueryModel):
+    wait: float = Field(
+        0,
+        ge=0,
+        allow_inf_nan=False,
+        description="Seconds to wait, at most 60, while it is `authorized` or `processing`.",
+    )
+
+
+class VerdictQuery(QueryModel):
+    verdict: Verdict
+
+
+@router.post(
+    "/payments",
+    status_code=201,
+    responses={200: {"model": PaymentView, "description": "A repeat of an earlier intent."}},
+)
+async def propose_payment(
+    body: IntentDocument, response: Response, who: Agent, backend: Paylatch
+) -> PaymentView:
+    """A new intent answers 201, also when it is denied. Look at `status` and `next_step`."""
+    payment, is_new = await payments.propose(backend, who, body)
+    if not is_new:
+        response.status_code = 200
+        response.headers["Idempotent-Replayed"] = "true"
+    return payment
+
+
+@router.get("/payments")
+async def list_payments(
+    query: Annotated[PaymentsQuery, Query()], who: PaymentReader, backend: Paylatch
+) -> Page[PaymentView]:
+    """Newest first. An agent sees its own, and an approver those that wait for approval."""
+    wanted = PaymentFilter(
+        status=Status.AWAITING_APPROVAL
+        if who.role == "approver"
+        else query.status and Status(query.status),
+        agent=who.agent or query.agent,
+        payee=query.payee,
+        since_ms=parse_time(query.since) if query.since else None,
+        until_ms=parse_time(query.until) if query.until else None,
+    )
+    if query.agent not in (None, wanted.agent) or query.status not in (None, wanted.status):
+        return Page(items=[], next=None)
+
+    def look(account: Account) -> list[Snapshot]:
+        before_seq = int(query.cursor) if query.cursor else None
+        found = backend.history.archive.payments(account.id, wanted, before_seq, query.limit + 1)
+        return [Snapshot.of(account, account.payments[intent_id]) for intent_id in found]
+
+    found = await backend.history.read(who.account, look)
+    snapshots, cursor = cut_page(found, query.limit, lambda last: str(last.payment.seq))
+    return Page(items=[await payments.show(backend, who, each) for each in snapshots], next=cursor)
+
+
+@router.get("/payments/{intent_id}")
+async def get_payment(
+    intent_id: Id, query: Annotated[WaitQuery, Query()], who: PaymentReader, backend: Paylatch
+) -> PaymentView:
+    return await payments.read(backend, who, intent_id, min(query.wait, _LONGEST_WAIT_S))
+
+
+@router.post("/payments/{intent_id}/cancel")
+async def cancel_payment(intent_id: Id, who: OwnerOrAgent, backend: Paylatch) -> PaymentView:
+    """Answers 409 once money may have moved."""
+    return await payments.act_on(backend, who, commands.CancelPayment(intent_id))
+
+
+@router.get("/payments/{intent_id}/statement")
+async def get_approval_statement(
+    intent_id: Id, query: Annotated[VerdictQuery, Query()], who: Signer, backend: Paylatch
+) -> StatementView:
+    statement = await backend.history.read(
+        who.account,
+        lambda a: approval_statement(a, find_payment(a, intent_id), query.verdict, wall_ms()),
+    )
+    return StatementView(statement=statement.text)
+
+
+@router.post("/payments/{intent_id}/approvals")
+async def answer_approval(
+    intent_id: Id, body: SignedDocument, who: Signer, backend: Paylatch
+) -> PaymentView:
+    """A statement works once. While the agent is paused, an approved payment stays frozen."""
+    return await payments.act_on(backend, who, commands.AnswerApproval(intent_id, body.to_signed()))

@@ -1,0 +1,138 @@
+"""The account's own tokens, and agents' keys. A token is shown once and never stored."""
+
+import secrets
+from typing import Literal
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from paylatch_schemas import commands
+from paylatch_schemas.documents.fields import Document, Id, PublicKey
+from paylatch_schemas.identifiers import agent_credential, token_digest
+from paylatch_schemas.minting import new_token
+from paylatch_schemas.record import sha256_hex
+from paylatch_schemas.times import format_time
+from paylatch_services.gateway.access import Owner, Paylatch, Reader
+from paylatch_services.gateway.backend import Backend, Principal
+from paylatch_services.gateway.paging import Page, PageQuery, page_of_table
+from paylatch_streams.core.account import Account, Credential
+from paylatch_streams.core.context import find_agent
+
+router = APIRouter(tags=["tokens"])
+
+
+class NewToken(Document):
+    id: Id
+    role: Literal["reporter", "approver", "auditor"]
+
+
+class NewKey(Document):
+    public_key: PublicKey | None = None
+
+
+class Token(BaseModel):
+    id: str
+    token: str
+
+
+class Key(BaseModel):
+    key_id: str
+    token: str | None = None
+
+
+class Revoked(BaseModel):
+    id: str
+    revoked: bool = True
+
+
+class CredentialView(BaseModel):
+    id: str
+    role: str
+    public_key: str | None
+    issued_at: str
+    used: bool
+    revoked: bool
+
+    @classmethod
+    def of(cls, _: Account, credential: Credential) -> "CredentialView":
+        return cls(
+            id=credential.id.rpartition("/")[2],
+            role=credential.role,
+            public_key=credential.public_key,
+            issued_at=format_time(credential.issued_at_ms),
+            used=credential.used,
+            revoked=credential.revoked,
+        )
+
+
+async def rotate(backend: Backend, who: Principal, credential: str) -> str:
+    token = new_token(who.account)
+    await backend.command(who, commands.RotateToken(credential, token_digest(token)))
+    return token
+
+
+@router.post("/tokens", status_code=201)
+async def issue_token(body: NewToken, who: Owner, backend: Paylatch) -> Token:
+    token = new_token(who.account)
+    await backend.command(who, commands.IssueToken(body.id, body.role, token_digest(token)))
+    return Token(id=body.id, token=token)
+
+
+@router.get("/tokens")
+async def list_tokens(paging: PageQuery, who: Reader, backend: Paylatch) -> Page[CredentialView]:
+    return await page_of_table(
+        backend, who, paging, lambda a: a.credentials, CredentialView.of, lambda key: "/" not in key
+    )
+
+
+@router.post("/tokens/{id}/rotate")
+async def rotate_token(id: Id, who: Owner, backend: Paylatch) -> Token:
+    """The earlier token stops working at once. The owner's own has the ID `owner`."""
+    return Token(id=id, token=await rotate(backend, who, id))
+
+
+@router.post("/tokens/{id}/revoke")
+async def revoke_token(id: Id, who: Owner, backend: Paylatch) -> Revoked:
+    await backend.command(who, commands.RevokeCredential(id))
+    return Revoked(id=id)
+
+
+@router.post("/agents/{id}/keys", status_code=201, response_model_exclude_none=True)
+async def add_agent_key(id: Id, who: Owner, backend: Paylatch, body: NewKey | None = None) -> Key:
+    """A new bearer token or, with a `public_key`, a key that signs intents for Kafka."""
+    if body is not None and body.public_key is not None:
+        key_id = f"key-{sha256_hex(body.public_key.encode())[:16]}"  # So a repeat adds nothing.
+        await backend.command(who, commands.IssueAgentKey(id, key_id, public_key=body.public_key))
+        return Key(key_id=key_id)
+    key_id, token = f"key-{secrets.token_hex(8)}", new_token(who.account)
+    await backend.command(who, commands.IssueAgentKey(id, key_id, token_digest(token)))
+    return Key(key_id=key_id, token=token)
+
+
+@router.get("/agents/{id}/keys")
+async def list_agent_keys(
+    id: Id, paging: PageQuery, who: Reader, backend: Paylatch
+) -> Page[CredentialView]:
+    await backend.history.read(who.account, lambda account: find_agent(account, id))
+    prefix = agent_credential(id, "")
+    return await page_of_table(
+        backend,
+        who,
+        paging,
+        lambda a: a.credentials,
+        CredentialView.of,
+        lambda key: key.startswith(prefix),
+    )
+
+
+@router.post("/agents/{id}/keys/{key_id}/rotate")
+async def rotate_agent_key(id: Id, key_id: Id, who: Owner, backend: Paylatch) -> Key:
+    """The earlier token stops working at once. What it proposed carries on."""
+    return Key(key_id=key_id, token=await rotate(backend, who, agent_credential(id, key_id)))
+
+
+@router.post("/agents/{id}/keys/{key_id}/revoke")
+async def revoke_agent_key(id: Id, key_id: Id, who: Owner, backend: Paylatch) -> Revoked:
+    """What the key proposed is cancelled, unless it has been sent."""
+    await backend.command(who, commands.RevokeCredential(agent_credential(id, key_id)))
+    return Revoked(id=key_id)
