@@ -18,6 +18,8 @@ def main(args: Sequence[str] | None = None) -> None:
         build_app(invoked)(args, prog_name="paylatch")
     except (PaylatchError, OSError) as error:
         _fail(_describe(error))
+    except UnicodeEncodeError as error:
+        _fail(f"Some text is not valid {error.encoding}. Check the arguments and the locale.")
     except ModuleNotFoundError as error:
         if invoked not in CATALOGUE or (extra := CATALOGUE[invoked].extra) is None:
             raise

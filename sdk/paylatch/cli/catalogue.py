@@ -1,8 +1,8 @@
 """Every command, and where its code is. Only the one that is invoked is imported."""
 
 import pkgutil
-from collections.abc import Callable, Mapping
-from typing import Annotated, Final, NamedTuple
+from collections.abc import Mapping
+from typing import Annotated, Any, Final, NamedTuple
 
 import typer
 
@@ -54,16 +54,14 @@ def build_app(invoked: str) -> typer.Typer:
     return app
 
 
-def _load(name: str, listing: Listing) -> Callable[..., object]:
-    code: Callable[..., object]
+def _load(name: str, listing: Listing) -> Any:
+    """A function that is one command, or a Typer that is a group of them."""
     if listing.code is not None:
-        code = pkgutil.resolve_name(f"paylatch.cli.{listing.code}")
-        return code
+        return pkgutil.resolve_name(f"paylatch.cli.{listing.code}")
     from importlib.metadata import entry_points
 
     for entry_point in entry_points(group=SERVER_COMMANDS, name=name):
-        code = entry_point.load()
-        return code
+        return entry_point.load()
     raise PaylatchError(f"`paylatch {name}` is not registered. Install Paylatch again.")
 
 

@@ -1,0 +1,78 @@
+"""Follows the chain of entries from the first to the last."""
+
+import codecs
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from paylatch._audit.lines import Flaw, read_entry
+from paylatch._audit.signatures import Signatures
+from paylatch._errors import PaylatchError
+from paylatch_schemas.entry import GENESIS, Entry
+
+
+class BadJournal(PaylatchError):
+    """`seq` is the entry that belongs at `line`. Both are None if no one entry is to blame."""
+
+    def __init__(self, reason: str, *, seq: int | None = None, line: int | None = None) -> None:
+        self.reason, self.seq, self.line = reason, seq, line
+        where = "The journal" if seq is None else f"Entry {seq} (line {line})"
+        super().__init__(f"{where} fails verification: {reason}.")
+
+
+@dataclass(frozen=True)
+class Verified:
+    ledger_id: str
+    account: str
+    entries: int
+    signatures: int
+    head: str
+    known_head_seq: int | None  # None if no head was given, so the tail may have been cut.
+    operator_recoveries: tuple[int, ...]  # Entries that enrol a key which nobody endorsed.
+
+
+def verify(lines: Iterable[bytes], known_head: str | None = None) -> Verified:
+    """Raises BadJournal at the first bad entry. Some entry must have the hash `known_head`."""
+    signatures = Signatures()
+    last: Entry | None = None
+    known_head_seq = None
+    for number, raw in enumerate(lines, start=1):
+        if not (line := raw.removeprefix(codecs.BOM_UTF8).strip()):
+            continue
+        try:
+            entry = read_entry(line)
+            _check_link(last, entry)
+            signatures.follow(entry)
+        except Flaw as flaw:
+            raise BadJournal(str(flaw), seq=last.seq + 1 if last else 1, line=number) from None
+        if entry.hash == known_head:
+            known_head_seq = entry.seq
+        last = entry
+    if last is None:
+        raise BadJournal("it has no entries")
+    if known_head is not None and known_head_seq is None:
+        raise BadJournal(
+            f"none of its {last.seq} entries has the hash {known_head}, "
+            "so its tail was cut, it was rewritten, or it is another journal"
+        )
+    return Verified(
+        ledger_id=last.ledger_id,
+        account=last.account,
+        entries=last.seq,
+        signatures=signatures.checked,
+        head=last.hash,
+        known_head_seq=known_head_seq,
+        operator_recoveries=tuple(signatures.recoveries),
+    )
+
+
+def _check_link(last: Entry | None, entry: Entry) -> None:
+    if last is not None and entry.ledger_id != last.ledger_id:
+        raise Flaw(f"it belongs to ledger {entry.ledger_id!r}, not {last.ledger_id!r}")
+    if last is not None and entry.account != last.account:
+        raise Flaw(f"it belongs to account {entry.account!r}, not {last.account!r}")
+    if entry.seq != (last.seq + 1 if last else 1):
+        raise Flaw(f"entry {entry.seq} is in its place, so entries are missing, repeated or moved")
+    if last is None and entry.prev != GENESIS:
+        raise Flaw("its prev is not 64 zeros, as a first entry's must be")
+    if last is not None and entry.prev != last.hash:
+        raise Flaw(f"its prev is not the hash of entry {last.seq}, so one of the two was rewritten")

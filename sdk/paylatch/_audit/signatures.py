@@ -1,0 +1,185 @@
+"""Checks what people signed against the keys and the payments that the journal itself holds."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from paylatch._audit.lines import Flaw
+from paylatch_schemas import events as e
+from paylatch_schemas.entry import Entry
+from paylatch_schemas.money import format_amount
+from paylatch_schemas.payments import Signature, Terms
+from paylatch_schemas.statements import (
+    ApprovalStatement,
+    EndorsementStatement,
+    Statement,
+    is_signed_by,
+    parse_statement,
+)
+from paylatch_schemas.times import parse_time
+
+S = TypeVar("S", bound=Statement)
+
+
+@dataclass(slots=True)
+class _Approver:
+    enrolment: e.ApproverEnrolled
+    changed_seq: int
+    revoked: bool = False
+
+
+@dataclass(slots=True)
+class _OpenPayment:
+    terms: Terms
+    request: e.ApprovalRequested | None = None
+    approved: bool = False
+
+
+class Signatures:
+    """Remembers only approvers and open payments, so memory does not grow with history."""
+
+    def __init__(self) -> None:
+        self.checked = 0
+        self.recoveries: list[int] = []
+        self._approvers: dict[str, _Approver] = {}
+        self._payments: dict[str, _OpenPayment] = {}
+
+    def follow(self, entry: Entry) -> None:
+        for event in entry.events:
+            match event:
+                case e.PaymentProposed():
+                    self._payments[event.intent_id] = _OpenPayment(event.terms)
+                case e.ApprovalRequested():
+                    payment = self._open_payment(event)
+                    payment.request, payment.approved = event, False
+                case e.ApprovalSigned():
+                    self._check_approval(entry, event)
+                case e.PaymentAuthorized():
+                    self._close_request(event)
+                case (
+                    e.PaymentDenied()
+                    | e.PaymentCancelled()
+                    | e.PaymentSettled()
+                    | e.PaymentFailed()
+                ):
+                    self._payments.pop(event.intent_id, None)
+                case e.ApproverEnrolled():
+                    self._check_enrolment(entry, event)
+                    self._approvers[event.approver] = _Approver(event, entry.seq)
+                case e.ApproverRevoked():
+                    if (approver := self._approvers.get(event.approver)) is None:
+                        raise Flaw(f"it revokes {event.approver!r}, who was never enrolled")
+                    approver.revoked, approver.changed_seq = True, entry.seq
+
+    def _open_payment(self, event: e.PaymentFact) -> _OpenPayment:
+        if (payment := self._payments.get(event.intent_id)) is None:
+            raise Flaw(f"payment {event.intent_id!r} is not open at this point")
+        return payment
+
+    def _close_request(self, event: e.PaymentAuthorized) -> None:
+        payment = self._open_payment(event)
+        if payment.request is not None and not payment.approved:
+            raise Flaw(f"it authorizes {event.intent_id!r}, whose approval nobody has signed")
+        payment.request = None
+
+    def _check_approval(self, entry: Entry, event: e.ApprovalSigned) -> None:
+        payment = self._open_payment(event)
+        terms, request = payment.terms, payment.request
+        if request is None:
+            raise Flaw(f"payment {event.intent_id!r} was not waiting for a signature")
+        statement = self._signed_statement(entry, event.signed, ApprovalStatement)
+        try:
+            amount = format_amount(terms.amount_minor, terms.currency)
+        except ValueError:  # ISO 4217 has withdrawn the currency; the statement has its decimals.
+            amount = _with_decimals_of(statement.amount, terms.amount_minor)
+        _require_same(
+            statement,
+            ApprovalStatement(
+                ledger_id=entry.ledger_id,
+                account=entry.account,
+                expires_at=statement.expires_at,
+                intent_id=event.intent_id,
+                round=request.round,
+                agent=terms.agent,
+                payee=terms.payee,
+                rail=request.route.rail,
+                destination=request.route.destination,
+                amount=amount,
+                currency=terms.currency,
+                verdict=event.verdict,
+                reference=terms.reference,
+            ),
+        )
+        payment.approved = event.verdict == "approve"
+
+    def _check_enrolment(self, entry: Entry, event: e.ApproverEnrolled) -> None:
+        earlier = self._approvers.get(event.approver)
+        if event.endorsement is not None:
+            statement = self._signed_statement(entry, event.endorsement, EndorsementStatement)
+            _require_same(
+                statement,
+                EndorsementStatement(
+                    ledger_id=entry.ledger_id,
+                    account=entry.account,
+                    expires_at=statement.expires_at,
+                    approver=event.approver,
+                    person=event.person,
+                    public_key=event.public_key,
+                    replaces_seq=earlier.changed_seq if earlier else 0,
+                ),
+            )
+        if not self._has_basis(entry, event, earlier):
+            raise Flaw(
+                f"it enrols {event.approver!r} as {event.basis!r}, "
+                "which the journal does not bear out"
+            )
+        if event.basis == "operator_recovery":
+            self.recoveries.append(entry.seq)
+
+    def _has_basis(
+        self, entry: Entry, event: e.ApproverEnrolled, earlier: _Approver | None
+    ) -> bool:
+        match event.basis:
+            case "first":
+                return not self._approvers
+            case "endorsed":
+                return event.endorsement is not None
+            case "same_key":
+                return (
+                    earlier is not None
+                    and not earlier.revoked
+                    and earlier.enrolment.person == event.person
+                    and earlier.enrolment.public_key == event.public_key
+                )
+            case "operator_recovery":
+                return entry.actor.partition(":")[0] == "operator"
+
+    def _signed_statement(self, entry: Entry, signed: Signature, kind: type[S]) -> S:
+        approver = self._approvers.get(signed.approver)
+        if approver is None or approver.revoked:
+            raise Flaw(f"its signer {signed.approver!r} is not enrolled at this point")
+        enrolled = approver.enrolment
+        if (signed.public_key, signed.device) != (enrolled.public_key, enrolled.device):
+            raise Flaw(f"its key or device is not the one enrolled for {signed.approver!r}")
+        if not is_signed_by(enrolled.public_key, signed.statement, signed.signature):
+            raise Flaw(f"its signature is not {signed.approver!r}'s over its statement")
+        try:
+            statement = parse_statement(signed.statement, kind)
+            expired = parse_time(entry.at) >= parse_time(statement.expires_at)
+        except ValueError as error:
+            raise Flaw(str(error)) from None
+        if expired:
+            raise Flaw(f"its statement had expired at {statement.expires_at}")
+        self.checked += 1
+        return statement
+
+
+def _with_decimals_of(example: str, minor: int) -> str:
+    places = len(example.partition(".")[2])
+    digits = str(minor).rjust(places + 1, "0")
+    return f"{digits[:-places]}.{digits[-places:]}" if places else digits
+
+
+def _require_same(signed: S, journaled: S) -> None:
+    fields = signed.__struct_fields__
+    if differing := [name for name in fields if getattr(signed, name) != getattr(journaled, name)]:
+        raise Flaw(f"the signed statement differs from the journal in {', '.join(differing)}")

@@ -1,0 +1,192 @@
+"""Requests to a gateway: problems become exceptions, and doubt becomes a repeat."""
+
+import itertools
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any, Final, Self
+from urllib.parse import quote
+
+import httpx
+
+from paylatch._errors import PaylatchError
+
+Json = dict[str, Any]
+Query = Mapping[str, str | int | float | None]
+
+PATIENCE_S: Final = 15.0
+
+_TIMEOUT_S: Final = 30.0
+_FIRST_PAUSE_S: Final = 0.1
+_LONGEST_PAUSE_S: Final = 2.0
+_UNAVAILABLE: Final = (502, 503, 504)  # The other two are how a proxy says that it lost us.
+_REPEAT: Final = "The outcome is not known: repeat the same request."
+_NEVER_SENT: Final = (httpx.ConnectError, httpx.ConnectTimeout)
+
+
+class Problem(PaylatchError):
+    """The gateway refused the request. `document` is its RFC 9457 problem."""
+
+    def __init__(self, status: int, document: Json) -> None:
+        self.status = status
+        self.document = document
+        self.code = str(document.get("code", f"http_{status}"))
+        detail = document.get("detail") or document.get("title") or "The request was refused."
+        if (field := document.get("field")) and not str(detail).startswith(str(field)):
+            detail = f"{field}: {detail}"
+        super().__init__(f"{detail} ({self.code})")
+
+
+class NoAnswer(PaylatchError):
+    """Repeating the request for as long as was allowed brought no usable answer."""
+
+
+def route(*segments: str) -> str:
+    """A path under `/v1`. Dots are escaped too, or an ID of `..` would name another route."""
+    return "/v1/" + "/".join(
+        quote(segment, safe=":") if segment.strip(".") else "%2E" * len(segment)
+        for segment in segments
+    )
+
+
+class Api:
+    """One token's connection to one gateway. Threads may share it."""
+
+    def __init__(self, url: str, token: str, *, patience_s: float = PATIENCE_S) -> None:
+        if not (token.isascii() and token.isprintable() and token and " " not in token):
+            raise PaylatchError("That is not a token. A token is one word, such as plt_ABC123.")
+        self.url = url
+        self._patience_s = patience_s
+        base_url = _parse_url(url)
+        self._client = httpx.Client(
+            base_url=base_url,
+            headers={"Authorization": f"Bearer {token}"},
+            # A proxy from the environment must not be handed a local stack's tokens.
+            trust_env=base_url.host not in ("127.0.0.1", "localhost", "::1"),
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    def get(self, path: str, query: Query | None = None, *, held_s: float = 0) -> Json:
+        return _document(self.request("GET", path, query=query, held_s=held_s))
+
+    def post(self, path: str, body: Json | None = None) -> Json:
+        return _document(self.request("POST", path, body))
+
+    def put(self, path: str, body: Json) -> Json:
+        return _document(self.request("PUT", path, body))
+
+    def items(self, path: str, query: Query | None = None) -> Iterator[Json]:
+        """Every item of a list. A page is fetched when it is reached."""
+        cursor = None
+        while True:
+            page = self.get(path, {**(query or {}), "cursor": cursor})
+            yield from page["items"]
+            if not (cursor := page.get("next")):
+                return
+
+    @contextmanager
+    def download(self, path: str) -> Iterator[Iterator[bytes]]:
+        with closing(self.request("GET", path, stream=True)) as response:
+            try:
+                yield response.iter_bytes()
+            except httpx.RequestError as error:
+                raise NoAnswer(f"The download from {self.url} broke off: {error}.") from None
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        *,
+        query: Query | None = None,
+        held_s: float = 0,
+        stream: bool = False,
+    ) -> httpx.Response:
+        """A successful answer. `held_s` is how long the gateway has been asked to wait.
+
+        After a 503 or a lost connection the very same request is sent again, which the API makes
+        safe for every write.
+        """
+        request = self._client.build_request(
+            method,
+            path,
+            json=body,
+            params={name: value for name, value in (query or {}).items() if value is not None},
+            timeout=_TIMEOUT_S + held_s,
+        )
+        deadline = time.monotonic() + self._patience_s
+        may_have_arrived = False
+        for pause_s in _pauses():
+            try:
+                response = self._send(request, stream=stream)
+            except httpx.RequestError as error:
+                cause = str(error) or type(error).__name__
+                may_have_arrived |= not isinstance(error, _NEVER_SENT)
+            else:
+                if response.is_success:
+                    return response
+                if response.status_code not in _UNAVAILABLE:
+                    raise _problem(response)
+                detail = str(_problem(response).document.get("detail", response.reason_phrase))
+                cause, may_have_arrived = detail.removesuffix(_REPEAT).rstrip(". "), True
+                pause_s = max(pause_s, _retry_after_s(response))
+            if time.monotonic() + pause_s > deadline:
+                break
+            time.sleep(pause_s)
+        raise NoAnswer(
+            f"Paylatch at {self.url} is unavailable ({cause}). "
+            + (_REPEAT if may_have_arrived and method != "GET" else "Nothing was changed.")
+        )
+
+    def _send(self, request: httpx.Request, *, stream: bool) -> httpx.Response:
+        response = self._client.send(request, stream=stream)
+        if not response.is_success:
+            response.read()
+        return response
+
+
+def _parse_url(text: str) -> httpx.URL:
+    try:
+        url = httpx.URL(text)
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65_535:
+        raise PaylatchError(f"{text!r} is not a URL such as http://127.0.0.1:8400.")
+    return url
+
+
+def _pauses() -> Iterator[float]:
+    pause_s = _FIRST_PAUSE_S
+    while pause_s < _LONGEST_PAUSE_S:
+        yield pause_s
+        pause_s *= 2
+    yield from itertools.repeat(_LONGEST_PAUSE_S)
+
+
+def _retry_after_s(response: httpx.Response) -> int:
+    seconds = response.headers.get("Retry-After", "")
+    return int(seconds) if seconds.isdecimal() else 0
+
+
+def _json_object(response: httpx.Response) -> Json | None:
+    try:
+        document = response.json()
+    except ValueError:
+        return None
+    return document if isinstance(document, dict) else None
+
+
+def _problem(response: httpx.Response) -> Problem:
+    fallback = {"detail": f"{response.url} answered {response.reason_phrase}."}
+    return Problem(response.status_code, _json_object(response) or fallback)
+
+
+def _document(response: httpx.Response) -> Json:
+    if (document := _json_object(response)) is None:
+        raise PaylatchError(f"{response.url} did not answer with JSON. Is it a Paylatch gateway?")
+    return document

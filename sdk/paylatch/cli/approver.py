@@ -1,0 +1,156 @@
+"""`paylatch approver`."""
+
+import platform
+from operator import itemgetter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from paylatch._device_key import DeviceKey
+from paylatch._errors import PaylatchError
+from paylatch._http import Json, Problem, route
+from paylatch.cli import output, signing
+from paylatch.cli.session import AsJson, Columns, Session, as_operator, connected
+from paylatch_schemas.statements import EndorsementStatement
+
+app = typer.Typer()
+
+ApproverId = Annotated[str, typer.Argument(help="One person's one device, such as maria.")]
+Name = Annotated[str | None, typer.Option(help="The person's name. Default: the person's ID.")]
+Person = Annotated[
+    str | None, typer.Option(metavar="ID", help="Shared by one person's devices. Default: the ID.")
+]
+Device = Annotated[str, typer.Option(help="The device that holds the key.")]
+PublicKey = Annotated[
+    str, typer.Option(metavar="BASE64", help="What `paylatch approver key` prints on that device.")
+]
+
+
+@app.command()
+@connected
+def enrol(
+    session: Session,
+    approver: ApproverId,
+    name: Name = None,
+    device: Annotated[str | None, typer.Option(help="Default: this machine's name.")] = None,
+    person: Person = None,
+    key: signing.KeyFile = None,
+    endorse_with: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="An enrolled key. Every key after the first needs one."),
+    ] = None,
+    yes: signing.Yes = False,
+) -> None:
+    """Enrol this machine's device key, making it if there is none."""
+    endorser = signing.existing_key(endorse_with) if endorse_with else None
+    public_key = signing.existing_or_new_key(key).public_key
+    body = _enrolment(approver, person, name, device or platform.node() or "computer", public_key)
+    if endorser:
+        body["endorsement"] = _endorsement(session, approver, body, endorser, yes=yes)
+    try:
+        _enrol(session, route("approvers", approver), body)
+    except Problem as problem:
+        if problem.code != "endorsement_required":
+            raise
+        raise PaylatchError(
+            "An enrolled approver must endorse this key. Add --endorse-with FILE, or have one run: "
+            f"paylatch approver endorse {approver} --device DEVICE --public-key {public_key}"
+        ) from None
+
+
+@app.command("key")
+def print_key(key: signing.KeyFile = None, as_json: AsJson = False) -> None:
+    """Print this machine's public key, making the device key if there is none. Offline."""
+    public_key = signing.existing_or_new_key(key).public_key
+    if as_json:
+        output.print_json({"public_key": public_key})
+    else:
+        output.say(public_key)
+
+
+@app.command()
+@connected
+def endorse(
+    session: Session,
+    approver: ApproverId,
+    public_key: PublicKey,
+    device: Device,
+    name: Name = None,
+    person: Person = None,
+    key: signing.KeyFile = None,
+    yes: signing.Yes = False,
+) -> None:
+    """Enrol another machine's key, vouching for it with your own."""
+    body = _enrolment(approver, person, name, device, public_key)
+    body["endorsement"] = _endorsement(session, approver, body, signing.existing_key(key), yes=yes)
+    _enrol(session, route("approvers", approver), body)
+
+
+@app.command()
+@as_operator
+def recover(
+    session: Session,
+    approver: ApproverId,
+    account: Annotated[str, typer.Option(metavar="ID", help="The account.")],
+    public_key: PublicKey,
+    device: Device,
+    name: Name = None,
+    person: Person = None,
+) -> None:
+    """Enrol a key that nobody can endorse. For the operator, and the journal shows it."""
+    body = _enrolment(approver, person, name, device, public_key)
+    _enrol(session, route("accounts", account, "approvers", approver), body)
+
+
+@app.command("list")
+@connected
+def list_approvers(session: Session) -> None:
+    """List who may sign."""
+    columns: Columns = {
+        "Approver": itemgetter("id"),
+        "Person": itemgetter("person"),
+        "Name": itemgetter("name"),
+        "Device": itemgetter("device"),
+        "State": output.standing,
+        "Public key": itemgetter("public_key"),
+    }
+    session.show_list(session.api.items(route("approvers")), "approvers", columns)
+
+
+@app.command()
+@connected
+def revoke(session: Session, approver: ApproverId) -> None:
+    """Stop a key from signing. Unsent payments that it approved wait for approval again."""
+    revoked = session.api.post(route("approvers", approver, "revoke"))
+    session.show_done(revoked, f"Revoked approver {approver}.")
+
+
+def _enrolment(
+    approver: str, person: str | None, name: str | None, device: str, public_key: str
+) -> Json:
+    person = person or approver
+    return {"person": person, "name": name or person, "device": device, "public_key": public_key}
+
+
+def _enrol(session: Session, path: str, body: Json) -> None:
+    enrolled = session.api.put(path, body)
+    session.show_done(enrolled, f"Enrolled {enrolled['id']}, on {enrolled['device']}.")
+
+
+def _endorsement(session: Session, approver: str, body: Json, key: DeviceKey, *, yes: bool) -> Json:
+    endorser = signing.approver_holding(session.api, key)
+    query = {"public_key": body["public_key"], "person": body["person"]}
+    text = session.api.get(route("approvers", approver, "statement"), query)["statement"]
+    statement = signing.read_statement(text, EndorsementStatement, approver=approver, **query)
+    says = {
+        "Approver": statement.approver,
+        "Person": statement.person,
+        "Public key": statement.public_key,
+        "Replaces": f"their key of entry {statement.replaces_seq}"
+        if statement.replaces_seq
+        else None,
+        "Account": statement.account,
+    }
+    signing.obtain_consent(says, "Let this key approve the account's payments?", yes=yes)
+    return {"approver": endorser, "statement": text, "signature": key.sign(text)}

@@ -1,0 +1,101 @@
+"""A payment, and its record in the journal, as a person reads them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Final
+
+from rich.text import Text
+
+from paylatch._http import Json
+from paylatch._text import visible
+from paylatch.cli import output
+
+
+def money(payment: Json) -> str:
+    return f"{payment['amount']} {payment['currency']}"
+
+
+def status(payment: Json) -> Text:
+    text = output.state(payment["status"])
+    if payment["frozen"]:
+        text.append(", frozen")
+    return text
+
+
+def print_summary(payment: Json, *, indent: int = 0) -> None:
+    objections = [check["detail"] for check in payment["checks"] if check["outcome"] != "pass"]
+    is_explained = payment["status"] in ("denied", "awaiting_approval")
+    fields = {
+        "Payment": payment["intent_id"],
+        "Status": status(payment),
+        "Reason": payment.get("reason"),
+        "Why": Text("\n".join(map(visible, objections))) if is_explained else None,
+        "Amount": money(payment),
+        "Payee": payment.get("payee"),
+        "Agent": payment["agent"],
+        "Reference": payment.get("reference"),
+        "Description": payment.get("description"),
+        "Expires": payment.get("expires_at"),
+        "Approve by": payment.get("approval_expires_at"),
+        "Case": payment.get("case"),
+        "Provider's reference": payment.get("provider_ref"),
+        "Next step": payment["next_step"],
+    }
+    output.print_fields(fields, indent=indent)
+
+
+def print_record(payment: Json, entries: Iterable[Json] | None, *, indent: int = 0) -> None:
+    print_summary(payment, indent=indent)
+    if evidence := payment.get("evidence"):
+        output.heading("The agent's own account, unchecked", indent=indent)
+        told = {name.replace("_", " ").capitalize(): text for name, text in evidence.items()}
+        output.print_fields(told, indent=indent)
+    output.heading("Checks", indent=indent)
+    checks = ((c["rule"], output.state(c["outcome"]), c["detail"]) for c in payment["checks"])
+    output.print_rows(("Rule", "Outcome", "Detail"), checks, indent=indent)
+    if entries is not None:
+        output.heading("Journal", indent=indent)
+        history = (
+            (entry["seq"], entry["at"], _describe(entry, event))
+            for entry in entries
+            for event in entry["events"]
+            if "intent_id" in event
+        )
+        output.print_rows(("Seq", "At", "What happened"), history, indent=indent)
+
+
+def _describe(entry: Json, event: Json) -> str:
+    happened: str = event["type"].replace("_", " ")
+    if details := _DETAILS.get(event["type"]):
+        return f"{happened}: {details(event)}"
+    if reason := event.get("reason"):
+        return f"{happened}: {reason} ({entry['actor']})"
+    return happened
+
+
+def _proposal(event: Json) -> str:
+    return f"by {event['terms']['agent']}, under policy {event['decision']['policy_version']}"
+
+
+def _signing(event: Json) -> str:
+    signed = event["signed"]
+    return f"{event['verdict']}, by {signed['approver']} on {signed['device']}"
+
+
+def _send(event: Json) -> str:
+    order = event["order"]
+    return f"on {event['rail']['name']} to {order.get('destination')}, key {order['key']}"
+
+
+def _evidence(event: Json) -> str:
+    return f"{event['evidence']['answer']['result']} ({event['evidence']['source']})"
+
+
+_DETAILS: Final[Mapping[str, Callable[[Json], str]]] = {
+    "payment_proposed": _proposal,
+    "approval_requested": lambda event: ", ".join(c["rule"] for c in event["escalations"]),
+    "approval_signed": _signing,
+    "send_permitted": _send,
+    "evidence_recorded": _evidence,
+    "payment_settled": lambda event: event["provider_ref"],
+    "case_opened": lambda event: f"{event['cause']}, for {event['owner']}",
+}

@@ -1,0 +1,119 @@
+"""`paylatch policy`, and the flags with which a policy is written."""
+
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from paylatch._errors import PaylatchError
+from paylatch._http import Json, route
+from paylatch.cli import output
+from paylatch.cli.arguments import given
+from paylatch.cli.session import Session, connected
+
+app = typer.Typer()
+
+
+class RecoveryMode(StrEnum):
+    AUTO = "auto"
+    MANUAL = "manual"
+
+
+class Removable(StrEnum):
+    DAILY = "daily"
+    MONTHLY = "monthly"
+    APPROVAL_ABOVE = "approval-above"
+
+
+def _flag(metavar: str | None, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel="Policy")
+
+
+AgentId = Annotated[str, typer.Argument(help="The agent's ID.")]
+# Required by `agent create` and optional in `policy set`, so these three carry no type.
+CURRENCY = _flag("CODE", "The one currency it may pay in, such as EUR.")
+PER_PAYMENT = _flag("AMOUNT", "The cap on one payment.")
+PAYEE = _flag("ID", "A payee it may pay. Repeat it to give the whole list.")
+Daily = Annotated[str | None, _flag("AMOUNT", "The cap on a calendar day.")]
+Monthly = Annotated[str | None, _flag("AMOUNT", "The cap on a calendar month.")]
+ApprovalAbove = Annotated[str | None, _flag("AMOUNT", "Larger payments need a signature.")]
+ApprovalTtl = Annotated[int | None, _flag("SECONDS", "How long a payment waits for one.")]
+Recovery = Annotated[
+    RecoveryMode | None, _flag(None, "Under manual, nothing is resent after an unknown outcome.")
+]
+
+
+def policy_fields(policy: Json) -> dict[str, object]:
+    return {
+        "Currency": policy["currency"],
+        "Per payment": policy["per_payment"],
+        "Daily": policy.get("daily") or "no cap",
+        "Monthly": policy.get("monthly") or "no cap",
+        "Payees": policy["payees"],
+        "Approval above": policy.get("approval_above") or "never asked",
+        "Approval expires after": f"{policy['approval_ttl_s']} s",
+        "Recovery": policy["recovery"],
+    }
+
+
+def _print_policy(policy: Json) -> None:
+    output.print_fields(policy_fields(policy))
+
+
+@app.command()
+@connected
+def show(
+    session: Session,
+    agent: AgentId,
+    version: Annotated[int | None, typer.Option(help="Default: the present one.")] = None,
+) -> None:
+    """Show an agent's policy."""
+    policy = session.api.get(route("agents", agent, "policy"), {"version": version})
+    session.show(policy, _print_policy)
+
+
+@app.command("set")
+@connected
+def set_policy(
+    session: Session,
+    agent: AgentId,
+    currency: Annotated[str | None, CURRENCY] = None,
+    per_payment: Annotated[str | None, PER_PAYMENT] = None,
+    daily: Daily = None,
+    monthly: Monthly = None,
+    payee: Annotated[list[str] | None, PAYEE] = None,
+    add_payee: Annotated[list[str] | None, _flag("ID", "Add a payee to the list.")] = None,
+    remove_payee: Annotated[list[str] | None, _flag("ID", "Take a payee off the list.")] = None,
+    approval_above: ApprovalAbove = None,
+    approval_ttl_s: ApprovalTtl = None,
+    recovery: Recovery = None,
+    unset: Annotated[list[Removable] | None, _flag(None, "Remove a cap or the threshold.")] = None,
+) -> None:
+    """Change what the flags name and keep the rest. It applies to unsent payments too."""
+    changes = given(
+        currency=currency,
+        per_payment=per_payment,
+        daily=daily,
+        monthly=monthly,
+        payees=payee or None,
+        approval_above=approval_above,
+        approval_ttl_s=approval_ttl_s,
+        recovery=recovery,
+    )
+    if not (changes or add_payee or remove_payee or unset):
+        raise PaylatchError("Name something to change, such as --daily 500.")
+    path = route("agents", agent, "policy")
+    policy = session.api.get(path) | changes
+    for flag in unset or ():
+        if (field := flag.replace("-", "_")) in changes:
+            raise PaylatchError(f"Give either --{flag} or --unset {flag}, not both.")
+        policy.pop(field, None)
+    policy["payees"] = _edited(policy["payees"], add_payee or [], remove_payee or [])
+    session.show(session.api.put(path, policy), _print_policy)
+
+
+def _edited(payees: list[str], added: list[str], removed: list[str]) -> list[str]:
+    for payee in removed:
+        if payee not in payees:  # A slip of the keys would leave the real one payable.
+            raise PaylatchError(f"{payee!r} is not on the list: {', '.join(payees) or 'empty'}.")
+    return [payee for payee in dict.fromkeys(payees + added) if payee not in removed]

@@ -1,0 +1,87 @@
+"""What the commands that sign share: the device key, its approver and the person's consent."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+
+from paylatch._device_key import DeviceKey
+from paylatch._errors import PaylatchError
+from paylatch._http import Api, route
+from paylatch.cli import output
+from paylatch_schemas.statements import Statement, parse_statement
+
+S = TypeVar("S", bound=Statement)
+
+KeyFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--key",
+        metavar="FILE",
+        envvar="PAYLATCH_DEVICE_KEY",
+        help="The device key. Default: device.key in your Paylatch settings folder.",
+    ),
+]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Sign without asking.")]
+
+
+def _key_path(given: Path | None) -> Path:
+    # Not in the working folder, where an agent or a commit could pick it up.
+    return given or Path(typer.get_app_dir("paylatch"), "device.key")
+
+
+def existing_key(given: Path | None) -> DeviceKey:
+    if not (path := _key_path(given)).exists():
+        raise PaylatchError(
+            f"There is no device key at {path}. Name yours with --key, "
+            "or make one with `paylatch approver enrol`."
+        )
+    return DeviceKey.load(path)
+
+
+def existing_or_new_key(given: Path | None) -> DeviceKey:
+    """A key that is there is kept, so that an enrolment can be repeated."""
+    if (path := _key_path(given)).exists():
+        output.remark(f"Using the device key in {path}.")
+        return DeviceKey.load(path)
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    key = DeviceKey.generate()
+    key.save(path)
+    output.remark(f"Made a device key in {path}. Whoever can read it can sign as you.")
+    return key
+
+
+def approver_holding(api: Api, key: DeviceKey) -> str:
+    for approver in api.items(route("approvers")):
+        if approver["public_key"] == key.public_key and not approver["revoked"]:
+            return str(approver["id"])
+    raise PaylatchError(
+        "This device key is not enrolled in this account, or was revoked. "
+        "See `paylatch approver list`."
+    )
+
+
+def read_statement(text: str, kind: type[S], **asked_for: object) -> S:
+    """The gateway is not trusted to have sent the statement that was asked for."""
+    try:
+        statement = parse_statement(text, kind)
+    except ValueError as error:
+        raise PaylatchError(f"Nothing was signed: {error}.") from None
+    for name, wanted in asked_for.items():
+        if (found := getattr(statement, name)) != wanted:
+            raise PaylatchError(
+                f"Nothing was signed: the statement's {name} is {found!r}, not {wanted!r}."
+            )
+    return statement
+
+
+def obtain_consent(says: Mapping[str, object], question: str, *, yes: bool) -> None:
+    output.remark("The statement says:", "bold")
+    output.print_fields(says, indent=2, stderr=True)
+    try:
+        agreed = yes or typer.confirm(question, err=True)
+    except typer.Abort:
+        agreed = False
+    if not agreed:
+        raise PaylatchError("Nothing was signed.")

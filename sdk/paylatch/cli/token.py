@@ -1,0 +1,78 @@
+"""`paylatch token` and `paylatch whoami`."""
+
+from enum import StrEnum
+from operator import itemgetter
+from typing import Annotated
+
+import typer
+
+from paylatch._http import route
+from paylatch.cli import output
+from paylatch.cli.session import Columns, Session, connected
+
+app = typer.Typer()
+
+TokenId = Annotated[str, typer.Argument(help="The token's ID. The owner's own is `owner`.")]
+
+
+class Role(StrEnum):
+    REPORTER = "reporter"
+    APPROVER = "approver"
+    AUDITOR = "auditor"
+
+
+@app.command()
+@connected
+def issue(
+    session: Session,
+    token_id: Annotated[str, typer.Argument(help="Your name for it.")],
+    role: Annotated[Role, typer.Option(help="What it may do.")],
+) -> None:
+    """Print a new token that may do less than the owner's."""
+    issued = session.api.post(route("tokens"), {"id": token_id, "role": role})
+    session.show_token(issued, f"Issued {token_id}, with the role {role}.")
+
+
+@app.command("list")
+@connected
+def list_tokens(session: Session) -> None:
+    """List the account's tokens. Agents' are under `paylatch agent keys`."""
+    columns: Columns = {
+        "Token": itemgetter("id"),
+        "Role": itemgetter("role"),
+        "Issued": itemgetter("issued_at"),
+        "Used": itemgetter("used"),
+        "State": output.standing,
+    }
+    session.show_list(session.api.items(route("tokens")), "tokens", columns)
+
+
+@app.command()
+@connected
+def rotate(session: Session, token_id: TokenId) -> None:
+    """Print a new token in place of this one."""
+    rotated = session.api.post(route("tokens", token_id, "rotate"))
+    session.show_token(rotated, "The earlier token no longer works.")
+
+
+@app.command()
+@connected
+def revoke(session: Session, token_id: TokenId) -> None:
+    """Stop a token from working, for good."""
+    session.show_done(session.api.post(route("tokens", token_id, "revoke")), f"Revoked {token_id}.")
+
+
+@connected
+def whoami(session: Session) -> None:
+    """Say whose token is in use."""
+    session.show(
+        session.api.get(route("whoami")),
+        lambda who: output.print_fields(
+            {
+                "Role": who["role"],
+                "Account": who["account"],
+                "Agent": who["agent"],
+                "Gateway": session.api.url,
+            }
+        ),
+    )

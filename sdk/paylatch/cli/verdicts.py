@@ -1,0 +1,106 @@
+"""`paylatch approve` and `paylatch reject`."""
+
+from http import HTTPStatus
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from paylatch._device_key import DeviceKey
+from paylatch._errors import PaylatchError
+from paylatch._http import Api, Json, Problem, route
+from paylatch.cli import signing
+from paylatch.cli.pay import Timeout, Wait, report_outcome
+from paylatch.cli.payment_view import print_summary
+from paylatch.cli.session import Session, connected
+from paylatch_schemas.statements import ApprovalStatement, Verdict
+
+IntentId = Annotated[str, typer.Argument(help="The payment that is waiting.")]
+Approver = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ID",
+        envvar="PAYLATCH_APPROVER",
+        help="Whose key it is. Needed only with an approver's token, which cannot look that up.",
+    ),
+]
+
+
+@connected
+def approve(
+    session: Session,
+    intent_id: IntentId,
+    key: signing.KeyFile = None,
+    approver: Approver = None,
+    yes: signing.Yes = False,
+    wait: Wait = False,
+    timeout: Timeout = 60,
+) -> None:
+    """Read what a waiting payment would do, and approve it with your device key."""
+    payment = _sign(session, intent_id, "approve", key, approver, yes=yes)
+    report_outcome(session, payment, timeout if wait else None)
+
+
+@connected
+def reject(
+    session: Session,
+    intent_id: IntentId,
+    key: signing.KeyFile = None,
+    approver: Approver = None,
+    yes: signing.Yes = False,
+) -> None:
+    """Read what a waiting payment would do, and reject it with your device key."""
+    session.show(_sign(session, intent_id, "reject", key, approver, yes=yes), print_summary)
+
+
+def _sign(
+    session: Session,
+    intent_id: str,
+    verdict: Verdict,
+    key_file: Path | None,
+    approver: str | None,
+    *,
+    yes: bool,
+) -> Json:
+    api, key = session.api, signing.existing_key(key_file)
+    text = api.get(route("payments", intent_id, "statement"), {"verdict": verdict})["statement"]
+    statement = signing.read_statement(
+        text, ApprovalStatement, intent_id=intent_id, verdict=verdict
+    )
+    approver = approver or _look_up_approver(api, key)
+    says = {
+        "Verdict": statement.verdict,
+        "Amount": f"{statement.amount} {statement.currency}",
+        "Payee": statement.payee,
+        "Destination": statement.destination,
+        "Rail": statement.rail,
+        "Reference": statement.reference,
+        "Agent": statement.agent,
+        "Intent": statement.intent_id,
+        "Account": statement.account,
+        "Valid until": statement.expires_at,
+    }
+    signing.obtain_consent(says, f"Sign to {verdict} this payment?", yes=yes)
+    signed = {"approver": approver, "statement": text, "signature": key.sign(text)}
+    return _submit(api, intent_id, signed)
+
+
+def _look_up_approver(api: Api, key: DeviceKey) -> str:
+    try:
+        return signing.approver_holding(api, key)
+    except Problem as problem:
+        if problem.status != HTTPStatus.FORBIDDEN:
+            raise
+        raise PaylatchError("With this token, say whose key it is: --approver ID.") from None
+
+
+def _submit(api: Api, intent_id: str, signed: Json) -> Json:
+    try:
+        return api.post(route("payments", intent_id, "approvals"), signed)
+    except Problem as problem:
+        # A statement works once, so the repeat after a lost answer is refused though it worked.
+        if problem.status == HTTPStatus.CONFLICT:
+            payment = api.get(route("payments", intent_id))
+            if any(each["signature"] == signed["signature"] for each in payment["approvals"]):
+                return payment
+        raise

@@ -1,0 +1,95 @@
+"""A journal written by the real core, and ways to alter it."""
+
+import hashlib
+import json
+from collections.abc import Callable
+
+import rfc8785
+
+from paylatch._device_key import DeviceKey
+from paylatch_schemas import commands as c
+from paylatch_schemas.identifiers import token_digest
+from paylatch_schemas.payments import Destination, Funding, Terms
+from paylatch_schemas.policy import Policy
+from paylatch_streams.core.approvals import approval_statement
+from paylatch_streams.core.approvers import endorsement_statement
+from paylatch_streams.core.replica import Replica
+from paylatch_streams.core.shard import Shard
+from paylatch_streams.core.tables import MemoryRows
+
+NOW_MS = 1_800_000_000_000
+KEYS = {name: DeviceKey.generate() for name in ("maria", "jonas", "rescue", "stranger")}
+
+OPERATOR = c.Caller("operator")
+OWNER = c.Caller("token", token_digest=token_digest("owner"))
+AGENT = c.Caller("token", token_digest=token_digest("agent"))
+
+
+def write_journal() -> list[bytes]:
+    shard = Shard(Replica("ledger-1", MemoryRows()))
+
+    def account():
+        return shard.replica.account("acme")
+
+    def ask(caller, command):
+        request = c.Request("request", caller, command, "acme", seen_seq=account().head.seq)
+        assert shard.handle(request, NOW_MS).refused is None
+
+    def enrol(caller, name, endorsement=None, device="laptop"):
+        ask(caller, c.EnrolApprover(name, name, name, device, KEYS[name].public_key, endorsement))
+
+    def signed(name, statement):
+        return c.Signed(name, statement.text, KEYS[name].sign(statement.text))
+
+    def propose_and_answer(intent_id, name, verdict):
+        terms = Terms("ops", 120_00, "EUR", "nord", "088")
+        ask(AGENT, c.ProposePayment(intent_id, terms, NOW_MS))
+        statement = approval_statement(account(), account().payments[intent_id], verdict, NOW_MS)
+        ask(OWNER, c.AnswerApproval(intent_id, signed(name, statement)))
+
+    funding = (Funding("main", "sandbox", "acme-main"),)
+    policy = Policy("EUR", 150_00, ("nord",), approval_above_minor=100_00)
+    ask(OPERATOR, c.OpenAccount("Europe/Berlin", funding, OWNER.token_digest))
+    ask(OWNER, c.SavePayee("nord", "Nørd\u2028Logistics 🚚", (Destination("sandbox", "DE89"),)))
+    ask(OWNER, c.CreateAgent("ops", policy, AGENT.token_digest))
+    enrol(OWNER, "maria")
+    enrol(OWNER, "maria", device="renamed laptop")
+    jonas = endorsement_statement(account(), "jonas", "jonas", KEYS["jonas"].public_key, NOW_MS)
+    enrol(OWNER, "jonas", signed("maria", jonas))
+    propose_and_answer("rejected", "jonas", "reject")
+    ask(OWNER, c.RevokeApprover("jonas"))
+    propose_and_answer("approved", "maria", "approve")
+    enrol(OPERATOR, "rescue")
+    return [sealed.line for sealed in shard.take_entries()]
+
+
+def find(entries: list[dict], **wanted: object) -> tuple[dict, dict]:
+    """The first event with these fields, and its entry."""
+    return next(
+        (entry, event)
+        for entry in entries
+        for event in entry["events"]
+        if wanted.items() <= event.items()
+    )
+
+
+def rehashed(entry: dict) -> bytes:
+    """Sealed by an independent implementation of RFC 8785."""
+    entry.pop("hash")
+    entry["hash"] = hashlib.sha256(rfc8785.dumps(entry)).hexdigest()
+    return rfc8785.dumps(entry)
+
+
+def forged(lines: list[bytes], change: Callable[[list[dict]], object]) -> list[bytes]:
+    """The journal after a change by someone who then redoes every hash."""
+    entries = [json.loads(line) for line in lines]
+    change(entries)
+    forgery, prev = [], entries[0]["prev"]
+    for entry in entries:
+        entry["prev"] = prev
+        forgery.append(rehashed(entry))
+        prev = entry["hash"]
+    return forgery
+
+
+JOURNAL = write_journal()
