@@ -72,6 +72,7 @@ class Credential(Row):
     changed_seq: int
     token_digests: tuple[str, ...] = ()
     used: bool = False
+    rotated: bool = False
     revoked: bool = False
 
 

@@ -23,6 +23,11 @@ class Agenda:
             self._heap = [(*due, ref) for ref, due in self._due.items()]
             heapq.heapify(self._heap)
 
+    def bring_forward(self, ref: PaymentRef, due_ms: int) -> None:
+        """What is due sooner keeps its place, or repeated calls could put it off for ever."""
+        if ref not in self._due or self._due[ref][0] > due_ms:
+            self.set(ref, due_ms)
+
     def next_due_ms(self) -> int | None:
         while self._heap:
             due_ms, order, ref = self._heap[0]

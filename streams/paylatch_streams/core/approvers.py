@@ -17,10 +17,14 @@ from paylatch_schemas.statements import (
 from paylatch_schemas.times import format_time, parse_time
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import Context, Refusal, not_found
+from paylatch_streams.core.validation import check_public_key
 
 S = TypeVar("S", bound=Statement)
 
 STATEMENT_LIFE_MS: Final = 3_600_000
+
+# Statements are dated by a gateway, whose clock may run ahead of the ledger's.
+_CLOCK_SKEW_MS: Final = 300_000
 
 
 def check_signature(
@@ -43,7 +47,10 @@ def check_signature(
         expires_at_ms = parse_time(statement.expires_at)
     except ValueError as error:
         raise Refusal("invalid", "wrong_statement", str(error), "statement") from None
-    ours = msgspec.structs.replace(expected(statement), expires_at=statement.expires_at)
+    ours = expected(statement)
+    # One that was fetched earlier ends earlier. A signer cannot make it last longer.
+    if expires_at_ms <= parse_time(ours.expires_at) + _CLOCK_SKEW_MS:
+        ours = msgspec.structs.replace(ours, expires_at=statement.expires_at)
     if ours != statement:
         differing = [
             name
@@ -81,6 +88,7 @@ def endorsement_statement(
 def enrol_approver(
     account: Account, command: commands.EnrolApprover, context: Context
 ) -> list[Event]:
+    check_public_key(command.public_key)
     roster = list(account.approvers.values())
     for other in roster:
         if other.public_key == command.public_key and other.id != command.approver:

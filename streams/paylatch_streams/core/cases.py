@@ -17,6 +17,12 @@ _ASKS_FOR_OUTCOME: Final[frozenset[CaseCause]] = frozenset(
 )
 
 
+def _gravity(cause: CaseCause) -> int:
+    if cause in _ASKS_FOR_OUTCOME:
+        return 0
+    return 2 if cause == "paid_twice" else 1
+
+
 def close_if_answered(payment: Payment) -> list[Event]:
     if payment.case is not None and payment.case.cause in _ASKS_FOR_OUTCOME:
         return [events.CaseClosed(payment.intent_id, payment.case.id)]
@@ -24,13 +30,13 @@ def close_if_answered(payment: Payment) -> list[Event]:
 
 
 def open_case(account: Account, payment: Payment, cause: CaseCause, now_ms: int) -> list[Event]:
-    """A payment has one case at a time. A fault takes the place of a mere question."""
+    """A payment has one case at a time. A graver cause takes the place of a lesser one."""
     case_id = f"case-{account.head.seq + 1}"
     present = payment.case
     if present is None:
         due_at_ms = now_ms + CASE_DUE_AFTER_MS
         return [events.CaseOpened(payment.intent_id, case_id, cause, OWNER, due_at_ms)]
-    if cause in _ASKS_FOR_OUTCOME or present.cause not in _ASKS_FOR_OUTCOME:
+    if _gravity(cause) <= _gravity(present.cause):
         return []
     return [
         events.CaseClosed(payment.intent_id, present.id),

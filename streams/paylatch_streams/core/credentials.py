@@ -1,5 +1,6 @@
 """Tokens and keys: recognising, issuing, rotating and revoking them."""
 
+from collections.abc import Iterable
 from typing import Final
 
 from paylatch_schemas import commands, events
@@ -7,6 +8,7 @@ from paylatch_schemas.events import Event, Role
 from paylatch_schemas.identifiers import agent_credential
 from paylatch_streams.core.account import Account, Credential
 from paylatch_streams.core.context import Context, Refusal, find_agent, not_found
+from paylatch_streams.core.validation import check_public_key, invalid
 
 OWNER: Final = "owner"
 FIRST_KEY: Final = "first"
@@ -27,6 +29,15 @@ def authenticate(account: Account, token_digest: str) -> Credential:
     return account.credentials[credential_id]
 
 
+def check_tokens_are_free(account: Account, decided: Iterable[Event]) -> None:
+    """A token that two credentials shared would take the role of whichever came last."""
+    for event in decided:
+        if isinstance(event, events.TokenAdded | events.TokenRotated):
+            holder = account.credential_of_token.get(event.token_digest)
+            if holder not in (None, event.credential):
+                raise Refusal("conflict", "token_in_use", "This token is taken. Make a new one.")
+
+
 def issue(credential: str, role: Role, token_digest: str, agent: str | None = None) -> list[Event]:
     return [
         events.CredentialIssued(credential, role, agent),
@@ -35,16 +46,11 @@ def issue(credential: str, role: Role, token_digest: str, agent: str | None = No
 
 
 def issue_again(credential: Credential, token_digest: str, what: str, *, same: bool) -> list[Event]:
-    """A creation whose answer was lost may be repeated, until its token has been used."""
+    """A creation whose answer was lost may be repeated, until its token is used or replaced."""
     if token_digest in credential.token_digests:
         return []
-    if credential.used or credential.revoked or not same:
-        raise Refusal(
-            "conflict",
-            "already_exists",
-            f"{what} already exists. Choose another ID, or rotate its token if that was lost.",
-            "id",
-        )
+    if credential.used or credential.rotated or credential.revoked or not same:
+        raise _exists(what)
     return [events.TokenAdded(credential.id, token_digest)]
 
 
@@ -58,12 +64,21 @@ def issue_token(account: Account, command: commands.IssueToken, _: Context) -> l
 
 def issue_agent_key(account: Account, command: commands.IssueAgentKey, _: Context) -> list[Event]:
     agent = find_agent(account, command.agent)
+    if (command.token_digest is None) == (command.public_key is None):
+        raise invalid("public_key", "a key is either a token or a public key; give one of them")
+    if command.public_key is not None:
+        check_public_key(command.public_key)
     credential = agent_credential(agent.id, command.key_id)
     existing = account.credentials.get(credential)
     if existing is not None:
+        what = f"Key {credential!r}"
         if existing.revoked:
             raise _revoked(existing)
-        return []
+        if existing.public_key != command.public_key:
+            raise _exists(what)
+        if command.token_digest is None:
+            return []
+        return issue_again(existing, command.token_digest, what, same=True)
     if command.token_digest is not None:
         return issue(credential, "agent", command.token_digest, agent.id)
     return [events.CredentialIssued(credential, "agent", agent.id, command.public_key)]
@@ -99,6 +114,11 @@ def _find(account: Account, credential_id: str) -> Credential:
     if credential is None:
         raise not_found("token or key", credential_id)
     return credential
+
+
+def _exists(what: str) -> Refusal:
+    detail = f"{what} already exists. Choose another ID, or rotate its token if that was lost."
+    return Refusal("conflict", "already_exists", detail, "id")
 
 
 def _revoked(credential: Credential) -> Refusal:

@@ -53,4 +53,6 @@ def decide(
         raise Refusal("forbidden", "forbidden", f"The {context.authority} role may not do this.")
     if not account.is_open and not isinstance(command, c.OpenAccount):
         raise not_found("account", account.id)
-    return judge(account, command, context)
+    events = judge(account, command, context)
+    credentials.check_tokens_are_free(account, events)
+    return events

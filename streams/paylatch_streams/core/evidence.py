@@ -4,6 +4,8 @@ A payment ends only on proof, and returns to the gate only on proof that nothing
 else is heard, or not heard, leaves it `unknown` with its budget held.
 """
 
+from typing import Final
+
 from paylatch_schemas import commands, events
 from paylatch_schemas.events import CaseCause, Event
 from paylatch_schemas.payments import Terms
@@ -11,20 +13,29 @@ from paylatch_schemas.settling import Answer, Evidence
 from paylatch_streams.core import outcomes
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.cases import close_if_answered, open_case
-from paylatch_streams.core.context import Context, not_found
+from paylatch_streams.core.context import Context, Refusal, not_found
 from paylatch_streams.core.gate import needs_person_to_resend
-from paylatch_streams.core.key_history import KeyHistory
+from paylatch_streams.core.key_history import CLAIMS_PAYMENT, KeyHistory, contradicts
 from paylatch_streams.core.payment import OPEN, SENT, UNSENT, Observation, Payment, Status
+
+# A timer is missing here, because only the ledger itself may speak for one.
+_WITNESS: Final = {"send": "settler", "inquire": "settler", "fence": "settler", "callback": "rail"}
 
 
 def report_evidence(
     account: Account, command: commands.ReportEvidence, context: Context
 ) -> list[Event]:
     evidence = command.evidence
+    if _WITNESS.get(evidence.source) != context.authority:
+        detail = f"The {context.authority} role may not report a {evidence.source}."
+        raise Refusal("forbidden", "forbidden", detail)
     intent_id = account.intent_of_key.get(evidence.key)
     payment = account.payments[intent_id] if intent_id else None
     if payment is None or payment.routed.rail != evidence.rail:
         raise not_found("provider key", evidence.key[:64])
+    if evidence.answer.result not in CLAIMS_PAYMENT and not _names_its_permit(payment, evidence):
+        detail = f"No permit {evidence.permit} was given under this key."
+        raise Refusal("invalid", "unknown_permit", detail, "permit")
     return weigh(account, payment, evidence, context.now_ms)
 
 
@@ -32,11 +43,11 @@ def weigh(account: Account, payment: Payment, evidence: Evidence, now_ms: int) -
     """Journals evidence that is new, with whatever follows from it."""
     if any(_gist(seen.evidence) == _gist(evidence) for seen in payment.observations):
         return []
-    if evidence.answer.result in ("succeeded", "returned"):
+    if evidence.answer.result in CLAIMS_PAYMENT:
         follows = _money_moved(account, payment, evidence, now_ms)
     elif payment.status in OPEN:
         follows = _no_sign_of_payment(account, payment, evidence, now_ms)
-    elif (evidence.answer.result, evidence.key) == ("failed", payment.paid_key):
+    elif _disputes_ending(payment, evidence):
         follows = open_case(account, payment, "conflicting_evidence", now_ms)
     else:
         follows = []
@@ -66,9 +77,18 @@ def _gist(evidence: Evidence) -> tuple[object, ...]:
     return (evidence.source, evidence.key, evidence.permit, *facts)
 
 
-def _contradicts(answer: Answer, terms: Terms) -> bool:
-    other_amount = answer.amount_minor not in (None, terms.amount_minor)
-    return other_amount or answer.currency not in (None, terms.currency)
+def _names_its_permit(payment: Payment, evidence: Evidence) -> bool:
+    """A report on a permit that is yet to be given would later pass for its answer."""
+    if evidence.source == "callback":
+        return evidence.permit is None
+    return any((a.key, a.permit) == (evidence.key, evidence.permit) for a in payment.attempts)
+
+
+def _disputes_ending(payment: Payment, evidence: Evidence) -> bool:
+    """Nobody asks about a payment that has ended, so such news must reach a person."""
+    if payment.status is Status.CANCELLED:
+        return (evidence.answer.result, evidence.key) == ("pending", KeyHistory(payment).key)
+    return (evidence.answer.result, evidence.key) == ("failed", payment.paid_key)
 
 
 def _proving_ref(answer: Answer, terms: Terms) -> str | None:
@@ -117,7 +137,7 @@ def _after_settlement(
     answer = evidence.answer
     if evidence.key != payment.paid_key or answer.provider_ref not in (None, payment.provider_ref):
         return open_case(account, payment, "paid_twice", now_ms)
-    if _contradicts(answer, payment.terms):
+    if contradicts(answer, payment.terms):
         return open_case(account, payment, "conflicting_evidence", now_ms)
     if answer.result != "returned" or payment.status is Status.RETURNED:
         return []
@@ -140,7 +160,7 @@ def _no_sign_of_payment(
 
     answer = evidence.answer
     doubt = _in_doubt(account, payment, now_ms)
-    if _contradicts(answer, payment.terms):
+    if contradicts(answer, payment.terms):
         return doubt
     match answer.result:
         case "cancelled" if history.may_have_been_fenced:

@@ -57,7 +57,7 @@ def _evolve_account(account: Account, event: e.AccountEvent, stamp: Stamp) -> No
             _set_tokens(account, credential, event.token_digest)
         case e.TokenRotated():
             credential = account.credentials.edit(event.credential)
-            credential.changed_seq = stamp.seq
+            credential.rotated, credential.changed_seq = True, stamp.seq
             _set_tokens(account, credential, event.token_digest)
         case e.CredentialRevoked():
             credential = account.credentials.edit(event.credential)

@@ -3,6 +3,7 @@
 from typing import NamedTuple, assert_never
 
 from paylatch_schemas import events as e
+from paylatch_schemas.entry import BrokenJournal
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.holds import book, move
 from paylatch_streams.core.payment import (
@@ -27,6 +28,10 @@ class Stamp(NamedTuple):
 
 def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> None:
     if isinstance(event, e.PaymentProposed):
+        if account.payments.get(event.intent_id) is not None:
+            raise BrokenJournal(
+                f"payment {event.intent_id} of account {account.id} is proposed twice"
+            )
         account.payments.put(event.intent_id, _proposed(event, stamp))
         return
     payment = account.payments.edit(event.intent_id)

@@ -1,9 +1,17 @@
 """What the journal knows about a payment's present provider key."""
 
-from paylatch_schemas.settling import Evidence
+from typing import Final
+
+from paylatch_schemas.payments import Terms
+from paylatch_schemas.settling import Answer, Evidence
 from paylatch_streams.core.payment import Observation, Payment
 
-_CLAIMS_PAYMENT = ("succeeded", "returned")
+CLAIMS_PAYMENT: Final = ("succeeded", "returned")
+
+
+def contradicts(answer: Answer, terms: Terms) -> bool:
+    other_amount = answer.amount_minor not in (None, terms.amount_minor)
+    return other_amount or answer.currency not in (None, terms.currency)
 
 
 class KeyHistory:
@@ -11,13 +19,14 @@ class KeyHistory:
 
     def __init__(self, payment: Payment, *fresh: Observation) -> None:
         observations = (*payment.observations, *fresh)
+        self._terms = payment.terms
         self._can_fence = payment.rail is not None and payment.rail.can_fence
         self.attempts = [a for a in payment.attempts if a.generation == payment.generation]
         self.key = self.attempts[0].key if self.attempts else None
         self._seen = [seen for seen in observations if seen.evidence.key == self.key]
         # Under any key: once a rail has claimed to have paid, only proof or a person ends it.
         self.claimed_paid = any(
-            seen.evidence.answer.result in _CLAIMS_PAYMENT for seen in observations
+            seen.evidence.answer.result in CLAIMS_PAYMENT for seen in observations
         )
 
     def _evidence(self) -> list[Evidence]:
@@ -25,6 +34,14 @@ class KeyHistory:
 
     def _has(self, *results: str) -> bool:
         return any(evidence.answer.result in results for evidence in self._evidence())
+
+    def _proves(self, evidence: Evidence, result: str) -> bool:
+        """An answer about another amount is no ground for sending again."""
+        return evidence.answer.result == result and not contradicts(evidence.answer, self._terms)
+
+    @property
+    def was_accepted(self) -> bool:
+        return self._has("pending")
 
     @property
     def awaits_report(self) -> bool:
@@ -40,7 +57,7 @@ class KeyHistory:
         ruled_out = {
             evidence.permit
             for evidence in self._evidence()
-            if (evidence.source, evidence.answer.result) == ("send", "not_run")
+            if evidence.source == "send" and self._proves(evidence, "not_run")
         }
         return {attempt.permit for attempt in self.attempts if attempt.permit not in ruled_out}
 
@@ -57,14 +74,15 @@ class KeyHistory:
         return (
             bool(answers)
             and not self.claimed_paid
-            and (answers[-1].answer.result, answers[-1].permit)
-            == ("not_found", self.attempts[-1].permit)
+            and self._proves(answers[-1], "not_found")
+            and answers[-1].permit == self.attempts[-1].permit
         )
 
     @property
     def may_have_been_fenced(self) -> bool:
         """A fence follows only a lookup that found nothing. Any other `cancelled` is the rail's."""
-        return self._can_fence and self._has("not_found")
+        answered_fence = any(evidence.source == "fence" for evidence in self._evidence())
+        return answered_fence or (self._can_fence and self._has("not_found"))
 
     @property
     def fenced(self) -> bool:
@@ -74,7 +92,7 @@ class KeyHistory:
             self.may_have_been_fenced
             and not self.claimed_paid
             and any(
-                seen.evidence.answer.result == "cancelled"
+                self._proves(seen.evidence, "cancelled")
                 and (not retentions or seen.at_ms < self.attempts[0].at_ms + min(retentions))
                 for seen in self._seen
             )

@@ -5,17 +5,16 @@ from paylatch_schemas.events import Event
 from paylatch_schemas.identifiers import agent_credential
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.budget import timezones
-from paylatch_streams.core.context import Context, Refusal, find_agent
+from paylatch_streams.core.context import Context, find_agent
 from paylatch_streams.core.credentials import FIRST_KEY, OWNER, issue, issue_again
+from paylatch_streams.core.validation import check_policy, invalid
 
 
 def open_account(account: Account, command: commands.OpenAccount, _: Context) -> list[Event]:
     if command.timezone not in timezones():
-        raise Refusal(
-            "invalid",
-            "invalid_input",
-            f"{command.timezone!r} is not a known time zone; use a name such as Europe/Amsterdam",
+        raise invalid(
             "timezone",
+            f"{command.timezone!r} is not a known time zone; use a name such as Europe/Amsterdam",
         )
     if account.is_open:
         setup = account.setup
@@ -47,6 +46,7 @@ def save_payee(account: Account, command: commands.SavePayee, context: Context) 
 
 
 def create_agent(account: Account, command: commands.CreateAgent, _: Context) -> list[Event]:
+    check_policy(command.policy)
     credential = agent_credential(command.agent, FIRST_KEY)
     if account.agents.get(command.agent) is not None:
         same = account.policy_of(command.agent) == command.policy
@@ -61,6 +61,7 @@ def create_agent(account: Account, command: commands.CreateAgent, _: Context) ->
 
 def set_policy(account: Account, command: commands.SetPolicy, context: Context) -> list[Event]:
     agent = find_agent(account, command.agent)
+    check_policy(command.policy)
     same = account.policy_of(agent.id) == command.policy
     if not context.should_write(f"The policy of {agent.id!r}", agent.policy_seq, already_so=same):
         return []

@@ -6,6 +6,7 @@ from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event, SendBasis
 from paylatch_schemas.identifiers import provider_key
 from paylatch_schemas.settling import Order
+from paylatch_schemas.times import MAX_MS
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import Context
 from paylatch_streams.core.gate import gate
@@ -18,7 +19,7 @@ PERMIT_LIFE_MS: Final = 5_000
 def permit_send(account: Account, command: commands.PermitSend, context: Context) -> list[Event]:
     payment = account.payments[command.intent_id]
     now_ms, rail = context.now_ms, command.rail
-    not_after_ms = now_ms + PERMIT_LIFE_MS + rail.timeout_ms
+    not_after_ms = min(now_ms + PERMIT_LIFE_MS + rail.timeout_ms, MAX_MS)
     basis: SendBasis
 
     if payment.status is Status.AUTHORIZED:
@@ -30,6 +31,8 @@ def permit_send(account: Account, command: commands.PermitSend, context: Context
     elif payment.status is Status.UNKNOWN and payment.order is not None:
         history = KeyHistory(payment)
         if rail.can_fence or history.awaits_report or not history.not_found:
+            return []
+        if history.was_accepted:  # A rail that has lost the key cannot honour it.
             return []
         not_after_ms = min(not_after_ms, history.resend_deadline_ms(rail.key_retention_ms))
         # What the gate would do is dropped: the first send may yet arrive, so nothing is cancelled.

@@ -52,9 +52,12 @@ class Replica:
         if entry.prev != head.hash:
             raise _broken(entry, "does not link to the entry before it")
 
-        stamp = Stamp(entry.seq, parse_time(entry.at), entry.attachment)
-        for event in entry.events:
-            evolve(account, event, stamp)
+        try:
+            stamp = Stamp(entry.seq, parse_time(entry.at), entry.attachment)
+            for event in entry.events:
+                evolve(account, event, stamp)
+        except (LookupError, ValueError) as error:
+            raise _broken(entry, f"cannot be applied: {error}") from error
         account.heads.put(ONLY, Head(entry.seq, entry.hash, stamp.at_ms))
         account.entry_hashes.put(str(entry.seq), _fingerprint(entry))
         self._by_tag[account_tag(account.id)] = self._changed[account.id] = account

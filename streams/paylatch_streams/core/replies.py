@@ -18,7 +18,7 @@ class Reply(msgspec.Struct, omit_defaults=True):
     request_id: str
     account: str | None = None
     seq: int = 0  # The account's latest entry, as of this answer.
-    appended: bool = False
+    appended: bool = False  # False for a repeat, even if it was its token's first use.
     refused: Refused | None = None
     snapshot: Snapshot | None = None
     jobs: tuple[Job, ...] = ()

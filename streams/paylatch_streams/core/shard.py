@@ -21,6 +21,7 @@ from paylatch_streams.core.credentials import authenticate
 from paylatch_streams.core.decide import decide
 from paylatch_streams.core.dispatch import DEFAULT_CASE_AFTER_MS, Dispatcher
 from paylatch_streams.core.payment import Payment
+from paylatch_streams.core.permits import PERMIT_LIFE_MS
 from paylatch_streams.core.replica import Replica
 from paylatch_streams.core.replies import Refused, Reply
 from paylatch_streams.core.snapshots import Snapshot
@@ -37,7 +38,10 @@ _CHANGES_AUTHORITY: Final = (
     e.ApproverRevoked,
 )
 
-_MAX_WORK_WAIT_MS: Final = 10_000
+_RECOVERY_CALLS: Final = ("inquire", "fence")
+
+# A permit's life runs from when its settler asked, so a long wait would use it up.
+_MAX_WORK_WAIT_MS: Final = PERMIT_LIFE_MS // 2
 
 
 class Sealed(NamedTuple):
@@ -98,11 +102,10 @@ class Shard:
 
     def fire_timers(self, now_ms: int, limit: int = 1000) -> None:
         now_ms = self._advance(now_ms)
-        while self._to_review:
-            account_id = min(self._to_review)
-            self._to_review.remove(account_id)
+        for account_id in sorted(self._to_review):
             for intent_id, _ in self.replica.account(account_id).live.items():
-                self._reviews.set((account_id, intent_id), now_ms)
+                self._reviews.bring_forward((account_id, intent_id), now_ms)
+        self._to_review.clear()
         context = ledger_context(now_ms)
         for _ in range(limit):
             if (ref := self._reviews.pop_due(now_ms)) is None:
@@ -174,10 +177,13 @@ class Shard:
             context = Context(now_ms, caller.kind, actor, seen_seq=request.seen_seq)
 
         events = decide(account, command, context)
-        if events or (first_use and isinstance(command, c.NoteTokenUse)):
+        if events:
             self._append(account, context, first_use + events, request.attachment)
             return True
-        if isinstance(command, c.ReportEvidence):
+        if first_use:
+            self._append(account, context, first_use)
+        # Only an answer to our own question spaces out the next one.
+        if isinstance(command, c.ReportEvidence) and command.evidence.source in _RECOVERY_CALLS:
             payment = account.payments[account.intent_of_key[command.evidence.key]]
             self._dispatcher.heard_nothing_new(account, payment, now_ms)
         return False

@@ -1,0 +1,39 @@
+"""What a command's types cannot say. The edges check it too, but the journal is for ever."""
+
+import base64
+from typing import Final
+
+from paylatch_schemas.money import decimals
+from paylatch_schemas.policy import Policy
+from paylatch_streams.core.context import Refusal
+
+_MAX_APPROVAL_TTL_S: Final = 366 * 86_400
+_PUBLIC_KEY_BYTES: Final = 32
+
+
+def invalid(field: str, detail: str) -> Refusal:
+    return Refusal("invalid", "invalid_input", detail, field)
+
+
+def check_currency(currency: str) -> None:
+    try:
+        decimals(currency)
+    except ValueError as error:
+        raise invalid("currency", str(error)) from None
+
+
+def check_policy(policy: Policy) -> None:
+    check_currency(policy.currency)
+    if not 1 <= policy.approval_ttl_s <= _MAX_APPROVAL_TTL_S:
+        raise invalid("approval_ttl_s", f"must be from 1 to {_MAX_APPROVAL_TTL_S} seconds")
+
+
+def check_public_key(text: str) -> None:
+    """Keys are compared as text, so only one spelling of each is accepted."""
+    try:
+        raw = base64.b64decode(text)
+    except ValueError:
+        raw = b""
+    if len(raw) != _PUBLIC_KEY_BYTES or base64.b64encode(raw).decode() != text:
+        detail = "give the 32 raw bytes of an Ed25519 public key, in standard base64"
+        raise invalid("public_key", detail)
