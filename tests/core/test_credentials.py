@@ -1,0 +1,214 @@
+"""Tokens of every role: how they begin and end, and what each may ask."""
+
+from typing import get_args
+
+import pytest
+
+from paylatch_schemas import commands as c
+from paylatch_schemas.settling import Answer, Evidence
+from tests.core.harness import (
+    ANNA,
+    FUNDING,
+    OPERATOR,
+    OWNER,
+    PROVIDER,
+    SETTLER,
+    Device,
+    Ledger,
+    bearer,
+    digest,
+    policy,
+    refusal,
+)
+
+NARROW_ROLES = ("reporter", "approver", "auditor")
+
+# For each credential, who creates it and with what command, given a token's digest.
+CREATIONS = {
+    "owner": (OPERATOR, lambda token: c.OpenAccount("UTC", FUNDING, token)),
+    "bot/first": (OWNER, lambda token: c.CreateAgent("bot", policy(), token)),
+    "ops/second": (OWNER, lambda token: c.IssueAgentKey("ops", "second", token)),
+    **{
+        role: (OWNER, lambda token, role=role: c.IssueToken(role, role, token))
+        for role in NARROW_ROLES
+    },
+}
+
+
+@pytest.fixture(params=CREATIONS)
+def credential(request):
+    return request.param
+
+
+@pytest.fixture
+def ledger(credential):
+    """A ledger in which the credential has just been created, with the token "first"."""
+    ledger = Ledger() if credential == "owner" else Ledger.ready()
+    assert create(ledger, credential, "first") is None
+    return ledger
+
+
+def create(ledger, credential, token):
+    caller, command = CREATIONS[credential]
+    return refusal(ledger.send(command(digest(token)), caller))
+
+
+def works(ledger, token):
+    return ledger.send(c.NoteTokenUse(), bearer(token)).refused is None
+
+
+def rotate(ledger, credential, token):
+    ledger.do(c.RotateToken(credential, digest(token)), CREATIONS[credential][0])
+
+
+def test_a_repeated_creation_gives_a_working_token(ledger, credential):
+    assert create(ledger, credential, "second") is None
+
+    assert works(ledger, "second")
+    assert not works(ledger, "first")
+
+
+def test_a_delayed_creation_does_not_spoil_the_token_that_was_received(ledger, credential):
+    create(ledger, credential, "delayed")
+
+    assert works(ledger, "first")
+    assert not works(ledger, "delayed")
+
+
+def test_a_creation_cannot_be_repeated_once_its_token_is_used(ledger, credential):
+    assert works(ledger, "first")
+
+    assert create(ledger, credential, "second") == "already_exists"
+    assert not works(ledger, "second")
+
+
+def test_the_very_same_creation_and_a_second_use_append_nothing(ledger, credential):
+    assert works(ledger, "first")
+    seq = ledger.seq
+
+    assert create(ledger, credential, "first") is None
+    assert works(ledger, "first")
+    assert ledger.seq == seq
+
+
+def test_rotation_ends_the_old_token(ledger, credential):
+    rotate(ledger, credential, "second")
+
+    assert not works(ledger, "first")
+    assert works(ledger, "second")
+
+
+def test_a_delayed_creation_cannot_bring_back_a_rotated_token(ledger, credential):
+    rotate(ledger, credential, "second")
+
+    assert create(ledger, credential, "first") == "already_exists"
+    assert not works(ledger, "first")
+
+
+@pytest.mark.parametrize("credential", [name for name in CREATIONS if name != "owner"])
+def test_revocation_is_for_good(ledger, credential):
+    ledger.do(c.RevokeCredential(credential))
+
+    assert not ledger.do(c.RevokeCredential(credential)).appended
+    assert refusal(ledger.send(c.RotateToken(credential, digest("second")))) == "revoked"
+    assert create(ledger, credential, "first") in ("already_exists", "revoked")
+    assert not works(ledger, "first")
+
+
+def test_the_owner_cannot_be_revoked():
+    assert refusal(Ledger.ready().send(c.RevokeCredential("owner"))) == "owner_token"
+
+
+def test_a_command_that_changes_nothing_still_counts_as_a_use():
+    ledger = Ledger.ready()
+    ledger.propose("a")
+    ledger.do(c.IssueAgentKey("ops", "second", digest("first")))
+
+    assert not ledger.do(ledger.intent("a"), bearer("first")).appended
+    assert create(ledger, "ops/second", "second") == "already_exists"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        c.IssueToken("books", "auditor", digest("owner")),
+        c.CreateAgent("bot", policy(), digest("owner")),
+        c.CreateAgent("ops", policy(), digest("owner")),
+        c.IssueAgentKey("ops", "second", digest("owner")),
+        c.RotateToken("ops/first", digest("owner")),
+    ],
+)
+def test_a_token_belongs_to_one_credential(command):
+    assert refusal(Ledger.ready().send(command)) == "token_in_use"
+
+
+def test_a_creation_with_other_settings_is_no_repeat():
+    ledger = Ledger.ready()
+    ledger.do(c.IssueToken("books", "auditor", digest("first")))
+    ledger.do(c.IssueAgentKey("ops", "kafka", public_key=Device("one").public_key))
+
+    for other in (
+        c.CreateAgent("ops", policy(daily="1"), digest("second")),
+        c.IssueToken("books", "approver", digest("second")),
+        c.IssueAgentKey("ops", "kafka", public_key=Device("two").public_key),
+        c.IssueAgentKey("ops", "kafka", digest("second")),
+    ):
+        assert refusal(ledger.send(other)) == "already_exists"
+
+
+def test_a_signing_key_can_be_added_again_but_has_no_token():
+    ledger = Ledger.ready()
+    add = c.IssueAgentKey("ops", "kafka", public_key=Device("one").public_key)
+
+    assert [ledger.do(add).appended, ledger.do(add).appended] == [True, False]
+    assert refusal(ledger.send(c.RotateToken("ops/kafka", digest("new")))) == "not_a_token"
+
+
+def test_a_token_opens_only_its_own_account():
+    ledger = Ledger.ready()
+    ledger.open_account(account="other")
+
+    for account in ("other", "missing"):
+        reply = ledger.send(ledger.intent("a"), bearer("ops"), account=account)
+        assert refusal(reply) == "invalid_token"
+
+
+def test_each_command_is_open_to_its_roles_and_no_others():
+    def refusal_of(command, role):
+        ledger = Ledger.ready()
+        for narrow in NARROW_ROLES:
+            ledger.do(c.IssueToken(narrow, narrow, digest(narrow)))
+        return refusal(ledger.send(command, callers[role]))
+
+    tokens = {role: bearer(role) for role in ("owner", *NARROW_ROLES)} | {"agent": bearer("ops")}
+    callers = tokens | {each.kind: each for each in (OPERATOR, SETTLER, PROVIDER)}
+    callers["ledger"] = c.Caller("ledger")
+    sample, new = Ledger.ready(), digest("new")
+    key = sample.pay("paid").order.key
+    allowed = {
+        c.OpenAccount("UTC", FUNDING, new): {"operator"},
+        c.SetFunding(FUNDING): {"operator"},
+        c.SavePayee("nord", "Nord", ()): {"owner"},
+        c.CreateAgent("bot", policy(), new): {"owner"},
+        c.SetPolicy("ops", policy()): {"owner"},
+        c.PauseAgent("ops"): {"owner"},
+        c.ResumeAgent("ops"): {"owner"},
+        c.IssueToken("books", "auditor", new): {"owner"},
+        c.IssueAgentKey("ops", "second", new): {"owner"},
+        c.RotateToken("owner", new): {"owner", "operator"},
+        c.RevokeCredential("ops/first"): {"owner"},
+        c.NoteTokenUse(): set(tokens),
+        sample.enrolment(ANNA): {"owner", "operator"},
+        c.RevokeApprover("anna"): {"owner"},
+        sample.intent("a"): {"agent"},
+        c.CancelPayment("a"): {"owner", "agent"},
+        c.AnswerApproval("a", ANNA.sign("")): {"owner", "approver"},
+        c.ReportEvidence(Evidence("callback", "bank", key, Answer("pending"))): {"rail"},
+        c.ReportEvidence(Evidence("send", "bank", key, Answer("not_run"), 1)): {"settler"},
+        c.ReportEvidence(Evidence("timer", "bank", key, Answer("no_answer"), 1)): set(),
+    }
+
+    assert set(map(type, allowed)) == set(get_args(c.AccountCommand))
+    for command, roles in allowed.items():
+        admitted = {role for role in callers if refusal_of(command, role) != "forbidden"}
+        assert admitted == roles, command

@@ -1,0 +1,160 @@
+"""Each rule at its boundary, and what a decision reports."""
+
+import pytest
+from msgspec.structs import replace
+
+from paylatch_schemas import commands as c
+from paylatch_schemas.money import MAX_MINOR, format_amount
+from paylatch_schemas.payments import Destination, Funding, Route
+from tests.core.harness import MINUTE, OPERATOR, Ledger, bearer
+
+
+def outcomes(ledger, intent_id):
+    return [(check.rule, check.outcome) for check in ledger.snapshot(intent_id).checks()]
+
+
+@pytest.mark.parametrize(
+    ("limit", "beyond"),
+    [
+        ("per_payment", "denied: per_payment_limit"),
+        ("daily", "denied: daily_limit"),
+        ("monthly", "denied: monthly_limit"),
+        ("approval_above", "awaiting_approval: approval_threshold"),
+    ],
+)
+def test_an_amount_equal_to_a_limit_passes_and_a_cent_more_does_not(limit, beyond):
+    for amount, status in (("100.00", "authorized"), ("100.01", beyond)):
+        ledger = Ledger.ready(**{limit: "100"})
+        ledger.propose("a", amount)
+        assert ledger.status("a") == status
+
+
+def test_a_threshold_of_zero_asks_a_person_every_time():
+    assert Ledger.ready(approval_above="0").propose("a", "0.01").status == "awaiting_approval"
+
+
+def test_an_intent_lapses_at_its_expiry():
+    ledger = Ledger.ready()
+
+    assert ledger.propose("late", expires_at_ms=ledger.now_ms).reason == "expired"
+    assert ledger.propose("just", expires_at_ms=ledger.now_ms + 1).status == "authorized"
+
+
+@pytest.mark.parametrize(
+    ("waited_ms", "claims", "status"),
+    [
+        (5 * MINUTE - 1, {}, "authorized"),
+        (5 * MINUTE, {}, "denied: expired"),
+        (5 * MINUTE, {"expires_at_ms": 2 * 10**12}, "authorized"),
+    ],
+)
+def test_an_intent_without_an_expiry_may_wait_five_minutes(waited_ms, claims, status):
+    ledger = Ledger.ready()
+    intent = ledger.intent("a", **claims)
+    ledger.advance(waited_ms)
+
+    ledger.do(intent, bearer("ops"))
+
+    assert ledger.status("a") == status
+
+
+@pytest.mark.parametrize("payee", ["Nord", "unlisted", None])
+def test_only_a_listed_payee_is_paid(payee):
+    ledger = Ledger.ready()
+    ledger.save_payee("unlisted")
+
+    assert ledger.propose("a", payee=payee).reason == "payee_not_allowed"
+    assert ledger.used() == ("0.00", "0.00")
+
+
+def test_the_first_funding_source_that_reaches_the_payee_is_used():
+    ledger = Ledger.ready()
+    funding = tuple(Funding(f"via-{rail}", rail, "source") for rail in ("card", "bank", "wallet"))
+    ledger.do(c.SetFunding(funding), OPERATOR)
+    ledger.do(c.SavePayee("nord", "Nord", (Destination("wallet", "w"), Destination("bank", "b"))))
+
+    assert ledger.propose("a").route == Route("via-bank", "bank", "source", "b")
+
+
+def test_reasons_come_in_the_contracts_order():
+    caps = {"per_payment": "10", "daily": "10", "monthly": "10", "approval_above": "10"}
+    ledger = Ledger.ready(**caps)
+    intent = {"payee": "sud", "currency": "USD", "expires_at_ms": 1}
+    ledger.pause()
+
+    def reason():
+        return ledger.propose(f"try-{ledger.seq}", **intent).reason
+
+    assert reason() == "agent_paused"
+    ledger.resume()
+    assert reason() == "expired"
+    del intent["expires_at_ms"]
+    assert reason() == "payee_not_allowed"
+    ledger.set_policy(payees=["sud"], **caps)
+    assert reason() == "currency"
+    del intent["currency"]
+    assert reason() == "no_route"
+    ledger.save_payee("sud")
+    for cap in ("per_payment", "daily", "monthly"):
+        assert reason() == f"{cap}_limit"
+        del caps[cap]
+        ledger.set_policy(payees=["sud"], **caps)
+    assert reason() == "approval_threshold"
+
+
+def test_every_check_is_reported_also_after_a_denial():
+    ledger = Ledger.ready(daily="500", approval_above="100")
+    ledger.propose("a", "180", payee="unlisted")
+
+    assert outcomes(ledger, "a") == [
+        ("agent_paused", "pass"),
+        ("key_revoked", "pass"),
+        ("expired", "pass"),
+        ("payee_not_allowed", "deny"),
+        ("currency", "pass"),
+        ("no_route", "deny"),
+        ("per_payment_limit", "deny"),
+        ("daily_limit", "pass"),
+        ("monthly_limit", "pass"),
+        ("approval_threshold", "escalate"),
+    ]
+
+
+def test_amounts_in_different_currencies_are_not_compared():
+    ledger = Ledger.ready(daily="500")
+    ledger.propose("a", "999999", currency="JPY")
+
+    assert [rule for rule, outcome in outcomes(ledger, "a") if outcome != "pass"] == ["currency"]
+
+
+def test_even_without_a_cap_a_total_fits_the_journal():
+    most = format_amount(MAX_MINOR, "EUR")
+    ledger = Ledger.ready(per_payment=most)
+
+    assert ledger.propose("all", most).status == "authorized"
+    assert ledger.propose("more", "0.01").reason == "daily_limit"
+
+
+def test_only_a_changed_policy_gets_a_new_version():
+    ledger = Ledger.ready()
+    first = ledger.account.policy_of("ops")
+
+    ledger.set_policy()
+    assert ledger.propose("a").decision.policy_version == 1
+    ledger.set_policy(daily="90")
+    assert ledger.propose("b").decision.policy_version == 2
+    assert ledger.account.policy_of("ops", 1) == first
+    assert ledger.account.policy_of("ops") == replace(first, daily_minor=90_00)
+
+
+def test_a_decision_is_explained_by_the_policy_and_figures_of_its_time():
+    ledger = Ledger.ready(daily="500")
+    ledger.pay("a", "100")
+    ledger.pay("b", "40")
+
+    ledger.set_policy(daily="10")
+
+    details = {check.rule: check.detail for check in ledger.snapshot("b").checks()}
+    assert details["daily_limit"] == (
+        "40.00 EUR is within the 400.00 EUR left of the daily cap of 500.00 EUR."
+    )
