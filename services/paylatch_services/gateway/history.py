@@ -71,8 +71,8 @@ class History:
         """Waits until the archive holds all that was committed when this was called."""
         try:
             async with asyncio.timeout(PATIENCE_S):
-                asked = asyncio.wrap_future(self._cluster.ask_end_offset(topic, shard, PATIENCE_S))
-                end = (await asked).offset
+                shared = asyncio.wrap_future(self._cluster.ask_end_offset(topic, shard))
+                end = await asyncio.shield(shared)
                 await self.until(None, lambda: self._positions.get((topic, shard), 0) >= end, None)
         except (TimeoutError, KafkaException):
             raise Unavailable("it cannot catch up with the journal") from None

@@ -4,13 +4,12 @@ import logging
 import secrets
 import time
 from collections.abc import Iterable, Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Final
 
 import msgspec
 from confluent_kafka import (
     Consumer,
-    IsolationLevel,
     KafkaError,
     KafkaException,
     Message,
@@ -18,7 +17,7 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 from paylatch_streams.kafka.topics import CONFIGS, Topic
@@ -26,7 +25,23 @@ from paylatch_streams.settings import Settings
 
 TIMEOUT_S: Final = 10.0
 
+_QUERY_TIMEOUT_S: Final = 2.0
+
+
+class _OncePerInterval(logging.Filter):
+    """While a broker is down, every client reports it many times a second."""
+
+    _quiet_until = 0.0
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.created < self._quiet_until:
+            return False
+        self._quiet_until = record.created + 5
+        return True
+
+
 _LIBRDKAFKA: Final = logging.getLogger("librdkafka")
+_LIBRDKAFKA.addFilter(_OncePerInterval())
 
 
 class Unavailable(Exception):
@@ -42,7 +57,11 @@ class Cluster:
     def __init__(self, settings: Settings) -> None:
         """Makes any topic that is missing. Raises KafkaException or Unavailable if it cannot."""
         self.settings = settings
-        self._admin = AdminClient(self._config({}))
+        # Nothing polls these two, so their log lines would pile up unread.
+        self._admin = AdminClient(self._config({"log_level": 0}))
+        self._watermarks = self.consumer({"isolation.level": "read_uncommitted", "log_level": 0})
+        self._asking = ThreadPoolExecutor(4, thread_name_prefix="end-offsets")
+        self._queries: dict[tuple[Topic, int], Future[int]] = {}
         self._create([Topic.IDENTITY], partitions=1)
         identity = self._read_identity()
         self.ledger_id, self.shards = identity.ledger_id, identity.shards
@@ -76,26 +95,29 @@ class Cluster:
         (described,) = self._admin.describe_topics(names, request_timeout=TIMEOUT_S).values()
         return str(described.result().topic_id)
 
-    def ask_end_offset(self, topic: Topic, partition: int, timeout_s: float) -> "Future[Any]":
+    def ask_end_offset(self, topic: Topic, partition: int) -> Future[int]:
         """The end counts open transactions: a commit is acknowledged before it is readable."""
-        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
-        (future,) = self._admin.list_offsets(
-            {TopicPartition(self.name(topic), partition): latest},
-            isolation_level=IsolationLevel.READ_UNCOMMITTED,
-            request_timeout=timeout_s,
-        ).values()
-        self._admin.poll(0)  # Hands the client's queued log lines to the logger.
-        return future
+        query = self._queries.get((topic, partition))
+        if query is None or query.running() or query.done():  # Else share one yet to start.
+            query = self._asking.submit(self._query_end_offset, topic, partition)
+            self._queries[topic, partition] = query
+        return query
 
     def end_offset(self, topic: Topic, partition: int) -> int:
         deadline = time.monotonic() + TIMEOUT_S
         while True:
             try:
-                return int(self.ask_end_offset(topic, partition, TIMEOUT_S).result().offset)
+                return self.ask_end_offset(topic, partition).result()
             except KafkaException:  # A new topic has no leader for a moment.
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(0.05)
+
+    def _query_end_offset(self, topic: Topic, partition: int) -> int:
+        # Not the admin client's `list_offsets`, which is fenced for good by a change of leader.
+        wanted = TopicPartition(self.name(topic), partition)
+        _, end = self._watermarks.get_watermark_offsets(wanted, timeout=_QUERY_TIMEOUT_S)
+        return end
 
     def _config(self, extra: Mapping[str, Any]) -> dict[str, Any]:
         return {
