@@ -1,0 +1,1 @@
+"""Evidence that the promises hold: a simulator, a drill, and a check of a rail."""
