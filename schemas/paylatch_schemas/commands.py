@@ -8,7 +8,7 @@ from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.events import snake_case
 from paylatch_schemas.payments import Claims, Destination, Funding, Terms
 from paylatch_schemas.policy import Policy
-from paylatch_schemas.record import Count, Digest, Id, Instant, Label, Record
+from paylatch_schemas.record import Amount, Count, Currency, Digest, Id, Instant, Label, Record
 from paylatch_schemas.settling import Evidence, Offer, RailProfile
 
 CredentialId = Annotated[str, Meta(max_length=257)]
@@ -101,6 +101,25 @@ class RevokeApprover(Ask, frozen=True):
     approver: Id
 
 
+class RegisterCharge(Ask, frozen=True):
+    charge: Id
+    rail: Id
+    provider_ref: Label
+    amount_minor: Amount
+    currency: Currency
+
+
+class AssignCase(Ask, frozen=True):
+    case: Id
+    owner: Label
+    due_at_ms: Instant | None = None
+
+
+class CloseCase(Ask, frozen=True):
+    case: Id
+    signed: Signed
+
+
 class AboutPayment(Ask, frozen=True):
     intent_id: Id
 
@@ -163,6 +182,9 @@ AccountCommand = (
     | NoteTokenUse
     | EnrolApprover
     | RevokeApprover
+    | RegisterCharge
+    | AssignCase
+    | CloseCase
     | ProposePayment
     | CancelPayment
     | AnswerApproval

@@ -17,7 +17,7 @@ from paylatch_schemas.payments import (
 from paylatch_schemas.policy import Policy
 from paylatch_schemas.record import Record
 from paylatch_schemas.settling import Evidence, Order, RailProfile
-from paylatch_schemas.statements import Verdict
+from paylatch_schemas.statements import Finding, Verdict
 
 Role = Literal["owner", "agent", "reporter", "approver", "auditor"]
 
@@ -109,6 +109,16 @@ class ApproverEnrolled(Fact, frozen=True):
 
 class ApproverRevoked(Fact, frozen=True):
     approver: str
+
+
+class ChargeRegistered(Fact, frozen=True):
+    """A customer's payment to the account, which may be refunded."""
+
+    charge: str
+    rail: str
+    provider_ref: str
+    amount_minor: int
+    currency: str
 
 
 class PaymentFact(Fact, frozen=True):
@@ -216,6 +226,25 @@ class CaseOpened(PaymentFact, frozen=True):
     due_at_ms: int
 
 
+class CaseAssigned(PaymentFact, frozen=True):
+    case: str
+    owner: str
+    due_at_ms: int
+
+
+class CaseOverdue(PaymentFact, frozen=True):
+    case: str
+
+
+class FindingSigned(PaymentFact, frozen=True):
+    """A person says what became of the payment. Their note is the entry's attachment."""
+
+    case: str
+    finding: Finding
+    signed: Signature
+    provider_ref: str | None = None
+
+
 class CaseClosed(PaymentFact, frozen=True):
     case: str
 
@@ -235,6 +264,7 @@ AccountEvent = (
     | CredentialRevoked
     | ApproverEnrolled
     | ApproverRevoked
+    | ChargeRegistered
 )
 
 PaymentEvent = (
@@ -253,6 +283,9 @@ PaymentEvent = (
     | PaymentFailed
     | PaymentReturned
     | CaseOpened
+    | CaseAssigned
+    | CaseOverdue
+    | FindingSigned
     | CaseClosed
 )
 

@@ -13,6 +13,14 @@ class Terms(Record, frozen=True):
     currency: Currency
     payee: Id | None = None
     reference: Label | None = None
+    refund_of: Id | None = None  # In place of a payee: the charge whose customer is paid back.
+    reverses: Id | None = None  # In place of a payee: the settled intent whose money comes back.
+
+    @property
+    def counterparty(self) -> str:
+        if self.refund_of is not None:
+            return f"charge:{self.refund_of}"
+        return f"payee:{self.payee}" if self.reverses is None else f"intent:{self.reverses}"
 
 
 class Claims(Record, frozen=True):
@@ -42,12 +50,14 @@ class Route(Record, frozen=True):
     rail: Id
     source: Label
     destination: Label | None = None
+    original_ref: Label | None = None  # In place of a destination: the provider's payment to undo.
 
 
 class Check(Record, frozen=True):
     rule: str
     outcome: Literal["pass", "escalate", "deny"]
     detail: str
+    duplicate_of: str | None = None
 
 
 class Figures(Record, frozen=True):

@@ -5,6 +5,10 @@ from typing import Literal
 from paylatch_schemas.record import Amount, Count, Currency, Id, Record
 
 
+class Refunds(Record, frozen=True):
+    approval_above_minor: Count | None = None
+
+
 class Policy(Record, frozen=True):
     """The box that one agent may spend in."""
 
@@ -16,3 +20,4 @@ class Policy(Record, frozen=True):
     approval_above_minor: Count | None = None
     approval_ttl_s: Count = 86_400
     recovery: Literal["auto", "manual"] = "auto"
+    refunds: Refunds | None = None

@@ -24,7 +24,7 @@ Percent = Annotated[int, Meta(ge=0, le=100)]
 class Record(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """An immutable value that may be written to Kafka.
 
-    A field at its default is left out, so a default is part of the format and never changes.
+    A field at its default may be left out, so a default is part of the format and never changes.
     A reader refuses a field that it does not know: it might have changed what the record means.
     """
 

@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from paylatch_schemas.record import Record, canonical
 
 Verdict = Literal["approve", "reject"]
+Finding = Literal["paid", "not_paid"]
 
 
 class Statement(Record, frozen=True, tag_field="type"):
@@ -35,6 +36,21 @@ class ApprovalStatement(Statement, frozen=True, tag="paylatch.approval.v1"):
     currency: str
     verdict: Verdict
     reference: str | None = None
+    refund_of: str | None = None
+    reverses: str | None = None
+    original_ref: str | None = None
+
+
+class FindingStatement(Statement, frozen=True, tag="paylatch.finding.v1"):
+    """`sends` counts the permits so far, so a finding cannot speak for a later one."""
+
+    case: str
+    intent_id: str
+    sends: int
+    amount: str
+    currency: str
+    finding: Finding
+    provider_ref: str | None
 
 
 class EndorsementStatement(Statement, frozen=True, tag="paylatch.endorsement.v1"):

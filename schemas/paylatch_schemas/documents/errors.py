@@ -17,7 +17,7 @@ def field_error(error: Mapping[str, Any]) -> FieldError:
     """One of pydantic's errors, without the input, which may be a secret."""
     path = tuple(part for part in error["loc"] if part != "[key]")
     match error["type"]:
-        case "unknown_field":
+        case "wrong_field":
             return FieldError((*path, error["ctx"]["field"]), error["msg"])
         case "missing":
             return FieldError(path, "is required")

@@ -32,6 +32,11 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"did you mean {close[0]!r}?" if close else f"use one of {', '.join(names)}"
 
 
+def wrong_field(field: str, detail: str) -> PydanticCustomError:
+    """For a check of a whole document, which pydantic would not pin on any field."""
+    return PydanticCustomError("wrong_field", "{detail}", {"field": field, "detail": detail})
+
+
 class Document(BaseModel):
     """Nothing is coerced or ignored: a misspelt field could switch a safeguard off."""
 
@@ -50,10 +55,8 @@ class Document(BaseModel):
             known = cls.field_names()
             for name in data if isinstance(data, dict) else ():
                 if name not in known:
-                    details = {"field": str(name)[:128], "fix": suggest(str(name)[:128], known)}
-                    raise PydanticCustomError(
-                        "unknown_field", "unknown field; {fix}", details
-                    ) from None
+                    field = str(name)[:128]
+                    raise wrong_field(field, f"unknown field; {suggest(field, known)}") from None
             raise
 
 
@@ -80,12 +83,12 @@ def _amount(value: object, info: ValidationInfo, *, allow_zero: bool = False) ->
     if not isinstance(value, str):
         raise ValueError('write the amount as a string, such as "12.50"; a number may lose cents')
     currency = info.data.get("currency")
-    if currency is None:  # It is wrong or missing, which is reported by itself.
+    if currency is None:  # It is wrong or missing, or an enclosing document's to apply.
         return value
     return format_amount(parse_amount(value, currency, allow_zero=allow_zero), currency)
 
 
-def _threshold(value: object, info: ValidationInfo) -> str:
+def exact_threshold(value: object, info: ValidationInfo) -> str:
     return _amount(value, info, allow_zero=True)
 
 
@@ -112,7 +115,7 @@ Currency = Annotated[
 ]
 # These two need a `currency` field before them, and come out with exactly its decimals.
 Amount = Annotated[str, BeforeValidator(_amount), _DECIMAL]
-Threshold = Annotated[str, BeforeValidator(_threshold), _DECIMAL]
+Threshold = Annotated[str, BeforeValidator(exact_threshold), _DECIMAL]
 Time = Annotated[
     str, AfterValidator(lambda text: format_time(parse_time(text))), _schema(format="date-time")
 ]

@@ -1,13 +1,21 @@
 """An intent as an agent writes it."""
 
 import json
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.commands import ProposePayment
-from paylatch_schemas.documents.fields import Amount, Currency, Document, Id, Line, Time
+from paylatch_schemas.documents.fields import (
+    Amount,
+    Currency,
+    Document,
+    Id,
+    Line,
+    Time,
+    wrong_field,
+)
 from paylatch_schemas.minting import attach
 from paylatch_schemas.money import parse_amount
 from paylatch_schemas.payments import Claims, Terms
@@ -26,7 +34,9 @@ class IntentDocument(Document):
     """A proposed payment. Repeating it with the same `intent_id` never pays twice."""
 
     intent_id: Id
-    payee: Id
+    payee: Id | None = Field(None, description="Required, except for a refund or a reversal.")
+    refund_of: Id | None = Field(None, description="The charge whose customer is paid back.")
+    reverses: Id | None = Field(None, description="The settled intent whose money comes back.")
     currency: Currency
     amount: Amount
     reference: Annotated[Line, Field(max_length=140)] | None = Field(
@@ -39,6 +49,12 @@ class IntentDocument(Document):
     )
     evidence: Grounds | None = None
 
+    @model_validator(mode="after")
+    def _has_one_counterparty(self) -> Self:
+        if (self.payee, self.refund_of, self.reverses).count(None) != 2:
+            raise wrong_field("payee", "exactly one of payee, refund_of and reverses is required")
+        return self
+
     def to_command(self, agent: str, received_at_ms: int) -> ProposePayment:
         terms = Terms(
             agent=agent,
@@ -46,6 +62,8 @@ class IntentDocument(Document):
             currency=self.currency,
             payee=self.payee,
             reference=self.reference,
+            refund_of=self.refund_of,
+            reverses=self.reverses,
         )
         claims = Claims(
             expires_at_ms=None if self.expires_at is None else parse_time(self.expires_at),

@@ -2,11 +2,24 @@
 
 from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
-from paylatch_schemas.documents.fields import Amount, Currency, Document, Id, Seconds, Threshold
+from paylatch_schemas.documents.fields import (
+    Amount,
+    Currency,
+    Document,
+    Id,
+    Seconds,
+    Threshold,
+    exact_threshold,
+    wrong_field,
+)
 from paylatch_schemas.money import format_amount, parse_amount
-from paylatch_schemas.policy import Policy
+from paylatch_schemas.policy import Policy, Refunds
+
+
+class RefundsDocument(Document):
+    approval_above: Threshold | None = Field(None, description="Larger refunds need a signature.")
 
 
 class PolicyDocument(Document):
@@ -22,6 +35,19 @@ class PolicyDocument(Document):
     recovery: Literal["auto", "manual"] = Field(
         "auto", description="Under `manual`, nothing is sent again after an unknown outcome."
     )
+    refunds: RefundsDocument | None = Field(None, description="No refunds unless this is set.")
+
+    @field_validator("refunds")
+    @classmethod
+    def _in_the_policys_currency(
+        cls, refunds: RefundsDocument | None, info: ValidationInfo
+    ) -> RefundsDocument | None:
+        if refunds is None or refunds.approval_above is None:
+            return refunds
+        try:
+            return RefundsDocument(approval_above=exact_threshold(refunds.approval_above, info))
+        except ValueError as error:
+            raise wrong_field("approval_above", str(error)) from None
 
     def to_policy(self) -> Policy:
         def minor(amount: str | None) -> int | None:
@@ -36,6 +62,7 @@ class PolicyDocument(Document):
             approval_above_minor=minor(self.approval_above),
             approval_ttl_s=self.approval_ttl_s,
             recovery=self.recovery,
+            refunds=Refunds(minor(self.refunds.approval_above)) if self.refunds else None,
         )
 
     @classmethod
@@ -52,4 +79,7 @@ class PolicyDocument(Document):
             approval_above=amount(policy.approval_above_minor),
             approval_ttl_s=policy.approval_ttl_s,
             recovery=policy.recovery,
+            refunds=RefundsDocument(approval_above=amount(policy.refunds.approval_above_minor))
+            if policy.refunds
+            else None,
         )

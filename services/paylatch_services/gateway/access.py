@@ -9,6 +9,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from paylatch_schemas.documents.strict_json import read_json
 from paylatch_services.gateway.backend import Backend, Principal
 from paylatch_streams.core.context import Authority, Refusal
+from paylatch_streams.core.validation import invalid
 
 _BEARER: Final = HTTPBearer(auto_error=False)
 
@@ -46,7 +47,7 @@ async def _refuse_unexpected_input(request: Request) -> None:
         content = read_json(body) or {}
         names += list(content) if isinstance(content, dict) else ["body"]
     if names:
-        raise Refusal("invalid", "invalid_input", f"{names[0]}: unknown field; remove it", names[0])
+        raise invalid(names[0], "unknown field; remove it")
 
 
 Paylatch = Annotated[Backend, Depends(backend_of)]
@@ -55,6 +56,7 @@ Operator = Annotated[Principal, Depends(_admitting("operator"))]
 Owner = Annotated[Principal, Depends(_admitting("owner"))]
 Agent = Annotated[Principal, Depends(_admitting("agent"))]
 OwnerOrAgent = Annotated[Principal, Depends(_admitting("owner", "agent"))]
+OwnerOrReporter = Annotated[Principal, Depends(_admitting("owner", "reporter"))]
 Signer = Annotated[Principal, Depends(_admitting("owner", "approver"))]
 Reader = Annotated[Principal, Depends(_admitting("owner", "auditor"))]
 ReaderOrAgent = Annotated[Principal, Depends(_admitting("owner", "auditor", "agent"))]

@@ -30,6 +30,8 @@ _BY_STATUS: Final[Mapping[Status, str]] = {
 
 # Nothing moved, and yet the payment must not be proposed again.
 _FINAL_WORD: Final = {
+    "duplicate_reference": "No money moved for this intent: the payment in `duplicate_of` already "
+    "covers this reference, so follow that one and do not propose it again.",
     "rejected": "No money moved: a person rejected it, so tell the user and do not propose it "
     "again.",
 }

@@ -18,6 +18,7 @@ from paylatch_services.gateway.routes import (
     audit,
     callbacks,
     cases,
+    charges,
     payees,
     payments,
     tokens,
@@ -25,7 +26,18 @@ from paylatch_services.gateway.routes import (
 from paylatch_services.rails import Rail
 from paylatch_streams.kafka.cluster import Cluster
 
-_SUBJECTS: Final = (payments, agents, payees, approvers, cases, audit, tokens, accounts, callbacks)
+_SUBJECTS: Final = (
+    payments,
+    agents,
+    payees,
+    approvers,
+    charges,
+    cases,
+    audit,
+    tokens,
+    accounts,
+    callbacks,
+)
 
 _PROBLEM: Final = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
 _PROBLEMS: Final[dict[int | str, dict[str, Any]]] = {

@@ -9,6 +9,7 @@ from typing import Final
 from paylatch_schemas import commands
 from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.commands import Caller
+from paylatch_schemas.documents.fields import suggest
 from paylatch_schemas.identifiers import shard_of_tag, tag_of_token, token_digest
 from paylatch_services.gateway.history import History, following
 from paylatch_services.rails import Rail
@@ -17,6 +18,7 @@ from paylatch_streams.core.context import Authority, Refusal, find_agent, find_p
 from paylatch_streams.core.credentials import authenticate, unknown_token
 from paylatch_streams.core.replies import Reply
 from paylatch_streams.core.snapshots import Allowance, Snapshot
+from paylatch_streams.core.validation import invalid
 from paylatch_streams.kafka.client import LedgerClient
 from paylatch_streams.kafka.cluster import Cluster, Unavailable
 from paylatch_streams.kafka.topics import Topic
@@ -31,6 +33,7 @@ _GUARDED_AGAINST_DELAY: Final = (
     commands.ResumeAgent,
     commands.RotateToken,
     commands.EnrolApprover,
+    commands.AssignCase,
 )
 
 
@@ -61,6 +64,10 @@ class Backend:
     history: History
     hot: HotReader
     rails: Mapping[str, Rail]
+
+    def check_rail(self, name: str, field: str) -> None:
+        if self.rails and name not in self.rails:
+            raise invalid(field, f"the rails file has no {name!r}; {suggest(name, self.rails)}")
 
     async def recognise(self, token: str) -> Principal:
         """Enough for a write, which the ledger checks again. A read also needs `confirm`."""

@@ -44,14 +44,15 @@ async def page_of_table(
     paging: Paging,
     table_of: Callable[[Account], Table[R]],
     show: Callable[[Account, R], T],
-    wanted: Callable[[str], bool] = lambda _key: True,
+    wanted: Callable[[str], bool] | None = None,
 ) -> Page[T]:
     """A table's rows in order of ID."""
 
     def look(account: Account) -> Page[T]:
         table = table_of(account)
-        after = backend.history.archive.keys(table.name, account.id, paging.cursor or "")
-        keys, cursor = cut_page([key for key in after if wanted(key)], paging.limit, str)
+        most = -1 if wanted else paging.limit + 1
+        after = backend.history.archive.keys(table.name, account.id, paging.cursor or "", most)
+        keys, cursor = cut_page(list(filter(wanted, after)), paging.limit, str)
         return Page(items=[show(account, table[key]) for key in keys], next=cursor)
 
     return await backend.history.read(who.account, look)

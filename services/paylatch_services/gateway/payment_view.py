@@ -88,6 +88,8 @@ class PaymentView(BaseModel):
     intent_id: str
     agent: str
     payee: str | None
+    refund_of: str | None
+    reverses: str | None
     amount: str
     currency: str
     reference: str | None
@@ -116,11 +118,14 @@ class PaymentView(BaseModel):
     @classmethod
     def of(cls, snapshot: Snapshot, attachment: Attachment | None) -> Self:
         payment, terms = snapshot.payment, snapshot.payment.terms
+        checks = snapshot.checks()
         deadline_ms = approval_deadline_ms(snapshot.agent, payment, wall_ms())
         return cls(
             intent_id=payment.intent_id,
             agent=terms.agent,
             payee=terms.payee,
+            refund_of=terms.refund_of,
+            reverses=terms.reverses,
             amount=format_amount(terms.amount_minor, terms.currency),
             currency=terms.currency,
             reference=terms.reference,
@@ -136,7 +141,7 @@ class PaymentView(BaseModel):
             policy_version=payment.decision.policy_version,
             checks=[
                 CheckView(rule=check.rule, outcome=check.outcome, detail=check.detail)
-                for check in snapshot.checks()
+                for check in checks
             ],
             approval_expires_at=None if snapshot.frozen else time_or_none(deadline_ms),
             approvals=[ApprovalView.of(signing) for signing in payment.signings],
@@ -144,7 +149,7 @@ class PaymentView(BaseModel):
             funding=payment.route.funding if payment.route else None,
             attempts=[AttemptView.of(payment, attempt) for attempt in payment.attempts],
             provider_ref=payment.provider_ref,
-            duplicate_of=None,
+            duplicate_of=next((check.duplicate_of for check in checks if check.duplicate_of), None),
             case=payment.case.id if payment.case else None,
             created_at=format_time(payment.created_at_ms),
             updated_at=format_time(payment.updated_at_ms),

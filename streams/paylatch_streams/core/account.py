@@ -86,6 +86,23 @@ class Approver(Row):
     revoked: bool = False
 
 
+class Charge(Row):
+    id: str
+    rail: str
+    provider_ref: str
+    amount_minor: int
+    currency: str
+
+
+class Lookalikes(Row):
+    """One agent's payments of one amount to one counterparty."""
+
+    open: int = 0
+    latest: str | None = None
+    latest_settled: str | None = None
+    settled_at_ms: int = 0
+
+
 def policy_key(agent: str, version: int) -> str:
     return f"{agent}/{version}"
 
@@ -117,6 +134,12 @@ class Account:
         self.payments = table("payments", Payment, Payment.is_live)
         self.live = table("live", bool, never)
         self.intent_of_key = table("keys", str, never)
+        self.intent_of_case = table("cases", str, never)
+        self.intents_of_reference = table("references", list[str], never)
+        self.lookalikes = table("lookalikes", Lookalikes, never)
+        self.charges = table("charges", Charge, never)
+        self.charge_of_provider_ref = table("charge_refs", str, never)
+        self.undone_minor = table("undone", int, never)  # By counterparty, while standing.
         self.entry_hashes = table("hashes", bytes, never)
 
     @property

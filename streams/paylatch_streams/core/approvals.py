@@ -44,6 +44,9 @@ def approval_statement(
         currency=terms.currency,
         verdict=verdict,
         reference=terms.reference,
+        refund_of=terms.refund_of,
+        reverses=terms.reverses,
+        original_ref=payment.routed.original_ref,
     )
 
 

@@ -10,9 +10,11 @@ from paylatch_streams.core import (
     approvers,
     credentials,
     evidence,
+    findings,
     management,
     permits,
     proposals,
+    refunds,
     timers,
 )
 from paylatch_streams.core.account import Account
@@ -35,6 +37,9 @@ _JUDGES: Final[Mapping[type, tuple[_Judge, set[Authority]]]] = {
     c.NoteTokenUse: (lambda *_: [], {"owner", "agent", "reporter", "approver", "auditor"}),
     c.EnrolApprover: (approvers.enrol_approver, {"owner", "operator"}),
     c.RevokeApprover: (approvers.revoke_approver, {"owner"}),
+    c.RegisterCharge: (refunds.register_charge, {"owner", "reporter"}),
+    c.AssignCase: (findings.assign_case, {"owner"}),
+    c.CloseCase: (findings.close_case, {"owner"}),
     c.ProposePayment: (proposals.propose_payment, {"agent"}),
     c.CancelPayment: (proposals.cancel_payment, {"owner", "agent"}),
     c.AnswerApproval: (approvals.answer_approval, {"owner", "approver"}),

@@ -124,7 +124,7 @@ def _money_moved(
     ending = [outcomes.settled(account, payment, evidence.key, provider_ref, now_ms)]
     cause: CaseCause | None = "late_payment" if surprising else None
     if answer.result == "returned":
-        ending.append(outcomes.returned(payment, answer.reason))
+        ending.append(outcomes.returned(account, payment, answer.reason))
         cause = cause or "returned"
     if cause is None:
         return [*ending, *close_if_answered(payment)]
@@ -144,7 +144,7 @@ def _after_settlement(
     if _proving_ref(answer, payment.terms) is None:
         return open_case(account, payment, "conflicting_evidence", now_ms)
     return [
-        outcomes.returned(payment, answer.reason),
+        outcomes.returned(account, payment, answer.reason),
         *open_case(account, payment, "returned", now_ms),
     ]
 

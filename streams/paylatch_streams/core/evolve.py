@@ -8,6 +8,7 @@ from paylatch_streams.core.account import (
     Account,
     Agent,
     Approver,
+    Charge,
     Credential,
     Payee,
     Setup,
@@ -71,6 +72,14 @@ def _evolve_account(account: Account, event: e.AccountEvent, stamp: Stamp) -> No
         case e.ApproverRevoked():
             approver = account.approvers.edit(event.approver)
             approver.revoked, approver.changed_seq = True, stamp.seq
+        case e.ChargeRegistered():
+            if earlier := account.charges.get(event.charge):
+                account.charge_of_provider_ref.delete(f"{earlier.rail}/{earlier.provider_ref}")
+            charge = Charge(
+                event.charge, event.rail, event.provider_ref, event.amount_minor, event.currency
+            )
+            account.charges.put(charge.id, charge)
+            account.charge_of_provider_ref.put(f"{charge.rail}/{charge.provider_ref}", charge.id)
         case _:
             assert_never(event)
 

@@ -13,6 +13,7 @@ from paylatch_streams.core.payment import (
     Case,
     Observation,
     Payment,
+    SignedFinding,
     Signing,
     Status,
 )
@@ -80,7 +81,27 @@ def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> Non
         case e.PaymentReturned():
             move(account, payment, Status.RETURNED, event.reason)
         case e.CaseOpened():
-            payment.case = Case(event.case, event.cause, event.owner, stamp.at_ms, event.due_at_ms)
+            payment.case = Case(
+                event.case, event.cause, event.owner, stamp.at_ms, event.due_at_ms, stamp.seq
+            )
+            account.intent_of_case.put(event.case, payment.intent_id)
+        case e.CaseAssigned():
+            case = _open_case(payment)
+            case.owner, case.due_at_ms, case.changed_seq = event.owner, event.due_at_ms, stamp.seq
+            case.overdue = case.overdue and event.due_at_ms <= stamp.at_ms
+        case e.CaseOverdue():
+            _open_case(payment).overdue = True
+        case e.FindingSigned():
+            payment.findings += (
+                SignedFinding(
+                    event.case,
+                    event.finding,
+                    event.provider_ref,
+                    event.signed,
+                    stamp.at_ms,
+                    stamp.attachment,
+                ),
+            )
         case e.CaseClosed():
             payment.case = None
         case _:
@@ -90,6 +111,12 @@ def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> Non
         account.live.put(payment.intent_id, True)
     elif was_live and not payment.is_live():
         account.live.delete(payment.intent_id)
+
+
+def _open_case(payment: Payment) -> Case:
+    if payment.case is None:
+        raise LookupError(f"payment {payment.intent_id} has no open case")
+    return payment.case
 
 
 def _proposed(event: e.PaymentProposed, stamp: Stamp) -> Payment:

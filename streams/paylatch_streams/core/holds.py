@@ -3,7 +3,15 @@
 from paylatch_schemas.entry import BrokenJournal
 from paylatch_streams.core.account import Account, spend_key
 from paylatch_streams.core.budget import Spend, month_of
-from paylatch_streams.core.payment import NOTHING_MOVED, TRANSITIONS, UNSENT, Payment, Status
+from paylatch_streams.core.payment import (
+    NOTHING_MOVED,
+    STANDING,
+    TRANSITIONS,
+    UNSENT,
+    Payment,
+    Status,
+)
+from paylatch_streams.core.repeats import index_repeats
 
 
 def move(account: Account, payment: Payment, status: Status, reason: str | None = None) -> None:
@@ -18,6 +26,11 @@ def move(account: Account, payment: Payment, status: Status, reason: str | None 
     if reserving := (status in UNSENT) - (before in UNSENT):
         for spend in _budgets(account, payment):
             spend.reserved_minor += reserving * payment.terms.amount_minor
+    index_repeats(account, payment, before)
+    if payment.terms.payee is None and (undoing := (status in STANDING) - (before in STANDING)):
+        original = payment.terms.counterparty
+        undone_minor = account.undone_minor.get(original) or 0
+        account.undone_minor.put(original, undone_minor + undoing * payment.terms.amount_minor)
     # A return is absent here: money that comes back does not refill a cap.
     if payment.booked_days and (status in UNSENT or status in NOTHING_MOVED):
         _release(account, payment)
@@ -46,4 +59,6 @@ def _release(account: Account, payment: Payment) -> None:
 
 def _budgets(account: Account, payment: Payment) -> list[Spend]:
     terms = payment.terms
+    if terms.reverses is not None:  # Its money comes in.
+        return []
     return [account.spend.edit(spend_key(terms.agent, terms.currency), Spend.nothing)]

@@ -12,19 +12,21 @@ def day_to_book(account: Account, payment: Payment, now_ms: int) -> str | None:
     return None if payment.status in SENT else account.today(now_ms)
 
 
-def _postings(payment: Payment, amount_minor: int) -> tuple[Posting, ...]:
+def _postings(account: Account, payment: Payment, amount_minor: int) -> tuple[Posting, ...]:
+    if payment.terms.reverses is not None:
+        return _postings(account, account.payments[payment.terms.reverses], -amount_minor)
     return (
-        Posting(f"payee:{payment.terms.payee}", amount_minor),
+        Posting(payment.terms.counterparty, amount_minor),
         Posting(f"funding:{payment.routed.funding}", -amount_minor),
     )
 
 
 def settled(account: Account, payment: Payment, key: str, provider_ref: str, now_ms: int) -> Event:
-    postings = _postings(payment, payment.terms.amount_minor)
+    postings = _postings(account, payment, payment.terms.amount_minor)
     day = day_to_book(account, payment, now_ms)
     return events.PaymentSettled(payment.intent_id, key, provider_ref, postings, day)
 
 
-def returned(payment: Payment, reason: str | None) -> Event:
-    postings = _postings(payment, -payment.terms.amount_minor)
+def returned(account: Account, payment: Payment, reason: str | None) -> Event:
+    postings = _postings(account, payment, -payment.terms.amount_minor)
     return events.PaymentReturned(payment.intent_id, postings, reason)

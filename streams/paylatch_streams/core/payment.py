@@ -7,7 +7,7 @@ from typing import Final
 from paylatch_schemas.events import CaseCause, SendBasis
 from paylatch_schemas.payments import Check, Claims, Decision, Route, Signature, Terms
 from paylatch_schemas.settling import Evidence, Order, RailProfile
-from paylatch_schemas.statements import Verdict
+from paylatch_schemas.statements import Finding, Verdict
 from paylatch_streams.core.tables import Row
 
 
@@ -27,6 +27,7 @@ class Status(StrEnum):
 UNSENT: Final = frozenset({Status.AWAITING_APPROVAL, Status.AUTHORIZED})
 SENT: Final = frozenset({Status.PROCESSING, Status.UNKNOWN})
 OPEN: Final = UNSENT | SENT
+STANDING: Final = OPEN | {Status.SETTLED}  # The money has gone, or may yet go.
 NOTHING_MOVED: Final = frozenset({Status.DENIED, Status.FAILED, Status.CANCELLED})
 
 # A payment that is back at the gate has been at a rail before, and evidence may yet come from it.
@@ -85,6 +86,17 @@ class Case(Row):
     owner: str
     opened_at_ms: int
     due_at_ms: int
+    changed_seq: int
+    overdue: bool = False
+
+
+class SignedFinding(Row):
+    case: str
+    finding: Finding
+    provider_ref: str | None
+    signed: Signature
+    at_ms: int
+    attachment: str | None
 
 
 class Payment(Row):
@@ -115,6 +127,7 @@ class Payment(Row):
     paid_key: str | None = None
     provider_ref: str | None = None
     case: Case | None = None
+    findings: tuple[SignedFinding, ...] = ()
 
     def is_live(self) -> bool:
         """Whether the ledger still has anything to do for it."""

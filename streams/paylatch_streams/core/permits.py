@@ -79,4 +79,5 @@ def _order(account: Account, payment: Payment) -> Order:
         source=route.source,
         destination=route.destination,
         reference=terms.reference,
+        refund_of=route.original_ref,
     )

@@ -12,7 +12,7 @@ from paylatch_streams.core.gate import request_approval
 from paylatch_streams.core.payment import NOTHING_MOVED, UNSENT
 from paylatch_streams.core.routing import route_for
 from paylatch_streams.core.rules.base import Subject
-from paylatch_streams.core.validation import check_currency
+from paylatch_streams.core.validation import check_terms
 
 
 def propose_payment(
@@ -33,7 +33,7 @@ def propose_payment(
             "intent_id",
         )
 
-    check_currency(terms.currency)
+    check_terms(terms)
     subject = Subject(
         policy=account.policy_of(terms.agent),
         terms=terms,

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from paylatch_schemas import commands
+from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event
 from paylatch_schemas.settling import Answer, Evidence
 from paylatch_streams.core.account import Account
@@ -25,6 +25,7 @@ def next_review_ms(
         _expiry_ms(account, payment, now_ms),
         _report_due_ms(payment),
         _case_due_ms(account, payment, case_after_ms, now_ms),
+        _overdue_ms(payment),
     )
     return min((time for time in times if time is not None), default=None)
 
@@ -50,6 +51,8 @@ def review_payment(
         return step
     if due(_case_due_ms(account, payment, command.case_after_ms, now_ms)):
         return open_case(account, payment, "unresolved", now_ms)
+    if payment.case is not None and due(_overdue_ms(payment)):
+        return [events.CaseOverdue(payment.intent_id, payment.case.id)]
     return []
 
 
@@ -87,3 +90,7 @@ def _case_due_ms(account: Account, payment: Payment, case_after_ms: int, now_ms:
     if payment.status in SENT:  # A pause cannot freeze what has left.
         times.append(payment.attempts[-1].at_ms + case_after_ms)
     return min(times, default=None)
+
+
+def _overdue_ms(payment: Payment) -> int | None:
+    return payment.case.due_at_ms if payment.case and not payment.case.overdue else None

@@ -4,6 +4,7 @@ import base64
 from typing import Final
 
 from paylatch_schemas.money import decimals
+from paylatch_schemas.payments import Terms
 from paylatch_schemas.policy import Policy
 from paylatch_streams.core.context import Refusal
 
@@ -12,7 +13,7 @@ _PUBLIC_KEY_BYTES: Final = 32
 
 
 def invalid(field: str, detail: str) -> Refusal:
-    return Refusal("invalid", "invalid_input", detail, field)
+    return Refusal("invalid", "invalid_input", f"{field}: {detail}", field)
 
 
 def check_currency(currency: str) -> None:
@@ -20,6 +21,12 @@ def check_currency(currency: str) -> None:
         decimals(currency)
     except ValueError as error:
         raise invalid("currency", str(error)) from None
+
+
+def check_terms(terms: Terms) -> None:
+    check_currency(terms.currency)
+    if (terms.payee, terms.refund_of, terms.reverses).count(None) != 2:
+        raise invalid("payee", "give exactly one of payee, refund_of and reverses")
 
 
 def check_policy(policy: Policy) -> None:

@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from pydantic import AfterValidator, BaseModel, Field
 
 from paylatch_schemas import commands
-from paylatch_schemas.documents.fields import Document, Id, Line, suggest
+from paylatch_schemas.documents.fields import Document, Id, Line
 from paylatch_schemas.identifiers import token_digest
 from paylatch_schemas.minting import new_token
 from paylatch_schemas.payments import Funding
@@ -15,7 +15,6 @@ from paylatch_services.gateway.backend import Backend
 from paylatch_services.gateway.routes.tokens import Token, rotate
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.budget import timezones
-from paylatch_streams.core.context import Refusal
 from paylatch_streams.core.credentials import OWNER
 
 router = APIRouter(tags=["accounts"])
@@ -44,11 +43,7 @@ class FundingDocument(Document):
 
     def on_rails_of(self, backend: Backend) -> tuple[Funding, ...]:
         for index, source in enumerate(self.funding):
-            if backend.rails and source.rail not in backend.rails:
-                field = f"funding.{index}.rail"
-                fix = suggest(source.rail, backend.rails)
-                detail = f"{field}: the rails file has no {source.rail!r}; {fix}"
-                raise Refusal("invalid", "invalid_input", detail, field)
+            backend.check_rail(source.rail, f"funding.{index}.rail")
         return tuple(Funding(source.id, source.rail, source.source) for source in self.funding)
 
 

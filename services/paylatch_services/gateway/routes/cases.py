@@ -5,11 +5,19 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
+from paylatch_schemas import commands
+from paylatch_schemas.documents.fields import Document, Id, Line, Time
 from paylatch_schemas.events import CaseCause
-from paylatch_schemas.times import format_time
-from paylatch_services.gateway.access import Paylatch, Reader
-from paylatch_services.gateway.paging import Page, Paging, cut_page
+from paylatch_schemas.minting import attach
+from paylatch_schemas.statements import Finding
+from paylatch_schemas.times import format_time, parse_time
+from paylatch_services.gateway import payments
+from paylatch_services.gateway.access import Owner, Paylatch, Reader
+from paylatch_services.gateway.paging import Page, Paging, QueryModel, cut_page
+from paylatch_services.gateway.payment_view import PaymentView
+from paylatch_services.gateway.routes.approvers import SignedDocument, StatementView
 from paylatch_streams.core.account import Account
+from paylatch_streams.core.findings import find_case, finding_statement
 from paylatch_streams.core.payment import Case, Payment
 from paylatch_streams.ledger.clock import wall_ms
 
@@ -18,6 +26,20 @@ router = APIRouter(tags=["cases"])
 
 class CasesQuery(Paging):
     cursor: str | None = Field(None, pattern=r"^[0-9]{1,16}-[0-9]{1,16}$")
+
+
+class FindingQuery(QueryModel):
+    finding: Finding
+    provider_ref: Line | None = Field(None, description="Required for `paid`.")
+
+
+class SignedFindingDocument(SignedDocument):
+    note: str = Field(pattern=r"\S", description="How you know. Kept outside the journal.")
+
+
+class Assignment(Document):
+    owner: Line
+    due_at: Time | None = None
 
 
 class CaseView(BaseModel):
@@ -40,7 +62,7 @@ class CaseView(BaseModel):
             owner=case.owner,
             opened_at=format_time(case.opened_at_ms),
             due_at=format_time(case.due_at_ms),
-            overdue=wall_ms() >= case.due_at_ms,
+            overdue=case.overdue,
         )
 
 
@@ -53,9 +75,43 @@ async def list_cases(
 
     def look(account: Account) -> list[tuple[Payment, Case]]:
         found = backend.history.archive.cases(account.id, (due_ms, seq), query.limit + 1)
-        payments = [account.payments[intent_id] for intent_id in found]
-        return [(payment, payment.case) for payment in payments if payment.case]
+        troubled = [account.payments[intent_id] for intent_id in found]
+        return [(payment, payment.case) for payment in troubled if payment.case]
 
     found = await backend.history.read(who.account, look)
     cases, cursor = cut_page(found, query.limit, lambda last: f"{last[1].due_at_ms}-{last[0].seq}")
     return Page(items=[CaseView.of(*each) for each in cases], next=cursor)
+
+
+@router.get("/cases/{id}")
+async def get_case(id: Id, who: Reader, backend: Paylatch) -> CaseView:
+    """Answers 409 once the case is closed."""
+    return await backend.history.read(who.account, lambda a: CaseView.of(*find_case(a, id)))
+
+
+@router.post("/cases/{id}/assign")
+async def assign_case(id: Id, body: Assignment, who: Owner, backend: Paylatch) -> CaseView:
+    due_at_ms = parse_time(body.due_at) if body.due_at else None
+    await backend.command(who, commands.AssignCase(id, body.owner, due_at_ms))
+    return await get_case(id, who, backend)
+
+
+@router.get("/cases/{id}/statement")
+async def get_finding_statement(
+    id: Id, query: Annotated[FindingQuery, Query()], who: Owner, backend: Paylatch
+) -> StatementView:
+    statement = await backend.history.read(
+        who.account,
+        lambda a: finding_statement(a, id, query.finding, query.provider_ref, wall_ms()),
+    )
+    return StatementView(statement=statement.text)
+
+
+@router.post("/cases/{id}/findings")
+async def close_case(
+    id: Id, body: SignedFindingDocument, who: Owner, backend: Paylatch
+) -> PaymentView:
+    """`not_paid` is refused while a request could still arrive at the rail and pay."""
+    await backend.command(who, commands.CloseCase(id, body.to_signed()), attach(note=body.note))
+    intent_id = await backend.history.read(who.account, lambda a: a.intent_of_case[id])
+    return await payments.read(backend, who, intent_id)

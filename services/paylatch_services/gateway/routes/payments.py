@@ -11,7 +11,15 @@ from paylatch_schemas.documents.intent import IntentDocument
 from paylatch_schemas.statements import Verdict
 from paylatch_schemas.times import parse_time
 from paylatch_services.gateway import payments
-from paylatch_services.gateway.access import Agent, OwnerOrAgent, Paylatch, PaymentReader, Signer
+from paylatch_services.gateway.access import (
+    Agent,
+    OwnerOrAgent,
+    Paylatch,
+    PaymentReader,
+    ReaderOrAgent,
+    Signer,
+)
+from paylatch_services.gateway.explanation import Explanation, explain
 from paylatch_services.gateway.paging import Page, Paging, QueryModel, cut_page
 from paylatch_services.gateway.payment_view import PaymentView, PublicStatus
 from paylatch_services.gateway.routes.approvers import SignedDocument, StatementView
@@ -98,6 +106,17 @@ async def get_payment(
     intent_id: Id, query: Annotated[WaitQuery, Query()], who: PaymentReader, backend: Paylatch
 ) -> PaymentView:
     return await payments.read(backend, who, intent_id, min(query.wait, _LONGEST_WAIT_S))
+
+
+@router.get("/payments/{intent_id}/explain")
+async def explain_payment(intent_id: Id, who: ReaderOrAgent, backend: Paylatch) -> Explanation:
+    """What was authorized, why each send was allowed, and what proves the outcome."""
+    snapshot = await backend.payment(who, intent_id)
+    notes = {}
+    for finding in snapshot.payment.findings if who.agent is None else ():
+        if attachment := await backend.history.attachment(who.account, finding.attachment):
+            notes[finding.case] = attachment.note
+    return explain(snapshot, notes)
 
 
 @router.post("/payments/{intent_id}/cancel")

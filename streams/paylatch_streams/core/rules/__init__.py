@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Final
 
 from paylatch_schemas.payments import Check
-from paylatch_streams.core.rules import limits, standing
+from paylatch_streams.core.rules import limits, refunds, repeats, standing
 from paylatch_streams.core.rules.base import Decided, Rule, Subject
 
 # Raise this when a release could decide the same intent, in the same state, differently.
@@ -18,14 +18,17 @@ RULES: Final[tuple[Rule, ...]] = (
     standing.PayeeNotAllowed(),
     standing.Currency(),
     standing.NoRoute(),
+    repeats.DuplicateReference(),
+    refunds.Refund(),
     limits.PerPaymentLimit(),
     limits.DailyLimit(),
     limits.MonthlyLimit(),
     limits.ApprovalThreshold(),
+    repeats.PossibleDuplicate(),
 )
 
 # Without a denial, the first of these is the reason.
-_ESCALATION_ORDER: Final = ("approval_threshold",)
+_ESCALATION_ORDER: Final = ("approval_threshold", "possible_duplicate", "refund")
 
 
 def objections_to(subject: Subject) -> tuple[Check, ...]:

@@ -54,8 +54,8 @@ class Rule(ABC):
     @abstractmethod
     def explain_pass(self, decided: Decided) -> str: ...
 
-    def deny(self, detail: str) -> Check:
-        return Check(self.name, "deny", detail)
+    def deny(self, detail: str, duplicate_of: str | None = None) -> Check:
+        return Check(self.name, "deny", detail, duplicate_of)
 
-    def escalate(self, detail: str) -> Check:
-        return Check(self.name, "escalate", detail)
+    def escalate(self, detail: str, duplicate_of: str | None = None) -> Check:
+        return Check(self.name, "escalate", detail, duplicate_of)

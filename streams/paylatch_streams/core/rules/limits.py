@@ -10,14 +10,18 @@ from paylatch_streams.core.rules.base import Decided, Rule, Subject
 
 
 class AmountRule(Rule):
-    """A rule that compares amounts, which is possible only in the policy's currency."""
+    """A rule about money that goes out, which can be compared only in the policy's currency."""
 
     def judge(self, subject: Subject) -> Check | None:
-        return self.compare(subject) if subject.same_currency else None
+        if subject.same_currency and subject.terms.reverses is None:
+            return self.compare(subject)
+        return None
 
     def explain_pass(self, decided: Decided) -> str:
         if not decided.same_currency:
             return "Not compared, because the currency differs."
+        if decided.terms.reverses is not None:
+            return "Not compared, because a reversal spends nothing."
         return self.explain_amount(decided)
 
     @abstractmethod

@@ -4,6 +4,7 @@ from typing import Final
 
 from paylatch_schemas.payments import Check
 from paylatch_schemas.times import format_time
+from paylatch_streams.core.refunds import original_amount
 from paylatch_streams.core.rules.base import Decided, Rule, Subject
 
 UNDECIDED_LIFE_MS: Final = 300_000
@@ -53,11 +54,13 @@ class PayeeNotAllowed(Rule):
     name = "payee_not_allowed"
 
     def judge(self, subject: Subject) -> Check | None:
-        if subject.terms.payee not in subject.policy.payees:
+        if subject.terms.payee is not None and subject.terms.payee not in subject.policy.payees:
             return self.deny(f"The policy does not list {subject.terms.payee}.")
         return None
 
     def explain_pass(self, decided: Decided) -> str:
+        if decided.terms.payee is None:
+            return "There is no payee: the money goes back the way it came."
         return f"The policy lists {decided.terms.payee}."
 
 
@@ -79,11 +82,15 @@ class NoRoute(Rule):
     name = "no_route"
 
     def judge(self, subject: Subject) -> Check | None:
-        if subject.route is None:
+        if subject.route is not None:
+            return None
+        if subject.terms.payee is not None:
             return self.deny(
                 f"{subject.terms.payee} has no saved destination on a rail that the account uses."
             )
-        return None
+        if original_amount(subject.account, subject.terms) is None:
+            return None  # The `refund` rule says what is wrong.
+        return self.deny("The account has no funding source on the original payment's rail.")
 
     def explain_pass(self, decided: Decided) -> str:
         route = decided.route

@@ -1,0 +1,211 @@
+"""A payment's story in sentences, told from its journaled state alone."""
+
+from collections.abc import Mapping
+from typing import Final
+
+from pydantic import BaseModel
+
+from paylatch_schemas.events import SendBasis
+from paylatch_schemas.money import format_money
+from paylatch_schemas.settling import Result
+from paylatch_schemas.times import format_time
+from paylatch_services.gateway.payment_view import PublicStatus
+from paylatch_streams.core.key_history import CLAIMS_PAYMENT
+from paylatch_streams.core.payment import Attempt, Observation, Payment, SignedFinding, Status
+from paylatch_streams.core.snapshots import Snapshot
+
+_WHY_ALLOWED: Final[Mapping[SendBasis, str]] = {
+    "first": "It was the first send",
+    "none_ran": "Every earlier request under this key provably did not run",
+    "fenced": "The rail cancelled the earlier key, which never ran and never will",
+    "key_honoured": "The rail did not find the key and still honoured it, so a repeat could not "
+    "pay twice",
+}
+_WITNESS: Final = {
+    "send": "The reply to the send",
+    "inquire": "An inquiry",
+    "fence": "A request to cancel",
+    "callback": "A signed callback",
+    "timer": "Waiting for the settler's report",
+}
+_SAID: Final[Mapping[Result, str]] = {
+    "succeeded": "showed it paid",
+    "failed": "showed it failed",
+    "pending": "showed it pending",
+    "returned": "showed it returned",
+    "cancelled": "showed the key cancelled",
+    "not_found": "did not find the key, which proves nothing",
+    "not_run": "proved that this request did not run",
+    "no_answer": "gave no usable answer",
+}
+_UNDECIDED: Final = {
+    Status.AWAITING_APPROVAL: "Nothing has moved. It waits for a person.",
+    Status.AUTHORIZED: "Nothing has moved. It waits to be sent.",
+    Status.PROCESSING: "It was sent, and the rail has not yet given a final answer.",
+    Status.UNKNOWN: "Money may have moved. Nothing proves either outcome, so the budget is held.",
+}
+
+
+class EvidenceView(BaseModel):
+    at: str
+    source: str
+    key: str
+    result: Result
+    provider_ref: str | None
+    says: str
+
+
+class ExplainedAttempt(BaseModel):
+    permit: int
+    at: str
+    key: str
+    basis: SendBasis
+    allowed_because: str
+    evidence: list[EvidenceView]
+
+
+class FindingView(BaseModel):
+    case: str
+    at: str
+    says: str
+    note: str | None
+
+
+class Explanation(BaseModel):
+    intent_id: str
+    status: PublicStatus
+    proposed: str
+    authority: list[str]
+    attempts: list[ExplainedAttempt]
+    findings: list[FindingView]
+    outcome: str
+    proof: list[EvidenceView]
+
+
+def explain(snapshot: Snapshot, notes: Mapping[str, str | None]) -> Explanation:
+    payment = snapshot.payment
+    proof = _proof(payment)
+    return Explanation(
+        intent_id=payment.intent_id,
+        status=payment.status.value,
+        proposed=_proposed(payment),
+        authority=_authority(snapshot),
+        attempts=[_attempt(payment, attempt) for attempt in payment.attempts],
+        findings=[
+            FindingView(
+                case=found.case,
+                at=format_time(found.at_ms),
+                says=_finding(found),
+                note=notes.get(found.case),
+            )
+            for found in payment.findings
+        ],
+        outcome=_outcome(payment, proof),
+        proof=proof,
+    )
+
+
+def _proposed(payment: Payment) -> str:
+    terms, route = payment.terms, payment.route
+    money = format_money(terms.amount_minor, terms.currency)
+    what = f"{money} to {terms.payee}"
+    if terms.refund_of is not None:
+        what = f"a refund of {money} of charge {terms.refund_of}"
+    elif terms.reverses is not None:
+        what = f"a reversal of {money} of payment {terms.reverses}"
+    way = f", from {route.funding} over {route.rail}" if route else ""
+    return f"At {format_time(payment.created_at_ms)}, {terms.agent} proposed {what}{way}."
+
+
+def _authority(snapshot: Snapshot) -> list[str]:
+    payment = snapshot.payment
+    policy = f"Version {payment.decision.policy_version} of the policy"
+    told = [
+        f"{policy} {'denied it' if check.outcome == 'deny' else 'asked a person'}: {check.detail}"
+        for check in payment.decision.objections
+    ] or [f"{policy} passed it on every rule, so nobody was asked."]
+    if payment.approval is not None:
+        told += [
+            f"The gate asked a person: {check.detail}"
+            for check in payment.approval.escalations
+            if check not in payment.decision.objections
+        ]
+    for signing in payment.signings:
+        verb = "approved" if signing.verdict == "approve" else "rejected"
+        signed, at = signing.signed, format_time(signing.at_ms)
+        told.append(f"At {at}, {signed.approver} {verb} it on {signed.device}.")
+    return told + [f"The gate stopped it: {check.detail}" for check in payment.gate_denials]
+
+
+def _attempt(payment: Payment, attempt: Attempt) -> ExplainedAttempt:
+    def permit_of(seen: Observation) -> int | None:
+        """A callback names no permit, so it is told under the send that it followed."""
+        sent = [a for a in payment.attempts if a.key == seen.evidence.key and a.at_ms <= seen.at_ms]
+        return seen.evidence.permit or (sent[-1].permit if sent else None)
+
+    gate = f"the gate passed under version {attempt.policy_version} of the policy"
+    return ExplainedAttempt(
+        permit=attempt.permit,
+        at=format_time(attempt.at_ms),
+        key=attempt.key,
+        basis=attempt.basis,
+        allowed_because=f"{_WHY_ALLOWED[attempt.basis]}, and {gate}.",
+        evidence=[_evidence(s) for s in payment.observations if permit_of(s) == attempt.permit],
+    )
+
+
+def _evidence(seen: Observation) -> EvidenceView:
+    evidence, answer = seen.evidence, seen.evidence.answer
+    details = []
+    if answer.result in CLAIMS_PAYMENT:
+        details.append(f"reference {answer.provider_ref or 'missing'}")
+        details.append(f"{answer.amount_minor} minor units of {answer.currency}")
+    if answer.reason:
+        details.append(answer.reason)
+    detail = f" ({', '.join(details)})" if details else ""
+    return EvidenceView(
+        at=format_time(seen.at_ms),
+        source=evidence.source,
+        key=evidence.key,
+        result=answer.result,
+        provider_ref=answer.provider_ref,
+        says=f"{_WITNESS[evidence.source]} {_SAID[answer.result]}{detail}.",
+    )
+
+
+def _finding(found: SignedFinding) -> str:
+    what = f"paid, as {found.provider_ref}" if found.finding == "paid" else "not paid"
+    return f"{found.signed.approver} signed, on {found.signed.device}, that it was {what}."
+
+
+def _proof(payment: Payment) -> list[EvidenceView]:
+    terms = payment.terms
+
+    def proves(seen: Observation) -> bool:
+        answer = seen.evidence.answer
+        if payment.status is Status.FAILED:
+            is_last_key = bool(payment.attempts) and seen.evidence.key == payment.attempts[-1].key
+            return is_last_key and payment.reason == (answer.reason or answer.result)
+        facts = (answer.provider_ref, answer.amount_minor, answer.currency)
+        return (
+            payment.paid_key == seen.evidence.key
+            and answer.result in CLAIMS_PAYMENT
+            and facts == (payment.provider_ref, terms.amount_minor, terms.currency)
+        )
+
+    return [_evidence(seen) for seen in payment.observations if proves(seen)]
+
+
+def _outcome(payment: Payment, proof: list[EvidenceView]) -> str:
+    if payment.status in _UNDECIDED:
+        told = _UNDECIDED[payment.status]
+    elif payment.status in (Status.DENIED, Status.CANCELLED):
+        ran = "every send was proved not to have run" if payment.attempts else "it was never sent"
+        told = f"It was {payment.status} ({payment.reason}). Nothing moved: {ran}."
+    else:
+        grounds = [each.says for each in proof] or map(_finding, payment.findings)
+        told = " ".join([f"It is {payment.status}.", *grounds])
+    if (case := payment.case) is not None:
+        due = format_time(case.due_at_ms)
+        told += f" Case {case.id} ({case.cause}) is with {case.owner}, due {due}."
+    return told

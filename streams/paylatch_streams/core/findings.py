@@ -1,0 +1,117 @@
+"""What a person does with a case: takes it on, and closes it with a signed finding."""
+
+from paylatch_schemas import commands, events
+from paylatch_schemas.events import Event
+from paylatch_schemas.money import format_amount
+from paylatch_schemas.statements import Finding, FindingStatement
+from paylatch_schemas.times import format_time
+from paylatch_streams.core import outcomes
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.approvers import STATEMENT_LIFE_MS, check_signature
+from paylatch_streams.core.context import Context, Refusal, not_found
+from paylatch_streams.core.key_history import CLAIMS_PAYMENT, KeyHistory
+from paylatch_streams.core.payment import SENT, UNSENT, Case, Payment, Status
+from paylatch_streams.core.validation import invalid
+
+
+def find_case(account: Account, case_id: str) -> tuple[Payment, Case]:
+    intent_id = account.intent_of_case.get(case_id)
+    if intent_id is None:
+        raise not_found("case", case_id)
+    payment = account.payments[intent_id]
+    if payment.case is None or payment.case.id != case_id:
+        detail = f"Case {case_id!r} is closed. Its payment, {intent_id!r}, is {payment.status}."
+        raise Refusal("conflict", "case_closed", detail)
+    return payment, payment.case
+
+
+def assign_case(account: Account, command: commands.AssignCase, context: Context) -> list[Event]:
+    payment, case = find_case(account, command.case)
+    due_at_ms = case.due_at_ms if command.due_at_ms is None else command.due_at_ms
+    same = (case.owner, case.due_at_ms) == (command.owner, due_at_ms)
+    if not context.should_write(f"Case {case.id!r}", case.changed_seq, already_so=same):
+        return []
+    return [events.CaseAssigned(payment.intent_id, case.id, command.owner, due_at_ms)]
+
+
+def finding_statement(
+    account: Account, case_id: str, finding: Finding, provider_ref: str | None, now_ms: int
+) -> FindingStatement:
+    """Refuses a finding that cannot be accepted, so that nobody signs in vain."""
+    payment, _ = find_case(account, case_id)
+    if finding == "not_paid":
+        if provider_ref is not None:
+            raise invalid("provider_ref", "belongs only to the finding `paid`")
+        _check_not_paid(payment, now_ms)
+    elif not provider_ref or len(provider_ref) > 256 or not provider_ref.isprintable():
+        raise invalid("provider_ref", "give the provider's reference of the payment")
+    elif not payment.attempts or payment.status is Status.RETURNED:
+        what = "was returned" if payment.attempts else "was never sent"
+        raise _contradiction(f"Payment {payment.intent_id!r} {what}, so it cannot be found paid.")
+    return FindingStatement(
+        ledger_id=account.ledger_id,
+        account=account.id,
+        expires_at=format_time(now_ms + STATEMENT_LIFE_MS),
+        case=case_id,
+        intent_id=payment.intent_id,
+        sends=len(payment.attempts),
+        amount=format_amount(payment.terms.amount_minor, payment.terms.currency),
+        currency=payment.terms.currency,
+        finding=finding,
+        provider_ref=provider_ref,
+    )
+
+
+def close_case(account: Account, command: commands.CloseCase, context: Context) -> list[Event]:
+    payment, case = find_case(account, command.case)
+    now_ms = context.now_ms
+    statement, signature = check_signature(
+        account,
+        command.signed,
+        FindingStatement,
+        lambda theirs: finding_statement(
+            account, case.id, theirs.finding, theirs.provider_ref, now_ms
+        ),
+        now_ms,
+    )
+    return [
+        events.FindingSigned(
+            payment.intent_id, case.id, statement.finding, signature, statement.provider_ref
+        ),
+        *_ending(account, payment, statement.provider_ref, now_ms),
+        events.CaseClosed(payment.intent_id, case.id),
+    ]
+
+
+def _contradiction(detail: str) -> Refusal:
+    return Refusal("conflict", "contradicts_evidence", detail, "finding")
+
+
+def _check_not_paid(payment: Payment, now_ms: int) -> None:
+    if payment.status is Status.SETTLED:
+        raise _contradiction("The payment is proved paid. Only the provider's return undoes that.")
+    if payment.status not in SENT:
+        return
+    history, deadline_ms = KeyHistory(payment), max(a.not_after_ms for a in payment.attempts)
+    if now_ms < deadline_ms and not (history.fenced or history.none_ran):
+        detail = f"A request may still pay until {format_time(deadline_ms)}. Look again after that."
+        raise Refusal("conflict", "too_early", detail, "finding")
+
+
+def _ending(
+    account: Account, payment: Payment, provider_ref: str | None, now_ms: int
+) -> list[Event]:
+    if provider_ref is not None:
+        if payment.status is Status.SETTLED:
+            return []
+        claims = (seen.evidence for seen in payment.observations)
+        key = next(
+            (claim.key for claim in claims if claim.answer.result in CLAIMS_PAYMENT),
+            payment.attempts[-1].key,
+        )
+        return [outcomes.settled(account, payment, key, provider_ref, now_ms)]
+    if payment.status in SENT:
+        return [events.PaymentFailed(payment.intent_id, "found_not_paid")]
+    if payment.status in UNSENT:
+        return [events.PaymentCancelled(payment.intent_id, "withdrawn")]
+    return []

@@ -1,0 +1,54 @@
+"""Money that goes back: a customer's charge refunded, or a payment of our own reversed."""
+
+from paylatch_schemas import commands, events
+from paylatch_schemas.events import Event
+from paylatch_schemas.payments import Terms
+from paylatch_streams.core.account import Account, Charge
+from paylatch_streams.core.context import Context, Refusal
+from paylatch_streams.core.payment import Payment, Status
+from paylatch_streams.core.validation import check_currency
+
+
+def refunded_minor(account: Account, charge_id: str) -> int:
+    """The total of the charge's open and settled refunds."""
+    return account.undone_minor.get(f"charge:{charge_id}") or 0
+
+
+def register_charge(account: Account, command: commands.RegisterCharge, _: Context) -> list[Event]:
+    check_currency(command.currency)
+    facts = (
+        command.charge,
+        command.rail,
+        command.provider_ref,
+        command.amount_minor,
+        command.currency,
+    )
+    if account.charges.get(command.charge) == Charge(*facts):
+        return []
+    if refunded_minor(account, command.charge):
+        detail = f"Charge {command.charge!r} has refunds, so it can no longer be changed."
+        raise Refusal("conflict", "charge_refunded", detail)
+    holder = account.charge_of_provider_ref.get(f"{command.rail}/{command.provider_ref}")
+    if holder not in (None, command.charge):
+        detail = (
+            f"This payment is registered as charge {holder!r}. Twice, it could be refunded twice."
+        )
+        raise Refusal("conflict", "already_exists", detail, "provider_ref")
+    return [events.ChargeRegistered(*facts)]
+
+
+def reversible(account: Account, terms: Terms) -> Payment | None:
+    """The payment that the terms reverse, if it is the agent's own, to a payee, and settled."""
+    original = account.payments.get(terms.reverses) if terms.reverses else None
+    if original is None or original.terms.agent != terms.agent or original.terms.payee is None:
+        return None
+    return original if original.status is Status.SETTLED else None
+
+
+def original_amount(account: Account, terms: Terms) -> tuple[int, str] | None:
+    """The amount and currency of what a refund or reversal undoes, if there is such a thing."""
+    if terms.refund_of is not None:
+        charge = account.charges.get(terms.refund_of)
+        return (charge.amount_minor, charge.currency) if charge else None
+    original = reversible(account, terms)
+    return (original.terms.amount_minor, original.terms.currency) if original else None
