@@ -1,0 +1,64 @@
+"""`paylatch drill`."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from paylatch._errors import PaylatchError
+from paylatch.cli import output
+from paylatch_infra.errors import StackError
+from paylatch_infra.signals import until_signalled
+from paylatch_services.proving.drill.report import Report, print_report
+from paylatch_services.proving.drill.run import GROUPS, choose_faults, run_drill
+from paylatch_services.sandbox.client import SandboxError
+
+
+def drill(
+    payments: Annotated[int, typer.Option(min=1, help="Make at least this many.")] = 5000,
+    seed: Annotated[int, typer.Option(help="Decides the payments and the order of faults.")] = 1,
+    fault: Annotated[
+        list[str] | None,
+        typer.Option(help="Only this fault, group or pattern, such as 'kill:ledger:*'. Repeats."),
+    ] = None,
+    list_faults: Annotated[bool, typer.Option("--list", help="Name the faults.")] = False,
+    keep: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep logs and data in this new folder.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+) -> None:
+    """Break a throwaway stack under load, and judge it by the banks' own records."""
+    if list_faults:
+        output.print_rows(["Group", "Fault"], ((g, f) for g, each in GROUPS.items() for f in each))
+        return
+    report = _run(keep, payments, seed, choose_faults(fault or GROUPS))
+    if as_json:
+        output.print_json(report.as_json())
+    else:
+        print_report(report)
+    if any(report.failures()):
+        raise typer.Exit(1)
+
+
+def _run(keep: Path | None, payments: int, seed: int, faults: set[str]) -> Report:
+    try:
+        with until_signalled(), ExitStack() as cleanup:
+            if keep is None:
+                folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="paylatch-drill-")))
+            else:
+                folder = _new_folder(keep)
+            return run_drill(folder, payments, seed, faults)
+    except (StackError, SandboxError) as error:
+        typer.echo(str(error), err=True)
+        raise typer.Exit(1) from None
+    raise PaylatchError("The drill was stopped before its end.")
+
+
+def _new_folder(path: Path) -> Path:
+    try:
+        path.mkdir(mode=0o700, parents=True)
+    except OSError as error:
+        raise PaylatchError(f"--keep needs a new folder. {path}: {error.strerror}.") from None
+    return path.resolve()

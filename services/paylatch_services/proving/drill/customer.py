@@ -1,0 +1,136 @@
+"""One account, used only through the public HTTP API, with a note of all that it asked for."""
+
+import time
+from datetime import UTC, datetime
+from typing import Any, Final
+
+import httpx
+
+from paylatch._device_key import DeviceKey
+from paylatch_schemas.money import format_amount
+from paylatch_services.proving.drill.banks import LATE_COMMIT_S, Kind
+from paylatch_services.proving.drill.plan import APPROVAL_ABOVE_MINOR, BUYER, CAPPED, Intent
+from paylatch_services.proving.drill.waiting import DrillError, wait_until
+from paylatch_services.sandbox.client import SandboxClient
+
+# The agent whose payments are steered to a step. Unlike the others, it is paused at times.
+STEERED: Final = "steered"
+DESTINATION: Final = "NL02ABNA0123456789"
+CURRENCY: Final = "EUR"
+
+_PAYEE: Final = "nord"
+_APPROVER: Final = "dana"
+_OWNER: Final = "owner"
+_OPERATOR: Final = "operator"
+
+Document = dict[str, Any]
+
+
+class Customer:
+    def __init__(
+        self, kind: Kind, bank: SandboxClient, http: httpx.Client, operator_token: str
+    ) -> None:
+        self.kind = kind
+        self.bank = bank
+        self.intents: list[Intent] = []
+        self.signed_at_ms: dict[str, int] = {}
+        self._http = http
+        self._tokens = {_OPERATOR: operator_token}
+        self._key = DeviceKey.generate()
+
+    def open_account(self, cap_minor: int) -> None:
+        name = self.kind.name
+        funding = [{"id": "main", "rail": name, "source": name}]
+        # It is about noon there, so no budget starts afresh during the run.
+        zone = f"Etc/GMT{datetime.now(UTC).hour - 12:+d}"
+        opening = {"id": name, "timezone": zone, "funding": funding}
+        self._tokens[_OWNER] = self.call("POST", "accounts", opening, who=_OPERATOR)["token"]
+        self.call("PUT", f"payees/{_PAYEE}", {"name": "Nord", "destinations": {name: DESTINATION}})
+        device = {"name": "Dana", "device": "phone", "public_key": self._key.public_key}
+        self.call("PUT", f"approvers/{_APPROVER}", device)
+        policy = {
+            "currency": CURRENCY,
+            "per_payment": _amount(2 * APPROVAL_ABOVE_MINOR),
+            "approval_above": _amount(APPROVAL_ABOVE_MINOR),
+            "payees": [_PAYEE],
+        }
+        for agent, cap in ((BUYER, {}), (STEERED, {}), (CAPPED, {"daily": _amount(cap_minor)})):
+            created = self.call("POST", "agents", {"id": agent, "policy": {**policy, **cap}})
+            self._tokens[agent] = created["token"]
+
+    def propose(self, intent: Intent) -> Document:
+        if intent.bank_fault is not None:
+            self.bank.arm(intent.bank_fault, intent_id=intent.id, delay_s=LATE_COMMIT_S)
+        self.intents.append(intent)
+        return _document(self.post_intent(intent))
+
+    def post_intent(self, intent: Intent) -> httpx.Response:
+        body = {
+            "intent_id": intent.id,
+            "payee": _PAYEE,
+            "amount": _amount(intent.amount_minor),
+            "currency": CURRENCY,
+            "reference": intent.reference,
+        }
+        return self._request("POST", "payments", body, intent.agent)
+
+    def status(self, intent: Intent, wait_s: float = 0) -> str:
+        return str(self.call("GET", f"payments/{intent.id}", wait=wait_s)["status"])
+
+    def approve(self, intent: Intent) -> None:
+        asked = self.call("GET", f"payments/{intent.id}/statement", verdict="approve")
+        self.signed_at_ms[intent.id] = time.time_ns() // 1_000_000
+        self._submit_signed(f"payments/{intent.id}/approvals", asked["statement"])
+
+    def items(self, path: str, **query: Any) -> list[Document]:
+        page = self.call("GET", path, limit=500, **query)
+        items: list[Document] = page["items"]
+        while page["next"]:
+            page = self.call("GET", path, limit=500, cursor=page["next"], **query)
+            items += page["items"]
+        return items
+
+    def export(self) -> list[bytes]:
+        return self._request("GET", "audit", None, _OWNER).content.splitlines()
+
+    def call(
+        self, method: str, path: str, body: object = None, *, who: str = _OWNER, **query: Any
+    ) -> Document:
+        return _document(self._request(method, path, body, who, **query))
+
+    def _submit_signed(self, path: str, statement: str) -> None:
+        signature = self._key.sign(statement)
+        signed = {"approver": _APPROVER, "statement": statement, "signature": signature}
+        response = self._request("POST", path, signed, _OWNER)
+        # A statement works once, so a repeat conflicts if only the first answer was lost.
+        if response.status_code != httpx.codes.CONFLICT:
+            _document(response)
+
+    def _request(
+        self, method: str, path: str, body: object, who: str, **query: Any
+    ) -> httpx.Response:
+        """As the contract asks, a 503 or a lost answer is met by repeating the request."""
+        headers = {"Authorization": f"Bearer {self._tokens[who]}"}
+
+        def answered() -> httpx.Response | None:
+            try:
+                response = self._http.request(
+                    method, f"/v1/{path}", json=body, params=query, headers=headers
+                )
+            except httpx.TransportError:
+                return None
+            return None if response.status_code == httpx.codes.SERVICE_UNAVAILABLE else response
+
+        return wait_until(f"{method} /v1/{path} is answered", answered, pause_s=0.25)
+
+
+def _amount(minor: int) -> str:
+    return format_amount(minor, CURRENCY)
+
+
+def _document(response: httpx.Response) -> Document:
+    if not response.is_success:
+        asked = f"{response.request.method} {response.request.url.path}"
+        raise DrillError(f"{asked} answered {response.status_code}: {response.text[:300]}")
+    document: Document = response.json()
+    return document

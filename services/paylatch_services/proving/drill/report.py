@@ -1,0 +1,105 @@
+"""What a drill found, and whether that is a pass."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, fields
+from typing import Final
+
+from paylatch.cli import output
+from paylatch_services.proving.drill.judge import Verdict
+
+LEDGER_BACK_WITHIN_S: Final = 15.0
+
+
+@dataclass(frozen=True)
+class BankResult:
+    bank: str
+    payments: int
+    transfers: int
+    statuses: dict[str, int]
+    verdict: Verdict
+    approvals: int
+    unresolved_cases: int
+    export_entries: int
+    export_flaw: str | None
+    faults: dict[str, int]  # How often each chosen fault really happened.
+
+
+@dataclass(frozen=True)
+class SystemResult:
+    fault: str
+    proof: str | None = None
+    decides_s: float | None = None
+    pays_s: float | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    seed: int
+    duration_s: float
+    banks: list[BankResult]
+    system_faults: list[SystemResult]
+    client_errors: list[str]
+
+    def failures(self) -> Iterator[str]:
+        yield from self.client_errors
+        for bank in self.banks:
+            for name, intents in asdict(bank.verdict).items():
+                if intents:
+                    yield f"{bank.bank}: {len(intents)} {_words(name)}: {', '.join(intents[:5])}"
+            if bank.export_flaw is not None:
+                yield f"{bank.bank}: {bank.export_flaw}"
+            yield from (f"{bank.bank}: {f} never happened" for f, n in bank.faults.items() if not n)
+        for result in self.system_faults:
+            is_slow = (result.decides_s or 0) > LEDGER_BACK_WITHIN_S
+            if result.error is not None:
+                yield f"{result.fault}: {result.error}"
+            elif is_slow and result.fault.startswith("kill:ledger:"):
+                yield (
+                    f"{result.fault}: decided again after {result.decides_s} s, "
+                    f"not within {LEDGER_BACK_WITHIN_S:g} s"
+                )
+
+    def as_json(self) -> dict[str, object]:
+        failures = list(self.failures())
+        return {"passed": not failures, "failures": failures, **asdict(self)}
+
+
+def print_report(report: Report) -> None:
+    banks = report.banks
+    names = [bank.bank for bank in banks]
+    if faults := dict.fromkeys(fault for bank in banks for fault in bank.faults):
+        output.heading("Bank and client faults that happened")
+        output.print_rows(["", *names], ([f, *(b.faults.get(f) for b in banks)] for f in faults))
+    if report.system_faults:
+        output.heading("System faults, and seconds until a new payment is decided and settled")
+        output.print_rows(
+            ["", "Decided", "Settled", "What happened"],
+            ([r.fault, r.decides_s, r.pays_s, r.proof or r.error] for r in report.system_faults),
+        )
+    output.heading("By the banks' own records")
+    counts = [_counts(bank) for bank in banks]
+    output.print_rows(["", *names], ([row, *(each[row] for each in counts)] for row in counts[0]))
+    output.say("")
+    failures = list(report.failures())
+    for failure in failures:
+        output.say(failure, "red")
+    word, colour = ("Failed", "red") if failures else ("Passed", "green")
+    payments = sum(bank.payments for bank in banks)
+    summary = f"{payments:,} payments in {report.duration_s:.0f} s, with seed {report.seed}"
+    output.say(f"{word}: {summary}.", f"bold {colour}")
+
+
+def _counts(bank: BankResult) -> dict[str, object]:
+    return {
+        "payments": bank.payments,
+        "paid by the bank": bank.transfers,
+        **{_words(f.name): len(getattr(bank.verdict, f.name)) for f in fields(Verdict)},
+        "unresolved cases": bank.unresolved_cases,
+        "approvals signed": bank.approvals,
+        "export verifies": bank.export_flaw is None,
+    }
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ")

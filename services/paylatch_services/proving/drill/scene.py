@@ -1,0 +1,88 @@
+"""What every system fault needs: payments to watch, and a stopwatch for the recovery."""
+
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import count
+from typing import Final, TypeVar
+
+from redis import Redis, RedisError
+
+from paylatch_schemas.identifiers import shard_of_account
+from paylatch_services.proving.drill.banks import Kind
+from paylatch_services.proving.drill.customer import STEERED, Customer
+from paylatch_services.proving.drill.plan import Intent
+from paylatch_services.proving.drill.stage import Stage
+from paylatch_services.proving.drill.waiting import wait_until
+from paylatch_services.sandbox.faults import Fault
+
+T = TypeVar("T")
+
+_SMALL_MINOR: Final = 7_00
+
+
+@dataclass(frozen=True)
+class Recovery:
+    """Seconds until, on every account, a new proposal is decided and a new payment settled."""
+
+    decides_s: float
+    pays_s: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    proof: str  # What showed that the fault really happened.
+    recovery: Recovery
+
+
+class Scene:
+    def __init__(self, stage: Stage, customers: Mapping[Kind, Customer]) -> None:
+        self.stage = stage
+        self.customers = list(customers.values())
+        self._numbers = count(1)
+        shards = {shard_of_account(kind.name, stage.cluster.shards) for kind in customers}
+        self.shards = sorted(shards)
+
+    def writer_of(self, shard: int) -> str:
+        return self.stage.cluster.name(f"ledger-{shard}")
+
+    def on_each_bank(self, work: Callable[[Customer], T]) -> list[T]:
+        with ThreadPoolExecutor(len(self.customers)) as pool:
+            return list(pool.map(work, self.customers))
+
+    def new_intent(
+        self, customer: Customer, amount_minor: int = _SMALL_MINOR, fault: Fault | None = None
+    ) -> Intent:
+        name = f"steered-{next(self._numbers):05d}"
+        return Intent(name, customer.kind, amount_minor, name, STEERED, fault)
+
+    def recovery(self, since: float) -> Recovery:
+        decides, pays = zip(*self.on_each_bank(self._pay_afresh), strict=True)
+        return Recovery(round(max(decides) - since, 1), round(max(pays) - since, 1))
+
+    def wait_for_redis(self) -> None:
+        """Payments do without Redis, so they do not show that it is being filled again."""
+        customer = self.customers[0]
+        customer.propose(intent := self.new_intent(customer))
+
+        def is_mirrored() -> bool:
+            try:
+                with Redis.from_url(self.stage.stack.redis, socket_timeout=2) as cache:
+                    return bool(cache.keys(f"*/payment/{intent.id}"))
+            except RedisError:
+                return False
+
+        wait_until("a new payment shows in Redis", is_mirrored, pause_s=0.2)
+
+    def _pay_afresh(self, customer: Customer) -> tuple[float, float]:
+        """Keeps proposing, because a permit that went to a dead settler may never be settled."""
+        decided_at: list[float] = []
+
+        def settles() -> bool:
+            customer.propose(intent := self.new_intent(customer))
+            decided_at.append(time.monotonic())
+            return customer.status(intent, wait_s=1 + len(decided_at) / 4) == "settled"
+
+        wait_until(f"a new payment settles on {customer.kind.name}", settles)
+        return decided_at[0], time.monotonic()
