@@ -4,13 +4,16 @@ INSTALLED := .venv/.installed
 LOCK_TOOLS := .venv/lock-tools
 UV ?= $(LOCK_TOOLS)/bin/uv
 
-.PHONY: demo test lint install lock
+.PHONY: demo test simulate lint install lock
 
 demo: install
 	$(BIN)/paylatch demo
 
 test: install
 	$(BIN)/pytest
+
+simulate: install
+	$(BIN)/paylatch simulate --payments 100000
 
 lint: install
 	$(BIN)/ruff check .

@@ -39,6 +39,7 @@ CATALOGUE: Final[Mapping[str, Listing]] = {
     "reject": Listing(_PAY, "Sign a rejection of a waiting payment.", "verdicts:reject"),
     "case": Listing(_PAY, "See the payments that need a person.", "case:app"),
     "audit": Listing(_PROVE, "Export the journal, and verify it offline.", "audit:app"),
+    "simulate": Listing(_PROVE, "Check the promises under simulated faults.", extra="server"),
     "drill": Listing(_PROVE, "Break a throwaway stack under load.", extra="dev-stack"),
 }
 

@@ -1,0 +1,12 @@
+"""Who acts on an account. To add a kind, write its class in a file and list it in `ACTORS`."""
+
+from typing import Final
+
+from paylatch_services.proving.simulator.actors.buyer import Buyer
+from paylatch_services.proving.simulator.actors.office import Actor
+from paylatch_services.proving.simulator.actors.owner import Owner
+from paylatch_services.proving.simulator.actors.signer import Signer
+from paylatch_services.proving.simulator.actors.support import Support
+
+# In the order in which they set themselves up.
+ACTORS: Final[tuple[type[Actor], ...]] = (Owner, Signer, Buyer, Support)

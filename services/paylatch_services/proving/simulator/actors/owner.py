@@ -1,0 +1,67 @@
+"""An owner, who sets the account up and keeps changing its authority."""
+
+from collections.abc import Iterator
+
+from paylatch_schemas import commands as c
+from paylatch_schemas.payments import Destination, Funding
+from paylatch_schemas.policy import Policy, Refunds
+from paylatch_services.proving.simulator.actors.office import AGENTS, OPERATOR, OWNER, Actor
+from paylatch_services.proving.simulator.ledger import CONTROLS
+from paylatch_services.proving.simulator.stage import SECOND
+
+
+class Owner(Actor):
+    weight = 8
+
+    def set_up(self) -> Iterator[tuple[str, c.Command]]:
+        office = self.office
+        funding = tuple(Funding(rail, rail, office.account) for rail in office.rails)
+        yield OPERATOR, c.OpenAccount(office.timezone, funding, office.digest(OWNER))
+        for payee in office.payees:
+            yield OWNER, self._save_payee(payee)
+        for agent in AGENTS:
+            yield OWNER, c.CreateAgent(agent, self._policy(), office.digest(agent))
+
+    def act(self) -> None:
+        office, stage = self.office, self.stage
+        agent = stage.random.choice(AGENTS)
+        if stage.chance(0.4):
+            office.ask(OWNER, c.SetPolicy(agent, self._policy()))
+        elif stage.chance(0.2):
+            office.ask(OWNER, self._save_payee(stage.random.choice(office.payees)))
+        else:
+            office.ask(OWNER, c.PauseAgent(agent))
+            stage.after(stage.between(SECOND, 15 * SECOND), self._resume, agent)
+
+    def tidy_up(self) -> None:
+        for agent in sorted(self.office.model.boxes[self.office.account].paused):
+            self.office.ask(OWNER, c.ResumeAgent(agent))
+
+    def _resume(self, agent: str) -> None:
+        office, stage = self.office, self.stage
+        if stage.strikes("owner.late_resume", 0.2):
+            overtaken = office.request(OWNER, c.ResumeAgent(agent))
+            office.ask(OWNER, c.PauseAgent(agent))
+            stage.after(2 * SECOND, office.ledger.ask, CONTROLS, overtaken)
+            stage.after(5 * SECOND, self._resume, agent)
+        else:
+            office.ask(OWNER, c.ResumeAgent(agent))
+
+    def _save_payee(self, payee: str) -> c.SavePayee:
+        rail, address = payee.partition("-")[2], f"iban-{self.stage.between(1, 9999)}"
+        return c.SavePayee(payee, payee, (Destination(rail, address),))
+
+    def _policy(self) -> Policy:
+        """The caps are low enough to be reached in a shift."""
+        stage, pick = self.stage, self.stage.random.choice
+        return Policy(
+            currency="EUR",
+            per_payment_minor=pick((90_00, 150_00, 150_00)),
+            payees=tuple(payee for payee in self.office.payees if stage.chance(0.97)),
+            daily_minor=pick((400_00, 800_00, 1500_00, 3000_00, None)),
+            monthly_minor=pick((2500_00, 6000_00, None)),
+            approval_above_minor=pick((60_00, 85_00, None)),
+            approval_ttl_s=pick((60, 600, 3600)),
+            recovery="manual" if stage.chance(0.08) else "auto",
+            refunds=Refunds(pick((40_00, None))) if stage.chance(0.9) else None,
+        )

@@ -1,0 +1,72 @@
+"""A person with a device key, who answers approval requests and closes cases truthfully."""
+
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Final
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from paylatch_schemas import commands as c
+from paylatch_schemas.statements import Finding, Statement, Verdict
+from paylatch_services.proving.simulator.actors.office import OWNER, Actor, Office
+from paylatch_services.proving.simulator.model import Intent, why_a_person_is_needed
+from paylatch_services.proving.simulator.stage import MINUTE
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.approvals import approval_statement
+from paylatch_streams.core.context import Refusal
+from paylatch_streams.core.findings import finding_statement
+
+_NAME: Final = "anna"
+# Longer than any request is held up, so that the bank's record is final when it is read.
+_LOOKS_AFTER_MS: Final = 30 * MINUTE
+
+
+class Signer(Actor):
+    weight = 12
+
+    def __init__(self, office: Office) -> None:
+        super().__init__(office)
+        self._key = Ed25519PrivateKey.from_private_bytes(self.stage.random.randbytes(32))
+
+    def set_up(self) -> Iterator[tuple[str, c.Command]]:
+        public_key = b64encode(self._key.public_key().public_bytes_raw()).decode()
+        yield OWNER, c.EnrolApprover(_NAME, _NAME, _NAME, "phone", public_key)
+
+    def act(self) -> None:
+        if (account := self.office.ledger.view(self.office.account)) is None:
+            return
+        for intent in self.office.model.boxes[account.id].intents.values():
+            with suppress(Refusal):  # As when a gateway declines to issue a statement.
+                if intent.state == "waiting" and self.stage.chance(0.7):
+                    self._answer(account, intent)
+                elif intent.case and self._is_ripe(intent):
+                    self._close_case(account, intent)
+
+    def tidy_up(self) -> None:
+        self.act()
+
+    def _is_ripe(self, intent: Intent) -> bool:
+        has_waited = self.stage.now_ms >= intent.active_since_ms + _LOOKS_AFTER_MS
+        box = self.office.model.boxes[intent.account]
+        return has_waited and why_a_person_is_needed(box, intent, self.stage.now_ms) is not None
+
+    def _answer(self, account: Account, intent: Intent) -> None:
+        verdict: Verdict = "approve" if self.stage.chance(0.9) else "reject"
+        payment = account.payments[intent.id]
+        statement = approval_statement(account, payment, verdict, self.stage.now_ms)
+        self.office.ask(OWNER, c.AnswerApproval(intent.id, self._sign(statement)))
+
+    def _close_case(self, account: Account, intent: Intent) -> None:
+        case = account.payments[intent.id].case
+        if case is None:
+            return
+        paid = intent.at_bank("succeeded", "returned") if intent.state != "returned" else []
+        finding: Finding = "paid" if paid else "not_paid"
+        provider_ref = paid[0].provider_ref if paid else None
+        statement = finding_statement(account, case.id, finding, provider_ref, self.stage.now_ms)
+        self.office.ask(OWNER, c.CloseCase(case.id, self._sign(statement)))
+
+    def _sign(self, statement: Statement) -> c.Signed:
+        text = statement.text
+        return c.Signed(_NAME, text, b64encode(self._key.sign(text.encode())).decode())

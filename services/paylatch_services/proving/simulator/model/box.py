@@ -1,0 +1,164 @@
+"""An account's authority and budgets, worked out afresh from the promises and not from the core."""
+
+from collections import Counter, defaultdict
+from datetime import datetime
+from typing import Final
+from zoneinfo import ZoneInfo
+
+from paylatch_schemas import events as e
+from paylatch_schemas.payments import Terms
+from paylatch_schemas.policy import Policy
+from paylatch_services.proving.simulator.model.intent import Intent, State
+
+_UNDECIDED_LIFE_MS: Final = 300_000
+_LOOKALIKE_WINDOW_MS: Final = 600_000
+
+
+def _invoice(terms: Terms) -> str:
+    """Agents here respell a reference only by case, spaces and a leading `#`."""
+    return (terms.reference or "").replace(" ", "").lstrip("#").lower()
+
+
+class Box:
+    def __init__(self, timezone: str) -> None:
+        self.intents: dict[str, Intent] = {}
+        self.policies: dict[str, Policy] = {}
+        self.paused: set[str] = set()
+        self.pause_seqs: defaultdict[str, list[int]] = defaultdict(list)
+        self.resumed_at_ms: dict[str, int] = {}
+        self._zone = ZoneInfo(timezone)
+        self._addresses: dict[str, str] = {}
+        self._charges: dict[str, e.ChargeRegistered] = {}
+        self._reserved: Counter[str] = Counter()
+        self._booked: Counter[tuple[str, str]] = Counter()
+        self._by_counterparty: defaultdict[str, list[Intent]] = defaultdict(list)
+
+    def see(self, event: e.Event, seq: int, now_ms: int) -> None:
+        match event:
+            case e.PayeeSaved():
+                self._addresses[event.payee] = event.destinations[0].address
+            case e.PolicySet():
+                self.policies[event.agent] = event.policy
+            case e.AgentPaused():
+                self.paused.add(event.agent)
+                self.pause_seqs[event.agent].append(seq)
+            case e.AgentResumed():
+                self.paused.discard(event.agent)
+                self.resumed_at_ms[event.agent] = now_ms
+            case e.ChargeRegistered():
+                self._charges[event.charge] = event
+
+    def add(self, intent: Intent) -> None:
+        self.intents[intent.id] = intent
+        self._by_counterparty[intent.terms.counterparty].append(intent)
+
+    def move(self, intent: Intent, state: State) -> None:
+        agent, cost = intent.terms.agent, _cost(intent)
+        reserving = ("waiting", "ready")
+        self._reserved[agent] += cost * ((state in reserving) - (intent.state in reserving))
+        if state in (*reserving, "stopped"):
+            for window in intent.windows:
+                self._booked[agent, window] -= cost
+            intent.windows.clear()
+        intent.state = state
+
+    def book(self, intent: Intent, now_ms: int) -> None:
+        for window in self._day_and_month(now_ms):
+            if window not in intent.windows:
+                intent.windows.add(window)
+                self._booked[intent.terms.agent, window] += _cost(intent)
+
+    def objections(self, intent: Intent, now_ms: int) -> list[str]:
+        """Every reason why this intent may not be authorized, or sent, at this moment."""
+        terms, policy = intent.terms, self.policies[intent.terms.agent]
+        lapses_ms = intent.claims.expires_at_ms
+        if lapses_ms is None and intent.state == "proposed":
+            lapses_ms = intent.received_at_ms + _UNDECIDED_LIFE_MS
+        day, month = self._day_and_month(now_ms)
+        found = {
+            "agent_paused": terms.agent in self.paused,
+            "expired": lapses_ms is not None and now_ms >= lapses_ms,
+            "payee_not_allowed": terms.payee is not None and terms.payee not in policy.payees,
+            "currency": terms.currency != policy.currency,
+            "duplicate_reference": any(other.stands for other in self.same_invoice(intent)),
+            "refund": terms.payee is None and not self._may_undo(intent, policy),
+            "per_payment_limit": _cost(intent) > policy.per_payment_minor,
+            "daily_limit": self._passes_cap(intent, day, policy.daily_minor),
+            "monthly_limit": self._passes_cap(intent, month, policy.monthly_minor),
+        }
+        return [reason for reason, applies in found.items() if applies]
+
+    def needs_signature(self, intent: Intent, now_ms: int) -> bool:
+        terms, policy = intent.terms, self.policies[intent.terms.agent]
+        thresholds = [policy.approval_above_minor]
+        if terms.refund_of is not None and policy.refunds is not None:
+            thresholds.append(policy.refunds.approval_above_minor)
+        return (
+            terms.reverses is not None
+            or any(limit is not None and terms.amount_minor > limit for limit in thresholds)
+            or (intent.state == "proposed" and self._has_lookalike(intent, now_ms))
+        )
+
+    def bars_resend(self, intent: Intent, now_ms: int) -> bool:
+        moved = intent.route is not None and intent.route.destination != self.address_of(intent)
+        # A signature covers only what was put to the signer, so a new threshold may call for more.
+        return (
+            moved or self.needs_signature(intent, now_ms) or bool(self.objections(intent, now_ms))
+        )
+
+    def address_of(self, intent: Intent) -> str | None:
+        return self._addresses.get(intent.terms.payee or "")
+
+    def original_of(self, intent: Intent) -> tuple[str, int] | None:
+        """The provider's reference and the amount of what a refund or a reversal undoes."""
+        if charge := self._charges.get(intent.terms.refund_of or ""):
+            return charge.provider_ref, charge.amount_minor
+        original = self.intents.get(intent.terms.reverses or "")
+        if original is None or original.terms.agent != intent.terms.agent:
+            return None
+        paid = original.at_bank("succeeded", "returned")
+        return (paid[0].provider_ref, paid[0].order.amount_minor) if paid else None
+
+    def peers(self, intent: Intent) -> list[Intent]:
+        """The other intents with the same payee, or that undo the same thing."""
+        return [o for o in self._by_counterparty[intent.terms.counterparty] if o is not intent]
+
+    def same_invoice(self, intent: Intent) -> list[Intent]:
+        if not (invoice := _invoice(intent.terms)):
+            return []
+        return [other for other in self.peers(intent) if _invoice(other.terms) == invoice]
+
+    def _may_undo(self, intent: Intent, policy: Policy) -> bool:
+        if (original := self.original_of(intent)) is None:
+            return False
+        if intent.terms.reverses is not None:
+            allowed = self.intents[intent.terms.reverses].state == "settled"
+        else:
+            allowed = policy.refunds is not None
+        undone = sum(other.terms.amount_minor for other in self.peers(intent) if other.stands)
+        return allowed and undone + intent.terms.amount_minor <= original[1]
+
+    def _has_lookalike(self, intent: Intent, now_ms: int) -> bool:
+        ours = intent.terms
+        return any(
+            (other.terms.amount_minor, other.terms.agent) == (ours.amount_minor, ours.agent)
+            and not (other.terms.reference and ours.reference)
+            and (other.is_open or now_ms < (other.settled_at_ms or 0) + _LOOKALIKE_WINDOW_MS)
+            for other in self.peers(intent)
+        )
+
+    def _passes_cap(self, intent: Intent, window: str, cap: int | None) -> bool:
+        if cap is None or not _cost(intent):
+            return False
+        agent = intent.terms.agent
+        total = self._booked[agent, window] + (0 if window in intent.windows else _cost(intent))
+        # A new intent leaves room for every reservation. At the gate, each takes its turn.
+        return total + (self._reserved[agent] if intent.state == "proposed" else 0) > cap
+
+    def _day_and_month(self, now_ms: int) -> tuple[str, str]:
+        day = datetime.fromtimestamp(now_ms // 1000, self._zone).date().isoformat()
+        return day, day[:7]
+
+
+def _cost(intent: Intent) -> int:
+    return 0 if intent.terms.reverses is not None else intent.terms.amount_minor

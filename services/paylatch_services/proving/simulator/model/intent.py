@@ -1,0 +1,71 @@
+"""What the model knows about one intent, and how it says that a promise is broken."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from paylatch_schemas.events import CaseCause
+from paylatch_schemas.payments import Claims, Route, Terms
+from paylatch_schemas.settling import Order, RailProfile
+from paylatch_services.sandbox.books import Payment
+
+Promise = Literal[
+    "never outside the box",
+    "never twice",
+    "never guess",
+    "never stale",
+    "never stuck in silence",
+    "always provable",
+]
+
+State = Literal["proposed", "waiting", "ready", "sent", "settled", "returned", "stopped"]
+
+
+class Violation(Exception):
+    def __init__(self, promise: Promise, detail: str) -> None:
+        super().__init__(f"{promise}: {detail}")
+        self.promise = promise
+
+
+@dataclass(slots=True, eq=False)
+class Intent:
+    account: str
+    id: str
+    terms: Terms
+    claims: Claims
+    route: Route | None
+    received_at_ms: int
+    # As the journal tells it.
+    state: State = "proposed"
+    verdict: str | None = None
+    approval_ends_ms: int | None = None
+    active_since_ms: int = 0
+    windows: set[str] = field(default_factory=set)
+    unused_permits: dict[int, tuple[int, Order]] = field(default_factory=dict)
+    settled_at_ms: int | None = None
+    rail: RailProfile | None = None
+    key: str | None = None
+    key_expires_ms: int | None = None
+    found_by_a_person: bool = False
+    case: CaseCause | None = None
+    was_barred: bool = False  # Whether the gate stood in the way when its case was opened.
+    # As the bank tells it: every request that it ran, by provider reference.
+    runs: dict[str, Payment] = field(default_factory=dict)
+    hidden_by_bank: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.account}/{self.id}"
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("waiting", "ready", "sent")
+
+    @property
+    def stands(self) -> bool:
+        return self.is_open or self.state == "settled"
+
+    def at_bank(self, *statuses: str) -> list[Payment]:
+        return [run for run in self.runs.values() if run.status in statuses]
+
+    def require(self, holds: object, promise: Promise, otherwise: str) -> None:
+        if not holds:
+            raise Violation(promise, f"{self} {otherwise}")
