@@ -155,3 +155,11 @@ def test_a_bad_setting_is_named(tmp_path):
     ended = subprocess.run(SERVE, env=os.environ | settings, capture_output=True, text=True)
     assert ended.returncode == 1
     assert ended.stderr.startswith("PAYLATCH_BANK_PORT: ")
+
+
+def test_only_faults_that_hit_a_send_are_listed_as_applied(bank):
+    bank.arm("error_before", intent_id="a")
+    bank.arm("error_after", intent_id="never-sent")
+    for intent_id in ("a", "a", "b"):
+        send(rail_at(bank.url), order_for(intent_id))
+    assert bank.faults_applied() == [("a", "error_before")]

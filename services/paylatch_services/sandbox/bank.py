@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from paylatch_schemas.settling import Order
 from paylatch_services.sandbox.books import KEEPS_KEYS, BankRules, Books, Payment, Row
-from paylatch_services.sandbox.faults import HANDLING, Arming, Handling
+from paylatch_services.sandbox.faults import HANDLING, Arming, Fault, Handling
 from paylatch_services.sandbox.responses import (
     Response,
     Silence,
@@ -33,6 +33,7 @@ class Bank:
         self.books = Books(rules, rows)
         self._sends_seen: Counter[str] = Counter()
         self._armed: list[Arming] = []
+        self.faults_applied: list[tuple[str, Fault]] = []  # With the intent that each one hit.
         self._delayed: list[_Send] = []
         self._awaiting_check: dict[str, list[_Send]] = {}
         self._hidden_until_ms: dict[str, int] = {}
@@ -101,6 +102,7 @@ class Bank:
                     self._armed[index] = replace(arming, count=arming.count - 1)
                 else:
                     del self._armed[index]
+                self.faults_applied.append((intent_id, arming.fault))
                 return HANDLING[arming.fault], arming.delay_ms
         return Handling(), 0
 

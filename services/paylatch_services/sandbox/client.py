@@ -50,6 +50,10 @@ class SandboxClient:
         """Applies a fault to the next `count` sends, of one intent or of any."""
         self._call("POST", "faults", Arming(Fault(fault), count, intent_id, round(delay_s * 1000)))
 
+    def faults_applied(self) -> list[tuple[str, Fault]]:
+        """Each armed fault that has hit a send, with the send's intent ID."""
+        return msgspec.convert(self._call("GET", "faults").json()["items"], list[tuple[str, Fault]])
+
     def start_outage(self, duration_s: float) -> None:
         self._call("POST", "outage", {"duration_ms": round(duration_s * 1000)})
 

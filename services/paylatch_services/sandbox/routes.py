@@ -64,6 +64,7 @@ def build_app(
             web.post("/payments/{key}/cancel", guarded(_cancel)),
             web.get("/control/transfers", guarded(_list_transfers)),
             web.get("/control/sends", guarded(_count_sends)),
+            web.get("/control/faults", guarded(_list_faults_applied)),
             web.post("/control/faults", guarded(_arm)),
             web.delete("/control/faults", guarded(_clear_faults)),
             web.post("/control/outage", guarded(_start_outage)),
@@ -107,6 +108,10 @@ def _list_transfers(bank: Bank, request: web.Request, body: bytes) -> Response:
 
 def _count_sends(bank: Bank, request: web.Request, body: bytes) -> Response:
     return respond({"count": bank.sends_seen(request.query.get("intent_id"))})
+
+
+def _list_faults_applied(bank: Bank, request: web.Request, body: bytes) -> Response:
+    return respond({"items": bank.faults_applied})
 
 
 def _arm(bank: Bank, request: web.Request, body: bytes) -> Response:
