@@ -6,7 +6,7 @@ import logging
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaException, Producer
 from confluent_kafka.admin import AdminClient
@@ -60,12 +60,20 @@ _LOGGING: Mapping[str, str | int] = {
     "rootLogger.appenderRef.out.ref": "out",
 }
 
+_PROTOCOLS = "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,DETOUR:PLAINTEXT"
 _PROBE_ID = "paylatch-readiness-probe"
 _PROBE_TIMEOUT_S = 5
 _silent = logging.Logger("kafka-probe", logging.CRITICAL + 1)
 
 
-def local_kafka(folder: Path) -> tuple[str, Program]:
+class Detour(NamedTuple):
+    """A second listener, which tells its clients to come back through a proxy."""
+
+    broker_port: int
+    proxy_port: int
+
+
+def local_kafka(folder: Path, detour: Detour | None = None) -> tuple[str, Program]:
     """Fetch Kafka and prepare its storage in `folder`. Returns `host:port` and what to run."""
     folder = folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
@@ -73,13 +81,17 @@ def local_kafka(folder: Path) -> tuple[str, Program]:
     port = remembered_port(folder / "broker.port")
     address = f"{LOOPBACK}:{port}"
     controller = f"{LOOPBACK}:{remembered_port(folder / 'controller.port')}"
-    listeners = f"PLAINTEXT://{address},CONTROLLER://{controller}"
+    listeners = advertised = f"PLAINTEXT://{address},CONTROLLER://{controller}"
+    if detour is not None:
+        listeners += f",DETOUR://{LOOPBACK}:{detour.broker_port}"
+        advertised += f",DETOUR://{LOOPBACK}:{detour.proxy_port}"
     settings = _write_properties(
         folder / "server.properties",
         {
             **SINGLE_NODE_SETTINGS,
             "listeners": listeners,
-            "advertised.listeners": listeners,
+            "advertised.listeners": advertised,
+            "listener.security.protocol.map": _PROTOCOLS,
             "controller.quorum.bootstrap.servers": controller,
             "log.dirs": str(folder / "data"),
         },

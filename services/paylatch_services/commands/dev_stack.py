@@ -23,7 +23,8 @@ class DevStack:
 
     `env` adds `PAYLATCH_*` settings to this process's own. Where either names `PAYLATCH_KAFKA`
     or `PAYLATCH_REDIS`, that server is used and none is started. With `rails`, no sandbox bank
-    runs, and `bank_url` and `bank_secret` are None. Entering raises `StackError` on failure.
+    runs, and `bank_url` and `bank_secret` are None. `adapt` may change how a role is run.
+    Entering raises `StackError` on failure.
     """
 
     url: str
@@ -40,10 +41,12 @@ class DevStack:
         port: int | None = None,
         rails: Path | None = None,
         env: Mapping[str, str] | None = None,
+        adapt: Callable[[Program], Program] = lambda program: program,
     ) -> None:
         self._folder = DevFolder(data)
         self._wanted_port = port
         self._rails = rails
+        self._adapt = adapt
         self._env = {**os.environ, **(env or {}), "PYTHONUNBUFFERED": "1"}
         self._supervisor = Supervisor(self._folder.path / "logs", on_change=self._publish)
         self._ready = False
@@ -129,7 +132,8 @@ class DevStack:
         probes = {"gateway": lambda: is_listening(self._port)}
         with step(f"Starting {', '.join(ROLES)}"):
             for role in ROLES:
-                self._supervisor.start(_serve(role, env, probes.get(role, lambda: True)))
+                program = _serve(role, env, probes.get(role, lambda: True))
+                self._supervisor.start(self._adapt(program))
             self.wait_until_ready()
 
     def _set_ready(self, ready: bool) -> None:
