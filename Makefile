@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 LOCK_TOOLS := .venv/lock-tools
 UV ?= $(LOCK_TOOLS)/bin/uv
 
-.PHONY: demo test simulate lint install lock
+.PHONY: demo test simulate drill prove lint install lock
 
 demo: install
 	$(BIN)/paylatch demo
@@ -14,6 +14,11 @@ test: install
 
 simulate: install
 	$(BIN)/paylatch simulate --payments 100000
+
+drill: install
+	$(BIN)/paylatch drill
+
+prove: simulate drill
 
 lint: install
 	$(BIN)/ruff check .

@@ -23,7 +23,10 @@ _INQUIRY_SLACK_S: Final = 5
 
 def close(customer: Customer, plan: Plan) -> BankResult:
     _come_to_rest(customer, plan)
-    records = _records(customer, plan, customer.items("payments"))
+    unaided = _records(customer, plan, customer.items("payments"))
+    cases = {name: said.case for name, said in unaided.payments.items() if said.case is not None}
+    findings = sum(customer.sign_finding(case, name) for name, case in cases.items())
+    records = _records(customer, plan, customer.items("payments")) if cases else unaided
     export = customer.export()
     try:
         verify(export)
@@ -36,8 +39,10 @@ def close(customer: Customer, plan: Plan) -> BankResult:
         payments=len(records.intents),
         transfers=len(records.transfers),
         statuses=dict(Counter(said.status for said in records.payments.values())),
-        verdict=judge(records),
+        verdict=judge(unaided).joined(judge(records)),
         approvals=len(records.signed_at_ms),
+        human_interventions=findings,
+        found_not_paid=sum(said.reason == "found_not_paid" for said in records.payments.values()),
         unresolved_cases=sum(said.case is not None for said in records.payments.values()),
         export_entries=len(export),
         export_flaw=flaw,

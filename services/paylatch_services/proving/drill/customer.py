@@ -82,6 +82,22 @@ class Customer:
         self.signed_at_ms[intent.id] = time.time_ns() // 1_000_000
         self._submit_signed(f"payments/{intent.id}/approvals", asked["statement"])
 
+    def sign_finding(self, case: str, intent_id: str) -> bool:
+        """Does as a person would: looks at the bank's record. False if the finding is refused."""
+        finding = {"finding": "not_paid"}
+        if transfers := self.bank.transfers(intent_id):
+            finding = {"finding": "paid", "provider_ref": transfers[0].provider_ref}
+
+        def in_time() -> httpx.Response | None:
+            answer = self._request("GET", f"cases/{case}/statement", None, _OWNER, **finding)
+            return None if answer.json().get("code") == "too_early" else answer
+
+        asked = wait_until("no request can pay any more", in_time, pause_s=1)
+        if asked.is_success:
+            note = "Looked up in the bank's record."
+            self._submit_signed(f"cases/{case}/findings", asked.json()["statement"], note=note)
+        return asked.is_success
+
     def items(self, path: str, **query: Any) -> list[Document]:
         page = self.call("GET", path, limit=500, **query)
         items: list[Document] = page["items"]
@@ -98,10 +114,10 @@ class Customer:
     ) -> Document:
         return _document(self._request(method, path, body, who, **query))
 
-    def _submit_signed(self, path: str, statement: str) -> None:
+    def _submit_signed(self, path: str, statement: str, **more: str) -> None:
         signature = self._key.sign(statement)
         signed = {"approver": _APPROVER, "statement": statement, "signature": signature}
-        response = self._request("POST", path, signed, _OWNER)
+        response = self._request("POST", path, {**signed, **more}, _OWNER)
         # A statement works once, so a repeat conflicts if only the first answer was lost.
         if response.status_code != httpx.codes.CONFLICT:
             _document(response)

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Final
 
 from paylatch_services.proving.drill.banks import Kind
@@ -47,6 +47,11 @@ class Verdict:
     missed_work: list[str] = field(default_factory=list)
     open_without_case: list[str] = field(default_factory=list)
     needless_cases: list[str] = field(default_factory=list)
+
+    def joined(self, later: "Verdict") -> "Verdict":
+        """What was wrong at one time stays wrong, even if a person has since put it right."""
+        pairs = zip(astuple(self), astuple(later), strict=True)
+        return Verdict(*(old + [name for name in new if name not in old] for old, new in pairs))
 
 
 def judge(records: Records) -> Verdict:
@@ -116,6 +121,8 @@ def _overspend(records: Records) -> list[str]:
 
 
 def _rightly_unpaid(records: Records, intent: Intent, said: Said) -> bool:
+    if said.reason == "found_not_paid":
+        return may_need_a_person(records, intent.id)
     if said.status == "failed":
         return (intent.id, Fault.DECLINE) in records.faults_applied
     if said.reason == "duplicate_reference":
@@ -126,7 +133,7 @@ def _rightly_unpaid(records: Records, intent: Intent, said: Said) -> bool:
             for other in records.intents
             if other.agent == CAPPED
             and (shown := records.payments.get(other.id))
-            and shown.status not in NOTHING_MOVED
+            and (shown.status not in NOTHING_MOVED or shown.reason == "found_not_paid")
         )
         return taken_minor + intent.amount_minor > records.cap_minor
     return False

@@ -18,7 +18,9 @@ class BankResult:
     statuses: dict[str, int]
     verdict: Verdict
     approvals: int
-    unresolved_cases: int
+    human_interventions: int  # Cases that only a signed finding closed.
+    found_not_paid: int
+    unresolved_cases: int  # Cases that not even a finding closed.
     export_entries: int
     export_flaw: str | None
     faults: dict[str, int]  # How often each chosen fault really happened.
@@ -47,6 +49,8 @@ class Report:
             for name, intents in asdict(bank.verdict).items():
                 if intents:
                     yield f"{bank.bank}: {len(intents)} {_words(name)}: {', '.join(intents[:5])}"
+            if bank.unresolved_cases:
+                yield f"{bank.bank}: {bank.unresolved_cases} cases that no finding could close"
             if bank.export_flaw is not None:
                 yield f"{bank.bank}: {bank.export_flaw}"
             yield from (f"{bank.bank}: {f} never happened" for f, n in bank.faults.items() if not n)
@@ -95,6 +99,8 @@ def _counts(bank: BankResult) -> dict[str, object]:
         "payments": bank.payments,
         "paid by the bank": bank.transfers,
         **{_words(f.name): len(getattr(bank.verdict, f.name)) for f in fields(Verdict)},
+        "human interventions": bank.human_interventions,
+        "of those, found not paid": bank.found_not_paid,
         "unresolved cases": bank.unresolved_cases,
         "approvals signed": bank.approvals,
         "export verifies": bank.export_flaw is None,

@@ -64,9 +64,11 @@ class Scene:
     def wait_for_redis(self) -> None:
         """Payments do without Redis, so they do not show that it is being filled again."""
         customer = self.customers[0]
-        customer.propose(intent := self.new_intent(customer))
 
         def is_mirrored() -> bool:
+            # A new one each time, since a refill leaves out the payments that have ended.
+            customer.propose(intent := self.new_intent(customer))
+            customer.status(intent, wait_s=1)
             try:
                 with Redis.from_url(self.stage.stack.redis, socket_timeout=2) as cache:
                     return bool(cache.keys(f"*/payment/{intent.id}"))
