@@ -6,6 +6,7 @@ shard writes something that cannot be read back.
 
 import base64
 import hashlib
+from collections import Counter
 from collections.abc import Iterable
 from itertools import count
 
@@ -23,6 +24,7 @@ from paylatch_schemas.times import parse_time
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.approvals import approval_statement
 from paylatch_streams.core.approvers import endorsement_statement
+from paylatch_streams.core.findings import finding_statement
 from paylatch_streams.core.payment import Payment
 from paylatch_streams.core.replica import Replica
 from paylatch_streams.core.replies import Reply
@@ -234,10 +236,16 @@ class Ledger:
         agent="ops",
         payee="nord",
         currency="EUR",
-        reference=None,
+        reference=...,
+        refund_of=None,
+        reverses=None,
         **claims,
     ) -> c.ProposePayment:
-        terms = Terms(agent, parse_amount(amount, currency), currency, payee, reference)
+        """The reference is the intent's ID unless one is given, or None."""
+        reference = intent_id if reference is ... else reference
+        payee = None if refund_of or reverses else payee
+        minor = parse_amount(amount, currency)
+        terms = Terms(agent, minor, currency, payee, reference, refund_of, reverses)
         return c.ProposePayment(intent_id, terms, self.now_ms, Claims(**claims))
 
     def propose(self, intent_id: str, amount="40", **fields) -> Payment:
@@ -251,6 +259,13 @@ class Ledger:
     def sign(self, intent_id: str, verdict="approve", device=ANNA) -> Reply:
         signed = device.sign(self.statement(intent_id, verdict).text)
         return self.send(c.AnswerApproval(intent_id, signed))
+
+    def finding(self, intent_id: str, finding: str, provider_ref=None):
+        case_id = self.payment(intent_id).case.id
+        return finding_statement(self.account, case_id, finding, provider_ref, self.now_ms)
+
+    def close_case(self, statement, device=ANNA) -> Reply:
+        return self.send(c.CloseCase(statement.case, device.sign(statement.text)))
 
     # The settler and the provider
 
@@ -322,6 +337,14 @@ class Ledger:
         """The cause of the payment's open case."""
         case = self.payment(intent_id).case
         return case.cause if case else None
+
+    def balances(self) -> dict[str, int]:
+        """The sum of the journal's postings, for each account that has any."""
+        totals = Counter()
+        for event in (event for entry in self.entries for event in entry.events):
+            for posting in getattr(event, "postings", ()):
+                totals[posting.account] += posting.amount_minor
+        return dict(totals)
 
     def allowance(self, agent="ops") -> Allowance:
         return Allowance.of(self.account, self.account.agents[agent])

@@ -23,6 +23,9 @@ TAMPERINGS = {
     "amount": "12.00",
     "currency": "USD",
     "reference": None,
+    "refund_of": "order-7",
+    "reverses": "earlier",
+    "original_ref": "ch_1",
     "expires_at": "2036-03-10T09:00:00Z",
 }
 
@@ -93,11 +96,12 @@ def test_an_unreadable_statement_or_signature_is_refused(ledger):
 
 
 def test_a_signature_works_once(ledger):
-    ledger.propose("twin", "120", reference="088")
-    signed = ANNA.sign(ledger.statement("a").text)
+    for twin in ("b", "twin"):  # Only without a reference can two differ in nothing but their ID.
+        ledger.propose(twin, "120", reference=None)
+    signed = ANNA.sign(ledger.statement("b").text)
 
-    assert answer(ledger, signed) is None
-    assert answer(ledger, signed) == "not_awaiting_approval"
+    assert answer(ledger, signed, "b") is None
+    assert answer(ledger, signed, "b") == "not_awaiting_approval"
     assert answer(ledger, signed, "twin") == "wrong_statement"
     assert len(ledger.ask_for_work()) == 1
 

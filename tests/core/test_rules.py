@@ -58,12 +58,23 @@ def test_an_intent_without_an_expiry_may_wait_five_minutes(waited_ms, claims, st
     assert ledger.status("a") == status
 
 
-@pytest.mark.parametrize("payee", ["Nord", "unlisted", None])
+@pytest.mark.parametrize("payee", ["Nord", "unlisted"])
 def test_only_a_listed_payee_is_paid(payee):
     ledger = Ledger.ready()
     ledger.save_payee("unlisted")
 
     assert ledger.propose("a", payee=payee).reason == "payee_not_allowed"
+    assert ledger.used() == ("0.00", "0.00")
+
+
+@pytest.mark.parametrize("change", [{"payee": None}, {"refund_of": "order-7"}, {"reverses": "b"}])
+def test_an_intent_without_exactly_one_counterparty_is_refused(change):
+    ledger = Ledger.ready()
+    intent = ledger.intent("a")
+
+    reply = ledger.send(replace(intent, terms=replace(intent.terms, **change)), bearer("ops"))
+
+    assert (reply.refused.code, reply.refused.field) == ("invalid_input", "payee")
     assert ledger.used() == ("0.00", "0.00")
 
 
@@ -113,10 +124,13 @@ def test_every_check_is_reported_also_after_a_denial():
         ("payee_not_allowed", "deny"),
         ("currency", "pass"),
         ("no_route", "deny"),
+        ("duplicate_reference", "pass"),
+        ("refund", "pass"),
         ("per_payment_limit", "deny"),
         ("daily_limit", "pass"),
         ("monthly_limit", "pass"),
         ("approval_threshold", "escalate"),
+        ("possible_duplicate", "pass"),
     ]
 
 
