@@ -38,7 +38,8 @@ def test_verifying_needs_no_server_package(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("command", "extra"), [("demo", "dev-stack"), ("dev", "dev-stack"), ("serve", "server")]
+    ("command", "extra"),
+    [("demo", "dev-stack"), ("dev", "dev-stack"), ("serve", "server"), ("rail", "server")],
 )
 def test_a_server_command_names_its_missing_extra(command, extra):
     ran = run_without(SERVER_PACKAGES, command, "--help")

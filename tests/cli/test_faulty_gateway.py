@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from paylatch._device_key import DeviceKey
 from paylatch._http import Api, NoAnswer
-from paylatch_schemas.statements import ApprovalStatement
+from paylatch_schemas.statements import ApprovalStatement, FindingStatement
 from tests.cli.terminal import as_json, ok, refused
 
 HANG_UP = b""
@@ -21,6 +21,11 @@ STATEMENT = ApprovalStatement(
     *("120.00", "EUR", "approve"),
 )
 APPROVE = ("approve", "inv-088", "--approver", "maria", "--yes")
+FINDING = FindingStatement(
+    *("ledger", "acme", "2099-01-01T00:00:00Z", "case-7", "inv-088", 1),
+    *("120.00", "EUR", "paid", "tr_1"),
+)
+CLOSE = ("case", "close", "case-7", "--paid", "tr_1", "--note", "Statement 12", "--yes")
 
 
 def answer(status, body):
@@ -107,12 +112,38 @@ def test_an_approval_whose_answer_was_lost_is_a_success(gateway):
     signature = DeviceKey.load(Path("device.key")).sign(STATEMENT.text)
     gateway.script = [
         answer(200, {"statement": STATEMENT.text}),
+        answer(200, {"checks": []}),
         HANG_UP,
         answer(409, {"code": "not_awaiting_approval"}),
         answer(200, {"status": "settled", "approvals": [{"signature": signature}]}),
     ]
 
     assert as_json(*APPROVE)["status"] == "settled"
+
+
+@pytest.mark.parametrize("other", [{"case": "case-8"}, {"provider_ref": "tr_2"}])
+def test_a_finding_that_was_not_asked_for_is_not_signed(gateway, other):
+    ok("approver", "key")
+    gateway.script = [answer(200, {"statement": replace(FINDING, **other).text})]
+
+    assert "Nothing was signed" in refused(*CLOSE)
+    assert [method for method, *_ in gateway.seen] == ["GET"]
+
+
+def test_a_finding_whose_answer_was_lost_is_a_success(gateway):
+    maria = {"id": "maria", "public_key": ok("approver", "key"), "revoked": False}
+    signature = DeviceKey.load(Path("device.key")).sign(FINDING.text)
+    entry = {"events": [{"type": "finding_signed", "signed": {"signature": signature}}]}
+    gateway.script = [
+        answer(200, {"statement": FINDING.text}),
+        answer(200, {"items": [maria], "next": None}),
+        HANG_UP,
+        answer(409, {"code": "case_closed"}),
+        answer(200, {"items": [entry], "next": None}),
+        answer(200, {"status": "settled"}),
+    ]
+
+    assert as_json(*CLOSE)["status"] == "settled"
 
 
 def test_a_broken_download_leaves_the_earlier_export(gateway):

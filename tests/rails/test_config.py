@@ -32,6 +32,11 @@ def test_an_undeclared_guarantee_is_not_relied_on(load):
     assert (profile.key_retention_ms, profile.can_fence) == (0, False)
 
 
+def test_cancels_that_last_for_ever_can_be_declared(load):
+    profile = load(YAML + "  can_cancel: true\n  key_retention_s: 0")["bank"].profile("bank")
+    assert (profile.key_retention_ms, profile.can_fence) == (0, True)
+
+
 def test_a_tiny_retention_does_not_become_a_rail_whose_lookups_last(load):
     assert load(YAML + "  key_retention_s: 0.0001")["bank"].profile("bank").key_retention_ms == 1
 
@@ -71,6 +76,7 @@ def test_a_rail_can_inherit_from_another(load):
         (YAML + "  timeout_s: true", "'timeout_s' is not valid"),
         (YAML + "  key_retention_s: -1", "'key_retention_s' is not valid"),
         (YAML + "  key_retention_s: NaN", "'key_retention_s' is not valid"),
+        (YAML + "  can_cancel: true", "line 5: rail 'bank': 'can_cancel' needs 'key_retention_s'"),
         (YAML + "  can_cancel: maybe", "give true or false"),
         (YAML.replace("  kind: http\n", ""), "'kind' is missing"),
         (YAML.replace("bank", "my bank"), "rail 'my bank': name it with"),

@@ -1,9 +1,12 @@
 """Follows the chain of entries from the first to the last."""
 
 import codecs
+import sqlite3
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass
 
+from paylatch._audit.findings import Findings
 from paylatch._audit.lines import Flaw, read_entry
 from paylatch._audit.signatures import Signatures
 from paylatch._errors import PaylatchError
@@ -32,7 +35,16 @@ class Verified:
 
 def verify(lines: Iterable[bytes], known_head: str | None = None) -> Verified:
     """Raises BadJournal at the first bad entry. Some entry must have the hash `known_head`."""
-    signatures = Signatures()
+    try:
+        with closing(Findings()) as findings:
+            return _follow(lines, known_head, Signatures(findings))
+    except sqlite3.OperationalError as error:
+        raise PaylatchError(
+            f"Verifying needs a temporary file ({error}). Set TMPDIR to a folder with room."
+        ) from None
+
+
+def _follow(lines: Iterable[bytes], known_head: str | None, signatures: Signatures) -> Verified:
     last: Entry | None = None
     known_head_seq = None
     for number, raw in enumerate(lines, start=1):

@@ -1,23 +1,21 @@
 """Checks what people signed against the keys and the payments that the journal itself holds."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
+from paylatch._audit.findings import Findings
 from paylatch._audit.lines import Flaw
+from paylatch._audit.statements import S, amount_as_in, require_same
 from paylatch_schemas import events as e
 from paylatch_schemas.entry import Entry
-from paylatch_schemas.money import format_amount
 from paylatch_schemas.payments import Signature, Terms
 from paylatch_schemas.statements import (
     ApprovalStatement,
     EndorsementStatement,
-    Statement,
+    FindingStatement,
     is_signed_by,
     parse_statement,
 )
 from paylatch_schemas.times import parse_time
-
-S = TypeVar("S", bound=Statement)
 
 
 @dataclass(slots=True)
@@ -37,7 +35,8 @@ class _OpenPayment:
 class Signatures:
     """Remembers only approvers and open payments, so memory does not grow with history."""
 
-    def __init__(self) -> None:
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
         self.checked = 0
         self.recoveries: list[int] = []
         self._approvers: dict[str, _Approver] = {}
@@ -45,6 +44,7 @@ class Signatures:
 
     def follow(self, entry: Entry) -> None:
         for event in entry.events:
+            self._findings.follow(event)
             match event:
                 case e.PaymentProposed():
                     self._payments[event.intent_id] = _OpenPayment(event.terms)
@@ -53,6 +53,9 @@ class Signatures:
                     payment.request, payment.approved = event, False
                 case e.ApprovalSigned():
                     self._check_approval(entry, event)
+                case e.FindingSigned():
+                    statement = self._signed_statement(entry, event.signed, FindingStatement)
+                    self._findings.check(entry, event, statement)
                 case e.PaymentAuthorized():
                     self._close_request(event)
                 case (
@@ -87,11 +90,7 @@ class Signatures:
         if request is None:
             raise Flaw(f"payment {event.intent_id!r} was not waiting for a signature")
         statement = self._signed_statement(entry, event.signed, ApprovalStatement)
-        try:
-            amount = format_amount(terms.amount_minor, terms.currency)
-        except ValueError:  # ISO 4217 has withdrawn the currency; the statement has its decimals.
-            amount = _with_decimals_of(statement.amount, terms.amount_minor)
-        _require_same(
+        require_same(
             statement,
             ApprovalStatement(
                 ledger_id=entry.ledger_id,
@@ -103,10 +102,13 @@ class Signatures:
                 payee=terms.payee,
                 rail=request.route.rail,
                 destination=request.route.destination,
-                amount=amount,
+                amount=amount_as_in(statement.amount, terms.amount_minor, terms.currency),
                 currency=terms.currency,
                 verdict=event.verdict,
                 reference=terms.reference,
+                refund_of=terms.refund_of,
+                reverses=terms.reverses,
+                original_ref=request.route.original_ref,
             ),
         )
         payment.approved = event.verdict == "approve"
@@ -115,7 +117,7 @@ class Signatures:
         earlier = self._approvers.get(event.approver)
         if event.endorsement is not None:
             statement = self._signed_statement(entry, event.endorsement, EndorsementStatement)
-            _require_same(
+            require_same(
                 statement,
                 EndorsementStatement(
                     ledger_id=entry.ledger_id,
@@ -171,15 +173,3 @@ class Signatures:
             raise Flaw(f"its statement had expired at {statement.expires_at}")
         self.checked += 1
         return statement
-
-
-def _with_decimals_of(example: str, minor: int) -> str:
-    places = len(example.partition(".")[2])
-    digits = str(minor).rjust(places + 1, "0")
-    return f"{digits[:-places]}.{digits[-places:]}" if places else digits
-
-
-def _require_same(signed: S, journaled: S) -> None:
-    fields = signed.__struct_fields__
-    if differing := [name for name in fields if getattr(signed, name) != getattr(journaled, name)]:
-        raise Flaw(f"the signed statement differs from the journal in {', '.join(differing)}")

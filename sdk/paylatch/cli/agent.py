@@ -23,23 +23,28 @@ def create(
     agent: AgentId,
     currency: Annotated[str, policy.CURRENCY],
     per_payment: Annotated[str, policy.PER_PAYMENT],
-    payee: Annotated[list[str], policy.PAYEE],
+    payee: Annotated[list[str] | None, policy.PAYEE] = None,
     daily: policy.Daily = None,
     monthly: policy.Monthly = None,
     approval_above: policy.ApprovalAbove = None,
     approval_ttl_s: policy.ApprovalTtl = None,
     recovery: policy.Recovery = None,
+    refunds: policy.Refunds = None,
+    refund_approval_above: policy.RefundApprovalAbove = None,
 ) -> None:
     """Create an agent with its policy, and print its token."""
+    if not (payee or refunds):
+        raise typer.BadParameter("name one, or give --refunds", param_hint="--payee")
     limits = given(
         currency=currency,
         per_payment=per_payment,
-        payees=payee,
+        payees=payee or [],
         daily=daily,
         monthly=monthly,
         approval_above=approval_above,
         approval_ttl_s=approval_ttl_s,
         recovery=recovery,
+        refunds=policy.refunds_after(None, refunds, refund_approval_above),
     )
     created = session.api.post(route("agents"), {"id": agent, "policy": limits})
     session.show_token(created, f"Created agent {agent}.")

@@ -1,27 +1,141 @@
 """`paylatch case`."""
 
+from http import HTTPStatus
 from operator import itemgetter
+from typing import Annotated, Final
 
 import typer
+from rich.text import Text
 
-from paylatch._http import route
-from paylatch.cli import output
+from paylatch._http import Api, Json, Problem, route
+from paylatch._text import visible
+from paylatch.cli import output, signing
+from paylatch.cli.arguments import given
+from paylatch.cli.payment_view import print_summary
 from paylatch.cli.session import Columns, Session, connected
+from paylatch_schemas.statements import FindingStatement
 
 app = typer.Typer()
+
+CaseId = Annotated[str, typer.Argument(help="The case's ID, such as case-17.")]
+
+_MEANINGS: Final = {
+    "unresolved": "The payment has not ended in the time that its rail allows.",
+    "manual_recovery": "Nothing ran, and the policy lets only a person act on that.",
+    "late_fence": "The rail cancelled the key, but may have paid it and forgotten.",
+    "late_payment": "Money moved after the rail had said that it would not.",
+    "conflicting_evidence": "The rail contradicts itself or the payment's terms.",
+    "paid_twice": "The rail reports a second payment. Only the first is in the books.",
+    "returned": "The provider undid the payment.",
+}
+
+
+def _due(case: Json) -> Text:
+    due = Text(visible(case["due_at"]))
+    return due.append(" OVERDUE", "bold red") if case["overdue"] else due
+
+
+_FIELDS: Columns = {
+    "Case": itemgetter("id"),
+    "Payment": itemgetter("intent_id"),
+    "Status": lambda case: output.state(case["status"]),
+    "Cause": itemgetter("cause"),
+    "Owner": itemgetter("owner"),
+    "Due": _due,
+}
 
 
 @app.command("list")
 @connected
 def list_cases(session: Session) -> None:
     """List open cases, the earliest due first."""
-    columns: Columns = {
-        "Case": itemgetter("id"),
-        "Payment": itemgetter("intent_id"),
-        "Status": lambda case: output.state(case["status"]),
-        "Cause": itemgetter("cause"),
-        "Owner": itemgetter("owner"),
-        "Due": itemgetter("due_at"),
-        "Overdue": itemgetter("overdue"),
+    session.show_list(session.api.items(route("cases")), "open cases", _FIELDS)
+
+
+@app.command()
+@connected
+def show(session: Session, case: CaseId) -> None:
+    """Show an open case, and why it needs a person."""
+    session.show(session.api.get(route("cases", case)), _print_case)
+
+
+@app.command()
+@connected
+def assign(
+    session: Session,
+    case: CaseId,
+    owner: Annotated[str, typer.Argument(help="Who looks into it.")],
+    due: Annotated[
+        str | None, typer.Option(metavar="TIME", help="In RFC 3339. Default: unchanged.")
+    ] = None,
+) -> None:
+    """Give a case to someone."""
+    assigned = session.api.post(route("cases", case, "assign"), given(owner=owner, due_at=due))
+    session.show(assigned, _print_case)
+
+
+@app.command()
+@connected
+def close(
+    session: Session,
+    case: CaseId,
+    note: Annotated[str, typer.Option(help="How you know. Kept outside the journal.")],
+    paid: Annotated[
+        str | None, typer.Option(metavar="REF", help="It was paid, with this provider's reference.")
+    ] = None,
+    not_paid: Annotated[bool, typer.Option("--not-paid", help="It was not paid.")] = False,
+    key: signing.KeyFile = None,
+    yes: signing.Yes = False,
+) -> None:
+    """Close a case with a finding, signed with your device key."""
+    if (paid is not None) == not_paid:
+        raise typer.BadParameter("give either --paid REF or --not-paid")
+    if not note.strip():
+        raise typer.BadParameter("say how you know", param_hint="--note")
+    api, device_key = session.api, signing.existing_key(key)
+    asked = {"finding": "not_paid" if not_paid else "paid", "provider_ref": paid}
+    text = api.get(route("cases", case, "statement"), asked)["statement"]
+    statement = signing.read_statement(text, FindingStatement, case=case, **asked)
+    approver = signing.approver_holding(api, device_key)
+    says = {
+        "Finding": statement.finding.replace("_", " "),
+        "Provider's reference": statement.provider_ref,
+        "Amount": f"{statement.amount} {statement.currency}",
+        "Intent": statement.intent_id,
+        "Sends so far": statement.sends,
+        "Case": statement.case,
+        "Account": statement.account,
+        "Valid until": statement.expires_at,
     }
-    session.show_list(session.api.items(route("cases")), "open cases", columns)
+    question = (
+        "Sign that it was not paid? It can then be paid again under a new ID."
+        if not_paid
+        else "Sign that it was paid?"
+    )
+    signing.obtain_consent(says, question, yes=yes)
+    signed = {"approver": approver, "statement": text, "signature": device_key.sign(text)}
+    session.show(_submit(api, statement, signed, note), print_summary)
+
+
+def _submit(api: Api, statement: FindingStatement, signed: Json, note: str) -> Json:
+    try:
+        return api.post(route("cases", statement.case, "findings"), {**signed, "note": note})
+    except Problem as problem:
+        # A case closes once, so the repeat after a lost answer is refused though it worked.
+        if problem.status == HTTPStatus.CONFLICT and any(
+            event["type"] == "finding_signed"
+            and event["signed"]["signature"] == signed["signature"]
+            for entry in api.items(route("payments", statement.intent_id, "entries"))
+            for event in entry["events"]
+        ):
+            return api.get(route("payments", statement.intent_id))
+        raise
+
+
+def _print_case(case: Json) -> None:
+    more = {
+        "Opened": case["opened_at"],
+        "Why": _MEANINGS.get(case["cause"]),
+        "Evidence": f"paylatch explain {case['intent_id']}",
+    }
+    output.print_fields({name: read(case) for name, read in _FIELDS.items()} | more)

@@ -1,4 +1,4 @@
-"""`paylatch pay`."""
+"""`paylatch pay`, `refund` and `reverse`."""
 
 from typing import Annotated, Final
 
@@ -15,25 +15,29 @@ EXIT_STILL_OPEN: Final = 4
 
 Wait = Annotated[bool, typer.Option("--wait", help="Wait for the rail's answer.")]
 Timeout = Annotated[int, typer.Option(metavar="SECONDS", min=0, help="How long --wait waits.")]
+Amount = Annotated[str, typer.Argument(help="Such as 45.00.")]
+Currency = Annotated[str, typer.Argument(help="Such as EUR.")]
+# Never made up here: running the command again would then pay again.
+NewId = Annotated[
+    str, typer.Option("--id", help="Your name for this payment. One ID pays at most once.")
+]
+Reference = Annotated[str | None, typer.Option(help="The invoice, order or ticket number.")]
+Description = Annotated[str | None, typer.Option(help="What it is for.")]
+ExpiresAt = Annotated[
+    str | None, typer.Option(metavar="TIME", help="No send starts after this RFC 3339 time.")
+]
 
 
 @connected
 def pay(
     session: Session,
     payee: Annotated[str, typer.Argument(help="The payee's ID.")],
-    amount: Annotated[str, typer.Argument(help="Such as 45.00.")],
-    currency: Annotated[str, typer.Argument(help="Such as EUR.")],
-    # Never made up here: running the command again would then pay again.
-    intent_id: Annotated[
-        str, typer.Option("--id", help="Your name for this payment. One ID pays at most once.")
-    ],
-    reference: Annotated[
-        str | None, typer.Option(help="The payee's invoice or order number.")
-    ] = None,
-    description: Annotated[str | None, typer.Option(help="What it is for.")] = None,
-    expires_at: Annotated[
-        str | None, typer.Option(metavar="TIME", help="No send starts after this RFC 3339 time.")
-    ] = None,
+    amount: Amount,
+    currency: Currency,
+    intent_id: NewId,
+    reference: Reference = None,
+    description: Description = None,
+    expires_at: ExpiresAt = None,
     wait: Wait = False,
     timeout: Timeout = 60,
 ) -> None:
@@ -41,15 +45,52 @@ def pay(
 
     Exits 3 if it ended unpaid, and 4 if it is still open after --wait.
     """
-    intent = given(
-        intent_id=intent_id,
-        payee=payee,
-        amount=amount,
-        currency=currency,
-        reference=reference,
-        description=description,
-        expires_at=expires_at,
-    )
+    terms = given(payee=payee, amount=amount, currency=currency, reference=reference)
+    intent = given(intent_id=intent_id, description=description, expires_at=expires_at) | terms
+    report_outcome(session, session.api.post(route("payments"), intent), timeout if wait else None)
+
+
+@connected
+def refund(
+    session: Session,
+    charge: Annotated[str, typer.Argument(help="The registered charge.")],
+    amount: Amount,
+    currency: Currency,
+    intent_id: NewId,
+    reference: Reference = None,
+    description: Description = None,
+    expires_at: ExpiresAt = None,
+    wait: Wait = False,
+    timeout: Timeout = 60,
+) -> None:
+    """Propose to refund all or part of a customer's charge, with an agent's token.
+
+    Exits 3 if it ended unpaid, and 4 if it is still open after --wait.
+    """
+    terms = given(refund_of=charge, amount=amount, currency=currency, reference=reference)
+    intent = given(intent_id=intent_id, description=description, expires_at=expires_at) | terms
+    report_outcome(session, session.api.post(route("payments"), intent), timeout if wait else None)
+
+
+@connected
+def reverse(
+    session: Session,
+    payment: Annotated[str, typer.Argument(help="One of this agent's settled payments.")],
+    amount: Amount,
+    currency: Currency,
+    intent_id: NewId,
+    reference: Reference = None,
+    description: Description = None,
+    expires_at: ExpiresAt = None,
+    wait: Wait = False,
+    timeout: Timeout = 60,
+) -> None:
+    """Propose to take all or part of a payment back, with an agent's token. A person signs.
+
+    Exits 3 if it ended unpaid, and 4 if it is still open after --wait.
+    """
+    terms = given(reverses=payment, amount=amount, currency=currency, reference=reference)
+    intent = given(intent_id=intent_id, description=description, expires_at=expires_at) | terms
     report_outcome(session, session.api.post(route("payments"), intent), timeout if wait else None)
 
 

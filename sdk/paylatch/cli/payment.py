@@ -33,7 +33,7 @@ def list_payments(
     columns: Columns = {
         "Payment": itemgetter("intent_id"),
         "Agent": itemgetter("agent"),
-        "Payee": itemgetter("payee"),
+        "Payee": payment_view.counterparty,
         "Amount": payment_view.money,
         "Status": payment_view.status,
         "Reason": itemgetter("reason"),

@@ -14,6 +14,14 @@ def money(payment: Json) -> str:
     return f"{payment['amount']} {payment['currency']}"
 
 
+def counterparty(payment: Json) -> str | None:
+    if charge := payment.get("refund_of"):
+        return f"refund of {charge}"
+    if original := payment.get("reverses"):
+        return f"reversal of {original}"
+    return payment.get("payee")
+
+
 def status(payment: Json) -> Text:
     text = output.state(payment["status"])
     if payment["frozen"]:
@@ -24,13 +32,18 @@ def status(payment: Json) -> Text:
 def print_summary(payment: Json, *, indent: int = 0) -> None:
     objections = [check["detail"] for check in payment["checks"] if check["outcome"] != "pass"]
     is_explained = payment["status"] in ("denied", "awaiting_approval")
+    is_certain = payment.get("reason") == "duplicate_reference"
+    repeats = "Duplicate of" if is_certain else "Looks like"
     fields = {
         "Payment": payment["intent_id"],
         "Status": status(payment),
         "Reason": payment.get("reason"),
         "Why": Text("\n".join(map(visible, objections))) if is_explained else None,
+        repeats: payment.get("duplicate_of"),
         "Amount": money(payment),
         "Payee": payment.get("payee"),
+        "Refund of charge": payment.get("refund_of"),
+        "Reverses payment": payment.get("reverses"),
         "Agent": payment["agent"],
         "Reference": payment.get("reference"),
         "Description": payment.get("description"),
@@ -77,13 +90,14 @@ def _proposal(event: Json) -> str:
 
 
 def _signing(event: Json) -> str:
-    signed = event["signed"]
-    return f"{event['verdict']}, by {signed['approver']} on {signed['device']}"
+    signed, word = event["signed"], event.get("verdict") or event["finding"]
+    return f"{word}, by {signed['approver']} on {signed['device']}"
 
 
 def _send(event: Json) -> str:
     order = event["order"]
-    return f"on {event['rail']['name']} to {order.get('destination')}, key {order['key']}"
+    way = f"undoing {ref}" if (ref := order.get("refund_of")) else f"to {order.get('destination')}"
+    return f"on {event['rail']['name']} {way}, key {order['key']}"
 
 
 def _evidence(event: Json) -> str:
@@ -98,4 +112,6 @@ _DETAILS: Final[Mapping[str, Callable[[Json], str]]] = {
     "evidence_recorded": _evidence,
     "payment_settled": lambda event: event["provider_ref"],
     "case_opened": lambda event: f"{event['cause']}, for {event['owner']}",
+    "case_assigned": lambda event: f"to {event['owner']}",
+    "finding_signed": _signing,
 }

@@ -23,6 +23,7 @@ class Removable(StrEnum):
     DAILY = "daily"
     MONTHLY = "monthly"
     APPROVAL_ABOVE = "approval-above"
+    REFUND_APPROVAL_ABOVE = "refund-approval-above"
 
 
 def _flag(metavar: str | None, help: str) -> Any:
@@ -41,6 +42,29 @@ ApprovalTtl = Annotated[int | None, _flag("SECONDS", "How long a payment waits f
 Recovery = Annotated[
     RecoveryMode | None, _flag(None, "Under manual, nothing is resent after an unknown outcome.")
 ]
+Refunds = Annotated[
+    bool | None,
+    typer.Option(
+        "--refunds/--no-refunds", help="Whether it may refund charges.", rich_help_panel="Policy"
+    ),
+]
+RefundApprovalAbove = Annotated[str | None, _flag("AMOUNT", "Larger refunds need a signature.")]
+
+
+def refunds_after(present: Json | None, allowed: bool | None, threshold: str | None) -> Json | None:
+    """A policy's `refunds` once the flags are applied. A threshold alone grants nothing."""
+    if allowed is False or (allowed is None and present is None):
+        if threshold is not None:
+            raise PaylatchError("--refund-approval-above needs --refunds.")
+        return None
+    return (present or {}) | given(approval_above=threshold)
+
+
+def _describe_refunds(refunds: Json | None) -> str:
+    if refunds is None:
+        return "not allowed"
+    threshold = refunds.get("approval_above")
+    return f"allowed, with approval above {threshold}" if threshold else "allowed"
 
 
 def policy_fields(policy: Json) -> dict[str, object]:
@@ -53,6 +77,7 @@ def policy_fields(policy: Json) -> dict[str, object]:
         "Approval above": policy.get("approval_above") or "never asked",
         "Approval expires after": f"{policy['approval_ttl_s']} s",
         "Recovery": policy["recovery"],
+        "Refunds": _describe_refunds(policy.get("refunds")),
     }
 
 
@@ -87,7 +112,9 @@ def set_policy(
     approval_above: ApprovalAbove = None,
     approval_ttl_s: ApprovalTtl = None,
     recovery: Recovery = None,
-    unset: Annotated[list[Removable] | None, _flag(None, "Remove a cap or the threshold.")] = None,
+    refunds: Refunds = None,
+    refund_approval_above: RefundApprovalAbove = None,
+    unset: Annotated[list[Removable] | None, _flag(None, "Remove a cap or a threshold.")] = None,
 ) -> None:
     """Change what the flags name and keep the rest. It applies to unsent payments too."""
     changes = given(
@@ -100,14 +127,19 @@ def set_policy(
         approval_ttl_s=approval_ttl_s,
         recovery=recovery,
     )
-    if not (changes or add_payee or remove_payee or unset):
+    named = changes | given(refunds=refunds, refund_approval_above=refund_approval_above)
+    if not (named or add_payee or remove_payee or unset):
         raise PaylatchError("Name something to change, such as --daily 500.")
     path = route("agents", agent, "policy")
     policy = session.api.get(path) | changes
+    policy["refunds"] = refunds_after(policy.get("refunds"), refunds, refund_approval_above)
     for flag in unset or ():
-        if (field := flag.replace("-", "_")) in changes:
+        if (field := flag.replace("-", "_")) in named:
             raise PaylatchError(f"Give either --{flag} or --unset {flag}, not both.")
-        policy.pop(field, None)
+        if flag is not Removable.REFUND_APPROVAL_ABOVE:
+            policy.pop(field, None)
+        elif policy["refunds"] is not None:
+            policy["refunds"].pop("approval_above", None)
     policy["payees"] = _edited(policy["payees"], add_payee or [], remove_payee or [])
     session.show(session.api.put(path, policy), _print_policy)
 

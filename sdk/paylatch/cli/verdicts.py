@@ -9,7 +9,7 @@ import typer
 from paylatch._device_key import DeviceKey
 from paylatch._errors import PaylatchError
 from paylatch._http import Api, Json, Problem, route
-from paylatch.cli import signing
+from paylatch.cli import output, signing
 from paylatch.cli.pay import Timeout, Wait, report_outcome
 from paylatch.cli.payment_view import print_summary
 from paylatch.cli.session import Session, connected
@@ -72,6 +72,9 @@ def _sign(
         "Verdict": statement.verdict,
         "Amount": f"{statement.amount} {statement.currency}",
         "Payee": statement.payee,
+        "Refund of charge": statement.refund_of,
+        "Reverses payment": statement.reverses,
+        "Original at the provider": statement.original_ref,
         "Destination": statement.destination,
         "Rail": statement.rail,
         "Reference": statement.reference,
@@ -80,9 +83,18 @@ def _sign(
         "Account": statement.account,
         "Valid until": statement.expires_at,
     }
-    signing.obtain_consent(says, f"Sign to {verdict} this payment?", yes=yes)
+    _print_objections(api.get(route("payments", intent_id)))
+    kind = "refund" if statement.refund_of else "reversal" if statement.reverses else "payment"
+    signing.obtain_consent(says, f"Sign to {verdict} this {kind}?", yes=yes)
     signed = {"approver": approver, "statement": text, "signature": key.sign(text)}
     return _submit(api, intent_id, signed)
+
+
+def _print_objections(payment: Json) -> None:
+    """Not part of the statement, but nobody should approve a likely repeat unawares."""
+    output.remark("The gateway says that it waits because:", "bold")
+    why = {c["rule"]: c["detail"] for c in payment["checks"] if c["outcome"] != "pass"}
+    output.print_fields(why | {"May repeat": payment.get("duplicate_of")}, indent=2, stderr=True)
 
 
 def _look_up_approver(api: Api, key: DeviceKey) -> str:

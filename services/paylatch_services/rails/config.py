@@ -26,6 +26,11 @@ _FIXES: Final = {
     "inquire_after_s": "give seconds, such as 2",
     "case_after_s": "give seconds, such as 900",
 }
+_RETENTION_NEEDED: Final = (
+    "'can_cancel' needs 'key_retention_s', because a service that has forgotten a paid key would "
+    "call it cancelled; give the seconds for which it remembers a key, or 0 if it does not "
+    "deduplicate and its lookups and cancels last for ever"
+)
 
 
 class RailConfig(BaseModel):
@@ -81,7 +86,7 @@ def load_rails(path: Path) -> dict[str, RailConfig]:
                 "name it with 1 to 128 of A-Z a-z 0-9 . _ : -"
             )
         try:
-            rails[name] = RailConfig.model_validate(
+            rail = rails[name] = RailConfig.model_validate(
                 {field: item.value for field, item in section.value.items()}
             )
         except ValidationError as invalid:
@@ -91,6 +96,11 @@ def load_rails(path: Path) -> dict[str, RailConfig]:
                 mistakes.append(
                     f"{path}, line {line}: rail {mention(name)}: {_explain(field, section)}"
                 )
+            continue
+        # Left out, it would mean that a cancel can be believed for ever, which is the unsafe side.
+        if rail.can_cancel and "key_retention_s" not in section.value:
+            line = section.value["can_cancel"].line
+            mistakes.append(f"{path}, line {line}: rail {mention(name)}: {_RETENTION_NEEDED}")
     if mistakes:
         raise ValueError("\n".join(mistakes))
     return rails

@@ -36,13 +36,7 @@ class HttpRail:
         self._session: aiohttp.ClientSession | None = None
 
     async def send(self, order: Order, not_after_ms: int) -> Answer:
-        headers = {
-            "Content-Type": "application/json",
-            "Idempotency-Key": order.key,
-            "Paylatch-Not-After": format_time(not_after_ms),
-        }
-        # As a dict, so that absent fields are sent as null.
-        body = msgspec.json.encode(msgspec.structs.asdict(order))
+        headers, body = encode_send(order, not_after_ms)
         return await self._call("send", order.key, "POST", "/payments", headers, body)
 
     async def inquire(self, key: str) -> Answer:
@@ -118,6 +112,17 @@ class HttpRail:
             # aiohttp repeats a GET whose connection drops, and has no public switch for that.
             self._session._retry_connection = False
         return self._session
+
+
+def encode_send(order: Order, not_after_ms: int) -> tuple[dict[str, str], bytes]:
+    headers = {
+        "Content-Type": "application/json",
+        "Idempotency-Key": order.key,
+        "Paylatch-Not-After": format_time(not_after_ms),
+    }
+    # As a dict, so that absent fields are sent as null.
+    body = msgspec.json.encode(msgspec.structs.asdict(order))
+    return headers, body
 
 
 async def _read_bounded(response: aiohttp.ClientResponse) -> bytes:

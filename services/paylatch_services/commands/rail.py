@@ -1,0 +1,125 @@
+"""`paylatch rail`."""
+
+import asyncio
+import json
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from paylatch._errors import PaylatchError
+from paylatch.cli import output
+from paylatch.cli.session import AsJson
+from paylatch_schemas.money import format_money, parse_amount
+from paylatch_services.proving.rail_check.probe import Probe, Terms, UsedKey
+from paylatch_services.proving.rail_check.report import Report
+from paylatch_services.proving.rail_check.survey import MOST_SENDS, MOST_SENDS_FOR_WAIT, survey
+from paylatch_services.rails import load_rails
+
+app = typer.Typer()
+
+
+def _finite(seconds: float) -> float:
+    if not math.isfinite(seconds):
+        raise typer.BadParameter("give a number of seconds")
+    return seconds
+
+
+def _seconds(help: str) -> object:
+    return typer.Option(metavar="SECONDS", min=0, callback=_finite, help=help)
+
+
+@app.command()
+def check(
+    rails_file: Annotated[Path, typer.Argument(help="The rails file.")],
+    rail: Annotated[str, typer.Argument(help="A rail in it, in a test environment.")],
+    source: Annotated[str, typer.Option(help="The account that pays.")],
+    destination: Annotated[str, typer.Option(help="The address that is paid.")],
+    currency: Annotated[str, typer.Option(metavar="CODE", help="Such as EUR.")],
+    amount: Annotated[
+        str | None, typer.Option(help="Of each payment. Default: one minor unit.")
+    ] = None,
+    wait: Annotated[float, _seconds("Try a key again after this long.")] = 0,
+    patience: Annotated[float, _seconds("How long a payment may take to end.")] = 30,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Pay without asking.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Send a few tiny real payments, to learn which guarantees a rail keeps.
+
+    Exits 1 if it broke one that the file declares, or could not be checked.
+    """
+    try:
+        rails = load_rails(rails_file)
+        amount_minor = 1 if amount is None else parse_amount(amount, currency)
+        each = format_money(amount_minor, currency)
+    except ValueError as error:
+        raise PaylatchError(str(error).replace("\n", " | ")) from None
+    if rail not in rails:
+        raise PaylatchError(f"{rails_file} has no rail {rail!r}. It has: {', '.join(rails)}.")
+    for option, text in (("--source", source), ("--destination", destination)):
+        if not (text.strip() and text.isprintable()):
+            raise typer.BadParameter("give one line of text", param_hint=option)
+    sends = MOST_SENDS + (MOST_SENDS_FOR_WAIT if wait else 0)
+    output.remark(
+        f"This sends up to {sends} real payments of {each} (one of them a minor unit more), "
+        f"at most {format_money(sends * amount_minor + 1, currency)} in all, "
+        f"from {source} to {destination} through {rails[rail].url}. "
+        "No policy applies and no journal records them."
+    )
+    if not (yes or _agrees()):
+        raise PaylatchError("Nothing was sent.")
+
+    probe = Probe(rail, rails[rail], Terms(source, destination, amount_minor, currency), patience)
+    try:
+        report = asyncio.run(survey(probe, wait))
+    except KeyboardInterrupt:
+        keys = ", ".join(used.key for used in probe.keys)
+        raise PaylatchError(f"Stopped. Money may have moved under these keys: {keys}.") from None
+    if as_json:
+        output.print_json(asdict(report))
+    else:
+        _print_report(report)
+    if report.broken_declarations or not report.completed:
+        raise typer.Exit(1)
+
+
+def _agrees() -> bool:
+    try:
+        return typer.confirm("Is this a test environment, and may they be sent?", err=True)
+    except typer.Abort:
+        return False
+
+
+def _print_report(report: Report) -> None:
+    output.print_rows(
+        ("Guarantee", "Declared", "Verdict", "Seen"),
+        ((g.says, g.declared, output.state(g.verdict), g.detail) for g in report.guarantees),
+    )
+    output.heading("Not seen from outside")
+    for limit in report.not_seen:
+        output.paragraph(limit, indent=2)
+    _print_keys(report.keys)
+    if report.settings:
+        output.heading("Settings that these findings support")
+    for setting in report.settings:
+        value = "?" if setting.value is None else json.dumps(setting.value)
+        output.paragraph(f"{setting.name}: {value}  # {setting.because}", indent=2)
+    output.say("")
+    if broken := report.broken_declarations:
+        output.say(f"The rail broke {len(broken)} of its declared guarantees.", "bold red")
+    elif not report.completed:
+        output.say("The check stopped early: it needs a payment and lookups that work.", "bold red")
+    else:
+        untested = sum(g.declared and g.verdict == "not tested" for g in report.guarantees)
+        output.say(f"No declared guarantee was broken; {untested} went untested.", "bold")
+
+
+def _print_keys(keys: list[UsedKey]) -> None:
+    output.heading("Keys to compare with the provider's own record")
+    output.print_rows(
+        ("Key", "Intent", "Payments at most, if every guarantee holds"),
+        ((used.key, used.intent_id, used.payments_at_most) for used in keys),
+        indent=2,
+    )

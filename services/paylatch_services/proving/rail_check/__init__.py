@@ -1,0 +1,1 @@
+"""Learns from the outside which guarantees an HTTP rail keeps."""

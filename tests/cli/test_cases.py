@@ -1,0 +1,44 @@
+import pytest
+
+from paylatch_services.sandbox.client import SandboxClient
+from tests.cli.terminal import as_json, ok, refused, run
+from tests.rails.samples import wait_until
+
+
+@pytest.fixture
+def case(account, stack):
+    """The bank paid and then returned the payment that is named after the account."""
+    ok("approver", "enrol", "maria", "--device", "laptop")
+    ok(*account.pay(account.id, "45"), "--wait")
+    with SandboxClient(stack.bank_url, stack.bank_secret) as bank:
+        bank.return_payment(bank.transfers(account.id)[0].key)
+    wait_until(lambda: as_json("case", "list")["items"])
+    return as_json("case", "list")["items"][0]["id"]
+
+
+def test_an_overdue_case_is_flagged(case):
+    assert "OVERDUE" not in ok("case", "list")
+
+    ok("case", "assign", case, "jonas", "--due", "2020-01-01T00:00:00Z")
+
+    wait_until(lambda: "OVERDUE" in ok("case", "list"))
+    assert all(fact in ok("case", "show", case) for fact in ("jonas", "undid the payment"))
+
+
+def test_a_signed_finding_closes_a_case_and_is_explained(case, account):
+    close = ("case", "close", case, "--note", "Saw it\x1b[2J come back")
+    assert run(*close).code == run(*close, "--paid", "x", "--not-paid").code == 2
+    assert "was returned" in refused(*close, "--paid", "sbx_1", "--yes")
+    assert "Nothing was signed" in run(*close, "--not-paid", typed="n\n").err
+
+    signed = run(*close, "--not-paid", typed="y\n")
+
+    assert signed.code == 0
+    assert all(fact in signed.err for fact in ("not paid", "45.00 EUR", account.id, case))
+    assert as_json("case", "list")["items"] == []
+    story = ok("explain", account.id)
+    for fact in ("ops proposed 45.00 EUR", "first send", "maria signed", r"it\x1b[2J come back"):
+        assert fact in story
+    assert "not_paid, by maria on laptop" in ok("payment", "show", account.id)
+    ok("audit", "export", "audit.jsonl")
+    assert as_json("audit", "verify", "audit.jsonl")["signatures"] == 1
