@@ -1,5 +1,6 @@
 """Finds a payment that comes again under a new ID, as it does when a model retries."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
@@ -11,6 +12,11 @@ from paylatch_streams.core.payment import OPEN, STANDING, Payment, Status
 
 LOOKALIKE_WINDOW_MS: Final = 600_000
 
+# Invisible, though not in category Cf: the grapheme joiner, fillers and variation selectors.
+_IGNORABLE: Final = re.compile(
+    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\ufe00-\ufe0f\U000e0100-\U000e01ef]"
+)
+
 
 @lru_cache(maxsize=1024)
 def comparable(reference: str | None) -> str:
@@ -19,7 +25,7 @@ def comparable(reference: str | None) -> str:
         "NFKC", unicodedata.normalize("NFKC", reference or "").casefold()
     )
     visible = (c for c in folded if not c.isspace() and unicodedata.category(c) != "Cf")
-    return "".join(visible).lstrip("#")
+    return unicodedata.normalize("NFC", _IGNORABLE.sub("", "".join(visible))).lstrip("#")
 
 
 def _reference_key(terms: Terms) -> str | None:
