@@ -86,7 +86,8 @@ def _names_its_permit(payment: Payment, evidence: Evidence) -> bool:
 
 def _disputes_ending(payment: Payment, evidence: Evidence) -> bool:
     """Nobody asks about a payment that has ended, so such news must reach a person."""
-    if payment.status is Status.CANCELLED:
+    found_unpaid = payment.status is Status.FAILED and payment.reason == "found_not_paid"
+    if payment.status is Status.CANCELLED or found_unpaid:
         return (evidence.answer.result, evidence.key) == ("pending", KeyHistory(payment).key)
     return (evidence.answer.result, evidence.key) == ("failed", payment.paid_key)
 
