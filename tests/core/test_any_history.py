@@ -62,11 +62,11 @@ class Bank:
 class History:
     """Random steps by everyone. Calls and reports are delayed, lost, repeated and reordered."""
 
-    def __init__(self, seed, *, honest):
+    def __init__(self, seed, *, honest, references=()):
         self.chance = random.Random(seed)
         self.ledger = Ledger.ready("2026-03-30T22:00:00Z", RAILS[seed % 3], **CAPS)
         self.bank = Bank(self.ledger, self.chance)
-        self.honest = honest
+        self.honest, self.references = honest, references
         self.intents, self.calls, self.reports = [], [], []
         steps = [self.propose, self.decide, self.manage, self.wait, self.crash]
         steps += [self.take_work, self.call, self.report]
@@ -76,6 +76,8 @@ class History:
     def propose(self):
         self.intents.append(f"p{len(self.intents)}")
         claims = self.chance.choice([{}, {}, {"expires_at_ms": self.ledger.now_ms + MINUTE}])
+        if self.references:
+            claims["reference"] = self.chance.choice(self.references)
         self.ledger.propose(self.intents[-1], self.chance.choice(["10", "30", "80"]), **claims)
 
     def decide(self):
@@ -173,9 +175,23 @@ def test_an_honest_bank_pays_at_most_once_and_within_authority(seed):
     assert max(by_day.values()) <= 400_00
 
 
+@pytest.mark.parametrize("rail", range(len(RAILS)))
+def test_an_honest_bank_pays_a_reference_once_however_often_it_is_proposed(rail):
+    paid, reasons = Counter(), Counter()
+    for seed in range(rail, 18, len(RAILS)):
+        history = History(seed, honest=True, references=["1", "#1", "2", "# 2", "3", "4", "5"])
+        for payment in history.payments():
+            paid[seed, payment.terms.reference[-1]] += history.bank.paid[payment.intent_id]
+            reasons[payment.reason] += 1
+
+    assert max(paid.values()) == 1
+    assert min(paid.total(), reasons["duplicate_reference"]) >= 10, "too little happened to tell"
+
+
+@pytest.mark.parametrize("references", [(), (None, "1", "2", "3")])
 @pytest.mark.parametrize("seed", range(18))
-def test_whatever_a_rail_says_the_journal_alone_rebuilds_the_same_rows(seed):
-    history = History(seed, honest=False)
+def test_whatever_a_rail_says_the_journal_alone_rebuilds_the_same_rows(seed, references):
+    history = History(seed, honest=False, references=references)
     ledger, replayed = history.ledger, MemoryRows()
     live = copy.deepcopy(history.payments())
 
