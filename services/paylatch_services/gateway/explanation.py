@@ -159,7 +159,8 @@ def _evidence(seen: Observation) -> EvidenceView:
     details = []
     if answer.result in CLAIMS_PAYMENT:
         details.append(f"reference {answer.provider_ref or 'missing'}")
-        details.append(f"{answer.amount_minor} minor units of {answer.currency}")
+        amount = f"{answer.amount_minor} minor units of {answer.currency or 'no named currency'}"
+        details.append("amount missing" if answer.amount_minor is None else amount)
     if answer.reason:
         details.append(answer.reason)
     detail = f" ({', '.join(details)})" if details else ""
