@@ -134,6 +134,27 @@ class Account:
         signed = self.signed(intent_id, verdict, device)
         return ok(self.owner.post(f"/v1/payments/{intent_id}/approvals", signed))
 
+    def case(self, intent_id):
+        """Waits until the payment has a case."""
+        case_id = eventually(lambda: self.owner.payment(intent_id)["case"])
+        return ok(self.owner.get(f"/v1/cases/{case_id}"))
+
+    def signed_finding(self, case, **finding):
+        """Waits while it is too early for the finding."""
+
+        def statement():
+            response = self.owner.get(f"/v1/cases/{case['id']}/statement", **finding)
+            return response.json().get("code") != "too_early" and ok(response)["statement"]
+
+        return self.dana.sign(eventually(statement))
+
+    def close_case(self, case, note="Asked the bank", **finding):
+        body = {**self.signed_finding(case, **finding), "note": note}
+        return ok(self.owner.post(f"/v1/cases/{case['id']}/findings", body))
+
+    def explain(self, intent_id):
+        return ok(self.owner.get(f"/v1/payments/{intent_id}/explain"))
+
     def budget(self, agent="ops"):
         return ok(self.owner.get(f"/v1/agents/{agent}/budget"))
 
@@ -144,6 +165,9 @@ class Account:
         entries = map(json.loads, self.export().splitlines())
         return [event for entry in entries for event in entry["events"] if event["type"] == kind]
 
+    def transfers(self, bank):
+        return [each for each in bank.transfers() if each.source == self.source]
+
     def paid(self, bank):
         """The intent IDs of this account's transfers, by the bank's own record."""
-        return sorted(each.intent_id for each in bank.transfers() if each.source == self.source)
+        return sorted(each.intent_id for each in self.transfers(bank))

@@ -2,6 +2,7 @@ import pytest
 
 from paylatch_services.sandbox.client import SandboxClient
 from tests.system.api import Account
+from tests.system.rig import Rig
 
 
 @pytest.fixture
@@ -14,3 +15,10 @@ def bank(stack):
     with SandboxClient(stack.bank_url, stack.bank_secret) as client:
         yield client
         client.clear_faults()
+
+
+@pytest.fixture(scope="session")
+def rig(start_stack, tmp_path_factory):
+    with Rig() as running:
+        running.start(start_stack, tmp_path_factory.mktemp("rig"))
+        yield running
