@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from rich.console import Console
 
-_console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+_console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def say(message: str) -> None:
