@@ -1,8 +1,10 @@
 """A shard's transactional producer. Opening one fences every earlier writer of the shard."""
 
+import logging
 import time
 from typing import Any, Final, Self
 
+import structlog
 from confluent_kafka import KafkaError, Message
 
 from paylatch_schemas.record import canonical
@@ -12,6 +14,25 @@ from paylatch_streams.kafka.topics import Lane, Topic
 from paylatch_streams.store import Bookmark
 
 _SLOW_COMMIT_S: Final = 3.0
+_SYSLOG_INFO: Final = 6
+
+_log: Final = structlog.get_logger()
+
+
+class _ConnectionWatch(logging.Logger):
+    """librdkafka repeats a commit whose connection was closed, and tells only its log."""
+
+    def __init__(self) -> None:
+        super().__init__("writer")
+        self.saw_a_loss = False
+
+    def handle(self, record: logging.LogRecord) -> None:
+        message = record.getMessage()
+        if message.startswith("FAIL") and not self.saw_a_loss:
+            self.saw_a_loss = True
+            _log.warning("a connection to Kafka was lost; restoring", cause=message)
+        elif record.levelno >= logging.ERROR and not self.saw_a_loss:
+            _log.error("the Kafka client reports an error", cause=message)
 
 
 class Writer:
@@ -23,15 +44,16 @@ class Writer:
         self._last: tuple[Sealed, dict[str, bytes]] | None = None
         self._last_offset = -1
         self.in_transaction = False
-        # A commit that was silently repeated may still be on its way, and could end the next
-        # transaction halfway. Only a new producer's epoch shuts it out.
-        self.is_suspect = False
+        self._had_trouble = False
+        self._connections = _ConnectionWatch()
         self._producer = cluster.producer(
             {
                 "transactional.id": cluster.name(f"ledger-{shard}"),
                 "transaction.timeout.ms": 10_000,
                 "linger.ms": 5,  # A commit flushes at once, so this only batches.
                 "error_cb": self._on_error,
+                "logger": self._connections,
+                "log_level": _SYSLOG_INFO,
             }
         )
         self._producer.init_transactions(TIMEOUT_S)
@@ -42,6 +64,13 @@ class Writer:
     def __exit__(self, *_: object) -> None:
         self._producer.purge()
         del self._producer  # Its callback refers back to this object, which would keep it alive.
+
+    @property
+    def is_suspect(self) -> bool:
+        """A commit that was silently repeated may still be on its way, and could end the next
+        transaction halfway. Only a new producer's epoch shuts it out.
+        """
+        return self._had_trouble or self._connections.saw_a_loss
 
     def append(self, sealed: Sealed, positions: dict[str, bytes]) -> None:
         entry = sealed.entry
@@ -71,7 +100,7 @@ class Writer:
         self._producer.poll(0)
         self.in_transaction = False
         if time.monotonic() - started > _SLOW_COMMIT_S:
-            self.is_suspect = True
+            self._had_trouble = True
         return last and Bookmark(self._last_offset, last[0].entry.hash, positions)
 
     def _produce(self, topic: Topic, value: bytes, **options: Any) -> None:
@@ -85,4 +114,4 @@ class Writer:
             self._last_offset = offset_of(record)
 
     def _on_error(self, _error: KafkaError) -> None:
-        self.is_suspect = True
+        self._had_trouble = True
