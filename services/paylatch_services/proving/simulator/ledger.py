@@ -23,7 +23,7 @@ CONTROLS: Final = 0
 PROPOSALS: Final = 1
 
 _CRASH_ODDS: Final = 0.002  # At each point of each step that commits.
-_MOST_STEPS_AT_ONE_TIME: Final = 1000
+_MOST_STEPS_AT_ONE_TIME: Final = 50
 
 
 class Heard(NamedTuple):

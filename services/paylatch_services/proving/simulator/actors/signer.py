@@ -47,7 +47,9 @@ class Signer(Actor):
         self.act()
 
     def _is_ripe(self, intent: Intent) -> bool:
-        has_waited = self.stage.now_ms >= intent.active_since_ms + _LOOKS_AFTER_MS
+        # A hidden key is left until it is forgotten, so that the ledger meets a late fence.
+        since_ms = (intent.hidden_by_bank and intent.key_expires_ms) or intent.active_since_ms
+        has_waited = self.stage.now_ms >= since_ms + _LOOKS_AFTER_MS
         box = self.office.model.boxes[intent.account]
         return has_waited and why_a_person_is_needed(box, intent, self.stage.now_ms) is not None
 

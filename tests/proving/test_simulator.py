@@ -1,0 +1,97 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from paylatch.cli.catalogue import build_app
+from paylatch_schemas.entry import unseal
+from paylatch_services.proving.simulator.run import simulate
+from paylatch_services.sandbox.faults import Fault
+from paylatch_streams.core.rules import repeats
+
+
+def run_command(*arguments):
+    return CliRunner().invoke(build_app("simulate"), ["simulate", *arguments])
+
+
+@pytest.fixture(scope="module")
+def report():
+    return simulate(2500, seed=1)
+
+
+def test_every_promise_holds(report):
+    failure = report.failure
+    assert failure is None, f"{failure.cause}\nTo see it again: {failure.rerun}"
+    assert report.payments >= 2500
+
+
+def test_the_faults_strike_and_the_work_gets_done(report):
+    figures = report.figures()
+    bank = {f"bank.{fault}" for fault in Fault if fault is not Fault.FORGET_KEY}
+    ledger = {f"ledger.crash_before_{step}" for step in ("commit", "saving", "replying")}
+    others = {"network.dropped", "network.repeated", "settler.crash", "settler.stall"}
+
+    assert bank | ledger | others <= figures["fault"].keys()
+    assert figures["send"].keys() == {"first", "none_ran", "fenced", "key_honoured"}
+    assert figures["sent_to"].keys() == {"keeps", "cancels", "neither"}
+    assert figures["finding"].keys() == {"paid", "not_paid"}
+    assert {"daily_limit", "duplicate_reference", "refund"} <= figures["stopped"].keys()
+    assert {"refunds", "reversals"} <= figures["work"].keys()
+    assert figures["outcome"]["settled"] > report.payments / 2
+
+
+def test_a_late_fence_is_met_and_survived():
+    report = simulate(1, seed=44)
+
+    assert report.failure is None
+    assert report.figures()["case"]["late_fence"] > 0
+
+
+def test_a_seed_gives_the_same_journal_in_any_process():
+    def digest_with(hash_seed):
+        command = [sys.executable, "-m", "paylatch", "simulate", "--payments=1", "--seed=7"]
+        environment = os.environ | {"PYTHONHASHSEED": hash_seed}
+        done = subprocess.run([*command, "--json"], env=environment, capture_output=True)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)["digest"]
+
+    assert digest_with("1") == digest_with("2") == simulate(1, seed=7).digest
+
+
+def test_another_seed_gives_another_journal_and_a_readable_report():
+    result = run_command("--payments=1", "--seed=8")
+
+    assert result.exit_code == 0
+    assert "Every promise held." in result.stdout
+    assert simulate(1, seed=7).digest not in result.stdout
+
+
+def test_a_failure_says_how_to_see_it_again(monkeypatch, tmp_path):
+    monkeypatch.setattr(repeats.DuplicateReference, "judge", lambda *_: None)
+    journal = tmp_path / "journal.jsonl"
+
+    first = run_command("--seed=3", "--json", f"--journal={journal}")
+    failure = json.loads(first.stdout)["failure"]
+    again = run_command(*failure["rerun"].split()[2:])
+
+    assert (first.exit_code, again.exit_code) == (1, 1)
+    assert (failure["seed"], failure["promise"]) == (3, "never twice")
+    assert f"Seed 3 failed at {failure['at']}: {failure['cause']}" in again.stderr
+    assert unseal(journal.read_bytes().splitlines()[-1]).at == failure["at"]
+
+
+def test_an_error_in_the_core_is_reported_with_its_seed(monkeypatch):
+    monkeypatch.setattr(repeats.DuplicateReference, "judge", lambda *_: 1 / 0)
+
+    result = run_command("--seed=5")
+
+    assert result.exit_code == 1
+    assert "ZeroDivisionError" in result.stderr
+    assert "paylatch simulate --seed 5 --payments 1" in result.stderr
+
+
+def test_a_run_of_no_payments_is_refused():
+    assert run_command("--payments=0").exit_code == 2

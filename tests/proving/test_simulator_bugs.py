@@ -1,0 +1,127 @@
+"""Plants one bug at a time. A simulator that misses one proves nothing by passing."""
+
+import re
+
+import pytest
+from msgspec.structs import replace
+
+from paylatch_services.proving.simulator.ledger import Ledger
+from paylatch_services.proving.simulator.run import simulate
+from paylatch_services.rails import replies
+from paylatch_services.settler.dispatcher import Dispatcher
+from paylatch_streams.core import evolve_payment, figures, holds, permits, timers
+from paylatch_streams.core.context import Context
+from paylatch_streams.core.key_history import KeyHistory
+from paylatch_streams.core.payment import Status
+from paylatch_streams.core.rules import limits, refunds, repeats
+
+
+def new_key_on_retry(patch):
+    """A lookup that finds nothing is enough to send again, under the next key."""
+    patch.setattr(KeyHistory, "fenced", KeyHistory.not_found)
+
+
+def budget_released_on_timeout(patch):
+    def move(account, payment, status, reason=None):
+        holds.move(account, payment, status, reason)
+        if status is Status.UNKNOWN and payment.booked_days:
+            holds._release(account, payment)
+
+    patch.setattr(evolve_payment, "move", move)
+
+
+def late_fence_trusted(patch):
+    patch.setattr(KeyHistory, "fenced", property(lambda history: history._has("cancelled")))
+
+
+def gate_skipped(patch):
+    for module in (permits, timers):
+        patch.setattr(module, "gate", lambda *_, sending: [])
+
+
+def reply_before_commit(patch):
+    decide_batch = Ledger.decide
+
+    def decide_and_reply(ledger, shard):
+        batch = decide_batch(ledger, shard)
+        ledger.reply(batch)
+        return batch
+
+    patch.setattr(Ledger, "decide", decide_and_reply)
+
+
+def reservations_ignored(patch):
+    used = figures.used
+    patch.setattr(
+        figures, "used", lambda spend, *rest: used(replace(spend, reserved_minor=0), *rest)
+    )
+
+
+def error_taken_for_not_run(patch):
+    patch.setattr(replies, "_REFUSED_UNRUN", (408, 429, 500))
+
+
+def lapsed_permit_used(patch):
+    start = Dispatcher.start
+    patch.setattr(
+        Dispatcher, "start", lambda self, shard, job, _, now: start(self, shard, job, now, now)
+    )
+
+
+def late_resume_applied(patch):
+    patch.setattr(Context, "is_late", lambda *_: False)
+
+
+def references_not_compared(patch):
+    patch.setattr(repeats.DuplicateReference, "judge", lambda *_: None)
+
+
+def refunds_unlimited(patch):
+    exceeds = refunds.Refund._exceeds_original
+
+    def only_if_missing(rule, subject, missing):
+        denial = exceeds(rule, subject, missing)
+        return denial if denial and denial.detail == missing else None
+
+    patch.setattr(refunds.Refund, "_exceeds_original", only_if_missing)
+
+
+def no_case_opened(patch):
+    patch.setattr(timers, "_case_due_ms", lambda *_: None)
+
+
+def never_fencing(patch):
+    patch.setattr(KeyHistory, "may_have_been_fenced", False)
+
+
+def all_work_refused(patch):
+    patch.setattr(limits.DailyLimit, "compare", lambda rule, _: rule.deny("No."))
+
+
+# A seed only says where the search starts, so that it is short today. It goes on for 30 worlds.
+BUGS = [
+    (new_key_on_retry, 1, "never (guess|twice): .* (the bank has run it|was paid)"),
+    (budget_released_on_timeout, 1, "never outside the box: .* despite (daily|monthly)_limit"),
+    (late_fence_trusted, 44, "never guess: .* is back at the gate, but the bank has run it"),
+    (gate_skipped, 1, "never (stale|outside the box): .* (despite|is sent as|without a sig)"),
+    (reply_before_commit, 1, "always provable: .* not committed"),
+    (reservations_ignored, 1, "never outside the box: .* despite (daily|monthly)_limit"),
+    (error_taken_for_not_run, 1, "never (guess|twice): .* (the bank has run it|was paid)"),
+    (lapsed_permit_used, 1, "never stale: .* a permit that has lapsed"),
+    (late_resume_applied, 1, "never stale: a late resume"),
+    (references_not_compared, 1, "never twice: .* despite duplicate_reference"),
+    (refunds_unlimited, 1, "never outside the box: .* despite refund"),
+    (no_case_opened, 1, "never stuck in silence: .* has no case"),
+    (never_fencing, 1, "never stuck in silence: .* is left sent"),
+    (all_work_refused, 1, "never stuck in silence: .* wrongly stopped"),
+]
+
+
+@pytest.mark.parametrize(("plant", "seed", "cause"), BUGS, ids=[bug[0].__name__ for bug in BUGS])
+def test_a_planted_bug_is_caught(monkeypatch, plant, seed, cause):
+    plant(monkeypatch)
+
+    failure = simulate(12_000, seed).failure
+
+    assert failure is not None
+    assert re.match(cause, failure.cause), failure.cause
