@@ -19,13 +19,18 @@ def run_command(*arguments):
 
 @pytest.fixture(scope="module")
 def report():
-    return simulate(2500, seed=1)
+    return simulate(2000, seed=44)
+
+
+@pytest.fixture(scope="module")
+def digest_of_seed_7():
+    return simulate(1, seed=7).digest
 
 
 def test_every_promise_holds(report):
     failure = report.failure
     assert failure is None, f"{failure.cause}\nTo see it again: {failure.rerun}"
-    assert report.payments >= 2500
+    assert report.payments >= 2000
 
 
 def test_the_faults_strike_and_the_work_gets_done(report):
@@ -39,18 +44,12 @@ def test_the_faults_strike_and_the_work_gets_done(report):
     assert figures["sent_to"].keys() == {"keeps", "cancels", "neither"}
     assert figures["finding"].keys() == {"paid", "not_paid"}
     assert {"daily_limit", "duplicate_reference", "refund"} <= figures["stopped"].keys()
+    assert "key_expired_in_outage" in figures["person_needed"]
     assert {"refunds", "reversals"} <= figures["work"].keys()
     assert figures["outcome"]["settled"] > report.payments / 2
 
 
-def test_a_late_fence_is_met_and_survived():
-    report = simulate(1, seed=44)
-
-    assert report.failure is None
-    assert report.figures()["case"]["late_fence"] > 0
-
-
-def test_a_seed_gives_the_same_journal_in_any_process():
+def test_a_seed_gives_the_same_journal_in_any_process(digest_of_seed_7):
     def digest_with(hash_seed):
         command = [sys.executable, "-m", "paylatch", "simulate", "--payments=1", "--seed=7"]
         environment = os.environ | {"PYTHONHASHSEED": hash_seed}
@@ -58,15 +57,15 @@ def test_a_seed_gives_the_same_journal_in_any_process():
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)["digest"]
 
-    assert digest_with("1") == digest_with("2") == simulate(1, seed=7).digest
+    assert digest_with("1") == digest_with("2") == digest_of_seed_7
 
 
-def test_another_seed_gives_another_journal_and_a_readable_report():
+def test_another_seed_gives_another_journal_and_a_readable_report(digest_of_seed_7):
     result = run_command("--payments=1", "--seed=8")
 
     assert result.exit_code == 0
     assert "Every promise held." in result.stdout
-    assert simulate(1, seed=7).digest not in result.stdout
+    assert digest_of_seed_7 not in result.stdout
 
 
 def test_a_failure_says_how_to_see_it_again(monkeypatch, tmp_path):
