@@ -49,6 +49,13 @@ def test_a_charge_can_be_corrected_until_it_has_a_refund(ledger):
     assert ledger.next_job().order.refund_of == "ch_2"
 
 
+def test_a_charge_stays_fixed_after_its_refund_failed(ledger):
+    refund(ledger, "a", "10")
+    ledger.work("send", "failed")
+
+    assert refusal(ledger.send(replace(CHARGE, provider_ref="ch_2"))) == "charge_refunded"
+
+
 def test_a_refund_names_only_the_original_payment_and_is_posted_to_the_charge(ledger):
     order = ledger.pay("a", "30", refund_of="order").order
 

@@ -107,6 +107,17 @@ def test_a_late_success_stops_the_replacement_at_the_gate(ledger):
     assert decided(ledger, "c", reference="088") == (DUPLICATE, "a")
 
 
+def test_a_late_success_has_a_person_look_at_a_replacement_without_a_reference(ledger):
+    ledger.propose("a", reference=None)
+    job = ledger.work("send", "failed")
+    ledger.propose("b", reference=None)
+
+    ledger.callback(job, "succeeded")
+
+    assert ledger.ask_for_work(within_ms=MINUTE) == []
+    assert ledger.status("b") == LOOKALIKE
+
+
 def test_a_late_success_stops_a_resend_of_the_replacement_but_cancels_nothing():
     ledger = Ledger.ready(rail=DEDUPLICATING)
     ledger.propose("a", reference="088")

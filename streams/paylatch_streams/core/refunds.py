@@ -25,8 +25,9 @@ def register_charge(account: Account, command: commands.RegisterCharge, _: Conte
     )
     if account.charges.get(command.charge) == Charge(*facts):
         return []
-    if refunded_minor(account, command.charge):
-        detail = f"Charge {command.charge!r} has refunds, so it can no longer be changed."
+    # Even one that failed may yet turn out to be paid, and must then count against this charge.
+    if account.undone_minor.get(f"charge:{command.charge}") is not None:
+        detail = f"Charge {command.charge!r} has had a refund, so it can no longer be changed."
         raise Refusal("conflict", "charge_refunded", detail)
     holder = account.charge_of_provider_ref.get(f"{command.rail}/{command.provider_ref}")
     if holder not in (None, command.charge):

@@ -45,15 +45,26 @@ def with_same_reference(account: Account, terms: Terms) -> list[str]:
     return (account.intents_of_reference.get(key) or []) if key else []
 
 
+def _equals(account: Account, terms: Terms) -> Iterator[Lookalikes]:
+    for referenced in (False,) if comparable(terms.reference) else (False, True):
+        if equal := account.lookalikes.get(_lookalike_key(terms, referenced=referenced)):
+            yield equal
+
+
+def lookalikes_paid_since(account: Account, payment: Payment) -> Iterator[str]:
+    """Earlier equal payments that settled after this one was proposed, as a failed one can."""
+    for equal in _equals(account, payment.terms):
+        other = equal.latest_settled if equal.settled_at_ms >= payment.created_at_ms else None
+        if other is not None and account.payments[other].seq < payment.seq:
+            yield other
+
+
 def lookalikes(account: Account, terms: Terms, now_ms: int) -> Iterator[str | None]:
     """Equal payments that no reference tells apart, open or lately settled.
 
     None stands for an open one that cannot be named, because a later one has come and gone.
     """
-    for referenced in (False,) if comparable(terms.reference) else (False, True):
-        equal = account.lookalikes.get(_lookalike_key(terms, referenced=referenced))
-        if equal is None:
-            continue
+    for equal in _equals(account, terms):
         if equal.open and equal.latest:
             yield equal.latest
         elif equal.latest_settled and now_ms < equal.settled_at_ms + LOOKALIKE_WINDOW_MS:

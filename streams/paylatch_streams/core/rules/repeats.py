@@ -1,7 +1,12 @@
 """Rules against paying for the same thing under two intent IDs."""
 
 from paylatch_schemas.payments import Check
-from paylatch_streams.core.repeats import comparable, lookalikes, with_same_reference
+from paylatch_streams.core.repeats import (
+    comparable,
+    lookalikes,
+    lookalikes_paid_since,
+    with_same_reference,
+)
 from paylatch_streams.core.rules.base import Decided, Rule, Subject
 
 
@@ -26,13 +31,16 @@ class PossibleDuplicate(Rule):
     name = "possible_duplicate"
 
     def judge(self, subject: Subject) -> Check | None:
-        if subject.payment is None:
-            for other in lookalikes(subject.account, subject.terms, subject.now_ms):
-                return self.escalate(
-                    f"It equals {f'payment {other}' if other else 'an open payment'}, and no "
-                    "reference tells them apart.",
-                    other,
-                )
+        for other in (
+            lookalikes(subject.account, subject.terms, subject.now_ms)
+            if subject.payment is None
+            else lookalikes_paid_since(subject.account, subject.payment)
+        ):
+            return self.escalate(
+                f"It equals {f'payment {other}' if other else 'an open payment'}, and no "
+                "reference tells them apart.",
+                other,
+            )
         return None
 
     def explain_pass(self, decided: Decided) -> str:
