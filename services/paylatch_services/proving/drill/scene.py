@@ -54,7 +54,7 @@ class Scene:
     def new_intent(
         self, customer: Customer, amount_minor: int = _SMALL_MINOR, fault: Fault | None = None
     ) -> Intent:
-        name = f"steered-{next(self._numbers):05d}"
+        name = f"{STEERED}-{next(self._numbers):05d}"
         return Intent(name, customer.kind, amount_minor, name, STEERED, fault)
 
     def recovery(self, since: float) -> Recovery:
@@ -64,14 +64,16 @@ class Scene:
     def wait_for_redis(self) -> None:
         """Payments do without Redis, so they do not show that it is being filled again."""
         customer = self.customers[0]
+        proposed: list[str] = []
 
         def is_mirrored() -> bool:
             # A new one each time, since a refill leaves out the payments that have ended.
             customer.propose(intent := self.new_intent(customer))
-            customer.status(intent, wait_s=1)
+            proposed.append(f"/payment/{intent.id}")
             try:
                 with Redis.from_url(self.stage.stack.redis, socket_timeout=2) as cache:
-                    return bool(cache.keys(f"*/payment/{intent.id}"))
+                    keys = cache.scan_iter(f"*/payment/{STEERED}-*", count=10_000)
+                    return any(key.decode().endswith(tuple(proposed)) for key in keys)
             except RedisError:
                 return False
 
@@ -79,12 +81,15 @@ class Scene:
 
     def _pay_afresh(self, customer: Customer) -> tuple[float, float]:
         """Keeps proposing, because a permit that went to a dead settler may never be settled."""
-        decided_at: list[float] = []
+        decided_at: dict[str, float] = {}
 
         def settles() -> bool:
             customer.propose(intent := self.new_intent(customer))
-            decided_at.append(time.monotonic())
-            return customer.status(intent, wait_s=1 + len(decided_at) / 4) == "settled"
+            decided_at[intent.id] = time.monotonic()
+            if customer.status(intent, wait_s=1) == "settled":
+                return True
+            newest = customer.call("GET", "payments", agent=STEERED, status="settled", limit=1)
+            return any(payment["intent_id"] in decided_at for payment in newest["items"])
 
         wait_until(f"a new payment settles on {customer.kind.name}", settles)
-        return decided_at[0], time.monotonic()
+        return min(decided_at.values()), time.monotonic()
