@@ -87,3 +87,16 @@ def test_a_fault_takes_the_place_of_a_question_and_keeps_its_due_time(ledger):
     ledger.callback(job, "returned")
 
     assert (ledger.case("a"), ledger.payment("a").case.due_at_ms) == ("returned", due_at_ms)
+
+
+def test_a_fence_that_cannot_be_trusted_is_not_hidden_behind_an_unresolved_case():
+    ledger = Ledger.ready()
+    ledger.propose("a")
+    ledger.work("send", "no_answer")
+    ledger.advance(DAY)
+    assert ledger.case("a") == "unresolved"
+
+    ledger.work("inquire", "not_found")
+    ledger.work("fence", "cancelled")
+
+    assert (ledger.status("a"), ledger.case("a")) == ("unknown", "late_fence")

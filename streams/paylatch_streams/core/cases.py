@@ -18,9 +18,9 @@ _ASKS_FOR_OUTCOME: Final[frozenset[CaseCause]] = frozenset(
 
 
 def _gravity(cause: CaseCause) -> int:
-    if cause in _ASKS_FOR_OUTCOME:
-        return 0
-    return 2 if cause == "paid_twice" else 1
+    if cause in _ASKS_FOR_OUTCOME:  # Any of the others tells the person more than `unresolved`.
+        return 0 if cause == "unresolved" else 1
+    return 3 if cause == "paid_twice" else 2
 
 
 def close_if_answered(payment: Payment) -> list[Event]:
