@@ -174,7 +174,8 @@ def poll_batch(consumer: Consumer, limit: int, timeout_s: float) -> list[Message
         return []
     batch = [first, *consumer.consume(limit - 1, 0)]
     for message in batch:
-        if (error := message.error()) is not None and error.fatal():
+        error = message.error()
+        if error is not None and (error.fatal() or error.code() == KafkaError._FATAL):
             raise KafkaException(error)
     return batch
 

@@ -20,6 +20,7 @@ _log: Final = structlog.get_logger()
 
 # Longer than a heartbeat, so that a process which lost the shard learns that before it tries again.
 _RETRY_S: Final = 1.5
+_CLOSE_S: Final = 3.0
 _BROKEN_RETRY_S: Final = 60.0
 
 
@@ -27,6 +28,18 @@ def share_shards(
     cluster: Cluster, role: str, seat: str, work: ShardWork, stop: threading.Event
 ) -> None:
     """Runs until `stop`. A process restarted in the same `seat` has its shards back at once."""
+    while not stop.is_set():
+        try:
+            _be_a_member(cluster, role, seat, work, stop)
+        except KafkaException as error:
+            # A restarted broker can take a member's own repeated request for a rival's.
+            _log.warning("put out of the group; joining it again", cause=str(error))
+            stop.wait(_RETRY_S)
+
+
+def _be_a_member(
+    cluster: Cluster, role: str, seat: str, work: ShardWork, stop: threading.Event
+) -> None:
     workers: dict[int, tuple[threading.Thread, threading.Event]] = {}
 
     def start(consumer: Consumer, partitions: list[TopicPartition]) -> None:
@@ -67,7 +80,10 @@ def share_shards(
             poll_batch(consumer, 10, 0.2)
     finally:
         end(list(workers))
-        consumer.close()
+        # A consumer that has failed for good must not keep its successor waiting.
+        closing = threading.Thread(target=consumer.close, daemon=True)
+        closing.start()
+        closing.join(_CLOSE_S)
 
 
 def _keep_working(work: ShardWork, shard: int, revoked: threading.Event) -> None:
