@@ -7,7 +7,7 @@ from msgspec import Meta
 from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.events import snake_case
 from paylatch_schemas.payments import Claims, Destination, Funding, Terms
-from paylatch_schemas.policy import Policy
+from paylatch_schemas.policy import Caps, Policy, RiskLevel
 from paylatch_schemas.record import Amount, Count, Currency, Digest, Id, Instant, Label, Record
 from paylatch_schemas.settling import Evidence, Offer, RailProfile
 
@@ -62,9 +62,34 @@ class ResumeAgent(Ask, frozen=True):
     agent: Id
 
 
+class AutoPauseAgent(Ask, frozen=True):
+    """From the watch. `denial_seq` is the denial that reached the policy's `auto_pause`."""
+
+    agent: Id
+    denial_seq: Count
+
+
+class SetAccountCaps(Ask, frozen=True):
+    caps: tuple[Caps, ...]
+
+
+class PauseAccount(Ask, frozen=True):
+    pass
+
+
+class ResumeAccount(Ask, frozen=True):
+    pass
+
+
+class SetRiskLevel(Ask, frozen=True):
+    subject: Literal["agent", "payee"]
+    id: Id
+    level: RiskLevel
+
+
 class IssueToken(Ask, frozen=True):
     credential: Id
-    role: Literal["reporter", "approver", "auditor"]
+    role: Literal["reporter", "approver", "auditor", "monitor"]
     token_digest: Digest
 
 
@@ -175,6 +200,11 @@ AccountCommand = (
     | SetPolicy
     | PauseAgent
     | ResumeAgent
+    | AutoPauseAgent
+    | SetAccountCaps
+    | PauseAccount
+    | ResumeAccount
+    | SetRiskLevel
     | IssueToken
     | IssueAgentKey
     | RotateToken
@@ -199,7 +229,7 @@ LedgerCommand = ReviewPayment | PermitSend
 class Caller(Record, frozen=True):
     """Who asks. For a `token`, the ledger looks the digest up again before it acts."""
 
-    kind: Literal["operator", "token", "settler", "rail", "ledger"]
+    kind: Literal["operator", "token", "settler", "rail", "watch", "ledger"]
     name: Label = ""
     token_digest: Digest | None = None
 

@@ -14,12 +14,12 @@ from paylatch_schemas.payments import (
     Signature,
     Terms,
 )
-from paylatch_schemas.policy import Policy
+from paylatch_schemas.policy import Caps, Policy, RiskLevel
 from paylatch_schemas.record import Record
 from paylatch_schemas.settling import Evidence, Order, RailProfile
 from paylatch_schemas.statements import Finding, Verdict
 
-Role = Literal["owner", "agent", "reporter", "approver", "auditor"]
+Role = Literal["owner", "agent", "reporter", "approver", "auditor", "monitor"]
 
 # Why a send was allowed: it is the first; no earlier request ran; the earlier key was fenced;
 # or the rail still honours the key and did not find it.
@@ -40,6 +40,24 @@ class AccountOpened(Fact, frozen=True):
 
 class FundingSet(Fact, frozen=True):
     funding: tuple[Funding, ...]
+
+
+class AccountCapsSet(Fact, frozen=True):
+    caps: tuple[Caps, ...]
+
+
+class AccountPaused(Fact, frozen=True):
+    pass
+
+
+class AccountResumed(Fact, frozen=True):
+    pass
+
+
+class RiskLevelSet(Fact, frozen=True):
+    subject: Literal["agent", "payee"]
+    id: str
+    level: RiskLevel
 
 
 class PayeeSaved(Fact, frozen=True):
@@ -148,6 +166,7 @@ class ApprovalRequested(PaymentFact, frozen=True):
     route: Route
     ttl_ms: int
     policy_version: int
+    required: int = 1  # How many different people must approve.
 
 
 class ApprovalSigned(PaymentFact, frozen=True):
@@ -252,6 +271,10 @@ class CaseClosed(PaymentFact, frozen=True):
 AccountEvent = (
     AccountOpened
     | FundingSet
+    | AccountCapsSet
+    | AccountPaused
+    | AccountResumed
+    | RiskLevelSet
     | PayeeSaved
     | AgentCreated
     | PolicySet

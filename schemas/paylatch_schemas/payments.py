@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from paylatch_schemas.policy import Caps
 from paylatch_schemas.record import Amount, Count, Currency, Id, Instant, Label, Percent, Record
 
 
@@ -58,6 +59,12 @@ class Check(Record, frozen=True):
     outcome: Literal["pass", "escalate", "deny"]
     detail: str
     duplicate_of: str | None = None
+    cause_seq: int = 0  # The change that raised it. An approval covers no later one.
+
+
+class RiskSignal(Record, frozen=True):
+    name: str
+    points: int
 
 
 class Figures(Record, frozen=True):
@@ -66,6 +73,10 @@ class Figures(Record, frozen=True):
     day: str
     daily_used_minor: Count = 0
     monthly_used_minor: Count = 0
+    account_caps: Caps | None = None
+    account_daily_used_minor: Count = 0
+    account_monthly_used_minor: Count = 0
+    risk_signals: tuple[RiskSignal, ...] = ()
 
 
 class Decision(Record, frozen=True):

@@ -40,3 +40,16 @@ def parse_time(text: str) -> int:
     if not 0 <= ms <= MAX_MS:
         raise ValueError(f"{text[:40]!r} must lie between the years 1970 and 9999")
     return ms
+
+
+def format_minute(minute_of_day: int) -> str:
+    return "{:02d}:{:02d}".format(*divmod(minute_of_day, 60))
+
+
+def parse_minute(text: str) -> int:
+    """Minutes since midnight. Raises ValueError unless the text is from 0:00 to 24:00."""
+    match = re.fullmatch(r"([0-9]{1,2}):([0-5][0-9])", text)
+    minute = int(match[1]) * 60 + int(match[2]) if match else -1
+    if not 0 <= minute <= 24 * 60:
+        raise ValueError(f"{text[:40]!r} is not a time of day; write it as 09:00 or 22:30")
+    return minute

@@ -20,6 +20,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from paylatch_schemas.money import decimals, format_amount, parse_amount
+from paylatch_schemas.policy import MAX_SECONDS
 from paylatch_schemas.record import ID_PATTERN
 from paylatch_schemas.times import format_time, parse_time
 
@@ -120,4 +121,4 @@ Time = Annotated[
     str, AfterValidator(lambda text: format_time(parse_time(text))), _schema(format="date-time")
 ]
 PublicKey = Annotated[str, AfterValidator(_public_key), _schema(contentEncoding="base64")]
-Seconds = Annotated[int, Field(ge=1, le=366 * 86_400)]
+Seconds = Annotated[int, Field(ge=1, le=MAX_SECONDS)]

@@ -1,12 +1,13 @@
 """Which roles a route admits, as dependencies that also carry the backend."""
 
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Final
+from typing import Annotated, Final, get_args
 
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from paylatch_schemas.documents.strict_json import read_json
+from paylatch_schemas.events import Role
 from paylatch_services.gateway.backend import Backend, Principal
 from paylatch_streams.core.context import Authority, Refusal
 from paylatch_streams.core.validation import invalid
@@ -57,10 +58,9 @@ Owner = Annotated[Principal, Depends(_admitting("owner"))]
 Agent = Annotated[Principal, Depends(_admitting("agent"))]
 OwnerOrAgent = Annotated[Principal, Depends(_admitting("owner", "agent"))]
 OwnerOrReporter = Annotated[Principal, Depends(_admitting("owner", "reporter"))]
+OwnerOrMonitor = Annotated[Principal, Depends(_admitting("owner", "monitor"))]
 Signer = Annotated[Principal, Depends(_admitting("owner", "approver"))]
 Reader = Annotated[Principal, Depends(_admitting("owner", "auditor"))]
 ReaderOrAgent = Annotated[Principal, Depends(_admitting("owner", "auditor", "agent"))]
 PaymentReader = Annotated[Principal, Depends(_admitting("owner", "auditor", "agent", "approver"))]
-Anyone = Annotated[
-    Principal, Depends(_admitting("operator", "owner", "agent", "reporter", "approver", "auditor"))
-]
+Anyone = Annotated[Principal, Depends(_admitting("operator", *get_args(Role)))]

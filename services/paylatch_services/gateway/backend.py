@@ -31,6 +31,8 @@ _GUARDED_AGAINST_DELAY: Final = (
     commands.SavePayee,
     commands.SetPolicy,
     commands.ResumeAgent,
+    commands.ResumeAccount,
+    commands.SetAccountCaps,
     commands.RotateToken,
     commands.EnrolApprover,
     commands.AssignCase,
@@ -107,7 +109,8 @@ class Backend:
     ) -> Reply:
         """Returns once the command is in the journal. Raises Refusal or Unavailable."""
         shard, seen_seq = self.history.shard_of(who.account), None
-        if isinstance(command, _GUARDED_AGAINST_DELAY):
+        may_lower_risk = isinstance(command, commands.SetRiskLevel) and who.role == "owner"
+        if may_lower_risk or isinstance(command, _GUARDED_AGAINST_DELAY):
             await self.history.catch_up(shard)
             seen_seq = self.history.known_seq(who.account)
         reply = await self.ledger.ask(

@@ -3,12 +3,13 @@
 import json
 from typing import Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.documents.intent import Grounds
 from paylatch_schemas.events import SendBasis
 from paylatch_schemas.money import format_amount
+from paylatch_schemas.payments import Check, Figures
 from paylatch_schemas.settling import Result
 from paylatch_schemas.statements import Verdict
 from paylatch_schemas.times import format_time
@@ -39,6 +40,14 @@ class CheckView(BaseModel):
     rule: str
     outcome: Literal["pass", "escalate", "deny"]
     detail: str
+    signals: dict[str, int] | None = Field(
+        None, description="On `risk`: each signal's points.", exclude_if=lambda value: value is None
+    )
+
+    @classmethod
+    def of(cls, check: Check, figures: Figures) -> Self:
+        signals = {s.name: s.points for s in figures.risk_signals} if check.rule == "risk" else None
+        return cls(rule=check.rule, outcome=check.outcome, detail=check.detail, signals=signals)
 
 
 class AttemptView(BaseModel):
@@ -105,6 +114,7 @@ class PaymentView(BaseModel):
     policy_version: int
     checks: list[CheckView]
     approval_expires_at: str | None
+    approvals_required: int
     approvals: list[ApprovalView]
     rail: str | None
     funding: str | None
@@ -139,11 +149,9 @@ class PaymentView(BaseModel):
             retry=advice.retry(payment),
             next_step=advice.next_step(snapshot),
             policy_version=payment.decision.policy_version,
-            checks=[
-                CheckView(rule=check.rule, outcome=check.outcome, detail=check.detail)
-                for check in checks
-            ],
+            checks=[CheckView.of(check, payment.decision.figures) for check in checks],
             approval_expires_at=None if snapshot.frozen else time_or_none(deadline_ms),
+            approvals_required=payment.approval.required if payment.approval else 0,
             approvals=[ApprovalView.of(signing) for signing in payment.signings],
             rail=payment.route.rail if payment.route else None,
             funding=payment.route.funding if payment.route else None,

@@ -6,7 +6,7 @@ from typing import Any, Final, TypeVar
 from paylatch_schemas.entry import GENESIS
 from paylatch_schemas.events import Role
 from paylatch_schemas.payments import Destination, Funding
-from paylatch_schemas.policy import Policy
+from paylatch_schemas.policy import Caps, Policy, RiskLevel
 from paylatch_streams.core.budget import Spend, day_at
 from paylatch_streams.core.payment import UNSENT, Payment
 from paylatch_streams.core.tables import Change, Row, Rows, Table, always, never
@@ -14,6 +14,7 @@ from paylatch_streams.core.tables import Change, Row, Rows, Table, always, never
 R = TypeVar("R")
 
 HEAD: Final = "head"
+EVERY_AGENT: Final = ""  # Stands for an agent in the key of the whole account's spend.
 ONLY: Final = ""  # The key of a table that has one row.
 
 
@@ -30,6 +31,21 @@ class Setup(Row):
     opened_at_ms: int
     funding: tuple[Funding, ...] = ()
     funding_seq: int = 0
+    caps: tuple[Caps, ...] = ()
+    caps_seq: int = 0
+    paused: bool = False
+    pause_seq: int = 0
+
+    def caps_in(self, currency: str) -> Caps | None:
+        return next((caps for caps in self.caps if caps.currency == currency), None)
+
+
+class Standing(Row):
+    """The risk level that the owner, or an outside service, gave an agent or a payee."""
+
+    level: RiskLevel = "normal"
+    changed_seq: int = 0
+    since_seq: int = 0  # Unlike `changed_seq`, not moved when the same level is set again.
 
 
 class Payee(Row):
@@ -137,6 +153,9 @@ class Account:
         self.intent_of_case = table("cases", str, never)
         self.intents_of_reference = table("references", list[str], never)
         self.lookalikes = table("lookalikes", Lookalikes, never)
+        self.standings = table("standings", Standing)
+        self.settled_with = table("settled_with", bool)
+        self.latest_intent = table("latest", str)  # Of an agent, and of it to one counterparty.
         self.charges = table("charges", Charge, never)
         self.charge_of_provider_ref = table("charge_refs", str, never)
         self.undone_minor = table("undone", int, never)  # By counterparty, while standing.
@@ -163,6 +182,9 @@ class Account:
 
     def spend_of(self, agent: str, currency: str) -> Spend:
         return self.spend.get(spend_key(agent, currency)) or Spend.nothing()
+
+    def standing_of(self, subject: str, name: str) -> Standing:
+        return self.standings.get(f"{subject}/{name}") or Standing()
 
     def is_frozen(self, payment: Payment) -> bool:
         return payment.status in UNSENT and self.agents[payment.terms.agent].is_frozen

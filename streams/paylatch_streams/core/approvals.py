@@ -64,6 +64,12 @@ def people_approving(account: Account, payment: Payment) -> set[str]:
     return people
 
 
+def approvals_needed(account: Account, payment: Payment) -> int:
+    """A later policy can ask for more signatures than the request did, never for fewer."""
+    asked = payment.approval.required if payment.approval else 1
+    return max(asked, account.policy_of(payment.terms.agent).approvals_required)
+
+
 def answer_approval(
     account: Account, command: commands.AnswerApproval, context: Context
 ) -> list[Event]:
@@ -80,4 +86,14 @@ def answer_approval(
     signed = events.ApprovalSigned(payment.intent_id, statement.verdict, signature)
     if statement.verdict == "reject":
         return [signed, *cancel(payment, "rejected")]
-    return [signed, events.PaymentAuthorized(payment.intent_id)]
+    people, person = (
+        people_approving(account, payment),
+        account.approvers[signature.approver].person,
+    )
+    # Someone who signed before may complete the count, if the policy has since lowered it again.
+    if len(people | {person}) >= approvals_needed(account, payment):
+        return [signed, events.PaymentAuthorized(payment.intent_id)]
+    if person in people:
+        detail = f"{person!r} has approved this already. It needs the signature of someone else."
+        raise Refusal("conflict", "already_approved", detail, "approver")
+    return [signed]

@@ -72,6 +72,8 @@ class Spend(Row):
     day: Window
     month: Window
     reserved_minor: int = 0
+    settled_count: int = 0
+    settled_mean_minor: int = 0
 
     @classmethod
     def nothing(cls) -> "Spend":

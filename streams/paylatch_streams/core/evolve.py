@@ -12,6 +12,7 @@ from paylatch_streams.core.account import (
     Credential,
     Payee,
     Setup,
+    Standing,
     policy_key,
 )
 from paylatch_streams.core.evolve_payment import Stamp, evolve_payment
@@ -31,11 +32,25 @@ def _evolve_account(account: Account, event: e.AccountEvent, stamp: Stamp) -> No
         case e.FundingSet():
             setup = account.setups.edit(ONLY)
             setup.funding, setup.funding_seq = event.funding, stamp.seq
+        case e.AccountCapsSet():
+            setup = account.setups.edit(ONLY)
+            setup.caps, setup.caps_seq = event.caps, stamp.seq
+        case e.AccountPaused() | e.AccountResumed():
+            setup = account.setups.edit(ONLY)
+            setup.paused, setup.pause_seq = isinstance(event, e.AccountPaused), stamp.seq
+            for agent_id, _ in list(account.agents.items()):
+                _update_clock(account, account.agents.edit(agent_id), stamp.at_ms)
+        case e.RiskLevelSet():
+            standing = account.standings.edit(f"{event.subject}/{event.id}", Standing)
+            standing.changed_seq = stamp.seq
+            if standing.level != event.level:
+                standing.level, standing.since_seq = event.level, stamp.seq
         case e.PayeeSaved():
             payee = Payee(event.payee, event.name, event.category, event.destinations, stamp.seq)
             account.payees.put(event.payee, payee)
         case e.AgentCreated():
             account.agents.put(event.agent, Agent(event.agent))
+            _update_clock(account, account.agents[event.agent], stamp.at_ms)
         case e.PolicySet():
             account.policies.put(policy_key(event.agent, event.version), event.policy)
             agent = account.agents.edit(event.agent)
@@ -43,7 +58,7 @@ def _evolve_account(account: Account, event: e.AccountEvent, stamp: Stamp) -> No
         case e.AgentPaused() | e.AgentResumed():
             agent = account.agents.edit(event.agent)
             agent.paused, agent.pause_seq = isinstance(event, e.AgentPaused), stamp.seq
-            _set_frozen(agent, agent.paused, stamp.at_ms)
+            _update_clock(account, agent, stamp.at_ms)
         case e.CredentialIssued():
             credential = Credential(
                 event.credential, event.role, event.agent, event.public_key, stamp.at_ms, stamp.seq
@@ -84,10 +99,10 @@ def _evolve_account(account: Account, event: e.AccountEvent, stamp: Stamp) -> No
             assert_never(event)
 
 
-def _set_frozen(agent: Agent, frozen: bool, at_ms: int) -> None:
+def _update_clock(account: Account, agent: Agent, at_ms: int) -> None:
     if agent.frozen_since_ms is not None:
         agent.frozen_total_ms += at_ms - agent.frozen_since_ms
-    agent.frozen_since_ms = at_ms if frozen else None
+    agent.frozen_since_ms = at_ms if agent.paused or account.setup.paused else None
 
 
 def _set_tokens(account: Account, credential: Credential, *digests: str) -> None:

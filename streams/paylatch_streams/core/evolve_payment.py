@@ -48,7 +48,7 @@ def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> Non
         case e.ApprovalRequested():
             clock_ms = account.agents[payment.terms.agent].clock_ms(stamp.at_ms)
             payment.approval = ApprovalRound(
-                event.round, event.escalations, clock_ms + event.ttl_ms
+                event.round, event.escalations, event.required, clock_ms + event.ttl_ms
             )
             payment.route = event.route
             move(account, payment, Status.AWAITING_APPROVAL, event.escalations[0].rule)

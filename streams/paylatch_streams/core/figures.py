@@ -1,10 +1,11 @@
-"""How much of a budget a decision, or the gate, must count as used."""
+"""What a decision, or the gate, must count: the budgets used and the signs of risk."""
 
 from paylatch_schemas.money import MAX_MINOR
-from paylatch_schemas.payments import Figures
-from paylatch_streams.core.account import Account
+from paylatch_schemas.payments import Figures, Terms
+from paylatch_streams.core.account import EVERY_AGENT, Account
 from paylatch_streams.core.budget import Spend, month_of
 from paylatch_streams.core.payment import Payment
+from paylatch_streams.core.risk import risk_signals
 
 
 def used(spend: Spend, day: str, payment: Payment | None = None) -> tuple[int, int]:
@@ -27,8 +28,14 @@ def used(spend: Spend, day: str, payment: Payment | None = None) -> tuple[int, i
 
 
 def figures_for(
-    account: Account, agent: str, now_ms: int, payment: Payment | None = None
+    account: Account, terms: Terms, now_ms: int, payment: Payment | None = None
 ) -> Figures:
-    day = account.today(now_ms)
-    spend = account.spend_of(agent, account.policy_of(agent).currency)
-    return Figures(day, *used(spend, day, payment))
+    day, policy = account.today(now_ms), account.policy_of(terms.agent)
+    caps = account.setup.caps_in(policy.currency)
+    return Figures(
+        day,
+        *used(account.spend_of(terms.agent, policy.currency), day, payment),
+        caps,
+        *(used(account.spend_of(EVERY_AGENT, policy.currency), day, payment) if caps else (0, 0)),
+        risk_signals(account, policy, terms, now_ms, payment),
+    )

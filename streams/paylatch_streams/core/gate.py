@@ -5,7 +5,7 @@ from paylatch_schemas.events import Event
 from paylatch_schemas.payments import Check
 from paylatch_streams.core import rules
 from paylatch_streams.core.account import Account
-from paylatch_streams.core.approvals import people_approving
+from paylatch_streams.core.approvals import approvals_needed, people_approving
 from paylatch_streams.core.cases import cancel
 from paylatch_streams.core.figures import figures_for
 from paylatch_streams.core.payment import Payment, Status
@@ -21,7 +21,13 @@ def request_approval(
     policy_version = subject.account.agents[subject.terms.agent].policy_version
     ttl_ms = subject.policy.approval_ttl_s * 1000
     return events.ApprovalRequested(
-        intent_id, number, escalations, subject.route, ttl_ms, policy_version
+        intent_id,
+        number,
+        escalations,
+        subject.route,
+        ttl_ms,
+        policy_version,
+        subject.policy.approvals_required,
     )
 
 
@@ -37,7 +43,7 @@ def gate(account: Account, payment: Payment, now_ms: int, *, sending: bool) -> l
         terms=terms,
         claims=payment.claims,
         route=route_for(account, terms),
-        figures=figures_for(account, terms.agent, now_ms, payment),
+        figures=figures_for(account, terms, now_ms, payment),
         account=account,
         credential=payment.credential,
         now_ms=now_ms,
@@ -53,14 +59,23 @@ def gate(account: Account, payment: Payment, now_ms: int, *, sending: bool) -> l
     if approval is None and not objections:
         return []
     asked = approval.escalations if approval else ()
-    escalations = rules.escalations((*asked, *objections))
-    signed_or_waiting = payment.status is Status.AWAITING_APPROVAL or people_approving(
-        account, payment
-    )
-    if len(escalations) == len(asked) and subject.route == payment.route and signed_or_waiting:
+    if subject.route == payment.route and _covers(asked, objections) and _holds(account, payment):
         return []
     number = approval.number + 1 if approval else 1
+    escalations = rules.escalations((*asked, *objections))
     return [request_approval(subject, payment.intent_id, number, escalations)]
+
+
+def _covers(asked: tuple[Check, ...], objections: tuple[Check, ...]) -> bool:
+    """Whether the approvers were told of every reason that there now is to ask them."""
+    told = {check.rule: check.cause_seq for check in asked}
+    return all(check.cause_seq <= told.get(check.rule, -1) for check in objections)
+
+
+def _holds(account: Account, payment: Payment) -> bool:
+    if payment.status is Status.AWAITING_APPROVAL:
+        return True
+    return len(people_approving(account, payment)) >= approvals_needed(account, payment)
 
 
 def _own_denials(subject: Subject, payment: Payment) -> tuple[Check, ...]:

@@ -1,7 +1,7 @@
 """What a payment holds of a budget in each status. Every change of status passes through here."""
 
 from paylatch_schemas.entry import BrokenJournal
-from paylatch_streams.core.account import Account, spend_key
+from paylatch_streams.core.account import EVERY_AGENT, Account, spend_key
 from paylatch_streams.core.budget import Spend, month_of
 from paylatch_streams.core.payment import (
     NOTHING_MOVED,
@@ -12,6 +12,7 @@ from paylatch_streams.core.payment import (
     Status,
 )
 from paylatch_streams.core.repeats import index_repeats
+from paylatch_streams.core.trail import extend_trail
 
 
 def move(account: Account, payment: Payment, status: Status, reason: str | None = None) -> None:
@@ -27,6 +28,7 @@ def move(account: Account, payment: Payment, status: Status, reason: str | None 
         for spend in _budgets(account, payment):
             spend.reserved_minor += reserving * payment.terms.amount_minor
     index_repeats(account, payment, before)
+    extend_trail(account, payment, before)
     if payment.terms.payee is None and (undoing := (status in STANDING) - (before in STANDING)):
         original = payment.terms.counterparty
         undone_minor = account.undone_minor.get(original) or 0
@@ -61,4 +63,5 @@ def _budgets(account: Account, payment: Payment) -> list[Spend]:
     terms = payment.terms
     if terms.reverses is not None:  # Its money comes in.
         return []
-    return [account.spend.edit(spend_key(terms.agent, terms.currency), Spend.nothing)]
+    keys = (spend_key(agent, terms.currency) for agent in (terms.agent, EVERY_AGENT))
+    return [account.spend.edit(key, Spend.nothing) for key in keys]

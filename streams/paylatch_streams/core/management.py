@@ -1,4 +1,4 @@
-"""Commands that set an account up: funding, payees, agents, policies and the kill switch."""
+"""Commands that set an account up: funding, payees, agents, policies and caps."""
 
 from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event
@@ -7,7 +7,7 @@ from paylatch_streams.core.account import Account
 from paylatch_streams.core.budget import timezones
 from paylatch_streams.core.context import Context, find_agent
 from paylatch_streams.core.credentials import FIRST_KEY, OWNER, issue, issue_again
-from paylatch_streams.core.validation import check_policy, invalid
+from paylatch_streams.core.validation import check_currency, check_policy, invalid
 
 
 def open_account(account: Account, command: commands.OpenAccount, _: Context) -> list[Event]:
@@ -69,12 +69,14 @@ def set_policy(account: Account, command: commands.SetPolicy, context: Context) 
     return [events.PolicySet(agent.id, version, command.policy)]
 
 
-def pause_agent(account: Account, command: commands.PauseAgent, _: Context) -> list[Event]:
-    # Written even if the agent is paused already: it must overtake a resume that is on its way.
-    return [events.AgentPaused(find_agent(account, command.agent).id)]
-
-
-def resume_agent(account: Account, command: commands.ResumeAgent, context: Context) -> list[Event]:
-    agent = find_agent(account, command.agent)
-    context.should_write(f"Agent {agent.id!r}", agent.pause_seq, already_so=not agent.paused)
-    return [events.AgentResumed(agent.id)] if agent.paused else []
+def set_account_caps(
+    account: Account, command: commands.SetAccountCaps, context: Context
+) -> list[Event]:
+    for caps in command.caps:
+        check_currency(caps.currency)
+    if len({caps.currency for caps in command.caps}) < len(command.caps):
+        raise invalid("caps", "give each currency once")
+    same = account.setup.caps == command.caps
+    if not context.should_write("The account's caps", account.setup.caps_seq, already_so=same):
+        return []
+    return [events.AccountCapsSet(command.caps)]

@@ -59,6 +59,7 @@ class Signing(Row):
 class ApprovalRound(Row):
     number: int
     escalations: tuple[Check, ...]
+    required: int
     deadline_clock_ms: int  # On the agent's clock, which stops while it is paused.
 
 
@@ -112,6 +113,8 @@ class Payment(Row):
     reason: str | None = None
     route: Route | None = None
     attachment: str | None = None
+    previous: str | None = None  # The agent's payment before this one, unless either was denied.
+    previous_to_same: str | None = None  # Likewise, to the same counterparty.
     gate_denials: tuple[Check, ...] = ()
     approval: ApprovalRound | None = None
     signings: tuple[Signing, ...] = ()

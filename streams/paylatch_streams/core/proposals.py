@@ -39,7 +39,7 @@ def propose_payment(
         terms=terms,
         claims=command.claims,
         route=route_for(account, terms),
-        figures=figures_for(account, terms.agent, context.now_ms),
+        figures=figures_for(account, terms, context.now_ms),
         account=account,
         credential=context.credential,
         now_ms=context.now_ms,

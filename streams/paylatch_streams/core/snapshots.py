@@ -5,7 +5,7 @@ from typing import NamedTuple
 import msgspec
 
 from paylatch_schemas.payments import Check
-from paylatch_schemas.policy import Policy
+from paylatch_schemas.policy import Caps, Policy
 from paylatch_streams.core import budget, rules
 from paylatch_streams.core.account import Account, Agent
 from paylatch_streams.core.figures import used
@@ -44,6 +44,18 @@ class Usage(NamedTuple):
     resets_at_ms: int
 
 
+def usage(
+    caps: Policy | Caps, spend: budget.Spend, timezone: str, now_ms: int
+) -> tuple[Usage, Usage]:
+    """Of the day, and of the month."""
+    day = budget.day_at(timezone, now_ms)
+    daily, monthly = used(spend, day)
+    return (
+        Usage(caps.daily_minor, daily, budget.day_ends_ms(timezone, day)),
+        Usage(caps.monthly_minor, monthly, budget.month_ends_ms(timezone, day)),
+    )
+
+
 class Allowance(msgspec.Struct):
     """An agent with its present policy and what it has spent."""
 
@@ -60,9 +72,4 @@ class Allowance(msgspec.Struct):
         )
 
     def daily_and_monthly(self, now_ms: int) -> tuple[Usage, Usage]:
-        day = budget.day_at(self.timezone, now_ms)
-        daily, monthly = used(self.spend, day)
-        return (
-            Usage(self.policy.daily_minor, daily, budget.day_ends_ms(self.timezone, day)),
-            Usage(self.policy.monthly_minor, monthly, budget.month_ends_ms(self.timezone, day)),
-        )
+        return usage(self.policy, self.spend, self.timezone, now_ms)

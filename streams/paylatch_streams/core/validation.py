@@ -5,10 +5,9 @@ from typing import Final
 
 from paylatch_schemas.money import decimals
 from paylatch_schemas.payments import Terms
-from paylatch_schemas.policy import Policy
+from paylatch_schemas.policy import MAX_SECONDS, Policy
 from paylatch_streams.core.context import Refusal
 
-_MAX_APPROVAL_TTL_S: Final = 366 * 86_400
 _PUBLIC_KEY_BYTES: Final = 32
 
 
@@ -31,8 +30,8 @@ def check_terms(terms: Terms) -> None:
 
 def check_policy(policy: Policy) -> None:
     check_currency(policy.currency)
-    if not 1 <= policy.approval_ttl_s <= _MAX_APPROVAL_TTL_S:
-        raise invalid("approval_ttl_s", f"must be from 1 to {_MAX_APPROVAL_TTL_S} seconds")
+    if not 1 <= policy.approval_ttl_s <= MAX_SECONDS:
+        raise invalid("approval_ttl_s", f"must be from 1 to {MAX_SECONDS} seconds")
 
 
 def check_public_key(text: str) -> None:

@@ -56,6 +56,7 @@ class AccountView(BaseModel):
     id: str
     timezone: str
     funding: list[FundingSource]
+    paused: bool
     seq: int
     head: str = Field(description="The latest entry's hash. Keep it, to verify a later export.")
 
@@ -68,6 +69,7 @@ class AccountView(BaseModel):
                 FundingSource(id=source.id, rail=source.rail, source=source.source)
                 for source in account.setup.funding
             ],
+            paused=account.setup.paused,
             seq=account.head.seq,
             head=account.head.hash,
         )

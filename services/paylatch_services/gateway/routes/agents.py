@@ -11,13 +11,15 @@ from paylatch_schemas.documents.policy import PolicyDocument
 from paylatch_schemas.identifiers import token_digest
 from paylatch_schemas.minting import new_token
 from paylatch_schemas.money import format_amount
+from paylatch_schemas.policy import Caps, Policy, RiskLevel
 from paylatch_schemas.times import format_time
 from paylatch_services.gateway.access import Owner, Paylatch, Reader, ReaderOrAgent
 from paylatch_services.gateway.paging import Page, PageQuery, QueryModel, page_of_table
 from paylatch_services.gateway.routes.tokens import Token
 from paylatch_streams.core.account import Account, Agent
+from paylatch_streams.core.budget import Spend
 from paylatch_streams.core.context import find_agent, not_found
-from paylatch_streams.core.snapshots import Allowance, Usage
+from paylatch_streams.core.snapshots import Usage, usage
 from paylatch_streams.ledger.clock import wall_ms
 
 router = APIRouter(tags=["agents"])
@@ -34,6 +36,8 @@ class Switch(BaseModel):
 
 
 class AgentView(Switch):
+    frozen: bool = Field(description="It is paused, or the whole account is.")
+    risk_level: RiskLevel
     policy_version: int
     policy: PolicyDocument
 
@@ -41,7 +45,12 @@ class AgentView(Switch):
     def of(cls, account: Account, agent: Agent) -> "AgentView":
         policy = PolicyDocument.of(account.policy_of(agent.id))
         return cls(
-            id=agent.id, paused=agent.paused, policy_version=agent.policy_version, policy=policy
+            id=agent.id,
+            paused=agent.paused,
+            frozen=agent.is_frozen,
+            risk_level=account.standing_of("agent", agent.id).level,
+            policy_version=agent.policy_version,
+            policy=policy,
         )
 
 
@@ -52,8 +61,8 @@ class WindowView(BaseModel):
     resets_at: str
 
     @classmethod
-    def of(cls, usage: Usage, currency: str) -> "WindowView":
-        limit, used, resets_at_ms = usage
+    def of(cls, window: Usage, currency: str) -> "WindowView":
+        limit, used, resets_at_ms = window
         return cls(
             limit=None if limit is None else format_amount(limit, currency),
             used=format_amount(used, currency),
@@ -69,12 +78,12 @@ class BudgetView(BaseModel):
     monthly: WindowView
 
     @classmethod
-    def of(cls, allowance: Allowance) -> "BudgetView":
-        currency = allowance.policy.currency
-        daily, monthly = allowance.daily_and_monthly(wall_ms())
+    def of(cls, caps: Policy | Caps, spend: Spend, timezone: str) -> "BudgetView":
+        currency = caps.currency
+        daily, monthly = usage(caps, spend, timezone, wall_ms())
         return cls(
             currency=currency,
-            reserved=format_amount(allowance.spend.reserved_minor, currency),
+            reserved=format_amount(spend.reserved_minor, currency),
             daily=WindowView.of(daily, currency),
             monthly=WindowView.of(monthly, currency),
         )
@@ -139,4 +148,5 @@ async def resume_agent(id: Id, who: Owner, backend: Paylatch) -> Switch:
 
 @router.get("/agents/{id}/budget")
 async def get_budget(id: Id, who: ReaderOrAgent, backend: Paylatch) -> BudgetView:
-    return BudgetView.of(await backend.allowance(who, id))
+    allowance = await backend.allowance(who, id)
+    return BudgetView.of(allowance.policy, allowance.spend, allowance.timezone)

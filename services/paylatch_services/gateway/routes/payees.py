@@ -6,6 +6,7 @@ from pydantic import Field
 from paylatch_schemas import commands
 from paylatch_schemas.documents.fields import Document, Id, Line
 from paylatch_schemas.payments import Destination
+from paylatch_schemas.policy import RiskLevel
 from paylatch_services.gateway.access import Owner, Paylatch, Reader
 from paylatch_services.gateway.paging import Page, PageQuery, page_of_table
 from paylatch_streams.core.account import Account, Payee
@@ -22,11 +23,18 @@ class PayeeDocument(Document):
 
 class PayeeView(PayeeDocument):
     id: str
+    risk_level: RiskLevel
 
     @classmethod
-    def of(cls, _: Account, payee: Payee) -> "PayeeView":
+    def of(cls, account: Account, payee: Payee) -> "PayeeView":
         destinations = {each.rail: each.address for each in payee.destinations}
-        return cls(id=payee.id, name=payee.name, category=payee.category, destinations=destinations)
+        return cls(
+            id=payee.id,
+            name=payee.name,
+            category=payee.category,
+            destinations=destinations,
+            risk_level=account.standing_of("payee", payee.id).level,
+        )
 
 
 @router.put("/payees/{id}")
@@ -34,7 +42,7 @@ async def save_payee(id: Id, body: PayeeDocument, who: Owner, backend: Paylatch)
     """A changed destination stops unsent payments to the payee, or has them approved again."""
     destinations = tuple(Destination(*pair) for pair in sorted(body.destinations.items()))
     await backend.command(who, commands.SavePayee(id, body.name, destinations, body.category))
-    return PayeeView(id=id, **body.model_dump())
+    return await get_payee(id, who, backend)
 
 
 @router.get("/payees")

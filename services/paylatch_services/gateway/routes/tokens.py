@@ -23,7 +23,7 @@ router = APIRouter(tags=["tokens"])
 
 class NewToken(Document):
     id: Id
-    role: Literal["reporter", "approver", "auditor"]
+    role: Literal["reporter", "approver", "auditor", "monitor"]
 
 
 class NewKey(Document):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Final
 
 from paylatch_schemas.payments import Check
-from paylatch_streams.core.rules import limits, refunds, repeats, standing
+from paylatch_streams.core.rules import doubts, limits, refunds, repeats, risk, scope, standing
 from paylatch_streams.core.rules.base import Decided, Rule, Subject
 
 # Raise this when a release could decide the same intent, in the same state, differently.
@@ -16,6 +16,7 @@ RULES: Final[tuple[Rule, ...]] = (
     standing.KeyRevoked(),
     standing.Expired(),
     standing.PayeeNotAllowed(),
+    scope.Category(),
     standing.Currency(),
     standing.NoRoute(),
     repeats.DuplicateReference(),
@@ -23,12 +24,26 @@ RULES: Final[tuple[Rule, ...]] = (
     limits.PerPaymentLimit(),
     limits.DailyLimit(),
     limits.MonthlyLimit(),
+    scope.OpeningHours(),
+    scope.RateLimit(),
+    risk.RiskScore(),
     limits.ApprovalThreshold(),
     repeats.PossibleDuplicate(),
+    doubts.SplitPayment(),
+    doubts.LowConfidence(),
+    doubts.NewPayee(),
 )
 
 # Without a denial, the first of these is the reason.
-_ESCALATION_ORDER: Final = ("approval_threshold", "possible_duplicate", "refund")
+_ESCALATION_ORDER: Final = (
+    "approval_threshold",
+    "possible_duplicate",
+    "split_payment",
+    "low_confidence",
+    "new_payee",
+    "refund",
+    "risk",
+)
 
 
 def objections_to(subject: Subject) -> tuple[Check, ...]:

@@ -1,7 +1,7 @@
 """Rules on how much."""
 
 from abc import abstractmethod
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from paylatch_schemas.money import MAX_MINOR
 from paylatch_schemas.payments import Check, Figures
@@ -45,44 +45,69 @@ class PerPaymentLimit(AmountRule):
         return f"{decided.amount} is within the cap of {cap} a payment."
 
 
+class Cap(NamedTuple):
+    limit_minor: int | None
+    used_minor: int
+
+
 class WindowLimit(AmountRule):
     period: ClassVar[str]
 
     @abstractmethod
-    def cap_and_used(self, policy: Policy, figures: Figures) -> tuple[int | None, int]: ...
+    def caps(self, policy: Policy, figures: Figures) -> tuple[Cap, Cap]:
+        """The agent's, and the whole account's."""
 
     def compare(self, subject: Subject) -> Check | None:
-        cap, used = self.cap_and_used(subject.policy, subject.figures)
-        cap = cap or MAX_MINOR  # Even without a cap, a total must fit the journal.
-        if used + subject.terms.amount_minor > cap:
-            return self.deny(f"{subject.amount} is over {self._room(subject, cap, used)}.")
+        own, shared = self.caps(subject.policy, subject.figures)
+        # Even without a cap, a total must fit the journal.
+        own = Cap(own.limit_minor or MAX_MINOR, own.used_minor)
+        if self._exceeds(subject, own):
+            return self.deny(f"{subject.amount} is over {self._room(subject, own)}.")
+        if self._exceeds(subject, shared):  # What other agents spent is not for this one to read.
+            return self.deny(
+                f"{subject.amount} is over what is left of the account's {self.period} cap."
+            )
         return None
 
     def explain_amount(self, decided: Decided) -> str:
-        cap, used = self.cap_and_used(decided.policy, decided.figures)
-        if cap is None:
+        own, shared = self.caps(decided.policy, decided.figures)
+        rooms = [self._room(decided, own)] if own.limit_minor else []
+        if shared.limit_minor:
+            rooms.append(f"the account's {self.period} cap")
+        if not rooms:
             return f"No {self.period} cap is set."
-        return f"{decided.amount} is within {self._room(decided, cap, used)}."
+        return f"{decided.amount} is within {', and '.join(rooms)}."
 
-    def _room(self, decided: Decided, cap: int, used: int) -> str:
-        left = decided.money(max(0, cap - used))
-        return f"the {left} left of the {self.period} cap of {decided.money(cap)}"
+    def _exceeds(self, decided: Decided, cap: Cap) -> bool:
+        total = cap.used_minor + decided.terms.amount_minor
+        return cap.limit_minor is not None and total > cap.limit_minor
+
+    def _room(self, decided: Decided, cap: Cap) -> str:
+        limit = cap.limit_minor or 0
+        left = decided.money(max(0, limit - cap.used_minor))
+        return f"the {left} left of the {self.period} cap of {decided.money(limit)}"
 
 
 class DailyLimit(WindowLimit):
     name = "daily_limit"
     period = "daily"
 
-    def cap_and_used(self, policy: Policy, figures: Figures) -> tuple[int | None, int]:
-        return policy.daily_minor, figures.daily_used_minor
+    def caps(self, policy: Policy, figures: Figures) -> tuple[Cap, Cap]:
+        shared = figures.account_caps.daily_minor if figures.account_caps else None
+        return Cap(policy.daily_minor, figures.daily_used_minor), Cap(
+            shared, figures.account_daily_used_minor
+        )
 
 
 class MonthlyLimit(WindowLimit):
     name = "monthly_limit"
     period = "monthly"
 
-    def cap_and_used(self, policy: Policy, figures: Figures) -> tuple[int | None, int]:
-        return policy.monthly_minor, figures.monthly_used_minor
+    def caps(self, policy: Policy, figures: Figures) -> tuple[Cap, Cap]:
+        shared = figures.account_caps.monthly_minor if figures.account_caps else None
+        return Cap(policy.monthly_minor, figures.monthly_used_minor), Cap(
+            shared, figures.account_monthly_used_minor
+        )
 
 
 class ApprovalThreshold(AmountRule):

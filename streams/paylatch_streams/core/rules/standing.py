@@ -15,7 +15,8 @@ class AgentPaused(Rule):
 
     def judge(self, subject: Subject) -> Check | None:
         if subject.account.agents[subject.terms.agent].is_frozen:
-            return self.deny("The owner has paused this agent.")
+            what = "The whole account" if subject.account.setup.paused else "This agent"
+            return self.deny(f"{what} is paused.")
         return None
 
     def explain_pass(self, decided: Decided) -> str:
@@ -38,6 +39,11 @@ class Expired(Rule):
     name = "expired"
 
     def judge(self, subject: Subject) -> Check | None:
+        starts_ms, ends_ms = subject.policy.valid_from_ms, subject.policy.valid_until_ms
+        if starts_ms is not None and subject.now_ms < starts_ms:
+            return self.deny(f"The policy is not valid until {format_time(starts_ms)}.")
+        if ends_ms is not None and subject.now_ms >= ends_ms:
+            return self.deny(f"The policy lapsed at {format_time(ends_ms)}.")
         expires_at_ms = subject.claims.expires_at_ms
         if expires_at_ms is not None:
             if subject.now_ms >= expires_at_ms:
@@ -47,7 +53,7 @@ class Expired(Rule):
         return None
 
     def explain_pass(self, decided: Decided) -> str:
-        return "The intent had not lapsed."
+        return "Neither the intent nor the policy had lapsed."
 
 
 class PayeeNotAllowed(Rule):

@@ -1,0 +1,25 @@
+"""Trying an intent without making it."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import Field
+
+from paylatch_schemas.documents.fields import Id
+from paylatch_services.gateway.access import OwnerOrAgent, Paylatch
+from paylatch_services.gateway.dry_run import DryRun, TrialDocument, dry_run
+from paylatch_services.gateway.paging import QueryModel
+
+router = APIRouter(tags=["payments"])
+
+
+class AgentQuery(QueryModel):
+    agent: Id | None = Field(None, description="Whose intent it would be. An owner must say.")
+
+
+@router.post("/payments/dry-run")
+async def try_payment(
+    body: TrialDocument, query: Annotated[AgentQuery, Query()], who: OwnerOrAgent, backend: Paylatch
+) -> DryRun:
+    """The decision that the intent would get now. It reserves nothing and promises nothing."""
+    return await dry_run(backend, who, body, query.agent)

@@ -1,0 +1,17 @@
+"""Decides an intent on a copy of the state that is then thrown away."""
+
+from paylatch_schemas.commands import ProposePayment
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.context import Context
+from paylatch_streams.core.decide import decide
+from paylatch_streams.core.evolve import evolve
+from paylatch_streams.core.evolve_payment import Stamp
+from paylatch_streams.core.snapshots import Snapshot
+
+
+def rehearse(scratch: Account, command: ProposePayment, context: Context) -> Snapshot:
+    """The payment as it would stand. `scratch` is changed, so never save its changes."""
+    stamp = Stamp(scratch.head.seq + 1, context.now_ms)
+    for event in decide(scratch, command, context):
+        evolve(scratch, event, stamp)
+    return Snapshot.of(scratch, scratch.payments[command.intent_id])

@@ -1,0 +1,87 @@
+"""Rules that never deny, but have a person look."""
+
+from typing import Final
+
+from paylatch_schemas.payments import Check
+from paylatch_streams.core.payment import STANDING
+from paylatch_streams.core.rules.base import Decided, Rule, Subject
+from paylatch_streams.core.rules.limits import AmountRule
+from paylatch_streams.core.trail import earlier_payments
+
+# Bounds the look back. So many payments to one payee deserve a person's look anyway.
+_MOST_PARTS: Final = 1000
+
+
+class SplitPayment(AmountRule):
+    name = "split_payment"
+
+    def compare(self, subject: Subject) -> Check | None:
+        terms, window_s = subject.terms, subject.policy.split_window_s
+        threshold = subject.policy.approval_above_minor
+        if window_s is None or threshold is None or terms.payee is None:
+            return None
+        total = terms.amount_minor
+        recent = earlier_payments(
+            subject.account,
+            terms,
+            window_s * 1000,
+            subject.now_ms,
+            subject.payment,
+            same_counterparty=True,
+        )
+        for parts, earlier in enumerate(recent, 1):
+            if earlier.status in STANDING and earlier.terms.currency == terms.currency:
+                total += earlier.terms.amount_minor
+                if total > threshold:
+                    return self.escalate(
+                        f"Payments to {terms.payee} within {window_s} s add up to more than "
+                        f"{subject.money(threshold)}."
+                    )
+            if parts >= _MOST_PARTS:
+                return self.escalate(f"{parts} payments went to {terms.payee} within {window_s} s.")
+        return None
+
+    def explain_amount(self, decided: Decided) -> str:
+        if decided.policy.split_window_s is None:
+            return "No split window is set."
+        return "No earlier payment to this payee lifted it over the threshold."
+
+
+class LowConfidence(Rule):
+    """Confidence is the agent's own claim, so it can add a signature and never spare one."""
+
+    name = "low_confidence"
+
+    def judge(self, subject: Subject) -> Check | None:
+        least, claimed = subject.policy.min_confidence, subject.claims.confidence
+        if least is None or (claimed is not None and claimed >= least):
+            return None
+        said = "gave no confidence" if claimed is None else f"is {claimed}% confident"
+        return self.escalate(f"The agent {said}, and the policy asks for {least}%.")
+
+    def explain_pass(self, decided: Decided) -> str:
+        least = decided.policy.min_confidence
+        if least is None:
+            return "No confidence is asked for."
+        return f"The agent claimed {decided.claims.confidence}%, and the policy asks for {least}%."
+
+
+class NewPayee(AmountRule):
+    name = "new_payee"
+
+    def compare(self, subject: Subject) -> Check | None:
+        payee, cap = subject.terms.payee, subject.policy.new_payee_cap_minor
+        if payee is None or cap is None or subject.terms.amount_minor <= cap:
+            return None
+        if subject.account.settled_with.get(payee):
+            return None
+        return self.escalate(
+            f"The account has never settled with {payee}, and {subject.amount} is above "
+            f"{subject.money(cap)}."
+        )
+
+    def explain_amount(self, decided: Decided) -> str:
+        cap = decided.policy.new_payee_cap_minor
+        if cap is None:
+            return "No cap is set for a new payee."
+        return f"It was no first payment above {decided.money(cap)}."
