@@ -16,6 +16,7 @@ from paylatch_services.gateway.routes import (
     agents,
     approvers,
     audit,
+    backtests,
     callbacks,
     cases,
     charges,
@@ -31,6 +32,7 @@ from paylatch_streams.kafka.cluster import Cluster
 _SUBJECTS: Final = (
     payments,
     agents,
+    backtests,
     payees,
     dry_run,
     oversight,

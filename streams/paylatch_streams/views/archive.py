@@ -70,6 +70,7 @@ class Archive:
     """One connection, for one thread."""
 
     def __init__(self, path: Path) -> None:
+        self.path = path
         self._db = sqlite3.connect(path, isolation_level=None)
         self._db.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000")
 

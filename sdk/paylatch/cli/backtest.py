@@ -1,0 +1,55 @@
+"""`paylatch policy backtest`."""
+
+from pathlib import Path
+from typing import Annotated, Final
+
+import typer
+
+from paylatch._http import Json, route
+from paylatch._policy_files import read_policy
+from paylatch.cli import output
+from paylatch.cli.session import Session, connected
+
+_LONGEST_REPLAY_S: Final = 600
+
+
+@connected
+def backtest(
+    session: Session,
+    file: Annotated[Path, typer.Argument(help="The draft policy, as YAML or JSON.")],
+    agent: Annotated[str, typer.Option(metavar="ID", help="Whose history to replay.")],
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="RFC 3339. Earlier decisions stand.")
+    ] = None,
+) -> None:
+    """List the past decisions that a draft policy would have changed."""
+    draft = read_policy(file).model_dump(exclude_none=True)
+    path, query = route("agents", agent, "backtest"), {"since": since}
+    answer = session.api.request("POST", path, draft, query=query, held_s=_LONGEST_REPLAY_S)
+    session.show(answer.json(), _print_report)
+
+
+def _outcome(outcome: Json) -> str:
+    status: str = outcome["status"]
+    return f"{status} ({outcome['reason']})" if outcome["reason"] else status
+
+
+def _print_report(report: Json) -> None:
+    changes = report["changes"]
+    if changes:
+        output.print_rows(
+            ("Intent", "At", "Payee", "Amount", "Was", "Would be"),
+            (
+                (
+                    change["intent_id"],
+                    change["at"],
+                    change["payee"],
+                    f"{change['amount']} {change['currency']}",
+                    _outcome(change["was"]),
+                    _outcome(change["would_be"]),
+                )
+                for change in changes
+            ),
+        )
+    listed = f" The first {len(changes)} are listed." if len(changes) < report["changed"] else ""
+    output.say(f"{report['changed']} of {report['decisions']} decisions would change.{listed}")

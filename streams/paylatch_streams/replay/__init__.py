@@ -1,0 +1,1 @@
+"""Runs a journal through the core again."""

@@ -1,0 +1,111 @@
+"""What a draft policy would have decided, given what an agent really proposed.
+
+The journal is replayed into a shadow account, in which each of the agent's intents is decided
+again. A changed decision changes the budgets and rates that the later ones meet.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Final, NamedTuple
+
+from paylatch_schemas import events as e
+from paylatch_schemas.commands import ProposePayment
+from paylatch_schemas.entry import Entry
+from paylatch_schemas.payments import Check, Terms
+from paylatch_schemas.policy import Policy
+from paylatch_schemas.times import parse_time
+from paylatch_streams.core.account import ONLY, Account, Head, policy_key
+from paylatch_streams.core.context import Context
+from paylatch_streams.core.decide import decide
+from paylatch_streams.core.evolve import evolve
+from paylatch_streams.core.payment import Status
+from paylatch_streams.core.tables import Change, MemoryRows, Stamp
+
+_COMPACT_EVERY: Final = 1000
+
+
+class Outcome(NamedTuple):
+    status: Status
+    reason: str | None
+
+
+class Redecision(NamedTuple):
+    intent_id: str
+    at_ms: int
+    terms: Terms
+    policy_version: int
+    was: Outcome
+    would_be: Outcome
+    objections: tuple[Check, ...]  # The draft's.
+
+
+def backtest(
+    entries: Iterable[Entry], agent: str, draft: Policy, since_ms: int = 0
+) -> Iterator[Redecision]:
+    """Each of the agent's decisions from `since_ms` on. Earlier ones stand, and use up budget."""
+    shadow = None
+    for entry in entries:
+        shadow = shadow or _Shadow(entry, agent, draft, since_ms)
+        if (redecision := shadow.apply(entry)) is not None:
+            yield redecision
+
+
+def _outcome(event: e.Event) -> Outcome:
+    match event:
+        case e.PaymentDenied():
+            return Outcome(Status.DENIED, event.reason)
+        case e.ApprovalRequested():
+            return Outcome(Status.AWAITING_APPROVAL, event.escalations[0].rule)
+        case _:
+            return Outcome(Status.AUTHORIZED, None)
+
+
+class _Shadow:
+    def __init__(self, first: Entry, agent: str, draft: Policy, since_ms: int) -> None:
+        self._rows = MemoryRows()
+        self._account = Account(first.ledger_id, first.account, self._rows)
+        self._agent = agent
+        self._draft = draft
+        self._since_ms = since_ms
+        self._diverged: set[str] = set()  # Payments whose real later events no longer apply.
+
+    def apply(self, entry: Entry) -> Redecision | None:
+        stamp = Stamp(entry.seq, parse_time(entry.at))
+        redecision = None
+        for index, event in enumerate(entry.events):
+            if isinstance(event, e.PaymentProposed) and self._is_tested(event, stamp):
+                redecision = self._decide_again(event, _outcome(entry.events[index + 1]), stamp)
+                break
+            if not (isinstance(event, e.PaymentFact) and event.intent_id in self._diverged):
+                evolve(self._account, event, stamp)
+        self._account.heads.put(ONLY, Head(entry.seq, entry.hash, stamp.at_ms))
+        if entry.seq % _COMPACT_EVERY == 0:
+            changes: list[Change] = []
+            self._account.take_changes(changes)
+            self._rows.save(changes)
+        return redecision
+
+    def _is_tested(self, proposed: e.PaymentProposed, stamp: Stamp) -> bool:
+        return proposed.terms.agent == self._agent and stamp.at_ms >= self._since_ms
+
+    def _decide_again(self, real: e.PaymentProposed, was: Outcome, stamp: Stamp) -> Redecision:
+        account, intent_id, version = self._account, real.intent_id, real.decision.policy_version
+        account.policies.put(policy_key(self._agent, version), self._draft)
+        command = ProposePayment(intent_id, real.terms, real.received_at_ms, real.claims)
+        context = Context(stamp.at_ms, "agent", "backtest", real.credential, self._agent)
+        decided = decide(account, command, context)
+        would_be = _outcome(decided[-1])
+        for event in (*decided, *self._assumed(intent_id, was.status, would_be.status, stamp)):
+            evolve(account, event, stamp)
+        objections = account.payments[intent_id].decision.objections
+        return Redecision(intent_id, stamp.at_ms, real.terms, version, was, would_be, objections)
+
+    def _assumed(self, intent_id: str, was: Status, now: Status, stamp: Stamp) -> list[e.Event]:
+        """Where history cannot say what would have followed, assumes the most is spent."""
+        if was is now:
+            return []
+        if (was, now) == (Status.AUTHORIZED, Status.AWAITING_APPROVAL):
+            return [e.PaymentAuthorized(intent_id)]
+        self._diverged.add(intent_id)
+        if now is Status.DENIED:
+            return []
+        return [e.PaymentSettled(intent_id, "", "", (), self._account.today(stamp.at_ms))]
