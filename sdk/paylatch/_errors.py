@@ -3,3 +3,11 @@
 
 class PaylatchError(Exception):
     pass
+
+
+class Mistakes(PaylatchError):
+    """Everything that is wrong with an input, so that one round of edits can mend it."""
+
+    def __init__(self, *each: str) -> None:
+        super().__init__("\n".join(each))
+        self.each = each

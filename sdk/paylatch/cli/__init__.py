@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from paylatch._errors import PaylatchError
+from paylatch._errors import Mistakes, PaylatchError
 from paylatch._text import visible
 from paylatch.cli.catalogue import CATALOGUE, build_app
 
@@ -16,6 +16,8 @@ def main(args: Sequence[str] | None = None) -> None:
     invoked = next((arg for arg in args if not arg.startswith("-")), "")
     try:
         build_app(invoked)(args, prog_name="paylatch")
+    except Mistakes as mistakes:
+        _fail(*mistakes.each)
     except (PaylatchError, OSError) as error:
         _fail(_describe(error))
     except UnicodeEncodeError as error:
@@ -35,6 +37,7 @@ def _describe(error: Exception) -> str:
     return str(error)
 
 
-def _fail(message: str) -> NoReturn:
-    typer.echo(f"Error: {visible(message)}", err=True)
+def _fail(*messages: str) -> NoReturn:
+    for message in messages:
+        typer.echo(f"Error: {visible(message)}", err=True)
     sys.exit(1)

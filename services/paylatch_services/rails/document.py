@@ -1,19 +1,16 @@
 """Reads a JSON or YAML file of named sections, keeping line numbers and quoting no value."""
 
-import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Final, Generic, TypeVar
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+
+from paylatch._yaml import MERGE_TAG, NULL_TAG, line_of, parse
 
 T = TypeVar("T")
 
-_MERGE_TAG: Final = "tag:yaml.org,2002:merge"
-_NULL_TAG: Final = "tag:yaml.org,2002:null"
 _EXAMPLE: Final = '{"bank": {"kind": "http", "url": "https://…", "secret": "whsec_…"}}'
 
 
@@ -25,7 +22,7 @@ class Item(Generic[T]):
 
 def read_sections(path: Path) -> dict[str, Item[dict[str, Item[str | None]]]]:
     """Each rail's fields as they were typed. A null, a list or a mapping is None."""
-    root = _parse(path, _read_text(path))
+    root = parse(path, _read(path))
     if not isinstance(root, MappingNode) or not root.value:
         raise ValueError(f"{path}: it must name at least one rail, as in {_EXAMPLE}")
     sections = {}
@@ -48,50 +45,19 @@ def mention(key: str) -> str:
     return repr(key)
 
 
-def _read_text(path: Path) -> str:
+def _read(path: Path) -> bytes:
     try:
-        data = path.read_bytes()
+        return path.read_bytes()
     except OSError as error:
         raise ValueError(f"{path}: cannot read the rails file: {error.strerror}") from None
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
-        # Every valid value is ASCII, so a legacy code page can only affect comments.
-        return data.decode("utf-8-sig", errors="replace")
-
-
-def _parse(path: Path, text: str) -> Node | None:
-    # Text pasted from a web page has no-break spaces, which no valid value holds.
-    text = text.replace("\xa0", " ").rstrip()
-    # YAML includes JSON. The parser's own messages quote the line, which may hold a secret.
-    try:
-        root: Node | None = YAML(typ="safe", pure=True).compose(text)
-    except MarkedYAMLError as error:
-        line, fix = _find_stray_line(text) or (
-            error.problem_mark.line + 1,
-            "check the quotes, commas, brackets and indentation (spaces, not tabs) up to here",
-        )
-        raise ValueError(f"{path}, line {line}: not valid JSON or YAML; {fix}") from None
-    except (YAMLError, RecursionError):
-        raise ValueError(f"{path}: not JSON or YAML text; save it as UTF-8") from None
-    return root
-
-
-def _find_stray_line(text: str) -> tuple[int, str] | None:
-    for number, line in enumerate(text.splitlines(), start=1):
-        if line.startswith("```"):
-            return number, "remove the Markdown fence"
-        if line.lstrip().startswith(("//", "/*")):
-            return number, "remove the comment, or start it with #"
-    return None
 
 
 def _members(mapping: MappingNode, path: Path, what: str) -> dict[str, Item[Node]]:
     inherited: dict[str, Item[Node]] = {}
     own: dict[str, Item[Node]] = {}
     for key, value in mapping.value:
-        line = key.start_mark.line + 1
-        if key.tag == _MERGE_TAG and isinstance(value, MappingNode) and value is not mapping:
+        line = line_of(key)
+        if key.tag == MERGE_TAG and isinstance(value, MappingNode) and value is not mapping:
             inherited |= _members(value, path, what)
         elif not isinstance(key, ScalarNode):
             raise ValueError(f"{path}, line {line}: {what} name must be plain text")
@@ -106,4 +72,4 @@ def _members(mapping: MappingNode, path: Path, what: str) -> dict[str, Item[Node
 
 
 def _text(node: Node) -> str | None:
-    return node.value.strip() if isinstance(node, ScalarNode) and node.tag != _NULL_TAG else None
+    return node.value.strip() if isinstance(node, ScalarNode) and node.tag != NULL_TAG else None
