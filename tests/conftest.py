@@ -37,11 +37,11 @@ def start_stack(kafka, redis_url, tmp_path_factory):
     """Makes a stack with topics of its own, on the shared broker. Enter it with `with`."""
     from paylatch_services.commands.dev_stack import DevStack
 
-    def make(rails=None, **env):
+    def make(rails=None, extras=("views",), **env):
         data = tmp_path_factory.mktemp("stack")
         shared = {"PAYLATCH_KAFKA": kafka, "PAYLATCH_REDIS": redis_url, "PAYLATCH_SHARDS": "2"}
         prefix = {"PAYLATCH_TOPIC_PREFIX": f"test-{os.urandom(4).hex()}"}
-        return DevStack(data, rails=rails, env={**shared, **prefix, **env})
+        return DevStack(data, rails=rails, extras=extras, env={**shared, **prefix, **env})
 
     return make
 
@@ -49,7 +49,9 @@ def start_stack(kafka, redis_url, tmp_path_factory):
 @pytest.fixture(scope="session")
 def stack(start_stack):
     """Every role and the sandbox bank, shared by the whole run. Break nothing in it."""
-    with start_stack() as running:
+    from paylatch_services.commands.dev_stack import EXTRA_ROLES
+
+    with start_stack(extras=EXTRA_ROLES) as running:
         yield running
 
 

@@ -38,6 +38,9 @@ class Bookmark(msgspec.Struct):
         headers = {k: v for k, v in dict(record.headers() or ()).items() if isinstance(v, bytes)}
         return cls(offset_of(record), entry.hash, headers)
 
+    def is_at(self, record: Message) -> bool:
+        return offset_of(record) == self.offset and self.hash.encode() in (record.value() or b"")
+
 
 def _options() -> Options:
     blocks = BlockBasedOptions()
@@ -73,6 +76,12 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         self._db.close()
+
+    def bookmark_before(self, journal_end: int) -> Bookmark | None:
+        """None if the store is empty, of another version, or ahead of the journal."""
+        found = self.bookmark
+        usable = found is not None and found.version == STATE_VERSION and found.offset < journal_end
+        return found if usable else None
 
     def wipe(self) -> None:
         self._db.close()
@@ -127,9 +136,7 @@ class Store:
 def restore(cluster: Cluster, shard: int, store: Store, stop: threading.Event) -> Replica | None:
     """Brings the store up to the journal's present end. None if stopped before that."""
     end = cluster.end_offset(Topic.JOURNAL, shard)
-    bookmark = store.bookmark
-    if bookmark is not None and (bookmark.version != STATE_VERSION or bookmark.offset >= end):
-        bookmark = None
+    bookmark = store.bookmark_before(end)
     if bookmark is None:
         store.wipe()
     replica = Replica(cluster.ledger_id, store)
@@ -141,9 +148,7 @@ def restore(cluster: Cluster, shard: int, store: Store, stop: threading.Event) -
             records = reader.read().get(journal, [])
             if bookmark is not None and records:
                 # The store is trusted only if the journal really holds its last entry.
-                if bookmark.hash.encode() not in (records[0].value() or b"") or (
-                    offset_of(records[0]) != bookmark.offset
-                ):
+                if not bookmark.is_at(records[0]):
                     break
                 bookmark = None
             store.follow(replica, records)

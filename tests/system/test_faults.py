@@ -30,7 +30,7 @@ def data(tmp_path_factory):
 def stack(data):
     """With a Kafka and a Redis of its own, since these tests stop them."""
     own_servers = {"PAYLATCH_KAFKA": "", "PAYLATCH_REDIS": "", "PAYLATCH_SHARDS": "2"}
-    with DevStack(data, env=own_servers) as running:
+    with DevStack(data, env=own_servers, extras=["views"]) as running:
         yield running
 
 

@@ -24,7 +24,7 @@ def demo() -> None:
     try:
         with until_signalled(), ExitStack() as cleanup:
             folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="paylatch-demo-")))
-            stack = cleanup.enter_context(DevStack(folder, env=_OWN_SERVERS))
+            stack = cleanup.enter_context(DevStack(folder, env=_OWN_SERVERS, extras=()))
             tell_story(set_stage(stack, folder, cleanup))
             output.heading("All seven steps turned out as told.")
             output.say("For a stack of your own, run: paylatch dev")

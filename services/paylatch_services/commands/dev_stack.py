@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -15,7 +15,9 @@ from paylatch_infra.redis import local_redis
 from paylatch_infra.supervisor import Program, Supervisor
 from paylatch_services.commands.dev_folder import DevFolder
 
-ROLES = ("gateway", "ledger", "settler", "views")
+ROLES = ("gateway", "ledger", "settler")
+# No payment waits for these, so they start last and nothing waits for them.
+EXTRA_ROLES = ("views", "publisher", "watch")
 
 
 class DevStack:
@@ -24,7 +26,7 @@ class DevStack:
     `env` adds `PAYLATCH_*` settings to this process's own. Where either names `PAYLATCH_KAFKA`
     or `PAYLATCH_REDIS`, that server is used and none is started. With `rails`, no sandbox bank
     runs, and `bank_url` and `bank_secret` are None. `adapt` may change how a role is run.
-    Entering raises `StackError` on failure.
+    `extras` chooses among `EXTRA_ROLES`. Entering raises `StackError` on failure.
     """
 
     url: str
@@ -41,11 +43,13 @@ class DevStack:
         port: int | None = None,
         rails: Path | None = None,
         env: Mapping[str, str] | None = None,
+        extras: Sequence[str] = EXTRA_ROLES,
         adapt: Callable[[Program], Program] = lambda program: program,
     ) -> None:
         self._folder = DevFolder(data)
         self._wanted_port = port
         self._rails = rails
+        self._extras = extras
         self._adapt = adapt
         self._env = {**os.environ, **(env or {}), "PYTHONUNBUFFERED": "1"}
         self._supervisor = Supervisor(self._folder.path / "logs", on_change=self._publish)
@@ -87,7 +91,10 @@ class DevStack:
 
     def wait_until_ready(self) -> None:
         """Wait until the gateway says that every ledger shard answers."""
-        self._supervisor.wait_for(lambda: answers_ok(self._port, "/readyz"), blame=ROLES)
+        needed = [name for name in self.pids if name not in self._extras]
+        self._supervisor.wait_for(
+            lambda: answers_ok(self._port, "/readyz"), blame=ROLES, watch=needed
+        )
 
     def _start_servers(self) -> None:
         folder = self._folder.path
@@ -135,6 +142,8 @@ class DevStack:
                 program = _serve(role, env, probes.get(role, lambda: True))
                 self._supervisor.start(self._adapt(program))
             self.wait_until_ready()
+        for role in self._extras:
+            self._supervisor.start(self._adapt(_serve(role, env, lambda: True)))
 
     def _set_ready(self, ready: bool) -> None:
         with self._supervisor.lock:

@@ -4,6 +4,7 @@ import asyncio
 import signal
 import threading
 import time
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Final
 
 import structlog
@@ -81,6 +82,20 @@ def serve_views(settings: Settings) -> None:
     from paylatch_streams.views.service import run_views
 
     run_views(connect(settings), stop_on_signal())
+
+
+def serve_publisher(settings: Settings) -> None:
+    from paylatch_streams.publisher.service import run_publisher
+
+    run_publisher(connect(settings), stop_on_signal())
+
+
+def serve_watch(settings: Settings) -> None:
+    if find_spec("faust") is None:
+        raise Misconfigured('this role needs Faust: pip install "paylatch[watch]"')
+    from paylatch_streams.watch.service import run_watch
+
+    asyncio.run(run_watch(connect(settings), stop_on_signal()))
 
 
 def serve_settler(settings: Settings) -> None:

@@ -19,6 +19,8 @@ class Role(StrEnum):
     LEDGER = "ledger"
     SETTLER = "settler"
     VIEWS = "views"
+    PUBLISHER = "publisher"
+    WATCH = "watch"
     BANK = "bank"
 
 

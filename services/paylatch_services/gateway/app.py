@@ -14,6 +14,7 @@ from paylatch_services.gateway.problems import MEDIA_TYPE, Problem, answer_with_
 from paylatch_services.gateway.routes import (
     accounts,
     agents,
+    alerts,
     approvers,
     audit,
     backtests,
@@ -24,6 +25,7 @@ from paylatch_services.gateway.routes import (
     oversight,
     payees,
     payments,
+    schemas,
     tokens,
 )
 from paylatch_services.rails import Rail
@@ -43,6 +45,8 @@ _SUBJECTS: Final = (
     tokens,
     accounts,
     callbacks,
+    alerts,
+    schemas,
 )
 
 _PROBLEM: Final = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}

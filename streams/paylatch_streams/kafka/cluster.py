@@ -3,7 +3,7 @@
 import logging
 import secrets
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Final
 
@@ -20,7 +20,7 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
-from paylatch_streams.kafka.topics import CONFIGS, Topic
+from paylatch_streams.kafka.topics import CONFIGS, WATCH_TOPICS, Topic
 from paylatch_streams.settings import Settings
 
 TIMEOUT_S: Final = 10.0
@@ -65,7 +65,10 @@ class Cluster:
         self._create([Topic.IDENTITY], partitions=1)
         identity = self._read_identity()
         self.ledger_id, self.shards = identity.ledger_id, identity.shards
-        self._create([topic for topic in Topic if topic is not Topic.IDENTITY], self.shards)
+        self.create_missing(topic for topic in Topic if topic not in WATCH_TOPICS)
+
+    def create_missing(self, topics: Iterable[Topic]) -> None:
+        self._create((topic for topic in topics if topic is not Topic.IDENTITY), self.shards)
 
     def name(self, suffix: str) -> str:
         """The name of one of this ledger's topics, groups or transactional IDs."""
@@ -91,9 +94,16 @@ class Cluster:
 
     def topic_id(self, topic: Topic) -> str:
         """Changes when a topic is made anew, which makes every offset in it meaningless."""
-        names = TopicCollection([self.name(topic)])
-        (described,) = self._admin.describe_topics(names, request_timeout=TIMEOUT_S).values()
-        return str(described.result().topic_id)
+        return self.topic_ids([topic])[0]
+
+    def topic_ids(self, topics: Sequence[Topic]) -> list[str]:
+        names = [self.name(topic) for topic in topics]
+        described = self._admin.describe_topics(TopicCollection(names), request_timeout=TIMEOUT_S)
+        return [str(described[name].result().topic_id) for name in names]
+
+    def partition_count(self, topic: Topic) -> int:
+        name = self.name(topic)
+        return len(self._admin.list_topics(timeout=TIMEOUT_S).topics[name].partitions)
 
     def ask_end_offset(self, topic: Topic, partition: int) -> Future[int]:
         """The end counts open transactions: a commit is acknowledged before it is readable."""

@@ -24,6 +24,10 @@ _CLOSE_S: Final = 3.0
 _BROKEN_RETRY_S: Final = 60.0
 
 
+def seat_id(seat: str) -> str:
+    return sha256_hex(f"{socket.gethostname()}:{seat}".encode())[:24]
+
+
 def share_shards(
     cluster: Cluster, role: str, seat: str, work: ShardWork, stop: threading.Event
 ) -> None:
@@ -63,7 +67,7 @@ def _be_a_member(
     consumer = cluster.consumer(
         {
             "group.id": cluster.name(role),
-            "group.instance.id": sha256_hex(f"{socket.gethostname()}:{seat}".encode())[:24],
+            "group.instance.id": seat_id(seat),
             "partition.assignment.strategy": "cooperative-sticky",
             "session.timeout.ms": 6000,
             "heartbeat.interval.ms": 500,

@@ -17,9 +17,23 @@ class Topic(StrEnum):
     REPLIES = "replies"
     UNREADABLE = "unreadable"
 
+    DECISIONS = "decisions"
+    APPROVALS = "approvals"
+    ATTEMPTS = "attempts"
+    CALLBACKS = "callbacks"
+    SETTLEMENTS = "settlements"
+    ALERTS = "alerts"
+
+    WATCH_SIGHTINGS = "watch-sightings"
+    WATCH_MINUTES = "watch-minutes-changelog"  # Faust derives these two names from its tables'.
+    WATCH_MEMORIES = "watch-memories-changelog"
+
 
 Lane = Literal[Topic.CONTROLS, Topic.PROPOSALS]
 LANES: Final[tuple[Lane, Lane]] = (Topic.CONTROLS, Topic.PROPOSALS)
+
+# Made by the watch, so that a ledger without one does not carry them.
+WATCH_TOPICS: Final = (Topic.WATCH_SIGHTINGS, Topic.WATCH_MINUTES, Topic.WATCH_MEMORIES)
 
 
 def _kept_for(ms: int) -> dict[str, str]:
@@ -44,4 +58,13 @@ CONFIGS: Final[Mapping[Topic, Mapping[str, str]]] = {
     # A reply may be lost anyway, so it need not wait for the disk.
     Topic.REPLIES: {**_kept_for(3_600_000), "flush.messages": str(2**63 - 1)},
     Topic.UNREADABLE: _kept_for(7 * _DAY_MS),
+    Topic.DECISIONS: _FOR_EVER,
+    Topic.APPROVALS: _FOR_EVER,
+    Topic.ATTEMPTS: _FOR_EVER,
+    Topic.CALLBACKS: _FOR_EVER,
+    Topic.SETTLEMENTS: _FOR_EVER,
+    Topic.ALERTS: _kept_for(90 * _DAY_MS),
+    Topic.WATCH_SIGHTINGS: _kept_for(_DAY_MS),
+    Topic.WATCH_MINUTES: {**_kept_for(3_600_000), "cleanup.policy": "compact,delete"},
+    Topic.WATCH_MEMORIES: {"cleanup.policy": "compact", "segment.ms": "3600000"},
 }

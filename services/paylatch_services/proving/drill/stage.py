@@ -58,7 +58,9 @@ class Stage:
             "PAYLATCH_SHARDS": str(_SHARDS),
         }
         self.stack = cleanup.enter_context(
-            DevStack(folder, rails=folder / "rails.json", env=env, adapt=self._adapt)
+            DevStack(
+                folder, rails=folder / "rails.json", env=env, extras=["views"], adapt=self._adapt
+            )
         )
         self.cluster = Cluster(Settings.model_construct(kafka=kafka, topic_prefix=_PREFIX))
 

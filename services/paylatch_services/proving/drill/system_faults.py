@@ -120,7 +120,11 @@ def _bank_outage(scene: Scene) -> Outcome:
 
 
 SYSTEM_FAULTS: Final[Mapping[str, Callable[[Scene], Outcome]]] = {
-    **{f"kill:{role}:{step}": partial(kill_at, role, step) for step in STEPS for role in ROLES},
+    **{
+        f"kill:{role}:{step}": partial(kill_at, role, step)
+        for step in STEPS
+        for role in (*ROLES, "views")
+    },
     "frozen_ledger": _frozen_ledger,
     "delayed_commit": _delayed_commit,
     "broker_restart": _broker_restart,

@@ -1,0 +1,1 @@
+"""Derives the public topics from the committed journal."""

@@ -1,0 +1,129 @@
+"""One shard's share of the public topics: what they hold already, and a way to add the rest."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Final, NamedTuple, Self
+
+from confluent_kafka import KafkaError, Message
+
+from paylatch_streams.kafka.cluster import TIMEOUT_S, Cluster, offset_of
+from paylatch_streams.kafka.reader import Reader
+from paylatch_streams.kafka.topics import Topic
+from paylatch_streams.publisher.feed import PublicEvent
+
+_SHARD: Final = "shard"
+_EVENT_ID: Final = "event-id"
+
+
+class Mark(NamedTuple):
+    """The last record of this shard that a partition is known to hold."""
+
+    offset: int
+    event_id: str
+
+
+Marks = dict[Topic, dict[int, Mark]]
+
+
+class TopicReplaced(Exception):
+    """A public topic was deleted, so what was known of it no longer holds."""
+
+
+class Outputs:
+    """Opening it fences every earlier publisher of the shard. Any error ends its life.
+
+    It never aborts, since a delayed abort could undo part of a later transaction. Its successor's
+    new epoch does that safely.
+    """
+
+    def __init__(self, cluster: Cluster, shard: int, topics: Sequence[Topic]) -> None:
+        self.marks: Marks = {topic: {} for topic in topics}
+        self._cluster = cluster
+        self._shard = str(shard).encode()
+        self._held: dict[str, tuple[int, int]] = {}  # By event ID: its partition and offset.
+        self._in_transaction = False
+        cluster.create_missing(topics)
+        self._topic_ids = cluster.topic_ids(topics)
+        self._producer = cluster.producer(
+            {
+                "transactional.id": cluster.name(f"publisher-{shard}"),
+                "transaction.timeout.ms": 10_000,
+                "partitioner": "murmur2_random",
+                "allow.auto.create.topics": False,
+                "linger.ms": 20,
+                "compression.type": "none",  # So that no consumer needs a codec.
+            }
+        )
+        self._producer.init_transactions(TIMEOUT_S)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._producer.purge()
+        self._producer.poll(0)  # Waiting reports refer to this object, and would keep it alive.
+        del self._producer
+
+    def survey(self, marks: Marks, stop: threading.Event) -> bool:
+        """Reads what follows the marks. False if stopped, or if a marked record is not there."""
+        expected = {(t, number): mark for t in marks for number, mark in marks[t].items()}
+        ends = {
+            (topic, number): self._cluster.end_offset(topic, number)
+            for topic in self.marks
+            for number in range(self._cluster.partition_count(topic))
+        }
+        if any(mark.offset >= ends.get(partition, 0) for partition, mark in expected.items()):
+            return False
+        starts = {p: expected[p].offset if p in expected else 0 for p in ends if ends[p] > 0}
+        with Reader(self._cluster, starts) as reader:
+            while any(reader.positions[partition] < ends[partition] for partition in starts):
+                if stop.is_set():
+                    return False
+                self.check_topics()
+                for (_, number), records in reader.read().items():
+                    self._note_held(number, records)
+        for (topic, number), mark in expected.items():
+            if self._held.pop(mark.event_id, None) != (number, mark.offset):
+                return False
+            self.marks[topic][number] = mark
+        return True
+
+    def publish(self, event: PublicEvent) -> None:
+        """Does nothing more than move a mark if the topic holds the event already."""
+        marks = self.marks[event.feed.topic]
+        if (held := self._held.pop(event.id, None)) is not None:
+            marks[held[0]] = Mark(held[1], event.id)
+            return
+
+        def on_delivery(error: KafkaError | None, record: Message) -> None:
+            if error is None:
+                marks[record.partition() or 0] = Mark(offset_of(record), event.id)
+
+        if not self._in_transaction:
+            self._producer.begin_transaction()
+            self._in_transaction = True
+        self._producer.produce(
+            self._cluster.name(event.feed.topic),
+            event.encode(),
+            key=event.key,
+            headers={_SHARD: self._shard, _EVENT_ID: event.id},
+            on_delivery=on_delivery,
+        )
+
+    def commit(self) -> None:
+        if self._in_transaction:
+            self.check_topics()  # In a topic made anew, these would come before earlier events.
+            self._producer.commit_transaction(TIMEOUT_S)
+            self._producer.poll(0)
+            self._in_transaction = False
+
+    def check_topics(self) -> None:
+        if self._cluster.topic_ids(list(self.marks)) != self._topic_ids:
+            raise TopicReplaced
+
+    def _note_held(self, number: int, records: Sequence[Message]) -> None:
+        for record in records:
+            headers: Mapping[str, object] = dict(record.headers() or ())
+            event_id = headers.get(_EVENT_ID)
+            if headers.get(_SHARD) == self._shard and isinstance(event_id, bytes):
+                self._held[event_id.decode(errors="replace")] = (number, offset_of(record))

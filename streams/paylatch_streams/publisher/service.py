@@ -1,0 +1,106 @@
+"""The publisher role.
+
+The topics themselves say what has been published. The local store only saves work: it is used
+if the journal holds its last entry and every output partition holds the record that it marks.
+"""
+
+import threading
+import time
+from typing import Final
+
+import msgspec
+import structlog
+
+from paylatch_streams.core.replica import Replica
+from paylatch_streams.kafka.cluster import Cluster
+from paylatch_streams.kafka.membership import share_shards
+from paylatch_streams.kafka.reader import Reader, entries_in
+from paylatch_streams.kafka.topics import Topic
+from paylatch_streams.publisher.feed import events_of
+from paylatch_streams.publisher.feeds import FEEDS
+from paylatch_streams.publisher.outputs import Marks, Outputs, TopicReplaced
+from paylatch_streams.settings import claim_folder
+from paylatch_streams.store import Bookmark, Store
+
+_TOPICS: Final = tuple(feed.topic for feed in FEEDS)
+_MARKS: Final = "marks"
+_CHECK_EVERY_S: Final = 2.0
+# Fewer, larger transactions leave the broker's disk to the ledger.
+_GATHER_S: Final = 0.1
+_BATCH: Final = 1000
+
+_log: Final = structlog.get_logger()
+
+
+def run_publisher(cluster: Cluster, stop: threading.Event) -> None:
+    folder, lock = claim_folder(cluster.settings.data, "publisher")
+
+    def serve(shard: int, revoked: threading.Event) -> None:
+        with Store(folder / f"shard-{shard}") as store:
+            publish_shard(cluster, shard, store, revoked)
+
+    try:
+        share_shards(cluster, "publisher", str(folder), serve, stop)
+    finally:
+        lock.release()
+
+
+def publish_shard(cluster: Cluster, shard: int, store: Store, stop: threading.Event) -> None:
+    """Runs until `stop`, or returns sooner to be called again."""
+    try:
+        with Outputs(cluster, shard, _TOPICS) as outputs:
+            marks = _saved_marks(store, cluster.end_offset(Topic.JOURNAL, shard))
+            if not marks:
+                store.wipe()
+            if outputs.survey(marks, stop):
+                _follow(cluster, shard, store, outputs, stop)
+            elif not stop.is_set():
+                _log.warning("the public topics lack what was published; filling them again")
+                store.wipe()
+    except TopicReplaced:
+        _log.warning("a public topic was deleted")
+
+
+def _saved_marks(store: Store, journal_end: int) -> Marks:
+    """Empty unless the store is of use, which it is not once a topic has been added."""
+    if (bookmark := store.bookmark_before(journal_end)) is None:
+        return {}
+    try:
+        marks = msgspec.json.decode(bookmark.headers.get(_MARKS, b""), type=Marks)
+    except msgspec.DecodeError:
+        return {}
+    return marks if marks.keys() == set(_TOPICS) else {}
+
+
+def _follow(
+    cluster: Cluster, shard: int, store: Store, outputs: Outputs, stop: threading.Event
+) -> None:
+    journal, unconfirmed = (Topic.JOURNAL, shard), store.bookmark
+    replica = Replica(cluster.ledger_id, store)
+    checked_at = time.monotonic()
+    with Reader(cluster, {journal: unconfirmed.offset if unconfirmed else 0}) as reader:
+        while not stop.is_set():
+            records = reader.read(0.25, _BATCH).get(journal, [])
+            if unconfirmed is not None and records:
+                if not unconfirmed.is_at(records[0]):
+                    _log.warning("the local store does not match the journal; rebuilding it")
+                    store.wipe()
+                    return
+                unconfirmed = None
+
+            bookmark = None
+            for entry, record in entries_in(records):
+                if replica.apply(entry):
+                    for event in events_of(entry, replica.account(entry.account), FEEDS):
+                        outputs.publish(event)
+                bookmark = Bookmark.at(entry, record)
+            if bookmark is not None:
+                outputs.commit()
+                bookmark.headers = {_MARKS: msgspec.json.encode(outputs.marks)}
+                store.save(replica.take_changes(), bookmark)
+
+            if time.monotonic() - checked_at > _CHECK_EVERY_S:
+                outputs.check_topics()
+                checked_at = time.monotonic()
+            if 0 < len(records) < _BATCH // 2:
+                stop.wait(_GATHER_S)

@@ -1,0 +1,1 @@
+"""Watches the public topics. Only `app` and `transport` need Faust."""

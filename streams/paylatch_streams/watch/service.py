@@ -1,0 +1,34 @@
+"""The watch role."""
+
+import asyncio
+import threading
+
+from paylatch_streams.kafka.client import LedgerClient
+from paylatch_streams.kafka.cluster import Cluster
+from paylatch_streams.kafka.topics import WATCH_TOPICS
+from paylatch_streams.settings import claim_folder
+from paylatch_streams.watch.app import Watch
+from paylatch_streams.watch.board import Board
+
+
+async def run_watch(cluster: Cluster, stop: threading.Event) -> None:
+    """Raises if the app crashes. Started again, it goes on from its changelogs."""
+    folder, lock = claim_folder(cluster.settings.data, "watch")
+    cluster.create_missing(WATCH_TOPICS)
+    try:
+        async with (
+            LedgerClient(cluster) as ledger,
+            Board(cluster.settings.redis, cluster.ledger_id) as board,
+        ):
+            app = Watch(cluster, folder, ledger, board).app
+            starting = asyncio.create_task(app.start())
+            while not (app.crashed or await asyncio.to_thread(stop.wait, 0.2)):
+                if starting.done():
+                    starting.result()
+            crash = app.crash_reason
+            starting.cancel()
+            await app.stop()
+            if crash is not None:
+                raise crash
+    finally:
+        lock.release()
