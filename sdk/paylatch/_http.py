@@ -74,8 +74,8 @@ class Api:
     def get(self, path: str, query: Query | None = None, *, held_s: float = 0) -> Json:
         return _document(self.request("GET", path, query=query, held_s=held_s))
 
-    def post(self, path: str, body: Json | None = None) -> Json:
-        return _document(self.request("POST", path, body))
+    def post(self, path: str, body: Json | None = None, query: Query | None = None) -> Json:
+        return _document(self.request("POST", path, body, query=query))
 
     def put(self, path: str, body: Json) -> Json:
         return _document(self.request("PUT", path, body))

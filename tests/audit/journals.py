@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable
 
 import rfc8785
+from msgspec.structs import replace
 
 from paylatch._device_key import DeviceKey
 from paylatch_schemas import commands as c
@@ -18,14 +19,15 @@ from paylatch_streams.core.shard import Shard
 from paylatch_streams.core.tables import MemoryRows
 
 NOW_MS = 1_800_000_000_000
-KEYS = {name: DeviceKey.generate() for name in ("maria", "jonas", "rescue", "stranger")}
+KEYS = {name: DeviceKey.generate() for name in ("maria", "jonas", "rescue", "tablet", "stranger")}
 
 OPERATOR = c.Caller("operator")
 OWNER = c.Caller("token", token_digest=token_digest("owner"))
 AGENT = c.Caller("token", token_digest=token_digest("agent"))
 
 
-def write_journal() -> list[bytes]:
+def write_journal(*, quorum: bool = False) -> list[bytes]:
+    """With `quorum`, it goes on to a payment that two people approve."""
     shard = Shard(Replica("ledger-1", MemoryRows()))
 
     def account():
@@ -35,8 +37,9 @@ def write_journal() -> list[bytes]:
         request = c.Request("request", caller, command, "acme", seen_seq=account().head.seq)
         assert shard.handle(request, NOW_MS).refused is None
 
-    def enrol(caller, name, endorsement=None, device="laptop"):
-        ask(caller, c.EnrolApprover(name, name, name, device, KEYS[name].public_key, endorsement))
+    def enrol(caller, name, endorsement=None, device="laptop", person=None):
+        key = KEYS[name].public_key
+        ask(caller, c.EnrolApprover(name, person or name, name, device, key, endorsement))
 
     def signed(name, statement):
         return c.Signed(name, statement.text, KEYS[name].sign(statement.text))
@@ -44,6 +47,9 @@ def write_journal() -> list[bytes]:
     def propose_and_answer(intent_id, name, verdict):
         terms = Terms("ops", 120_00, "EUR", "nord", "088")
         ask(AGENT, c.ProposePayment(intent_id, terms, NOW_MS))
+        answer(intent_id, name, verdict)
+
+    def answer(intent_id, name, verdict):
         statement = approval_statement(account(), account().payments[intent_id], verdict, NOW_MS)
         ask(OWNER, c.AnswerApproval(intent_id, signed(name, statement)))
 
@@ -60,6 +66,12 @@ def write_journal() -> list[bytes]:
     ask(OWNER, c.RevokeApprover("jonas"))
     propose_and_answer("approved", "maria", "approve")
     enrol(OPERATOR, "rescue")
+    if quorum:
+        enrol(OPERATOR, "tablet", person="maria")
+        ask(OWNER, c.SetPolicy("ops", replace(policy, approvals_required=2)))
+        ask(AGENT, c.ProposePayment("large", Terms("ops", 150_00, "EUR", "nord", "089"), NOW_MS))
+        answer("large", "maria", "approve")
+        answer("large", "rescue", "approve")
     return [sealed.line for sealed in shard.take_entries()]
 
 

@@ -37,6 +37,14 @@ def test_verifying_needs_no_server_package(tmp_path):
     assert ran.returncode == 0, ran.stderr
 
 
+def test_checking_a_policy_needs_no_server_package(tmp_path):
+    (tmp_path / "policy.yaml").write_text(ok("policy", "template", "supervised"))
+
+    ran = run_without((*SERVER_PACKAGES, "paylatch_streams"), "policy", "check", "policy.yaml")
+
+    assert ran.returncode == 0, ran.stderr
+
+
 @pytest.mark.parametrize(
     ("command", "extra"),
     [("demo", "dev-stack"), ("dev", "dev-stack"), ("serve", "server"), ("rail", "server")],

@@ -1,6 +1,6 @@
 """Checks what people signed against the keys and the payments that the journal itself holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from paylatch._audit.findings import Findings
 from paylatch._audit.lines import Flaw
@@ -29,7 +29,7 @@ class _Approver:
 class _OpenPayment:
     terms: Terms
     request: e.ApprovalRequested | None = None
-    approved: bool = False
+    approvals: list[Signature] = field(default_factory=list)  # Of the present request.
 
 
 class Signatures:
@@ -50,7 +50,7 @@ class Signatures:
                     self._payments[event.intent_id] = _OpenPayment(event.terms)
                 case e.ApprovalRequested():
                     payment = self._open_payment(event)
-                    payment.request, payment.approved = event, False
+                    payment.request, payment.approvals = event, []
                 case e.ApprovalSigned():
                     self._check_approval(entry, event)
                 case e.FindingSigned():
@@ -80,9 +80,25 @@ class Signatures:
 
     def _close_request(self, event: e.PaymentAuthorized) -> None:
         payment = self._open_payment(event)
-        if payment.request is not None and not payment.approved:
-            raise Flaw(f"it authorizes {event.intent_id!r}, whose approval nobody has signed")
+        if payment.request is not None:
+            people, required = self._people(payment.approvals), payment.request.required
+            if not people:
+                raise Flaw(f"it authorizes {event.intent_id!r}, whose approval nobody has signed")
+            if len(people) < required:
+                raise Flaw(
+                    f"it authorizes {event.intent_id!r} on the approval of {len(people)} "
+                    f"of the {required} different people required"
+                )
         payment.request = None
+
+    def _people(self, approvals: list[Signature]) -> set[str]:
+        """A signature stops counting when its key is revoked or replaced."""
+        return {
+            approver.enrolment.person
+            for signed in approvals
+            if not (approver := self._approvers[signed.approver]).revoked
+            and approver.enrolment.public_key == signed.public_key
+        }
 
     def _check_approval(self, entry: Entry, event: e.ApprovalSigned) -> None:
         payment = self._open_payment(event)
@@ -111,7 +127,10 @@ class Signatures:
                 original_ref=request.route.original_ref,
             ),
         )
-        payment.approved = event.verdict == "approve"
+        if event.verdict == "approve":
+            payment.approvals.append(event.signed)
+        else:
+            payment.approvals.clear()
 
     def _check_enrolment(self, entry: Entry, event: e.ApproverEnrolled) -> None:
         earlier = self._approvers.get(event.approver)

@@ -25,9 +25,8 @@ def near_misses(blocked: Iterable[str], in_use: Iterable[str]) -> dict[str, str]
 def _are_alike(first: str, second: str) -> bool:
     a, b = _words(first), _words(second)
     shares_words = bool(a and b) and (set(a) <= set(b) or set(b) <= set(a))
-    return (
-        shares_words or difflib.SequenceMatcher(None, "".join(a), "".join(b)).ratio() >= _LIKENESS
-    )
+    likeness = difflib.SequenceMatcher(None, "".join(a), "".join(b)).ratio()
+    return shares_words or likeness >= _LIKENESS
 
 
 def _words(category: str) -> list[str]:

@@ -1,7 +1,9 @@
 """Reads one value as a person typed it. Whatever could mean two things is a ValueError."""
 
+import math
 import re
 import unicodedata
+from decimal import Decimal
 from typing import Final
 
 from pydantic import TypeAdapter
@@ -15,6 +17,9 @@ MAX_CHARACTERS: Final = 256
 _AMOUNT: Final = TypeAdapter(Amount).json_schema()["pattern"]
 _CURRENCY: Final = TypeAdapter(Currency).json_schema()["pattern"]
 _SWITCH: Final = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_TIME: Final = re.compile(
+    r"(\d{4}-\d\d-\d\d)(?:[Tt ](\d\d:\d\d)(:\d\d(?:\.\d+)?)? ?([Zz]|[+-]\d\d:?\d\d)?)?"
+)
 _THOUSANDS: Final = re.compile(r"[1-9][0-9]{0,2}([.,' ][0-9]{3})+")
 
 
@@ -42,8 +47,7 @@ def switch(text: str) -> bool:
 def whole_number(text: str, schema: Schema) -> int:
     is_percentage = (schema.get("minimum"), schema.get("maximum")) == (0, 100)
     if is_percentage and re.fullmatch(r"0?[.,][0-9]+|1[.,]0+", text):
-        percent = (text.replace(",", ".") + "0").partition(".")
-        meant = int(percent[0] + percent[2][:2])
+        meant = math.ceil(Decimal(text.replace(",", ".")) * 100)
         raise ValueError(f"{text!r} is ambiguous, since this is a percentage; write {meant}%")
     digits = text.removesuffix("%").rstrip() if is_percentage else text
     if _THOUSANDS.fullmatch(digits):
@@ -62,8 +66,8 @@ def string(text: str, schema: Schema, *, is_quoted: bool, decimals: int | None) 
     if text.lower() in schema.get("enum", ()):
         return text.lower()
     if schema.get("format") == "date-time":
-        _require_offset(text)
-    elif not is_quoted:
+        return _time(text)
+    if not is_quoted:
         _require_one_name(text)
     return text
 
@@ -90,12 +94,17 @@ def _amount(text: str, decimals: int | None) -> str:
     return text
 
 
-def _require_offset(text: str) -> None:
-    if local := re.fullmatch(r"(\d{4}-\d\d-\d\d)(?:[Tt ](\d\d:\d\d)(:\d\d)?)?", text):
-        full = f"{local[1]}T{local[2] or '00:00'}{local[3] or ':00'}"
+def _time(text: str) -> str:
+    """Fills in the seconds and the offset's colon, but never the offset."""
+    if (typed := _TIME.fullmatch(text)) is None:
+        return text
+    day, minute, second, offset = typed.groups()
+    local = f"{day}T{minute or '00:00'}{second or ':00'}"
+    if offset is None:
         raise ValueError(
-            f"{text!r} is ambiguous without an offset; write {full}Z for UTC, or as {full}+01:00"
+            f"{text!r} is ambiguous without an offset; write {local}Z for UTC, or as {local}+01:00"
         )
+    return local + re.sub(r"(\d\d)(\d\d)", r"\1:\2", offset)
 
 
 def _require_one_name(text: str) -> None:

@@ -59,7 +59,8 @@ class Walk:
     def _scalar(self, node: ScalarNode, may_be: dict[str, Schema]) -> object:
         text = scalars.text_of(node)
         if not text:
-            raise ValueError(f"is left empty; give it {_describe(may_be)}, or remove it")
+            otherwise = ", or remove it" if "null" in may_be else ""
+            raise ValueError(f"is left empty; give it {_describe(may_be)}{otherwise}")
         if node.tag == NULL_TAG:
             if "null" not in may_be:
                 raise ValueError(f"must be {_describe(may_be)}; unquoted, {text} means none")

@@ -1,12 +1,15 @@
 """`paylatch account`."""
 
+from enum import StrEnum
 from typing import Annotated
 
 import typer
 
+from paylatch._errors import PaylatchError
 from paylatch._http import Json, route
 from paylatch.cli import output
-from paylatch.cli.arguments import by_rail
+from paylatch.cli.arguments import by_rail, given
+from paylatch.cli.budget_view import print_budget
 from paylatch.cli.session import Session, as_operator, connected
 
 app = typer.Typer()
@@ -18,6 +21,11 @@ Funding = Annotated[
         metavar="RAIL=SOURCE", help="Where money comes from. Repeat it, in order of preference."
     ),
 ]
+
+
+class Window(StrEnum):
+    DAILY = "daily"
+    MONTHLY = "monthly"
 
 
 def _sources(funding: list[str]) -> list[Json]:
@@ -61,10 +69,73 @@ def reissue_token(session: Session, account: AccountId) -> None:
     session.show_token(reissued, "The owner's earlier token no longer works.")
 
 
+@app.command()
+@connected
+def pause(session: Session) -> None:
+    """The kill switch for every agent at once, also for those created later."""
+    paused = session.api.post(route("account", "pause"))
+    session.show_done(paused, f"Paused all of {paused['id']}. No further send is permitted.")
+
+
+@app.command()
+@connected
+def resume(session: Session) -> None:
+    """Lift the account's pause. An agent that was paused by itself stays paused."""
+    resumed = session.api.post(route("account", "resume"))
+    session.show_done(resumed, f"Resumed {resumed['id']}.")
+
+
+@app.command()
+@connected
+def caps(
+    session: Session,
+    currency: Annotated[str, typer.Argument(help="Such as EUR.")],
+    daily: Annotated[str | None, typer.Option(metavar="AMOUNT", help="On a calendar day.")] = None,
+    monthly: Annotated[str | None, typer.Option(metavar="AMOUNT", help="On a month.")] = None,
+    unset: Annotated[list[Window] | None, typer.Option(help="Remove a cap.")] = None,
+) -> None:
+    """Cap what all agents together spend in a currency. Caps that are not named stay."""
+    named = given(daily=daily, monthly=monthly)
+    if not (named or unset):
+        raise PaylatchError("Name a cap, such as --daily 500. `account budget` shows them.")
+    if both := [window for window in unset or () if window in named]:
+        raise PaylatchError(f"Give either --{both[0]} or --unset {both[0]}, not both.")
+    limits = {
+        budget["currency"]: {window.value: budget[window]["limit"] for window in Window}
+        for budget in session.api.items(route("account", "budget"))
+    }
+    limits.setdefault(currency.upper(), {}).update(dict.fromkeys(unset or ()), **named)
+    kept = [{"currency": code, **each} for code, each in limits.items() if given(**each)]
+    session.show(session.api.put(route("account", "caps"), {"caps": kept}), _print_caps)
+
+
+@app.command()
+@connected
+def budget(session: Session) -> None:
+    """Show what all agents together have used and have left, in each currency."""
+    session.show({"items": list(session.api.items(route("account", "budget")))}, _print_budgets)
+
+
+def _print_caps(saved: Json) -> None:
+    if saved["caps"]:
+        rows = ((each["currency"], each["daily"], each["monthly"]) for each in saved["caps"])
+        output.print_rows(("Currency", "Daily", "Monthly"), rows)
+    else:
+        output.say("The account has no caps.")
+
+
+def _print_budgets(budgets: Json) -> None:
+    for each in budgets["items"]:
+        print_budget(each)
+    if not budgets["items"]:
+        output.remark("The account has no caps, and has spent nothing.")
+
+
 def _print_account(account: Json) -> None:
     output.print_fields(
         {
             "Account": account["id"],
+            "State": output.state("paused" if account["paused"] else "active"),
             "Time zone": account["timezone"],
             "Funding": [f"{each['rail']}={each['source']}" for each in account["funding"]],
             "Entries": account["seq"],

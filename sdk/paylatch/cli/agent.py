@@ -1,15 +1,18 @@
 """`paylatch agent`."""
 
 from operator import itemgetter
+from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.text import Text
 
 from paylatch._http import Json, route
-from paylatch.cli import agent_keys, output, policy
+from paylatch.cli import agent_keys, output, policy, policy_files, risk
 from paylatch.cli.arguments import given
+from paylatch.cli.budget_view import print_budget
 from paylatch.cli.policy import AgentId
+from paylatch.cli.policy_view import policy_fields
 from paylatch.cli.session import Columns, Session, connected
 
 app = typer.Typer()
@@ -21,9 +24,14 @@ app.add_typer(agent_keys.app, name="keys")
 def create(
     session: Session,
     agent: AgentId,
-    currency: Annotated[str, policy.CURRENCY],
-    per_payment: Annotated[str, policy.PER_PAYMENT],
-    payee: Annotated[list[str] | None, policy.PAYEE] = None,
+    file: Annotated[
+        Path | None,
+        typer.Option("--policy", metavar="FILE", help="YAML or JSON, in place of the flags."),
+    ] = None,
+    unused: policy_files.UnusedCategories = None,
+    currency: policy.Currency = None,
+    per_payment: policy.PerPayment = None,
+    payee: policy.Payees = None,
     daily: policy.Daily = None,
     monthly: policy.Monthly = None,
     approval_above: policy.ApprovalAbove = None,
@@ -33,12 +41,10 @@ def create(
     refund_approval_above: policy.RefundApprovalAbove = None,
 ) -> None:
     """Create an agent with its policy, and print its token."""
-    if not (payee or refunds):
-        raise typer.BadParameter("name one, or give --refunds", param_hint="--payee")
     limits = given(
         currency=currency,
         per_payment=per_payment,
-        payees=payee or [],
+        payees=payee or None,
         daily=daily,
         monthly=monthly,
         approval_above=approval_above,
@@ -46,8 +52,15 @@ def create(
         recovery=recovery,
         refunds=policy.refunds_after(None, refunds, refund_approval_above),
     )
-    created = session.api.post(route("agents"), {"id": agent, "policy": limits})
-    session.show_token(created, f"Created agent {agent}.")
+    if file is not None:
+        if limits or refunds is not None:
+            raise typer.BadParameter("give either a file or policy flags", param_hint="--policy")
+        limits = policy_files.read_for_account(session.api, file, unused)
+    elif not (currency and per_payment):
+        raise typer.BadParameter("give --currency and --per-payment, or --policy FILE")
+    elif not (payee or refunds):
+        raise typer.BadParameter("name one, or give --refunds", param_hint="--payee")
+    policy_files.create_agent(session, agent, {"payees": []} | limits)
 
 
 @app.command("list")
@@ -57,6 +70,7 @@ def list_agents(session: Session) -> None:
     columns: Columns = {
         "Agent": itemgetter("id"),
         "State": _state,
+        "Risk": itemgetter("risk_level"),
         "Currency": lambda agent: agent["policy"]["currency"],
         "Per payment": lambda agent: agent["policy"]["per_payment"],
         "Daily": lambda agent: agent["policy"].get("daily"),
@@ -92,22 +106,27 @@ def resume(session: Session, agent: AgentId) -> None:
 @connected
 def budget(session: Session, agent: AgentId) -> None:
     """Show what an agent has used and has left."""
-    session.show(session.api.get(route("agents", agent, "budget")), _print_budget)
+    session.show(session.api.get(route("agents", agent, "budget")), print_budget)
+
+
+@app.command("risk")
+@connected
+def set_risk(session: Session, agent: AgentId, level: risk.Level) -> None:
+    """Set an agent's risk level, also for what is unsent. A monitor can only raise it."""
+    risk.set_level(session, "agents", agent, level)
 
 
 def _state(agent: Json) -> Text:
+    if agent["frozen"] and not agent["paused"]:
+        return output.state("paused").append(", with the account")
     return output.state("paused" if agent["paused"] else "active")
 
 
 def _print_agent(agent: Json) -> None:
-    about = {"Agent": agent["id"], "State": _state(agent), "Policy": agent["policy_version"]}
-    output.print_fields(about | policy.policy_fields(agent["policy"]))
-
-
-def _print_budget(budget: Json) -> None:
-    figures = itemgetter("limit", "used", "remaining", "resets_at")
-    output.print_rows(
-        (budget["currency"], "Limit", "Used", "Remaining", "Resets"),
-        ((window, *figures(budget[window])) for window in ("daily", "monthly")),
-    )
-    output.say(f"Used includes {budget['reserved']} that is reserved and not yet sent.", "dim")
+    about = {
+        "Agent": agent["id"],
+        "State": _state(agent),
+        "Risk level": agent["risk_level"],
+        "Policy": agent["policy_version"],
+    }
+    output.print_fields(about | policy_fields(agent["policy"]))

@@ -3,8 +3,10 @@
 import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import redirect_stdout
 from typing import Final
 
+import typer
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Column, Table
@@ -58,6 +60,15 @@ def remark(message: str, style: str = "") -> None:
     _console(stderr=True).print(Text(visible(message), style), soft_wrap=True)
 
 
+def confirm(question: str) -> bool:
+    """Without anyone to answer, the answer is no."""
+    try:
+        with redirect_stdout(sys.stderr):  # The prompt's last space would go to stdout.
+            return typer.confirm(visible(question), err=True)
+    except typer.Abort:
+        return False
+
+
 def paragraph(message: str, style: str = "", *, indent: int = 0) -> None:
     _print_indented(Text(visible(message), style), indent=indent)
 
@@ -81,11 +92,15 @@ def print_fields(fields: Mapping[str, object], *, indent: int = 0, stderr: bool 
 
 
 def print_rows(
-    headers: Sequence[str], rows: Iterable[Sequence[object]], *, indent: int = 0
+    headers: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    *,
+    indent: int = 0,
+    stderr: bool = False,
 ) -> None:
     # Folded, not cut short: half an ID or an amount would mislead.
     columns = (Column(header, overflow="fold") for header in headers)
     table = Table(*columns, box=None, pad_edge=False, header_style="dim")
     for row in rows:
         table.add_row(*map(_cell, row))
-    _print_indented(table, indent=indent)
+    _print_indented(table, indent=indent, stderr=stderr)

@@ -7,7 +7,7 @@ import typer
 from paylatch._http import Json, route
 from paylatch._waiting import UNDER_WAY, wait_for_outcome
 from paylatch.cli.arguments import given
-from paylatch.cli.payment_view import print_summary
+from paylatch.cli.payment_view import print_dry_run, print_summary
 from paylatch.cli.session import Session, connected
 
 EXIT_NOT_PAID: Final = 3
@@ -18,9 +18,8 @@ Timeout = Annotated[int, typer.Option(metavar="SECONDS", min=0, help="How long -
 Amount = Annotated[str, typer.Argument(help="Such as 45.00.")]
 Currency = Annotated[str, typer.Argument(help="Such as EUR.")]
 # Never made up here: running the command again would then pay again.
-NewId = Annotated[
-    str, typer.Option("--id", help="Your name for this payment. One ID pays at most once.")
-]
+_ID = typer.Option("--id", help="Your name for this payment. One ID pays at most once.")
+NewId = Annotated[str, _ID]
 Reference = Annotated[str | None, typer.Option(help="The invoice, order or ticket number.")]
 Description = Annotated[str | None, typer.Option(help="What it is for.")]
 ExpiresAt = Annotated[
@@ -34,10 +33,19 @@ def pay(
     payee: Annotated[str, typer.Argument(help="The payee's ID.")],
     amount: Amount,
     currency: Currency,
-    intent_id: NewId,
+    intent_id: Annotated[str | None, _ID] = None,
     reference: Reference = None,
     description: Description = None,
     expires_at: ExpiresAt = None,
+    confidence: Annotated[
+        int | None, typer.Option(metavar="PERCENT", min=0, max=100, help="How sure the agent is.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only show the decision. It needs no --id.")
+    ] = False,
+    agent: Annotated[
+        str | None, typer.Option(metavar="ID", help="For an owner's dry run: whose it would be.")
+    ] = None,
     wait: Wait = False,
     timeout: Timeout = 60,
 ) -> None:
@@ -47,6 +55,14 @@ def pay(
     """
     terms = given(payee=payee, amount=amount, currency=currency, reference=reference)
     intent = given(intent_id=intent_id, description=description, expires_at=expires_at) | terms
+    intent |= given(confidence=confidence)
+    if dry_run:
+        _rehearse(session, intent, agent)
+        return
+    if agent is not None:
+        raise typer.BadParameter("it goes only with --dry-run", param_hint="--agent")
+    if intent_id is None:
+        raise typer.BadParameter("give one, so that a repeat cannot pay twice", param_hint="--id")
     report_outcome(session, session.api.post(route("payments"), intent), timeout if wait else None)
 
 
@@ -92,6 +108,13 @@ def reverse(
     terms = given(reverses=payment, amount=amount, currency=currency, reference=reference)
     intent = given(intent_id=intent_id, description=description, expires_at=expires_at) | terms
     report_outcome(session, session.api.post(route("payments"), intent), timeout if wait else None)
+
+
+def _rehearse(session: Session, intent: Json, agent: str | None) -> None:
+    trial = session.api.post(route("payments", "dry-run"), intent, {"agent": agent})
+    session.show(trial, print_dry_run)
+    if trial["status"] not in (*UNDER_WAY, "awaiting_approval", "settled"):
+        raise typer.Exit(EXIT_NOT_PAID)
 
 
 def report_outcome(session: Session, payment: Json, wait_s: int | None) -> None:

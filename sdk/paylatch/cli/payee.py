@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from paylatch._http import Json, route
-from paylatch.cli import output
+from paylatch.cli import output, risk
 from paylatch.cli.arguments import by_rail, given
 from paylatch.cli.session import Columns, Session, connected
 
@@ -23,6 +23,7 @@ _FIELDS: Columns = {
     "Payee": itemgetter("id"),
     "Name": itemgetter("name"),
     "Category": itemgetter("category"),
+    "Risk level": itemgetter("risk_level"),
     "Destinations": _destinations,
 }
 
@@ -58,3 +59,10 @@ def show(session: Session, payee: PayeeId) -> None:
         session.api.get(route("payees", payee)),
         lambda found: output.print_fields({name: read(found) for name, read in _FIELDS.items()}),
     )
+
+
+@app.command("risk")
+@connected
+def set_risk(session: Session, payee: PayeeId, level: risk.Level) -> None:
+    """Set a payee's risk level, also for what is unsent. A monitor can only raise it."""
+    risk.set_level(session, "payees", payee, level)

@@ -29,6 +29,44 @@ def status(payment: Json) -> Text:
     return text
 
 
+def people(count: int) -> str:
+    return "1 person" if count == 1 else f"{count} different people"
+
+
+def _signatures(payment: Json) -> str | None:
+    """Names, not a count: the list also holds signatures from before a payment was asked anew."""
+    if not payment["approvals_required"]:
+        return None
+    approvers = (each["approver"] for each in payment["approvals"] if each["verdict"] == "approve")
+    so_far = ", ".join(dict.fromkeys(approvers)) or "nobody"
+    return f"{people(payment['approvals_required'])} required; signed so far: {so_far}"
+
+
+def print_dry_run(trial: Json) -> None:
+    fields: dict[str, object] = {
+        "Is already" if trial["exists"] else "Would be": output.state(trial["status"]),
+        "Reason": trial["reason"],
+        "May repeat": trial["duplicate_of"],
+    }
+    if plan := trial["plan"]:
+        fields |= {
+            "Amount": money(plan),
+            "Payee": f"{plan['payee']} ({plan['payee_name']})",
+            "Destination": f"{plan['destination']} on {plan['rail']}",
+            "Funding": plan["funding"],
+            "Reference": plan["reference"],
+            "Signatures": people(count) if (count := plan["approvals_required"]) else None,
+        }
+    output.print_fields(fields | {"Next step": trial["next_step"]})
+    _print_checks(trial["checks"])
+
+
+def _print_checks(checks: Iterable[Json], *, indent: int = 0) -> None:
+    output.heading("Checks", indent=indent)
+    rows = ((check["rule"], output.state(check["outcome"]), check["detail"]) for check in checks)
+    output.print_rows(("Rule", "Outcome", "Detail"), rows, indent=indent)
+
+
 def print_summary(payment: Json, *, indent: int = 0) -> None:
     objections = [check["detail"] for check in payment["checks"] if check["outcome"] != "pass"]
     is_explained = payment["status"] in ("denied", "awaiting_approval")
@@ -48,6 +86,7 @@ def print_summary(payment: Json, *, indent: int = 0) -> None:
         "Reference": payment.get("reference"),
         "Description": payment.get("description"),
         "Expires": payment.get("expires_at"),
+        "Signatures": _signatures(payment),
         "Approve by": payment.get("approval_expires_at"),
         "Case": payment.get("case"),
         "Provider's reference": payment.get("provider_ref"),
@@ -62,9 +101,7 @@ def print_record(payment: Json, entries: Iterable[Json] | None, *, indent: int =
         output.heading("The agent's own account, unchecked", indent=indent)
         told = {name.replace("_", " ").capitalize(): text for name, text in evidence.items()}
         output.print_fields(told, indent=indent)
-    output.heading("Checks", indent=indent)
-    checks = ((c["rule"], output.state(c["outcome"]), c["detail"]) for c in payment["checks"])
-    output.print_rows(("Rule", "Outcome", "Detail"), checks, indent=indent)
+    _print_checks(payment["checks"], indent=indent)
     if entries is not None:
         output.heading("Journal", indent=indent)
         history = (

@@ -7,11 +7,15 @@ import typer
 
 from paylatch._errors import PaylatchError
 from paylatch._http import Json, route
-from paylatch.cli import output
+from paylatch.cli import policy_files
 from paylatch.cli.arguments import given
+from paylatch.cli.backtest import backtest
+from paylatch.cli.policy_view import print_policy
 from paylatch.cli.session import Session, connected
 
 app = typer.Typer()
+app.add_typer(policy_files.app)
+app.command()(backtest)
 
 
 class RecoveryMode(StrEnum):
@@ -31,10 +35,11 @@ def _flag(metavar: str | None, help: str) -> Any:
 
 
 AgentId = Annotated[str, typer.Argument(help="The agent's ID.")]
-# Required by `agent create` and optional in `policy set`, so these three carry no type.
-CURRENCY = _flag("CODE", "The one currency it may pay in, such as EUR.")
-PER_PAYMENT = _flag("AMOUNT", "The cap on one payment.")
-PAYEE = _flag("ID", "A payee it may pay. Repeat it to give the whole list.")
+Currency = Annotated[str | None, _flag("CODE", "The one currency it may pay in, such as EUR.")]
+PerPayment = Annotated[str | None, _flag("AMOUNT", "The cap on one payment.")]
+Payees = Annotated[
+    list[str] | None, _flag("ID", "A payee it may pay. Repeat it to give the whole list.")
+]
 Daily = Annotated[str | None, _flag("AMOUNT", "The cap on a calendar day.")]
 Monthly = Annotated[str | None, _flag("AMOUNT", "The cap on a calendar month.")]
 ApprovalAbove = Annotated[str | None, _flag("AMOUNT", "Larger payments need a signature.")]
@@ -60,31 +65,6 @@ def refunds_after(present: Json | None, allowed: bool | None, threshold: str | N
     return (present or {}) | given(approval_above=threshold)
 
 
-def _describe_refunds(refunds: Json | None) -> str:
-    if refunds is None:
-        return "not allowed"
-    threshold = refunds.get("approval_above")
-    return f"allowed, with approval above {threshold}" if threshold else "allowed"
-
-
-def policy_fields(policy: Json) -> dict[str, object]:
-    return {
-        "Currency": policy["currency"],
-        "Per payment": policy["per_payment"],
-        "Daily": policy.get("daily") or "no cap",
-        "Monthly": policy.get("monthly") or "no cap",
-        "Payees": policy["payees"],
-        "Approval above": policy.get("approval_above") or "never asked",
-        "Approval expires after": f"{policy['approval_ttl_s']} s",
-        "Recovery": policy["recovery"],
-        "Refunds": _describe_refunds(policy.get("refunds")),
-    }
-
-
-def _print_policy(policy: Json) -> None:
-    output.print_fields(policy_fields(policy))
-
-
 @app.command()
 @connected
 def show(
@@ -94,7 +74,7 @@ def show(
 ) -> None:
     """Show an agent's policy."""
     policy = session.api.get(route("agents", agent, "policy"), {"version": version})
-    session.show(policy, _print_policy)
+    session.show(policy, print_policy)
 
 
 @app.command("set")
@@ -102,11 +82,11 @@ def show(
 def set_policy(
     session: Session,
     agent: AgentId,
-    currency: Annotated[str | None, CURRENCY] = None,
-    per_payment: Annotated[str | None, PER_PAYMENT] = None,
+    currency: Currency = None,
+    per_payment: PerPayment = None,
     daily: Daily = None,
     monthly: Monthly = None,
-    payee: Annotated[list[str] | None, PAYEE] = None,
+    payee: Payees = None,
     add_payee: Annotated[list[str] | None, _flag("ID", "Add a payee to the list.")] = None,
     remove_payee: Annotated[list[str] | None, _flag("ID", "Take a payee off the list.")] = None,
     approval_above: ApprovalAbove = None,
@@ -141,7 +121,7 @@ def set_policy(
         elif policy["refunds"] is not None:
             policy["refunds"].pop("approval_above", None)
     policy["payees"] = _edited(policy["payees"], add_payee or [], remove_payee or [])
-    session.show(session.api.put(path, policy), _print_policy)
+    session.show(session.api.put(path, policy), print_policy)
 
 
 def _edited(payees: list[str], added: list[str], removed: list[str]) -> list[str]:

@@ -5,6 +5,7 @@ import inspect
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Concatenate, Final, NamedTuple, ParamSpec
@@ -51,8 +52,12 @@ _OperatorToken = Annotated[
 
 @dataclass(frozen=True)
 class Session:
-    api: Api
+    connect: Callable[[], Api]
     as_json: bool
+
+    @property
+    def api(self) -> Api:
+        return self.connect()
 
     def show(self, document: Json, for_people: Callable[[Json], None]) -> None:
         if self.as_json:
@@ -141,6 +146,8 @@ def _connect(
     command: Callable[Concatenate[Session, P], None],
     token_option: object,
     resolve_token: Callable[[str | None, str, Path], str],
+    *,
+    on_demand: bool = False,
 ) -> Callable[..., None]:
     """Shows typer the shared options in place of the command's first parameter."""
     body: Callable[..., None] = command
@@ -149,13 +156,19 @@ def _connect(
     def run(
         *, url: str | None, token: str | None, data: Path, as_json: bool, **rest: object
     ) -> None:
-        url = _resolve_url(url, data)
-        with Api(url, resolve_token(token, url, data)) as api:
+        @functools.cache
+        def connect() -> Api:
+            found = _resolve_url(url, data)
+            return opened.enter_context(Api(found, resolve_token(token, found, data)))
+
+        with ExitStack() as opened:
+            if not on_demand:
+                connect()
             try:
-                body(Session(api, as_json), **rest)
+                body(Session(connect, as_json), **rest)
             except KeyError as missing:
                 raise PaylatchError(
-                    f"The answer from {url} has no {missing}. "
+                    f"The answer from {connect().url} has no {missing}. "
                     "Is it a Paylatch gateway? If so, match its version."
                 ) from None
 
@@ -176,6 +189,11 @@ def _connect(
 
 def connected(command: Callable[Concatenate[Session, P], None]) -> Callable[..., None]:
     return _connect(command, _Token, _account_token)
+
+
+def connected_on_demand(command: Callable[Concatenate[Session, P], None]) -> Callable[..., None]:
+    """For a command that can also work offline."""
+    return _connect(command, _Token, _account_token, on_demand=True)
 
 
 def as_operator(command: Callable[Concatenate[Session, P], None]) -> Callable[..., None]:

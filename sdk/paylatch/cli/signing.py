@@ -79,9 +79,5 @@ def read_statement(text: str, kind: type[S], **asked_for: object) -> S:
 def obtain_consent(says: Mapping[str, object], question: str, *, yes: bool) -> None:
     output.remark("The statement says:", "bold")
     output.print_fields(says, indent=2, stderr=True)
-    try:
-        agreed = yes or typer.confirm(question, err=True)
-    except typer.Abort:
-        agreed = False
-    if not agreed:
+    if not (yes or output.confirm(question)):
         raise PaylatchError("Nothing was signed.")

@@ -19,6 +19,7 @@ class Role(StrEnum):
     REPORTER = "reporter"
     APPROVER = "approver"
     AUDITOR = "auditor"
+    MONITOR = "monitor"
 
 
 @app.command()

@@ -1,0 +1,15 @@
+"""An agent's or an account's budget, as a person reads it."""
+
+from operator import itemgetter
+
+from paylatch._http import Json
+from paylatch.cli import output
+
+
+def print_budget(budget: Json) -> None:
+    figures = itemgetter("limit", "used", "remaining", "resets_at")
+    output.print_rows(
+        (budget["currency"], "Limit", "Used", "Remaining", "Resets"),
+        ((window, *figures(budget[window])) for window in ("daily", "monthly")),
+    )
+    output.say(f"Used includes {budget['reserved']} that is reserved and not yet sent.", "dim")

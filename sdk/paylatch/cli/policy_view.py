@@ -1,0 +1,94 @@
+"""A policy, and a change to one, as a person reads them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Final
+
+from rich.text import Text
+
+from paylatch._http import Json
+from paylatch._policy_files.changes import Change
+from paylatch.cli import output
+
+# What it means to leave these out is worth a line of its own.
+_WHEN_UNSET: Final = {
+    "daily": "no cap",
+    "monthly": "no cap",
+    "approval_above": "never asked",
+    "risk": "off",
+    "refunds": "not allowed",
+}
+_LABELS: Final = {"approval_ttl_s": "Approval expires after", "split_window_s": "Split window"}
+_EFFECTS: Final = {
+    "loosens": Text("loosens", "bold yellow"),
+    "tightens": Text("tightens", "green"),
+    "both": Text("may loosen", "bold yellow"),
+}
+
+
+def _names(names: Sequence[str]) -> str:
+    return ", ".join(names) or "none"
+
+
+def _refunds(refunds: Json) -> str:
+    threshold = refunds.get("approval_above")
+    return f"allowed, with approval above {threshold}" if threshold else "allowed"
+
+
+def _risk(risk: Json) -> str:
+    return (
+        f"asks from {risk['review_at']}, denies from {risk['deny_at']}; "
+        f"high-risk: {_names(risk['high_risk_categories'])}"
+    )
+
+
+_WORDING: Final[Mapping[str, Callable[[Any], str]]] = {
+    "hours": "{0[from]} to {0[to]}".format,
+    "rate": "{0[count]} payments in {0[per_s]} s".format,
+    "auto_pause": "after {0[count]} denials in {0[per_s]} s".format,
+    "approval_ttl_s": "{} s".format,
+    "split_window_s": "{} s".format,
+    "min_confidence": "{}%".format,
+    "refunds": _refunds,
+    "risk": _risk,
+}
+
+
+def _describe(field: str, value: object) -> object:
+    if value is None:
+        return _WHEN_UNSET.get(field, "not set")
+    if isinstance(value, list):
+        return _names(value)
+    return _WORDING[field](value) if field in _WORDING else value
+
+
+def policy_fields(policy: Json) -> dict[str, object]:
+    """Every rule that is set, also one that this version does not know."""
+    rules = {field: value for field, value in policy.items() if value is not None}
+    if not rules.get("blocked_categories"):
+        rules.pop("blocked_categories", None)
+    return {
+        _LABELS.get(field) or field.replace("_", " ").capitalize(): _describe(
+            field, rules.get(field)
+        )
+        for field in (*rules, *_WHEN_UNSET)
+    }
+
+
+def print_policy(policy: Json) -> None:
+    output.print_fields(policy_fields(policy))
+
+
+def print_changes(changes: Sequence[Change], *, stderr: bool = False) -> None:
+    rows = ((change.field, _EFFECTS[change.effect], _what_changed(change)) for change in changes)
+    output.print_rows(("Field", "Effect", "Change"), rows, stderr=stderr)
+
+
+def _what_changed(change: Change) -> str:
+    field, before, after, _ = change
+    if not (isinstance(before, list) and isinstance(after, list)):
+        return f"{_describe(field, before)} -> {_describe(field, after)}"
+    edits = {
+        "adds": [name for name in after if name not in before],
+        "removes": [name for name in before if name not in after],
+    }
+    return "; ".join(f"{verb} {_names(names)}" for verb, names in edits.items() if names)
