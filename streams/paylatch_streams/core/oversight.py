@@ -24,7 +24,8 @@ def auto_pause_agent(account: Account, command: commands.AutoPauseAgent, _: Cont
     """A late or repeated request must not undo a resume that the owner gave since."""
     agent = find_agent(account, command.agent)
     opted_in = account.policy_of(agent.id).auto_pause is not None
-    if not opted_in or agent.paused or agent.pause_seq > command.denial_seq:
+    resumed_seq = max(agent.pause_seq, 0 if account.setup.paused else account.setup.pause_seq)
+    if not opted_in or agent.paused or resumed_seq > command.denial_seq:
         return []
     return [events.AgentPaused(agent.id)]
 
