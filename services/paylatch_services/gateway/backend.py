@@ -136,7 +136,8 @@ class Backend:
         found = await self.hot.payment(who.account, intent_id, self.history.known_seq(who.account))
         if found is not None and who.agent in (None, found[1].agent.id):
             self.history.note_answered(who.account, found[0])
-            return found[1]
+            if not found[1].waits_under_another_policy:
+                return found[1]
         return await self.history.read(
             who.account, lambda a: Snapshot.of(a, find_payment(a, intent_id, who.agent))
         )

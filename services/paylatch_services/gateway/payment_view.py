@@ -151,7 +151,7 @@ class PaymentView(BaseModel):
             policy_version=payment.decision.policy_version,
             checks=[CheckView.of(check, payment.decision.figures) for check in checks],
             approval_expires_at=None if snapshot.frozen else time_or_none(deadline_ms),
-            approvals_required=payment.approval.required if payment.approval else 0,
+            approvals_required=snapshot.approvals_required,
             approvals=[ApprovalView.of(signing) for signing in payment.signings],
             rail=payment.route.rail if payment.route else None,
             funding=payment.route.funding if payment.route else None,

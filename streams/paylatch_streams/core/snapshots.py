@@ -8,8 +8,9 @@ from paylatch_schemas.payments import Check
 from paylatch_schemas.policy import Caps, Policy
 from paylatch_streams.core import budget, rules
 from paylatch_streams.core.account import Account, Agent
+from paylatch_streams.core.approvals import approvals_needed
 from paylatch_streams.core.figures import used
-from paylatch_streams.core.payment import UNSENT, Payment
+from paylatch_streams.core.payment import UNSENT, Payment, Status
 from paylatch_streams.core.rules.base import Decided
 
 
@@ -17,11 +18,25 @@ class Snapshot(msgspec.Struct):
     payment: Payment
     policy: Policy  # The version that decided it.
     agent: Agent
+    approvals_needed: int = 0  # Under today's policy, while it waits for a person.
 
     @classmethod
     def of(cls, account: Account, payment: Payment) -> "Snapshot":
         agent = account.agents[payment.terms.agent]
-        return cls(payment, account.policy_of(agent.id, payment.decision.policy_version), agent)
+        policy = account.policy_of(agent.id, payment.decision.policy_version)
+        waits = payment.status is Status.AWAITING_APPROVAL
+        return cls(payment, policy, agent, approvals_needed(account, payment) if waits else 0)
+
+    @property
+    def approvals_required(self) -> int:
+        approval = self.payment.approval
+        return max(approval.required, self.approvals_needed) if approval else 0
+
+    @property
+    def waits_under_another_policy(self) -> bool:
+        """If so, a stored copy's `approvals_needed` may be out of date."""
+        is_later = self.agent.policy_version != self.payment.decision.policy_version
+        return is_later and self.payment.status is Status.AWAITING_APPROVAL
 
     @property
     def frozen(self) -> bool:
