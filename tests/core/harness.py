@@ -17,7 +17,7 @@ from paylatch_schemas import commands as c
 from paylatch_schemas.entry import Entry, unseal
 from paylatch_schemas.money import format_amount, parse_amount
 from paylatch_schemas.payments import Claims, Destination, Funding, Terms
-from paylatch_schemas.policy import Policy
+from paylatch_schemas.policy import Caps, Policy
 from paylatch_schemas.record import canonical, sha256_hex
 from paylatch_schemas.settling import Answer, Evidence, Job, Offer, RailProfile
 from paylatch_schemas.times import parse_time
@@ -67,22 +67,29 @@ OPERATOR = c.Caller("operator")
 OWNER = bearer("owner")
 SETTLER = c.Caller("settler", "settler-1")
 PROVIDER = c.Caller("rail", "bank")
+WATCH = c.Caller("watch")
 
 
 def policy(currency="EUR", payees=("nord",), per_payment="150", **fields) -> Policy:
     """Amounts are decimal strings under the API's names, as in `policy(daily="100")`."""
     fields["per_payment"] = per_payment
-    for name in ("per_payment", "daily", "monthly", "approval_above"):
+    for name in ("per_payment", "daily", "monthly", "approval_above", "new_payee_cap"):
         if name in fields:
             fields[f"{name}_minor"] = parse_amount(fields.pop(name), currency, allow_zero=True)
     return Policy(currency=currency, payees=tuple(payees), **fields)
 
 
+def account_caps(daily=None, monthly=None, currency="EUR") -> c.SetAccountCaps:
+    amounts = (amount and parse_amount(amount, currency) for amount in (daily, monthly))
+    return c.SetAccountCaps((Caps(currency, *amounts),))
+
+
 class Device:
     """An approver's Ed25519 key. The same seed always gives the same key."""
 
-    def __init__(self, approver: str, seed: str | None = None) -> None:
+    def __init__(self, approver: str, seed: str | None = None, person: str | None = None) -> None:
         self.approver = approver
+        self.person = person or approver
         secret = hashlib.sha256((seed or approver).encode()).digest()
         self._key = Ed25519PrivateKey.from_private_bytes(secret)
         self.public_key = base64.b64encode(self._key.public_key().public_bytes_raw()).decode()
@@ -205,6 +212,10 @@ class Ledger:
         destinations = (Destination(rail, address or f"{payee}-iban"),)
         return self.do(c.SavePayee(payee, payee.title(), destinations), **envelope)
 
+    def categorise(self, payee: str, category: str | None) -> Reply:
+        destinations = (Destination("bank", f"{payee}-iban"),)
+        return self.do(c.SavePayee(payee, payee.title(), destinations, category))
+
     def add_agent(self, agent: str, **terms) -> Reply:
         return self.do(c.CreateAgent(agent, policy(**terms), digest(agent)))
 
@@ -219,9 +230,9 @@ class Ledger:
 
     def enrolment(self, device: Device, endorser: Device | None = None) -> c.EnrolApprover:
         name, key = device.approver, device.public_key
-        text = endorsement_statement(self.account, name, name, key, self.now_ms).text
+        text = endorsement_statement(self.account, name, device.person, key, self.now_ms).text
         endorsement = endorser.sign(text) if endorser else None
-        return c.EnrolApprover(name, name, name.title(), "phone", key, endorsement)
+        return c.EnrolApprover(name, device.person, name.title(), "phone", key, endorsement)
 
     def enrol(self, device: Device, endorser: Device | None = None, by=OWNER) -> Reply:
         return self.do(self.enrolment(device, endorser), by)
@@ -332,6 +343,14 @@ class Ledger:
         """Such as "authorized" or, with a reason, "denied: daily_limit"."""
         payment = self.payment(intent_id)
         return f"{payment.status}: {payment.reason}" if payment.reason else str(payment.status)
+
+    def decide(self, amount="40", **fields) -> str:
+        """The status that a new intent gets. Takes what `intent` takes."""
+        return self.status(self.propose(f"intent-{self.seq}", amount, **fields).intent_id)
+
+    def sent(self) -> list[str]:
+        """The intents that a settler which asks now is told to send."""
+        return [job.order.intent_id for job in self.ask_for_work() if job.action == "send"]
 
     def case(self, intent_id: str) -> str | None:
         """The cause of the payment's open case."""

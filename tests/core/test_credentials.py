@@ -13,6 +13,7 @@ from tests.core.harness import (
     OWNER,
     PROVIDER,
     SETTLER,
+    WATCH,
     Device,
     Ledger,
     bearer,
@@ -21,7 +22,7 @@ from tests.core.harness import (
     refusal,
 )
 
-NARROW_ROLES = ("reporter", "approver", "auditor")
+NARROW_ROLES = ("reporter", "approver", "auditor", "monitor")
 
 # For each credential, who creates it and with what command, given a token's digest.
 CREATIONS = {
@@ -181,7 +182,7 @@ def test_each_command_is_open_to_its_roles_and_no_others():
         return refusal(ledger.send(command, callers[role]))
 
     tokens = {role: bearer(role) for role in ("owner", *NARROW_ROLES)} | {"agent": bearer("ops")}
-    callers = tokens | {each.kind: each for each in (OPERATOR, SETTLER, PROVIDER)}
+    callers = tokens | {each.kind: each for each in (OPERATOR, SETTLER, PROVIDER, WATCH)}
     callers["ledger"] = c.Caller("ledger")
     sample, new = Ledger.ready(), digest("new")
     key = sample.pay("paid").order.key
@@ -193,6 +194,11 @@ def test_each_command_is_open_to_its_roles_and_no_others():
         c.SetPolicy("ops", policy()): {"owner"},
         c.PauseAgent("ops"): {"owner"},
         c.ResumeAgent("ops"): {"owner"},
+        c.AutoPauseAgent("ops", 1): {"watch"},
+        c.PauseAccount(): {"owner"},
+        c.ResumeAccount(): {"owner"},
+        c.SetAccountCaps(()): {"owner"},
+        c.SetRiskLevel("agent", "ops", "high"): {"owner", "monitor"},
         c.IssueToken("books", "auditor", new): {"owner"},
         c.IssueAgentKey("ops", "second", new): {"owner"},
         c.RotateToken("owner", new): {"owner", "operator"},

@@ -4,6 +4,7 @@ import pytest
 
 from paylatch_schemas import commands as c
 from paylatch_schemas.payments import Destination, Funding
+from paylatch_schemas.policy import Risk
 from tests.core.harness import (
     DAY,
     DEDUPLICATING,
@@ -13,6 +14,7 @@ from tests.core.harness import (
     OPERATOR,
     OWNER,
     Ledger,
+    account_caps,
     bearer,
     digest,
     policy,
@@ -28,6 +30,19 @@ CHANGES = [
     (c.SavePayee("nord", "Nord", (Destination("bank", "new-iban"),)), "cancelled: no_route"),
     (c.SavePayee("nord", "Nord", ()), "cancelled: no_route"),
     (c.RevokeCredential("ops/first"), "cancelled: key_revoked"),
+    (c.SetPolicy("ops", policy(categories=("food",))), "cancelled: category"),
+    (c.SetPolicy("ops", policy(valid_until_ms=1)), "cancelled: expired"),
+    (c.SetPolicy("ops", policy(valid_from_ms=2 * 10**12)), "cancelled: expired"),
+    (c.SetPolicy("ops", policy(min_confidence=1)), "awaiting_approval: low_confidence"),
+    (c.SetPolicy("ops", policy(new_payee_cap="39.99")), "awaiting_approval: new_payee"),
+    (c.SetPolicy("ops", policy(risk=Risk(20, 21, ()))), "awaiting_approval: risk"),
+    (c.SetPolicy("ops", policy(risk=Risk(20, 20, ()))), "cancelled: risk"),
+    (account_caps(daily="39.99"), "cancelled: daily_limit"),
+    (account_caps(monthly="39.99"), "cancelled: monthly_limit"),
+    (c.SetRiskLevel("agent", "ops", "elevated"), "awaiting_approval: risk"),
+    (c.SetRiskLevel("payee", "nord", "elevated"), "awaiting_approval: risk"),
+    (c.SetRiskLevel("agent", "ops", "high"), "cancelled: risk"),
+    (c.SetRiskLevel("payee", "nord", "high"), "cancelled: risk"),
 ]
 
 
@@ -122,14 +137,28 @@ def test_a_pause_lets_recovery_go_on_but_no_send_follow():
 
 
 @pytest.mark.parametrize(("change", "status"), CHANGES)
-def test_what_was_frozen_goes_through_the_gate_on_resume(change, status):
+def test_a_change_reaches_what_is_unsent_before_any_settler_asks(change, status):
     ledger = Ledger.ready()
     ledger.propose("a")
-    ledger.pause()
+
+    ledger.do(change)
+
+    assert ledger.status("a") == status
+
+
+@pytest.mark.parametrize(("change", "status"), CHANGES)
+@pytest.mark.parametrize(
+    ("pause", "resume"),
+    [(c.PauseAgent("ops"), c.ResumeAgent("ops")), (c.PauseAccount(), c.ResumeAccount())],
+)
+def test_what_was_frozen_goes_through_the_gate_on_resume(pause, resume, change, status):
+    ledger = Ledger.ready()
+    ledger.propose("a")
+    ledger.do(pause)
     ledger.do(change)
     assert ledger.status("a") == "authorized"
 
-    ledger.resume()
+    ledger.do(resume)
 
     assert (ledger.status("a"), ledger.ask_for_work()) == (status, [])
 

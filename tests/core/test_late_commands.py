@@ -4,7 +4,17 @@ import pytest
 from msgspec.structs import replace
 
 from paylatch_schemas import commands as c
-from tests.core.harness import ANNA, FUNDING, OPERATOR, OWNER, Ledger, digest, policy, refusal
+from tests.core.harness import (
+    ANNA,
+    FUNDING,
+    OPERATOR,
+    OWNER,
+    Ledger,
+    account_caps,
+    digest,
+    policy,
+    refusal,
+)
 
 ENROLMENT = Ledger.ready().enrolment(ANNA)
 
@@ -15,6 +25,7 @@ RACES = [
     (OWNER, c.SavePayee("nord", "Old", ()), c.SavePayee("nord", "New", ())),
     (OWNER, c.RotateToken("ops/first", digest("old")), c.RotateToken("ops/first", digest("new"))),
     (OWNER, c.ResumeAgent("ops"), c.PauseAgent("ops")),
+    (OWNER, c.SetAccountCaps(()), account_caps(daily="9")),
     (OPERATOR, c.SetFunding(FUNDING), c.SetFunding(())),
     (OPERATOR, replace(ENROLMENT, device="old"), replace(ENROLMENT, device="new")),
 ]

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from paylatch_schemas import commands as c
 from paylatch_schemas.money import MAX_MINOR, format_amount
 from paylatch_schemas.payments import Destination, Funding, Route
+from paylatch_schemas.policy import Hours, Rate
 from tests.core.harness import MINUTE, OPERATOR, Ledger, bearer
 
 
@@ -87,30 +88,55 @@ def test_the_first_funding_source_that_reaches_the_payee_is_used():
     assert ledger.propose("a").route == Route("via-bank", "bank", "source", "b")
 
 
-def test_reasons_come_in_the_contracts_order():
-    caps = {"per_payment": "10", "daily": "10", "monthly": "10", "approval_above": "10"}
-    ledger = Ledger.ready(**caps)
-    intent = {"payee": "sud", "currency": "USD", "expires_at_ms": 1}
-    ledger.pause()
-
-    def reason():
-        return ledger.propose(f"try-{ledger.seq}", **intent).reason
-
-    assert reason() == "agent_paused"
-    ledger.resume()
-    assert reason() == "expired"
-    del intent["expires_at_ms"]
-    assert reason() == "payee_not_allowed"
-    ledger.set_policy(payees=["sud"], **caps)
-    assert reason() == "currency"
-    del intent["currency"]
-    assert reason() == "no_route"
+def test_denials_come_in_the_contracts_order():
+    ledger = Ledger.ready(payees=["nord", "sud"])
     ledger.save_payee("sud")
-    for cap in ("per_payment", "daily", "monthly"):
-        assert reason() == f"{cap}_limit"
-        del caps[cap]
-        ledger.set_policy(payees=["sud"], **caps)
-    assert reason() == "approval_threshold"
+    ledger.propose("first", payee="sud", reference="7")
+    ledger.work("send", "succeeded")
+    ledger.do(c.SavePayee("sud", "Sud", ()))
+    ledger.do(c.SetRiskLevel("agent", "ops", "high"))
+    ledger.pause()
+    terms = {"per_payment": "10", "daily": "10", "monthly": "10", "approval_above": "10"}
+    terms |= {"categories": ("food",), "hours": Hours(0, 1), "rate": Rate(1, 60)}
+    intent = {"payee": "sud", "currency": "USD", "expires_at_ms": 1, "reference": "7"}
+    remedies = {
+        "agent_paused": ledger.resume,
+        "expired": lambda: intent.pop("expires_at_ms"),
+        "payee_not_allowed": lambda: terms.update(payees=["sud"]),
+        "category": lambda: terms.pop("categories"),
+        "currency": lambda: intent.pop("currency"),
+        "no_route": lambda: ledger.save_payee("sud"),
+        "duplicate_reference": lambda: intent.pop("reference"),
+        "per_payment_limit": lambda: terms.pop("per_payment"),
+        "daily_limit": lambda: terms.pop("daily"),
+        "monthly_limit": lambda: terms.pop("monthly"),
+        "hours": lambda: terms.pop("hours"),
+        "rate": lambda: terms.pop("rate"),
+        "risk": lambda: ledger.do(c.SetRiskLevel("agent", "ops", "normal")),
+    }
+
+    for reason, remedy in remedies.items():
+        ledger.set_policy(**terms)
+        assert ledger.decide(**intent) == f"denied: {reason}"
+        remedy()
+    assert ledger.decide(**intent) == "awaiting_approval: approval_threshold"
+
+
+def test_escalations_come_in_the_contracts_order():
+    terms = {"approval_above": "50", "split_window_s": 60, "min_confidence": 90}
+    ledger = Ledger.ready(new_payee_cap="10", **terms)
+    ledger.do(c.SetRiskLevel("payee", "nord", "elevated"))
+    ledger.propose("first", "60", reference=None)
+
+    assert [check.rule for check in ledger.propose("all", "60").approval.escalations] == [
+        "approval_threshold",
+        "possible_duplicate",
+        "split_payment",
+        "low_confidence",
+        "new_payee",
+        "risk",
+    ]
+    assert ledger.status("all") == "awaiting_approval: approval_threshold"
 
 
 def test_every_check_is_reported_also_after_a_denial():
@@ -122,6 +148,7 @@ def test_every_check_is_reported_also_after_a_denial():
         ("key_revoked", "pass"),
         ("expired", "pass"),
         ("payee_not_allowed", "deny"),
+        ("category", "pass"),
         ("currency", "pass"),
         ("no_route", "deny"),
         ("duplicate_reference", "pass"),
@@ -129,8 +156,14 @@ def test_every_check_is_reported_also_after_a_denial():
         ("per_payment_limit", "deny"),
         ("daily_limit", "pass"),
         ("monthly_limit", "pass"),
+        ("hours", "pass"),
+        ("rate", "pass"),
+        ("risk", "pass"),
         ("approval_threshold", "escalate"),
         ("possible_duplicate", "pass"),
+        ("split_payment", "pass"),
+        ("low_confidence", "pass"),
+        ("new_payee", "pass"),
     ]
 
 
