@@ -3,9 +3,10 @@
 import os
 import signal
 import time
+from contextlib import closing
 
 import pytest
-from confluent_kafka import Producer
+from confluent_kafka import Consumer, Producer, TopicPartition
 
 from paylatch_schemas import avro
 from tests.cli import terminal
@@ -41,6 +42,20 @@ def is_paused(account):
 def records_of(stack, topic, account):
     records = committed(stack.kafka, f"{PREFIX}.{topic}")
     return [each for each in records if each.key().startswith(f"{account.id}/".encode())]
+
+
+def wait_until_committed(stack, topic, account):
+    """Until the watch would not read the account's records again."""
+    records = records_of(stack, topic, account)
+    partitions = [TopicPartition(f"{PREFIX}.{topic}", n) for n in {r.partition() for r in records}]
+    group = {"bootstrap.servers": stack.kafka, "group.id": f"{PREFIX}.watch"}
+
+    def passed():
+        offsets = {at.partition: at.offset for at in onlooker.committed(partitions, 10)}
+        return all(offsets[each.partition()] > each.offset() for each in records)
+
+    with closing(Consumer(group)) as onlooker:
+        eventually(passed)
 
 
 def test_a_settlement_reaches_finance_the_owner_and_the_operator(stack):
@@ -99,12 +114,15 @@ def test_aborted_repeated_old_and_unreadable_records_count_for_nothing(stack):
 
     assert eventually(lambda: (count := denials(account)) >= 2 and count) == 2
     assert not is_paused(account)
+    wait_until_committed(stack, "decisions", account)
 
 
 def test_windows_outlive_a_kill_and_payments_do_not_wait_for_the_watch(stack):
     account = Account(stack, auto_pause={"count": 3, "per_s": 600})
     deny(account, "a", "b")
     eventually(lambda: denials(account) == 2)
+    wait_until_committed(stack, "decisions", account)  # So only the changelogs can bring them back.
+    wait_until_committed(stack, "watch-sightings", account)
     os.kill(stack.pids["watch"], signal.SIGKILL)
     stack.stop_role("watch")
 

@@ -63,6 +63,7 @@ def _new_app(cluster: Cluster, folder: Path) -> CommittedApp:
         consumer_group_instance_id=seat_id(str(folder)),
         broker_session_timeout=10,
         broker_heartbeat_interval=1,
+        broker_commit_interval=1,
         stream_wait_empty=False,
         agent_supervisor=CrashingSupervisor,
     )

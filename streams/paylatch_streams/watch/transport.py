@@ -1,4 +1,4 @@
-"""Two corrections to Faust's Kafka consumer under at-least-once processing."""
+"""Makes Faust's at-least-once consumer fit to read topics that are written in transactions."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -19,6 +19,18 @@ class _CommittedThread(driver.AIOKafkaConsumerThread):
 class _Consumer(driver.Consumer):
     def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
         return _CommittedThread(self, loop=self.loop, beacon=self.beacon)
+
+    def _new_offset(self, tp: TP) -> int | None:
+        """Faust commits only unbroken runs of offsets, and stalls at transaction markers.
+
+        Here one agent takes each partition in order, so all before the last acknowledged is done.
+        """
+        acked, self._acked[tp] = self._acked[tp], []
+        self._acked_index[tp].clear()
+        return max(acked) + 1 if acked else None
+
+    async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
+        """Nothing reads the gaps any more, so they would only pile up."""
 
     async def _commit_offsets(
         self, offsets: Mapping[TP, int], start_new_transaction: bool = True
