@@ -75,6 +75,7 @@ SAVED = {
     "no-break spaces": TYPED.replace(": ", ":\xa0"),
     "a comment in a code page": "# für\n".encode("cp1252") + TYPED.encode(),
     "a shorter time": TYPED.replace("T10:00:00+01:00", " 10:00 +0100"),
+    "accents apart": TYPED.replace("é", "e\u0301"),
     "document markers": f"---\n{TYPED}---\n",
     "compact JSON": json.dumps(MEANT, separators=(",", ":")),
     "JSON with tabs": json.dumps(MEANT, indent="\t"),

@@ -35,7 +35,8 @@ def text_of(node: ScalarNode) -> str:
             f"runs on to line {node.end_mark.line + 1}, and reads as {text!r}; "
             "check the indentation, dashes, commas and quotes there"
         )
-    return text
+    # Some editors store an accent apart from its letter, and a category would then match nothing.
+    return unicodedata.normalize("NFC", text)
 
 
 def switch(text: str) -> bool:
