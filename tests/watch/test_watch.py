@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
+from redis import Redis
 
 from paylatch_schemas import avro
 from tests.cli import terminal
@@ -87,6 +88,11 @@ def test_without_the_opt_in_denials_raise_an_alert_and_no_pause(stack):
     [record] = records_of(stack, "alerts", account)
     assert decode(record.value())["event_id"] == alert["id"]
     assert not is_paused(account)
+
+    with Redis.from_url(stack.redis) as cache:
+        [ours] = cache.keys(f"*:watch:agents:{account.id}")
+        cache.delete(*cache.keys(ours.partition(b":agents:")[0] + b":*"))
+    assert eventually(lambda: seen(account)["items"]) == [alert]
 
 
 def test_aborted_repeated_old_and_unreadable_records_count_for_nothing(stack):
