@@ -1,5 +1,6 @@
 """A policy as the journal holds it."""
 
+import unicodedata
 from typing import Annotated, Final, Literal
 
 from msgspec import Meta
@@ -69,3 +70,8 @@ class Policy(Record, frozen=True):
     valid_from_ms: Instant | None = None
     valid_until_ms: Instant | None = None
     auto_pause: Rate | None = None  # So many denials in so long let the watch pause the agent.
+
+
+def category_key(name: str) -> str:
+    """Categories are compared without regard to case, outer spaces or how accents are encoded."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()

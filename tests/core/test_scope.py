@@ -188,3 +188,20 @@ def test_an_approved_payment_is_not_sent_once_the_policy_has_lapsed(ms, status):
     ledger.ask_for_work()
 
     assert ledger.status("a") == status
+
+
+def test_a_category_is_blocked_however_its_accents_are_encoded():
+    ledger = Ledger.ready(blocked_categories=("caf\u00e9",))
+    ledger.do(c.SavePayee("nord", "Nord", ledger.account.payees["nord"].destinations, "Cafe\u0301"))
+
+    assert ledger.propose("a").reason == "category"
+
+
+def test_a_waiting_payment_frees_its_budget_when_the_policy_lapses():
+    ledger = Ledger.ready()
+    ledger.set_policy(approval_above="10", valid_until_ms=ledger.now_ms + 1000)
+    ledger.propose("a")
+
+    ledger.advance(1000)
+
+    assert (ledger.status("a"), ledger.used()) == ("cancelled: expired", ("0.00", "0.00"))

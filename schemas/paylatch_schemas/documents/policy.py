@@ -123,6 +123,12 @@ class PolicyDocument(Document):
             raise wrong_field("valid_until", "must be later than valid_from")
         return self
 
+    @model_validator(mode="after")
+    def _splits_have_a_threshold(self) -> Self:
+        if self.split_window_s is not None and self.approval_above is None:
+            raise wrong_field("split_window_s", "does nothing without approval_above; set both")
+        return self
+
     def to_policy(self) -> Policy:
         def minor(amount: str | None) -> int | None:
             return None if amount is None else parse_amount(amount, self.currency, allow_zero=True)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from typing import Any, Final, Literal, NamedTuple
 
+from paylatch_schemas.policy import category_key
 from paylatch_schemas.times import parse_minute, parse_time
 
 Effect = Literal["loosens", "tightens", "both"]
@@ -45,7 +46,7 @@ def changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[Change]
 
 def folded(categories: Iterable[str]) -> set[str]:
     """As the ledger compares them."""
-    return {category.strip().casefold() for category in categories}
+    return set(map(category_key, categories))
 
 
 def _rule(allows_more: AllowsMore) -> AllowsMore:

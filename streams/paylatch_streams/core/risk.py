@@ -4,7 +4,7 @@ from itertools import islice
 from typing import Final
 
 from paylatch_schemas.payments import RiskSignal, Terms
-from paylatch_schemas.policy import Policy
+from paylatch_schemas.policy import Policy, category_key
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.payment import Payment
 from paylatch_streams.core.trail import earlier_payments
@@ -18,11 +18,11 @@ _UNUSUAL_NEEDS_HISTORY: Final = 5
 
 
 def in_categories(account: Account, payee_id: str | None, categories: tuple[str, ...]) -> bool:
-    """Judged by what the owner saved for the payee, whatever its case or spacing."""
+    """Judged by what the owner saved for the payee."""
     payee = account.payees.get(payee_id) if payee_id else None
     if payee is None or payee.category is None:
         return False
-    return payee.category.strip().casefold() in (name.strip().casefold() for name in categories)
+    return category_key(payee.category) in map(category_key, categories)
 
 
 def risk_signals(

@@ -67,11 +67,12 @@ def _under_present_authority(account: Account, payment: Payment, now_ms: int) ->
 def _expiry_ms(account: Account, payment: Payment, now_ms: int) -> int | None:
     if payment.status not in UNSENT:
         return None
-    lapses_ms = payment.claims.expires_at_ms
-    deadline_ms = approval_deadline_ms(account.agents[payment.terms.agent], payment, now_ms)
-    if deadline_ms is None or account.is_frozen(payment):
-        return lapses_ms
-    return deadline_ms if lapses_ms is None else min(deadline_ms, lapses_ms)
+    agent = account.agents[payment.terms.agent]
+    times = [payment.claims.expires_at_ms]
+    if not agent.is_frozen:  # While it is, the owner may yet extend the policy.
+        times.append(approval_deadline_ms(agent, payment, now_ms))
+        times.append(account.policy_of(agent.id).valid_until_ms)
+    return min((time for time in times if time is not None), default=None)
 
 
 def _report_due_ms(payment: Payment) -> int | None:

@@ -1,8 +1,9 @@
 """A shard's two inputs. Controls are read first, so a runaway agent cannot delay its own pause."""
 
 import threading
+import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Final, Self
 
 from confluent_kafka import Message, TopicPartition
@@ -11,6 +12,7 @@ from paylatch_streams.kafka.cluster import Cluster, is_end, poll_batch
 from paylatch_streams.kafka.topics import LANES, Lane, Topic
 
 BATCH: Final = 500
+_LONGEST_BATCH_S: Final = 0.2
 
 
 class Lanes:
@@ -37,18 +39,24 @@ class Lanes:
         for thread in self._threads:
             thread.join()
 
-    def take(self, timeout_s: float) -> list[tuple[Lane, Message]]:
-        """The next batch: controls, and proposals only once no control is left waiting."""
+    def wait(self, timeout_s: float) -> None:
+        """Returns as soon as there is a record to take."""
         with self._changed:
+            self._changed.notify_all()  # The last batch made room.
             self._changed.wait_for(lambda: self._failure or self._next_lane(), timeout_s)
             if self._failure is not None:
                 raise self._failure
-            batch: list[tuple[Lane, Message]] = []
-            while len(batch) < BATCH and (lane := self._next_lane()):
-                batch.append((lane, self._queues[lane].popleft()))
-            if batch:
-                self._changed.notify_all()
-            return batch
+
+    def batch(self) -> Iterator[tuple[Lane, Message]]:
+        """Controls, and proposals while no control waits.
+
+        It ends early if handling is slow, since a pause is acknowledged only at the commit.
+        """
+        ends_at = time.monotonic() + _LONGEST_BATCH_S
+        for _ in range(BATCH):
+            if (lane := self._next_lane()) is None or time.monotonic() > ends_at:
+                return
+            yield lane, self._queues[lane].popleft()
 
     def _next_lane(self) -> Lane | None:
         if self._queues[Topic.CONTROLS]:

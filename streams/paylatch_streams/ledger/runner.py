@@ -1,6 +1,7 @@
 """Runs one shard: read, decide, commit, save, and only then reply."""
 
 import threading
+from collections.abc import Iterable
 from typing import Final
 
 import msgspec
@@ -62,7 +63,8 @@ class Runner:
     def run(self, revoked: threading.Event) -> None:
         with Lanes(self._cluster, self._number, self._positions.offsets) as lanes:
             while not revoked.is_set() and not self._writer.is_suspect:
-                self._step(lanes.take(self._wait_s()))
+                lanes.wait(self._wait_s())
+                self._step(lanes.batch())
         self._replier.flush(1)
 
     def _wait_s(self) -> float:
@@ -72,9 +74,9 @@ class Runner:
         now_ms = max(self._clock.now_ms(), self._shard.latest_ms)
         return max(0, min(wake_ms - now_ms, _IDLE_WAIT_MS)) / 1000
 
-    def _step(self, batch: list[tuple[Lane, Message]]) -> None:
+    def _step(self, batch: Iterable[tuple[Lane, Message]]) -> None:
         # 1. Decide. Every entry carries the lanes' positions as of its own cause.
-        now_ms = self._clock.now_ms()
+        now_ms, started_at = self._clock.now_ms(), dict(self._positions.offsets)
         for lane, record in batch:
             self._positions.offsets[lane] = offset_of(record) + 1
             self._handle(lane, record, now_ms)
@@ -85,7 +87,8 @@ class Runner:
         self._append_entries()
 
         # 2. Commit. 3. Save the cache, which therefore never runs ahead of the journal.
-        overdue = bool(batch) and now_ms - self._committed_at_ms > _MARK_EVERY_MS
+        has_read = self._positions.offsets != started_at
+        overdue = has_read and now_ms - self._committed_at_ms > _MARK_EVERY_MS
         if self._writer.in_transaction or self._must_commit or overdue:
             bookmark = self._writer.commit(self._positions.headers())
             self._must_commit, self._committed_at_ms = False, now_ms
