@@ -12,6 +12,11 @@ class Attachment(Record, frozen=True):
     reasoning: str | None = None
     tool_calls_json: str | None = None  # As text, because it may hold floats and any keys.
     note: str | None = None
+    purpose: str | None = None
+    summary: str | None = None
+    context_key: str | None = None
+    context_json: str | None = None
+    url: str | None = None
 
     @property
     def digest(self) -> str:

@@ -5,11 +5,14 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from paylatch_schemas.attachment import Attachment
+from paylatch_schemas.contexts import Situation, TaskTerms
 from paylatch_schemas.events import snake_case
+from paylatch_schemas.mandates import MandateTerms
 from paylatch_schemas.payments import Claims, Destination, Funding, Terms
 from paylatch_schemas.policy import Caps, Policy, RiskLevel
 from paylatch_schemas.record import Amount, Count, Currency, Digest, Id, Instant, Label, Record
 from paylatch_schemas.settling import Evidence, Offer, RailProfile
+from paylatch_schemas.webhooks import WebhookTerms
 
 CredentialId = Annotated[str, Meta(max_length=257)]
 
@@ -145,6 +148,69 @@ class CloseCase(Ask, frozen=True):
     signed: Signed
 
 
+class SetWebhook(Ask, frozen=True):
+    webhook: Id
+    terms: WebhookTerms
+
+
+class RemoveWebhook(Ask, frozen=True):
+    webhook: Id
+
+
+class SetMandate(Ask, frozen=True):
+    mandate: Id
+    terms: MandateTerms
+
+
+class SuspendMandate(Ask, frozen=True):
+    mandate: Id
+
+
+class ResumeMandate(Ask, frozen=True):
+    mandate: Id
+
+
+class RevokeMandate(Ask, frozen=True):
+    mandate: Id
+
+
+class ConfirmRun(Ask, frozen=True):
+    run: Id
+
+
+class SkipRun(Ask, frozen=True):
+    run: Id
+
+
+class ReportSignal(Ask, frozen=True):
+    id: Id
+    name: Id
+    value: Label
+
+
+class ReportContext(Ask, frozen=True):
+    context: Id
+    situation: Situation
+
+
+class StartTask(Ask, frozen=True):
+    task: Id
+    terms: TaskTerms
+
+
+class WithdrawTask(Ask, frozen=True):
+    task: Id
+
+
+class DeliverResult(Ask, frozen=True):
+    task: Id
+
+
+class AnswerInboxItem(Ask, frozen=True):
+    task: Id
+    answer: Literal["accepted", "dismissed"]
+
+
 class AboutPayment(Ask, frozen=True):
     intent_id: Id
 
@@ -186,6 +252,12 @@ class ReviewPayment(AboutPayment, frozen=True):
     case_after_ms: Count
 
 
+class ReviewMandate(Ask, frozen=True):
+    """Raised by the ledger when a mandate's trigger, a run's end or its own is due."""
+
+    mandate: Id
+
+
 class PermitSend(AboutPayment, frozen=True):
     """Raised by the ledger when a settler has room for this payment."""
 
@@ -215,6 +287,20 @@ AccountCommand = (
     | RegisterCharge
     | AssignCase
     | CloseCase
+    | SetWebhook
+    | RemoveWebhook
+    | SetMandate
+    | SuspendMandate
+    | ResumeMandate
+    | RevokeMandate
+    | ConfirmRun
+    | SkipRun
+    | ReportSignal
+    | ReportContext
+    | StartTask
+    | WithdrawTask
+    | DeliverResult
+    | AnswerInboxItem
     | ProposePayment
     | CancelPayment
     | AnswerApproval
@@ -223,7 +309,7 @@ AccountCommand = (
 
 # What may arrive from Kafka. The ledger's own commands are deliberately not among them.
 Command = AccountCommand | RequestWork | Ping
-LedgerCommand = ReviewPayment | PermitSend
+LedgerCommand = ReviewPayment | ReviewMandate | PermitSend
 
 
 class Caller(Record, frozen=True):

@@ -3,6 +3,8 @@
 import re
 from typing import Literal
 
+from paylatch_schemas.contexts import Ruling, Situation, TaskTerms
+from paylatch_schemas.mandates import MandateTerms
 from paylatch_schemas.payments import (
     Check,
     Claims,
@@ -18,6 +20,7 @@ from paylatch_schemas.policy import Caps, Policy, RiskLevel
 from paylatch_schemas.record import Record
 from paylatch_schemas.settling import Evidence, Order, RailProfile
 from paylatch_schemas.statements import Finding, Verdict
+from paylatch_schemas.webhooks import WebhookTerms
 
 Role = Literal["owner", "agent", "reporter", "approver", "auditor", "monitor"]
 
@@ -137,6 +140,106 @@ class ChargeRegistered(Fact, frozen=True):
     provider_ref: str
     amount_minor: int
     currency: str
+
+
+class WebhookSet(Fact, frozen=True):
+    webhook: str
+    terms: WebhookTerms
+
+
+class WebhookRemoved(Fact, frozen=True):
+    webhook: str
+
+
+class SignalReported(Fact, frozen=True):
+    id: str
+    name: str
+    value: str
+
+
+class MandateFact(Fact, frozen=True):
+    mandate: str
+
+
+class MandateSet(MandateFact, frozen=True):
+    """Times are journaled wherever they are worked out, so that a replay needs no calendar."""
+
+    version: int
+    terms: MandateTerms
+    next_due_ms: int | None = None
+    condition_holds: bool = False
+
+
+class MandateSuspended(MandateFact, frozen=True):
+    """Its open runs are cancelled, as they are by a revocation."""
+
+
+class MandateResumed(MandateFact, frozen=True):
+    next_due_ms: int | None = None
+
+
+class MandateRevoked(MandateFact, frozen=True):
+    pass
+
+
+class MandateExpired(MandateFact, frozen=True):
+    pass
+
+
+class ConditionChanged(MandateFact, frozen=True):
+    holds: bool
+
+
+class RunFact(MandateFact, frozen=True):
+    run: str
+
+
+class RunOpened(RunFact, frozen=True):
+    due_at_ms: int
+    expires_at_ms: int
+    next_due_ms: int | None = None
+    needs_confirmation: bool = False
+
+
+class RunMissed(RunFact, frozen=True):
+    due_at_ms: int
+    next_due_ms: int | None = None
+
+
+class RunConfirmed(RunFact, frozen=True):
+    pass
+
+
+class RunClosed(RunFact, frozen=True):
+    """A run that is paid needs no such event: its payment's settlement closes it."""
+
+    outcome: Literal["expired", "skipped"]
+
+
+class ContextReported(Fact, frozen=True):
+    context: str
+    situation: Situation
+
+
+class TaskFact(Fact, frozen=True):
+    task: str
+
+
+class TaskStarted(TaskFact, frozen=True):
+    terms: TaskTerms
+    snapshot_hash: str  # Of the context's situation at this moment, in canonical form.
+
+
+class TaskWithdrawn(TaskFact, frozen=True):
+    pass
+
+
+class TaskDelivered(TaskFact, frozen=True):
+    ruling: Ruling
+
+
+class InboxItemAnswered(TaskFact, frozen=True):
+    answer: Literal["accepted", "dismissed"]
 
 
 class PaymentFact(Fact, frozen=True):
@@ -288,7 +391,25 @@ AccountEvent = (
     | ApproverEnrolled
     | ApproverRevoked
     | ChargeRegistered
+    | WebhookSet
+    | WebhookRemoved
 )
+
+MandateEvent = (
+    SignalReported
+    | MandateSet
+    | MandateSuspended
+    | MandateResumed
+    | MandateRevoked
+    | MandateExpired
+    | ConditionChanged
+    | RunOpened
+    | RunMissed
+    | RunConfirmed
+    | RunClosed
+)
+
+TaskEvent = ContextReported | TaskStarted | TaskWithdrawn | TaskDelivered | InboxItemAnswered
 
 PaymentEvent = (
     PaymentProposed
@@ -312,4 +433,4 @@ PaymentEvent = (
     | CaseClosed
 )
 
-Event = AccountEvent | PaymentEvent
+Event = AccountEvent | MandateEvent | TaskEvent | PaymentEvent

@@ -16,6 +16,8 @@ class Terms(Record, frozen=True):
     reference: Label | None = None
     refund_of: Id | None = None  # In place of a payee: the charge whose customer is paid back.
     reverses: Id | None = None  # In place of a payee: the settled intent whose money comes back.
+    run: Id | None = None
+    task: Id | None = None
 
     @property
     def counterparty(self) -> str:

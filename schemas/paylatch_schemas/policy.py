@@ -70,6 +70,9 @@ class Policy(Record, frozen=True):
     valid_from_ms: Instant | None = None
     valid_until_ms: Instant | None = None
     auto_pause: Rate | None = None  # So many denials in so long let the watch pause the agent.
+    require_run: bool = False
+    require_task: bool = False
+    cosmetic_fields: tuple[Label, ...] | None = None  # All that a task may call cosmetic.
 
 
 def category_key(name: str) -> str:

@@ -16,7 +16,8 @@ EARLY, LATE = "2027-01-01T00:00:00Z", "2027-01-01T00:00:00.500Z"
 
 
 def effects(before, after):
-    old, new = (policy_json(PolicyDocument.model_validate(BASE | each)) for each in (before, after))
+    base = BASE | ({"approval_above": "100"} if "split_window_s" in before else {})
+    old, new = (policy_json(PolicyDocument.model_validate(base | each)) for each in (before, after))
     return {change.field: change.effect for change in changes(old, new)}
 
 
@@ -44,6 +45,9 @@ FROM_TIGHT_TO_LOOSE = {
     "approvals_required": [2, 1],
     "approval_ttl_s": [60, 61],
     "split_window_s": [61, 60, None],
+    "require_run": [True, False],
+    "require_task": [True, False],
+    "cosmetic_fields": [[], ["scroll"], ["scroll", "zoom"], None],
     "min_confidence": [80, 0, None],
     "risk": [{"review_at": 20}, True, {"deny_at": 90}, False],
     "refunds": [None, {"approval_above": "0"}, {"approval_above": "5"}, {}],

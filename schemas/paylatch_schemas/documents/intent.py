@@ -42,6 +42,8 @@ class IntentDocument(Document):
     reference: Annotated[Line, Field(max_length=140)] | None = Field(
         None, description="The payee's invoice or order number."
     )
+    run: Id | None = Field(None, description="The open run of a mandate that this pays for.")
+    task: Id | None = Field(None, description="The background task that this comes from.")
     description: str | None = None
     expires_at: Time | None = Field(None, description="No send starts after this.")
     confidence: Annotated[float, Field(ge=0, le=100)] | None = Field(
@@ -64,6 +66,8 @@ class IntentDocument(Document):
             reference=self.reference,
             refund_of=self.refund_of,
             reverses=self.reverses,
+            run=self.run,
+            task=self.task,
         )
         claims = Claims(
             expires_at_ms=None if self.expires_at is None else parse_time(self.expires_at),

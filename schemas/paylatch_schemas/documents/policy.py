@@ -92,6 +92,11 @@ class PolicyDocument(Document):
         None, description="Off unless set. `true` takes the defaults."
     )
     refunds: RefundsDocument | None = Field(None, description="No refunds unless this is set.")
+    require_run: bool = Field(False, description="Pay only through a mandate's run.")
+    require_task: bool = Field(False, description="Pay only through the context gate.")
+    cosmetic_fields: list[Line] | None = Field(
+        None, description="All that a task may call cosmetic. Unless set, anything."
+    )
     recovery: Literal["auto", "manual"] = Field(
         "auto", description="Under `manual`, nothing is sent again after an unknown outcome."
     )
@@ -159,6 +164,9 @@ class PolicyDocument(Document):
             if risk
             else None,
             refunds=Refunds(minor(self.refunds.approval_above)) if self.refunds else None,
+            require_run=self.require_run,
+            require_task=self.require_task,
+            cosmetic_fields=None if self.cosmetic_fields is None else tuple(self.cosmetic_fields),
             recovery=self.recovery,
             auto_pause=rate(self.auto_pause),
         )

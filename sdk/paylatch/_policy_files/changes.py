@@ -108,4 +108,5 @@ _ALLOWS_MORE: Final[Mapping[str, AllowsMore]] = {
     "auto_pause": _rule(lambda old, new: _faster(old, new, spare=1)),
     "require_run": _lower,
     "require_task": _lower,
+    "cosmetic_fields": _rule(lambda old, new: bool(set(new) - set(old))),
 }

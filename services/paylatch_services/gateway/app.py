@@ -22,10 +22,13 @@ from paylatch_services.gateway.routes import (
     cases,
     charges,
     dry_run,
+    mandates,
     oversight,
     payees,
     payments,
+    runs,
     schemas,
+    tasks,
     tokens,
 )
 from paylatch_services.rails import Rail
@@ -38,6 +41,9 @@ _SUBJECTS: Final = (
     payees,
     dry_run,
     oversight,
+    mandates,
+    runs,
+    tasks,
     approvers,
     charges,
     cases,

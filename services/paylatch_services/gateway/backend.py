@@ -36,6 +36,9 @@ _GUARDED_AGAINST_DELAY: Final = (
     commands.RotateToken,
     commands.EnrolApprover,
     commands.AssignCase,
+    commands.SetMandate,
+    commands.ResumeMandate,
+    commands.SetWebhook,
 )
 
 
@@ -106,9 +109,10 @@ class Backend:
         command: commands.AccountCommand,
         attachment: Attachment | None = None,
         timeout_s: float = 4.0,
+        seen_seq: int | None = None,
     ) -> Reply:
         """Returns once the command is in the journal. Raises Refusal or Unavailable."""
-        shard, seen_seq = self.history.shard_of(who.account), None
+        shard = self.history.shard_of(who.account)
         may_lower_risk = isinstance(command, commands.SetRiskLevel) and who.role == "owner"
         if may_lower_risk or isinstance(command, _GUARDED_AGAINST_DELAY):
             await self.history.catch_up(shard)

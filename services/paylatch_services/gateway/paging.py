@@ -1,6 +1,7 @@
 """Lists that come a page at a time."""
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Annotated, Generic, TypeVar
 
 from fastapi import Query
@@ -44,15 +45,22 @@ async def page_of_table(
     paging: Paging,
     table_of: Callable[[Account], Table[R]],
     show: Callable[[Account, R], T],
-    wanted: Callable[[str], bool] | None = None,
+    wanted: Callable[[Account, R], bool] | None = None,
+    prefix: str = "",
 ) -> Page[T]:
     """A table's rows in order of ID."""
 
     def look(account: Account) -> Page[T]:
         table = table_of(account)
         most = -1 if wanted else paging.limit + 1
-        after = backend.history.archive.keys(table.name, account.id, paging.cursor or "", most)
-        keys, cursor = cut_page(list(filter(wanted, after)), paging.limit, str)
-        return Page(items=[show(account, table[key]) for key in keys], next=cursor)
+        keys = backend.history.archive.keys(
+            table.name, account.id, paging.cursor or "", most, prefix
+        )
+        rows = ((key, table[key]) for key in keys)
+        found = islice(
+            (row for row in rows if wanted is None or wanted(account, row[1])), paging.limit + 1
+        )
+        page, cursor = cut_page(list(found), paging.limit, lambda last: last[0])
+        return Page(items=[show(account, row) for _, row in page], next=cursor)
 
     return await backend.history.read(who.account, look)

@@ -102,6 +102,8 @@ class PaymentView(BaseModel):
     amount: str
     currency: str
     reference: str | None
+    run: str | None
+    task: str | None
     description: str | None
     expires_at: str | None
     confidence: int | None
@@ -139,6 +141,8 @@ class PaymentView(BaseModel):
             amount=format_amount(terms.amount_minor, terms.currency),
             currency=terms.currency,
             reference=terms.reference,
+            run=terms.run,
+            task=terms.task,
             description=attachment.description if attachment else None,
             expires_at=time_or_none(payment.claims.expires_at_ms),
             confidence=payment.claims.confidence,

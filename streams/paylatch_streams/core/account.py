@@ -7,9 +7,12 @@ from paylatch_schemas.entry import GENESIS
 from paylatch_schemas.events import Role
 from paylatch_schemas.payments import Destination, Funding
 from paylatch_schemas.policy import Caps, Policy, RiskLevel
+from paylatch_schemas.webhooks import WebhookTerms
 from paylatch_streams.core.budget import Spend, day_at
+from paylatch_streams.core.mandates.state import Mandate, Run
 from paylatch_streams.core.payment import UNSENT, Payment
 from paylatch_streams.core.tables import Change, Row, Rows, Table, always, never
+from paylatch_streams.core.tasks.state import Task, UserContext
 
 R = TypeVar("R")
 
@@ -35,6 +38,7 @@ class Setup(Row):
     caps_seq: int = 0
     paused: bool = False
     pause_seq: int = 0
+    runs: int = 0  # How many there have been, which numbers the next.
 
     def caps_in(self, currency: str) -> Caps | None:
         return next((caps for caps in self.caps if caps.currency == currency), None)
@@ -110,6 +114,14 @@ class Charge(Row):
     currency: str
 
 
+class Webhook(Row):
+    id: str
+    terms: WebhookTerms
+    attachment: str | None
+    changed_seq: int
+    removed: bool = False
+
+
 class Lookalikes(Row):
     """One agent's payments of one amount to one counterparty."""
 
@@ -159,6 +171,19 @@ class Account:
         self.charges = table("charges", Charge, never)
         self.charge_of_provider_ref = table("charge_refs", str, never)
         self.undone_minor = table("undone", int, never)  # By counterparty, while standing.
+        self.webhooks = table("webhooks", Webhook)
+        self.mandates = table("mandates", Mandate, Mandate.is_live)
+        self.live_mandates = table("live_mandates", bool, never)
+        self.runs = table("runs", Run, never)
+        self.open_runs = table("open_runs", str, never)  # By agent, in order.
+        self.runs_of_mandate = table("mandate_runs", str, never)
+        self.signal_ids = table("signal_ids", bool, never)
+        self.signals = table("signals", str, never)  # The latest value under each name.
+        self.contexts = table("contexts", UserContext, never)
+        self.tasks = table("tasks", Task, never)
+        self.tasks_of_agent = table("agent_tasks", str, never)
+        self.inbox = table("inbox", str, never)  # Unanswered, in order.
+        self.tied = table("tied", bool, never)  # The live payments that name a run or a task.
         self.entry_hashes = table("hashes", bytes, never)
 
     @property

@@ -1,18 +1,18 @@
-"""A priority queue in which each payment has at most one due time."""
+"""A priority queue in which each payment, or mandate, has at most one due time."""
 
 import heapq
 from itertools import count
 
-PaymentRef = tuple[str, str]  # Account and intent ID.
+Ref = tuple[str, str]  # An account, and an ID within it.
 
 
 class Agenda:
     def __init__(self) -> None:
-        self._heap: list[tuple[int, int, PaymentRef]] = []
-        self._due: dict[PaymentRef, tuple[int, int]] = {}
+        self._heap: list[tuple[int, int, Ref]] = []
+        self._due: dict[Ref, tuple[int, int]] = {}
         self._order = count()  # Breaks ties: first come, first served.
 
-    def set(self, ref: PaymentRef, due_ms: int | None) -> None:
+    def set(self, ref: Ref, due_ms: int | None) -> None:
         if due_ms is None:
             self._due.pop(ref, None)
         elif ref not in self._due or self._due[ref][0] != due_ms:
@@ -23,7 +23,7 @@ class Agenda:
             self._heap = [(*due, ref) for ref, due in self._due.items()]
             heapq.heapify(self._heap)
 
-    def bring_forward(self, ref: PaymentRef, due_ms: int) -> None:
+    def bring_forward(self, ref: Ref, due_ms: int) -> None:
         """What is due sooner keeps its place, or repeated calls could put it off for ever."""
         if ref not in self._due or self._due[ref][0] > due_ms:
             self.set(ref, due_ms)
@@ -36,7 +36,7 @@ class Agenda:
             heapq.heappop(self._heap)
         return None
 
-    def pop_due(self, now_ms: int) -> PaymentRef | None:
+    def pop_due(self, now_ms: int) -> Ref | None:
         due_ms = self.next_due_ms()
         if due_ms is None or due_ms > now_ms:
             return None

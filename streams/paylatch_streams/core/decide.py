@@ -17,9 +17,12 @@ from paylatch_streams.core import (
     proposals,
     refunds,
     timers,
+    webhooks,
 )
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import Authority, Context, Refusal, not_found
+from paylatch_streams.core.mandates import lifecycle, runs
+from paylatch_streams.core.tasks import delivery
 
 _Judge = Callable[[Account, Any, Context], list[Event]]
 
@@ -49,6 +52,21 @@ _JUDGES: Final[Mapping[type, tuple[_Judge, set[Authority]]]] = {
     c.RegisterCharge: (refunds.register_charge, {"owner", "reporter"}),
     c.AssignCase: (findings.assign_case, {"owner"}),
     c.CloseCase: (findings.close_case, {"owner"}),
+    c.SetWebhook: (webhooks.set_webhook, {"owner"}),
+    c.RemoveWebhook: (webhooks.remove_webhook, {"owner"}),
+    c.SetMandate: (lifecycle.set_mandate, {"owner"}),
+    c.SuspendMandate: (lifecycle.suspend_mandate, {"owner"}),
+    c.ResumeMandate: (lifecycle.resume_mandate, {"owner"}),
+    c.RevokeMandate: (lifecycle.revoke_mandate, {"owner"}),
+    c.ConfirmRun: (runs.confirm_run, {"owner"}),
+    c.SkipRun: (runs.skip_run, {"owner"}),
+    c.ReportSignal: (runs.report_signal, {"owner", "reporter"}),
+    c.ReviewMandate: (runs.review_mandate, {"ledger"}),
+    c.ReportContext: (delivery.report_context, {"owner", "reporter"}),
+    c.StartTask: (delivery.start_task, {"agent"}),
+    c.WithdrawTask: (delivery.withdraw_task, {"owner", "agent"}),
+    c.DeliverResult: (delivery.deliver_result, {"agent"}),
+    c.AnswerInboxItem: (delivery.answer_inbox_item, {"owner"}),
     c.ProposePayment: (proposals.propose_payment, {"agent"}),
     c.CancelPayment: (proposals.cancel_payment, {"owner", "agent"}),
     c.AnswerApproval: (approvals.answer_approval, {"owner", "approver"}),

@@ -10,7 +10,7 @@ from typing import Final, NamedTuple
 
 from paylatch_schemas.settling import Action, Job, Offer, RailProfile
 from paylatch_streams.core.account import Account
-from paylatch_streams.core.agenda import Agenda, PaymentRef
+from paylatch_streams.core.agenda import Agenda, Ref
 from paylatch_streams.core.key_history import KeyHistory
 from paylatch_streams.core.payment import SENT, Payment, Status
 from paylatch_streams.core.permits import PERMIT_LIFE_MS, permit_life_ms
@@ -41,7 +41,7 @@ def _inquiry_gap_ms(payment: Payment, rail: RailProfile, at_ms: int) -> int:
 class Dispatcher:
     def __init__(
         self,
-        find: Callable[[PaymentRef], tuple[Account, Payment]],
+        find: Callable[[Ref], tuple[Account, Payment]],
         permit: Callable[[Account, Payment, RailProfile, int], bool],
     ) -> None:
         """`permit` runs the gate, journals the result and says whether a send may go out."""
@@ -49,7 +49,7 @@ class Dispatcher:
         self._permit = permit
         self._sends: defaultdict[str, Agenda] = defaultdict(Agenda)
         self._recoveries: defaultdict[str, Agenda] = defaultdict(Agenda)
-        self._leases: dict[PaymentRef, _Lease] = {}
+        self._leases: dict[Ref, _Lease] = {}
 
     def plan(self, account: Account, payment: Payment, *, changed: bool) -> None:
         if payment.route is None:
@@ -102,7 +102,7 @@ class Dispatcher:
                 stopped += 1
         return jobs
 
-    def _recovery_ms(self, ref: PaymentRef, payment: Payment) -> int | None:
+    def _recovery_ms(self, ref: Ref, payment: Payment) -> int | None:
         if payment.status not in SENT or payment.rail is None:
             return None
         history = KeyHistory(payment)
@@ -114,7 +114,7 @@ class Dispatcher:
             return payment.updated_at_ms + (0 if payment.rail.can_fence else _backoff_ms(payment))
         return payment.updated_at_ms + _inquiry_gap_ms(payment, payment.rail, payment.updated_at_ms)
 
-    def _recover(self, ref: PaymentRef, rail: RailProfile, now_ms: int, *, may_send: bool) -> Job:
+    def _recover(self, ref: Ref, rail: RailProfile, now_ms: int, *, may_send: bool) -> Job:
         account, payment = self._find(ref)
         if may_send and self._permit(account, payment, rail, now_ms):
             return _job("send", account, payment)

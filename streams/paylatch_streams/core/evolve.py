@@ -13,14 +13,22 @@ from paylatch_streams.core.account import (
     Payee,
     Setup,
     Standing,
+    Webhook,
     policy_key,
 )
-from paylatch_streams.core.evolve_payment import Stamp, evolve_payment
+from paylatch_streams.core.evolve_payment import evolve_payment
+from paylatch_streams.core.mandates.evolve import evolve_mandate
+from paylatch_streams.core.tables import Stamp
+from paylatch_streams.core.tasks.evolve import evolve_task
 
 
 def evolve(account: Account, event: e.Event, stamp: Stamp) -> None:
     if isinstance(event, e.PaymentFact):
         evolve_payment(account, event, stamp)
+    elif isinstance(event, e.MandateFact | e.SignalReported):
+        evolve_mandate(account, event, stamp)
+    elif isinstance(event, e.TaskFact | e.ContextReported):
+        evolve_task(account, event, stamp)
     else:
         _evolve_account(account, event, stamp)
 
@@ -87,6 +95,12 @@ def _evolve_account(account: Account, event: e.AccountEvent, stamp: Stamp) -> No
         case e.ApproverRevoked():
             approver = account.approvers.edit(event.approver)
             approver.revoked, approver.changed_seq = True, stamp.seq
+        case e.WebhookSet():
+            webhook = Webhook(event.webhook, event.terms, stamp.attachment, stamp.seq)
+            account.webhooks.put(webhook.id, webhook)
+        case e.WebhookRemoved():
+            webhook = account.webhooks.edit(event.webhook)
+            webhook.removed, webhook.changed_seq = True, stamp.seq
         case e.ChargeRegistered():
             if earlier := account.charges.get(event.charge):
                 account.charge_of_provider_ref.delete(f"{earlier.rail}/{earlier.provider_ref}")

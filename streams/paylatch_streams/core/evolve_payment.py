@@ -1,6 +1,6 @@
 """Applies a payment's events."""
 
-from typing import NamedTuple, assert_never
+from typing import assert_never
 
 from paylatch_schemas import events as e
 from paylatch_schemas.entry import BrokenJournal
@@ -17,14 +17,7 @@ from paylatch_streams.core.payment import (
     Signing,
     Status,
 )
-
-
-class Stamp(NamedTuple):
-    """What an event takes from its entry."""
-
-    seq: int
-    at_ms: int
-    attachment: str | None = None
+from paylatch_streams.core.tables import Stamp
 
 
 def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> None:
@@ -107,10 +100,13 @@ def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> Non
         case _:
             assert_never(event)
 
-    if payment.is_live() and not was_live:
-        account.live.put(payment.intent_id, True)
-    elif was_live and not payment.is_live():
-        account.live.delete(payment.intent_id)
+    if payment.is_live() != was_live:
+        is_tied = payment.terms.run is not None or payment.terms.task is not None
+        for index in (account.live, account.tied) if is_tied else (account.live,):
+            if was_live:
+                index.delete(payment.intent_id)
+            else:
+                index.put(payment.intent_id, True)
 
 
 def _open_case(payment: Payment) -> Case:

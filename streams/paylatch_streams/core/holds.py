@@ -3,6 +3,7 @@
 from paylatch_schemas.entry import BrokenJournal
 from paylatch_streams.core.account import EVERY_AGENT, Account, spend_key
 from paylatch_streams.core.budget import Spend, month_of
+from paylatch_streams.core.mandates.evolve import count_in_run
 from paylatch_streams.core.payment import (
     NOTHING_MOVED,
     STANDING,
@@ -29,6 +30,8 @@ def move(account: Account, payment: Payment, status: Status, reason: str | None 
             spend.reserved_minor += reserving * payment.terms.amount_minor
     index_repeats(account, payment, before)
     extend_trail(account, payment, before)
+    if payment.terms.run is not None and status is not Status.DENIED:
+        count_in_run(account, payment, payment.terms.run, before)
     if payment.terms.payee is None and (undoing := (status in STANDING) - (before in STANDING)):
         original = payment.terms.counterparty
         undone_minor = account.undone_minor.get(original) or 0

@@ -5,8 +5,8 @@ from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import Context
 from paylatch_streams.core.decide import decide
 from paylatch_streams.core.evolve import evolve
-from paylatch_streams.core.evolve_payment import Stamp
 from paylatch_streams.core.snapshots import Snapshot
+from paylatch_streams.core.tables import Stamp
 
 
 def rehearse(scratch: Account, command: ProposePayment, context: Context) -> Snapshot:

@@ -7,8 +7,7 @@ from paylatch_schemas.identifiers import account_tag
 from paylatch_schemas.times import parse_time
 from paylatch_streams.core.account import ONLY, Account, Head
 from paylatch_streams.core.evolve import evolve
-from paylatch_streams.core.evolve_payment import Stamp
-from paylatch_streams.core.tables import Change, Rows
+from paylatch_streams.core.tables import Change, Rows, Stamp
 
 
 def _fingerprint(entry: Entry) -> bytes:

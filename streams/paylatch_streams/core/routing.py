@@ -1,8 +1,10 @@
 """Which way a payment would go today."""
 
+from collections.abc import Sequence
+
 import msgspec
 
-from paylatch_schemas.payments import Route, Terms
+from paylatch_schemas.payments import Funding, Route, Terms
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.refunds import reversible
 
@@ -31,8 +33,19 @@ def route_for(account: Account, terms: Terms) -> Route | None:
     payee = account.payees.get(terms.payee) if terms.payee else None
     if payee is None:
         return None
-    for funding in account.setup.funding:
+    for funding in _funding_in_order(account, terms):
         for destination in payee.destinations:
             if destination.rail == funding.rail:
                 return Route(funding.id, funding.rail, funding.source, destination.address)
     return None
+
+
+def _funding_in_order(account: Account, terms: Terms) -> Sequence[Funding]:
+    """In a run: the mandate's order, with any source that has failed in this run last."""
+    granted = account.setup.funding
+    run = account.runs.get(terms.run) if terms.run else None
+    if run is None:
+        return granted
+    by_id = {funding.id: funding for funding in granted}
+    names = account.mandates[run.mandate].terms.funding or tuple(by_id)
+    return [by_id[name] for name in sorted(names, key=run.failed_funding.count) if name in by_id]

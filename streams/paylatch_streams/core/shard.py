@@ -15,11 +15,12 @@ from paylatch_schemas.identifiers import account_tag, tag_of_provider_key
 from paylatch_schemas.settling import Offer, RailProfile
 from paylatch_schemas.times import format_time
 from paylatch_streams.core.account import Account
-from paylatch_streams.core.agenda import Agenda, PaymentRef
+from paylatch_streams.core.agenda import Agenda, Ref
 from paylatch_streams.core.context import Context, Refusal, ledger_context, not_found
 from paylatch_streams.core.credentials import authenticate
 from paylatch_streams.core.decide import decide
 from paylatch_streams.core.dispatch import DEFAULT_CASE_AFTER_MS, Dispatcher
+from paylatch_streams.core.mandates.runs import next_mandate_review_ms
 from paylatch_streams.core.payment import Payment
 from paylatch_streams.core.permits import PERMIT_LIFE_MS
 from paylatch_streams.core.replica import Replica
@@ -39,6 +40,17 @@ _CHANGES_AUTHORITY: Final = (
     e.CredentialRevoked,
     e.ApproverEnrolled,
     e.ApproverRevoked,
+)
+
+# After one of these, only those that name a run or a task are.
+_CHANGES_TIES: Final = (
+    e.MandateSet,
+    e.MandateSuspended,
+    e.MandateRevoked,
+    e.MandateExpired,
+    e.RunClosed,
+    e.ContextReported,
+    e.TaskFact,
 )
 
 _RECOVERY_CALLS: Final = ("inquire", "fence")
@@ -76,6 +88,11 @@ class Shard:
         self._settlers: dict[str, _Waiting] = {}
         self._case_after_ms: dict[str, int] = {}
         self._to_review = {account.id for account in replica.accounts()}
+        self._ties_to_review: set[str] = set()
+        self._mandates = Agenda()
+        for account in replica.accounts():
+            for mandate_id, _ in account.live_mandates.items():
+                self._schedule_mandate(account, mandate_id)
 
     def take_entries(self) -> list[Sealed]:
         entries, self._outbox = self._outbox, []
@@ -105,11 +122,15 @@ class Shard:
 
     def fire_timers(self, now_ms: int, limit: int = 1000) -> None:
         now_ms = self._advance(now_ms)
-        for account_id in sorted(self._to_review):
-            for intent_id, _ in self.replica.account(account_id).live.items():
+        context = ledger_context(now_ms)
+        self._review_mandates(context, limit)
+        for account_id in sorted(self._to_review | self._ties_to_review):
+            account = self.replica.account(account_id)
+            affected = account.live if account_id in self._to_review else account.tied
+            for intent_id, _ in affected.items():
                 self._reviews.bring_forward((account_id, intent_id), now_ms)
         self._to_review.clear()
-        context = ledger_context(now_ms)
+        self._ties_to_review.clear()
         for _ in range(limit):
             if (ref := self._reviews.pop_due(now_ms)) is None:
                 return
@@ -141,9 +162,9 @@ class Shard:
 
     def next_wake_ms(self) -> int | None:
         """When there is next something to do without a new request."""
-        if self._to_review:
+        if self._to_review or self._ties_to_review:
             return self.latest_ms
-        times = [self._reviews.next_due_ms()]
+        times = [self._reviews.next_due_ms(), self._mandates.next_due_ms()]
         for waiting in self._settlers.values():
             times += [waiting.deadline_ms, *map(self._dispatcher.next_due_ms, waiting.offers)]
         return min((time for time in times if time is not None), default=None)
@@ -216,8 +237,28 @@ class Shard:
         self._outbox.append(Sealed(entry, line, attachment))
         if (intent_id := entry.intent_id) is not None:
             self._schedule(account, account.payments[intent_id], context.now_ms, changed=True)
-        elif any(isinstance(event, _CHANGES_AUTHORITY) for event in events):
-            self._to_review.add(account.id)
+            return
+        for event in events:
+            if isinstance(event, _CHANGES_AUTHORITY):
+                self._to_review.add(account.id)
+            elif isinstance(event, _CHANGES_TIES):
+                self._ties_to_review.add(account.id)
+            if isinstance(event, e.MandateFact):
+                self._schedule_mandate(account, event.mandate)
+
+    def _review_mandates(self, context: Context, limit: int) -> None:
+        for _ in range(limit):
+            if (ref := self._mandates.pop_due(context.now_ms)) is None:
+                return
+            account = self.replica.account(ref[0])
+            if events := decide(account, c.ReviewMandate(ref[1]), context):
+                self._append(account, context, events)
+            else:
+                self._schedule_mandate(account, ref[1])
+
+    def _schedule_mandate(self, account: Account, mandate_id: str) -> None:
+        due_ms = next_mandate_review_ms(account.mandates[mandate_id])
+        self._mandates.set((account.id, mandate_id), due_ms)
 
     def _schedule(self, account: Account, payment: Payment, now_ms: int, *, changed: bool) -> None:
         due_ms = next_review_ms(account, payment, self._case_after(payment), now_ms)
@@ -239,7 +280,7 @@ class Shard:
         deadline_ms = min(command.deadline_ms, now_ms + _MAX_WORK_WAIT_MS)
         self._settlers[request.caller.name] = _Waiting(request, command.offers, deadline_ms)
 
-    def _find(self, ref: PaymentRef) -> tuple[Account, Payment]:
+    def _find(self, ref: Ref) -> tuple[Account, Payment]:
         account = self.replica.account(ref[0])
         return account, account.payments[ref[1]]
 

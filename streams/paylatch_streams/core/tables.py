@@ -7,7 +7,7 @@ from typing import Any, Final, Generic, NamedTuple, Protocol, TypeVar
 import msgspec
 
 # Raise this when a row changes shape or meaning. Every cache then rebuilds from the journal.
-STATE_VERSION: Final = 4
+STATE_VERSION: Final = 5
 
 R = TypeVar("R")
 
@@ -19,6 +19,14 @@ _decoder: Final[Callable[[Any], msgspec.msgpack.Decoder[Any]]] = cache(msgspec.m
 
 class Row(msgspec.Struct, omit_defaults=True):
     """Mutable state. Only `evolve` changes it, through `Table.edit`."""
+
+
+class Stamp(NamedTuple):
+    """What an event takes from its entry."""
+
+    seq: int
+    at_ms: int
+    attachment: str | None = None
 
 
 class Change(NamedTuple):
@@ -63,6 +71,11 @@ class MemoryRows:
                 rows.pop(key, None)
             else:
                 rows[key] = encode_row(row)
+
+
+def ordered_key(group: str, number: int) -> str:
+    """Keys that sort by number within their group."""
+    return f"{group}/{number:016d}"
 
 
 def always(_row: object) -> bool:

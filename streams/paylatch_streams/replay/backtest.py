@@ -17,9 +17,8 @@ from paylatch_streams.core.account import ONLY, Account, Head, policy_key
 from paylatch_streams.core.context import Context
 from paylatch_streams.core.decide import decide
 from paylatch_streams.core.evolve import evolve
-from paylatch_streams.core.evolve_payment import Stamp
 from paylatch_streams.core.payment import Status
-from paylatch_streams.core.tables import Change, MemoryRows
+from paylatch_streams.core.tables import Change, MemoryRows, Stamp
 
 _COMPACT_EVERY: Final = 1000
 

@@ -92,11 +92,14 @@ class Archive:
         found: tuple[bytes] | None = self._db.execute(query, (table, account, key)).fetchone()
         return found[0] if found else None
 
-    def keys(self, table: str, account: str, after: str = "", limit: int = -1) -> list[str]:
+    def keys(
+        self, table: str, account: str, after: str = "", limit: int = -1, prefix: str = ""
+    ) -> list[str]:
         query = (
-            "SELECT key FROM rows WHERE name = ? AND account = ? AND key > ? ORDER BY key LIMIT ?"
+            "SELECT key FROM rows WHERE name = ? AND account = ? AND key > ? AND key < ? "
+            "ORDER BY key LIMIT ?"
         )
-        return self._column(query, table, account, after, limit)
+        return self._column(query, table, account, max(after, prefix), f"{prefix}\U0010ffff", limit)
 
     def accounts(self) -> list[str]:
         return self._column("SELECT account FROM rows WHERE name = ?", HEAD)

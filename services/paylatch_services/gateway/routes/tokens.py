@@ -81,7 +81,12 @@ async def issue_token(body: NewToken, who: Owner, backend: Paylatch) -> Token:
 @router.get("/tokens")
 async def list_tokens(paging: PageQuery, who: Reader, backend: Paylatch) -> Page[CredentialView]:
     return await page_of_table(
-        backend, who, paging, lambda a: a.credentials, CredentialView.of, lambda key: "/" not in key
+        backend,
+        who,
+        paging,
+        lambda a: a.credentials,
+        CredentialView.of,
+        lambda _, row: not row.agent,
     )
 
 
@@ -121,7 +126,7 @@ async def list_agent_keys(
         paging,
         lambda a: a.credentials,
         CredentialView.of,
-        lambda key: key.startswith(prefix),
+        prefix=prefix,
     )
 
 

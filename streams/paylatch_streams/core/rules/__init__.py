@@ -4,7 +4,17 @@ from collections.abc import Iterable
 from typing import Final
 
 from paylatch_schemas.payments import Check
-from paylatch_streams.core.rules import doubts, limits, refunds, repeats, risk, scope, standing
+from paylatch_streams.core.rules import (
+    contexts,
+    doubts,
+    limits,
+    mandates,
+    refunds,
+    repeats,
+    risk,
+    scope,
+    standing,
+)
 from paylatch_streams.core.rules.base import Decided, Rule, Subject
 
 # Raise this when a release could decide the same intent, in the same state, differently.
@@ -20,7 +30,9 @@ RULES: Final[tuple[Rule, ...]] = (
     standing.Currency(),
     standing.NoRoute(),
     repeats.DuplicateReference(),
+    mandates.WithinMandate(),
     refunds.Refund(),
+    contexts.StaleContext(),
     limits.PerPaymentLimit(),
     limits.DailyLimit(),
     limits.MonthlyLimit(),
@@ -32,6 +44,8 @@ RULES: Final[tuple[Rule, ...]] = (
     doubts.SplitPayment(),
     doubts.LowConfidence(),
     doubts.NewPayee(),
+    contexts.ContextChanged(),
+    mandates.PriceChanged(),
 )
 
 # Without a denial, the first of these is the reason.
@@ -41,6 +55,8 @@ _ESCALATION_ORDER: Final = (
     "split_payment",
     "low_confidence",
     "new_payee",
+    "context_changed",
+    "price_changed",
     "refund",
     "risk",
 )

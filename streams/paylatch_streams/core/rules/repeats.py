@@ -8,6 +8,7 @@ from paylatch_streams.core.repeats import (
     with_same_reference,
 )
 from paylatch_streams.core.rules.base import Decided, Rule, Subject
+from paylatch_streams.core.rules.mandates import earlier_run_in_doubt
 
 
 class DuplicateReference(Rule):
@@ -41,6 +42,8 @@ class PossibleDuplicate(Rule):
                 "reference tells them apart.",
                 other,
             )
+        if (other := earlier_run_in_doubt(subject)) is not None:
+            return self.escalate(f"Payment {other}, of an earlier run, is still unknown.", other)
         return None
 
     def explain_pass(self, decided: Decided) -> str:

@@ -1,0 +1,153 @@
+"""Reporting contexts, and starting and finishing tasks, whichever protocol asks."""
+
+import json
+import secrets
+from typing import Final, Literal
+
+from pydantic import BaseModel, Field
+
+from paylatch_schemas import commands
+from paylatch_schemas.contexts import Delivery, Situation, TaskTerms
+from paylatch_schemas.documents.fields import Document, Id, Line
+from paylatch_schemas.minting import attach
+from paylatch_schemas.times import format_time
+from paylatch_services.gateway.backend import Backend, Principal
+from paylatch_services.gateway.payment_view import time_or_none
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.context import Refusal
+from paylatch_streams.core.tasks.delivery import find_task
+from paylatch_streams.core.tasks.ruling import cosmetic_fields, describe
+from paylatch_streams.core.tasks.state import InboxState, Task
+from paylatch_streams.kafka.cluster import Unavailable
+
+MAX_FIELDS: Final = 200
+
+_REPORT_TRIES: Final = 8
+_NEXT_STEP: Final[dict[Delivery | None, str]] = {
+    None: "Hand in the result when it is ready, and apply it only if the answer says so.",
+    "apply": "The result still fits the user's situation: apply it.",
+    "advisory": "Do not apply the result: it waits in the user's inbox for their answer.",
+    "discard": "Do not apply the result: it has been overtaken, and the user can see by what.",
+}
+_AFTER_ANSWER: Final[dict[InboxState | None, str]] = {
+    "accepted": "The user accepted the result: apply it.",
+    "dismissed": "The user dismissed the result: do not apply it.",
+}
+
+
+class TaskDocument(Document):
+    id: Id
+    context: Id
+    cosmetic: list[Line] = Field(
+        [], max_length=MAX_FIELDS, description="Changes that do not matter."
+    )
+    invalidating: list[Line] = Field([], max_length=MAX_FIELDS, description="Changes that void it.")
+    supersedes: Id | None = Field(None, description="An earlier task whose result is now unwanted.")
+
+
+class ChangeView(BaseModel):
+    name: str
+    change: Literal["changed", "added", "removed", "unknown"]
+    weight: Literal["cosmetic", "invalidating", "other"]
+
+
+class TaskView(BaseModel):
+    id: str
+    agent: str
+    context: str
+    cosmetic: list[str] = Field(description="As far as the policy allows.")
+    invalidating: list[str]
+    snapshot_hash: str
+    started_at: str
+    superseded_by: str | None
+    withdrawn: bool
+    delivery: Delivery | None = Field(description="Null until a result is handed in.")
+    delivered_at: str | None
+    changed: list[ChangeView]
+    why: str | None
+    summary: str | None
+    inbox: InboxState | None
+    next_step: str
+
+
+def view_of(account: Account, task: Task) -> tuple[TaskView, str | None]:
+    """The view, and the attachment that `with_summary` needs."""
+    ruling = task.ruling
+    delivery = ruling.delivery if ruling else None
+    view = TaskView(
+        id=task.id,
+        agent=task.terms.agent,
+        context=task.terms.context,
+        cosmetic=cosmetic_fields(account, task),
+        invalidating=list(task.terms.invalidating),
+        snapshot_hash=task.snapshot_hash,
+        started_at=format_time(task.started_at_ms),
+        superseded_by=task.superseded_by,
+        withdrawn=task.withdrawn,
+        delivery=delivery,
+        delivered_at=time_or_none(task.delivered_at_ms),
+        changed=[
+            ChangeView(name=each.name, change=each.change, weight=each.weight)
+            for each in (ruling.changes if ruling else ())
+        ],
+        why=describe(ruling) if ruling else None,
+        summary=None,
+        inbox=task.inbox,
+        next_step=_AFTER_ANSWER.get(task.inbox) or _NEXT_STEP[delivery],
+    )
+    return view, task.summary_attachment
+
+
+async def with_summary(
+    backend: Backend, who: Principal, view: TaskView, digest: str | None
+) -> TaskView:
+    attachment = await backend.history.attachment(who.account, digest)
+    view.summary = attachment.summary if attachment else None
+    return view
+
+
+async def read(backend: Backend, who: Principal, task_id: str) -> TaskView:
+    found = await backend.history.read(
+        who.account, lambda a: view_of(a, find_task(a, task_id, who.agent))
+    )
+    return await with_summary(backend, who, *found)
+
+
+async def start(backend: Backend, who: Principal, task: TaskDocument) -> tuple[TaskView, bool]:
+    """The task, and whether it is new."""
+    terms = TaskTerms(
+        who.agent or "",
+        task.context,
+        tuple(sorted(set(task.cosmetic))),
+        tuple(sorted(set(task.invalidating))),
+        task.supersedes,
+    )
+    reply = await backend.command(who, commands.StartTask(task.id, terms))
+    return await read(backend, who, task.id), reply.appended
+
+
+async def finish(backend: Backend, who: Principal, task_id: str, summary: str) -> TaskView:
+    await backend.command(who, commands.DeliverResult(task_id), attach(summary=summary))
+    return await read(backend, who, task_id)
+
+
+async def report_context(
+    backend: Backend, who: Principal, context_id: str, values: dict[str, str]
+) -> None:
+    """Carries the context's key over from its last report, so that digests stay comparable."""
+    for _ in range(_REPORT_TRIES):
+        seen_seq, known = await backend.history.read(
+            who.account, lambda account: (account.head.seq, account.contexts.get(context_id))
+        )
+        last = await backend.history.attachment(who.account, known.attachment if known else None)
+        key = (last.context_key if last else None) or secrets.token_hex(16)
+        command = commands.ReportContext(context_id, Situation.of(key, values))
+        attachment = attach(context_key=key, context_json=json.dumps(values, ensure_ascii=False))
+        try:
+            await backend.command(who, command, attachment, seen_seq=seen_seq)
+            return
+        except Refusal as refusal:
+            # Another report came between. This caller is still waiting, so its own is not stale.
+            if refusal.code != "changed_meanwhile":
+                raise
+    raise Unavailable("other reports of this context keep coming between")

@@ -1,0 +1,41 @@
+"""Mandates and their runs."""
+
+from typing import Literal
+
+from paylatch_schemas.mandates import MandateTerms
+from paylatch_streams.core.tables import Row
+
+MandateStatus = Literal["active", "suspended", "revoked", "expired"]
+RunStatus = Literal["unconfirmed", "open", "paid", "skipped", "missed", "expired", "cancelled"]
+
+
+class Mandate(Row):
+    """Only the terms and the purpose belong to a version. The rest belongs to the ID."""
+
+    id: str
+    version: int
+    terms: MandateTerms
+    status: MandateStatus
+    open_runs: dict[str, int]  # When each expires.
+    attachment: str | None = None
+    changed_seq: int = 0
+    next_due_ms: int | None = None
+    last_due_ms: int | None = None
+    condition_holds: bool = False
+    spent_minor: int = 0  # With what is reserved. Money that comes back does not refill it.
+    unknown_intents: tuple[str, ...] = ()
+
+    def is_live(self) -> bool:
+        return self.status in ("active", "suspended")
+
+
+class Run(Row):
+    id: str
+    number: int
+    mandate: str
+    agent: str
+    status: RunStatus
+    due_at_ms: int
+    expires_at_ms: int | None = None
+    standing_intents: tuple[str, ...] = ()  # Two only if a failed one turned out to be paid.
+    failed_funding: tuple[str, ...] = ()

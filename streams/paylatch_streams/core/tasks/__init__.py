@@ -1,0 +1,1 @@
+"""Background tasks, and whether their results still fit the user's situation."""

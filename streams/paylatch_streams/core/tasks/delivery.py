@@ -1,0 +1,78 @@
+"""Commands about contexts, tasks and the inbox."""
+
+from paylatch_schemas import commands, events
+from paylatch_schemas.events import Event
+from paylatch_schemas.record import canonical, sha256_hex
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.context import Context, Refusal, not_found
+from paylatch_streams.core.tasks.ruling import rule_on
+from paylatch_streams.core.tasks.state import Task
+from paylatch_streams.core.validation import invalid
+
+
+def find_task(account: Account, task_id: str, asking_agent: str | None = None) -> Task:
+    task = account.tasks.get(task_id)
+    if task is None or asking_agent not in (None, task.terms.agent):
+        raise not_found("task", task_id)
+    return task
+
+
+def report_context(
+    account: Account, command: commands.ReportContext, context: Context
+) -> list[Event]:
+    """A late report would bring back a situation that the user has left."""
+    if known := account.contexts.get(command.context):
+        same = known.situation == command.situation
+        if not context.should_write(f"Context {known.id!r}", known.changed_seq, already_so=same):
+            return []
+    return [events.ContextReported(command.context, command.situation)]
+
+
+def start_task(account: Account, command: commands.StartTask, context: Context) -> list[Event]:
+    terms = command.terms
+    if terms.agent != context.agent:
+        raise Refusal("forbidden", "forbidden", "An agent can start only its own tasks.")
+    if (earlier := account.tasks.get(command.task)) is not None:
+        if earlier.terms == terms:
+            return []
+        detail = f"Task ID {command.task!r} is taken, with other terms. Choose another."
+        raise Refusal("conflict", "already_exists", detail, "id")
+    if both := sorted(set(terms.cosmetic) & set(terms.invalidating)):
+        raise invalid("cosmetic", f"{both[0]!r} is also called invalidating; choose one")
+    if (known := account.contexts.get(terms.context)) is None:
+        raise not_found("context", terms.context)
+    if terms.supersedes is not None:
+        find_task(account, terms.supersedes, terms.agent)
+    return [events.TaskStarted(command.task, terms, sha256_hex(canonical(known.situation)))]
+
+
+def withdraw_task(
+    account: Account, command: commands.WithdrawTask, context: Context
+) -> list[Event]:
+    task = find_task(account, command.task, context.agent)
+    return [] if task.withdrawn else [events.TaskWithdrawn(task.id)]
+
+
+def deliver_result(
+    account: Account, command: commands.DeliverResult, context: Context
+) -> list[Event]:
+    """A result is ruled on once. A repeat gets the same ruling, and the first summary stands."""
+    task = find_task(account, command.task, context.agent)
+    return [] if task.ruling else [events.TaskDelivered(task.id, rule_on(account, task))]
+
+
+def answer_inbox_item(
+    account: Account, command: commands.AnswerInboxItem, _: Context
+) -> list[Event]:
+    task = account.tasks.get(command.task)
+    if task is None or task.ruling is None or task.inbox is None:
+        raise not_found("inbox item", command.task)
+    if task.inbox == command.answer:
+        return []
+    if task.inbox != "waiting":
+        raise Refusal("conflict", "already_answered", f"This result was {task.inbox}.")
+    overtaken = "discard" in (task.ruling.delivery, rule_on(account, task).delivery)
+    if command.answer == "accepted" and overtaken:
+        detail = "This result has been overtaken. It can only be dismissed."
+        raise Refusal("conflict", "discarded", detail)
+    return [events.InboxItemAnswered(task.id, command.answer)]

@@ -1,0 +1,53 @@
+"""Applies the events of contexts and tasks."""
+
+from typing import assert_never
+
+from paylatch_schemas import events as e
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.tables import Stamp, ordered_key
+from paylatch_streams.core.tasks.state import Task, UserContext
+
+
+def evolve_task(account: Account, event: e.TaskEvent, stamp: Stamp) -> None:
+    match event:
+        case e.ContextReported():
+            _update_context(account, event, stamp)
+        case e.TaskStarted():
+            snapshot = account.contexts[event.terms.context].situation
+            task = Task(event.task, event.terms, snapshot, event.snapshot_hash, stamp.at_ms)
+            account.tasks.put(task.id, task)
+            account.tasks_of_agent.put(ordered_key(task.terms.agent, stamp.seq), task.id)
+            if task.terms.supersedes is not None:
+                earlier = account.tasks.edit(task.terms.supersedes)
+                earlier.superseded_by = earlier.superseded_by or task.id
+        case e.TaskWithdrawn():
+            account.tasks.edit(event.task).withdrawn = True
+        case e.TaskDelivered():
+            task = account.tasks.edit(event.task)
+            task.ruling, task.summary_attachment = event.ruling, stamp.attachment
+            task.delivered_seq, task.delivered_at_ms = stamp.seq, stamp.at_ms
+            if event.ruling.delivery != "apply":
+                task.inbox = "waiting"
+                account.inbox.put(ordered_key("", stamp.seq), task.id)
+        case e.InboxItemAnswered():
+            task = account.tasks.edit(event.task)
+            task.inbox = event.answer
+            account.inbox.delete(ordered_key("", task.delivered_seq))
+        case _:
+            assert_never(event)
+
+
+def _update_context(account: Account, event: e.ContextReported, stamp: Stamp) -> None:
+    now = event.situation
+    known = account.contexts.edit(event.context, lambda: UserContext(event.context, now, {}))
+    unchanged = {field.name for field in set(known.situation.fields) & set(now.fields)}
+    seqs = {
+        field.name: known.field_seqs.get(field.name, stamp.seq)
+        if field.name in unchanged
+        else stamp.seq
+        for field in now.fields
+    }
+    if known.field_seqs.keys() - seqs.keys():
+        known.removal_seq = stamp.seq
+    known.situation, known.field_seqs = now, seqs
+    known.changed_seq, known.attachment = stamp.seq, stamp.attachment

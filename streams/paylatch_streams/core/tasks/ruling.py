@@ -1,0 +1,72 @@
+"""The context gate: what has changed since a task began, and how much that matters."""
+
+from typing import Literal
+
+from paylatch_schemas.contexts import Delivery, FieldChange, Ruling, Situation
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.tasks.state import Task
+
+_Change = Literal["changed", "added", "removed", "unknown"]
+
+
+def _differences(then: Situation, now: Situation) -> dict[str, _Change]:
+    before = {field.name: field.digest for field in then.fields}
+    after = {field.name: field.digest for field in now.fields}
+    differences: dict[str, _Change] = {}
+    for name in sorted(before.keys() | after.keys()):
+        if name not in after:
+            differences[name] = "removed"
+        elif name not in before:
+            differences[name] = "added"
+        elif then.key_id != now.key_id:  # The key was erased, and with it any way to compare.
+            differences[name] = "unknown"
+        elif before[name] != after[name]:
+            differences[name] = "changed"
+    return differences
+
+
+def cosmetic_fields(account: Account, task: Task) -> list[str]:
+    """What the task calls cosmetic, as far as today's policy lets it."""
+    allowed = account.policy_of(task.terms.agent).cosmetic_fields
+    return [name for name in task.terms.cosmetic if allowed is None or name in allowed]
+
+
+def rule_on(account: Account, task: Task) -> Ruling:
+    cosmetic, invalidating = cosmetic_fields(account, task), task.terms.invalidating
+    now = account.contexts[task.terms.context].situation
+    changes = tuple(
+        FieldChange(
+            name,
+            change,
+            "invalidating" if name in invalidating else "cosmetic" if name in cosmetic else "other",
+        )
+        for name, change in _differences(task.snapshot, now).items()
+    )
+    delivery: Delivery = "apply"
+    if any(change.weight != "cosmetic" for change in changes):
+        delivery = "advisory"
+    invalidated = any(c.weight == "invalidating" and c.change != "unknown" for c in changes)
+    if invalidated or task.withdrawn or task.superseded_by is not None:
+        delivery = "discard"
+    return Ruling(delivery, changes, task.superseded_by, task.withdrawn)
+
+
+def describe(ruling: Ruling) -> str:
+    if ruling.withdrawn:
+        return "The task was withdrawn."
+    if ruling.superseded_by is not None:
+        return f"Task {ruling.superseded_by} superseded it."
+    weight = {"apply": "cosmetic", "discard": "invalidating"}.get(ruling.delivery)
+    names = [
+        c.name
+        for c in ruling.changes
+        if c.weight == weight or (not weight and c.weight != "cosmetic")
+    ]
+    if not names:
+        return "Nothing changed."
+    listed = ", ".join(names[:10]) + (" and more" if len(names) > 10 else "")
+    return (
+        f"Only cosmetic fields changed: {listed}."
+        if weight == "cosmetic"
+        else f"Changed: {listed}."
+    )
