@@ -180,6 +180,11 @@ class Ledger:
         replay(self.lines, self.rows)
         self.restart()
 
+    def outage(self, ms: int) -> None:
+        """No process runs for this long, and then a new one starts."""
+        self.now_ms += ms
+        self.restart()
+
     def _wake(self, until_ms: int) -> bool:
         wake_ms = self.shard.next_wake_ms()
         if wake_ms is None or wake_ms > until_ms:
@@ -250,13 +255,15 @@ class Ledger:
         reference=...,
         refund_of=None,
         reverses=None,
+        run=None,
+        task=None,
         **claims,
     ) -> c.ProposePayment:
         """The reference is the intent's ID unless one is given, or None."""
         reference = intent_id if reference is ... else reference
         payee = None if refund_of or reverses else payee
         minor = parse_amount(amount, currency)
-        terms = Terms(agent, minor, currency, payee, reference, refund_of, reverses)
+        terms = Terms(agent, minor, currency, payee, reference, refund_of, reverses, run, task)
         return c.ProposePayment(intent_id, terms, self.now_ms, Claims(**claims))
 
     def propose(self, intent_id: str, amount="40", **fields) -> Payment:

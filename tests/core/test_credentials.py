@@ -5,7 +5,10 @@ from typing import get_args
 import pytest
 
 from paylatch_schemas import commands as c
+from paylatch_schemas.contexts import Situation, TaskTerms
+from paylatch_schemas.mandates import MandateTerms, Once
 from paylatch_schemas.settling import Answer, Evidence
+from paylatch_schemas.webhooks import WebhookTerms
 from tests.core.harness import (
     ANNA,
     FUNDING,
@@ -209,6 +212,20 @@ def test_each_command_is_open_to_its_roles_and_no_others():
         c.RegisterCharge("order-7", "bank", "ch_1", 100, "EUR"): {"owner", "reporter"},
         c.AssignCase("case-1", "anna"): {"owner"},
         c.CloseCase("case-1", ANNA.sign("")): {"owner"},
+        c.SetWebhook("hook", WebhookTerms(("runs",), "nonce")): {"owner"},
+        c.RemoveWebhook("hook"): {"owner"},
+        c.SetMandate("coffee", MandateTerms("ops", ("nord",), "EUR", 600, 2, Once(1))): {"owner"},
+        c.SuspendMandate("coffee"): {"owner"},
+        c.ResumeMandate("coffee"): {"owner"},
+        c.RevokeMandate("coffee"): {"owner"},
+        c.ConfirmRun("run-1"): {"owner"},
+        c.SkipRun("run-1"): {"owner"},
+        c.ReportSignal("report-1", "stock", "in"): {"owner", "reporter"},
+        c.ReportContext("desk", Situation.of("key", {})): {"owner", "reporter"},
+        c.StartTask("task", TaskTerms("ops", "desk")): {"agent"},
+        c.WithdrawTask("task"): {"owner", "agent"},
+        c.DeliverResult("task"): {"agent"},
+        c.AnswerInboxItem("task", "accepted"): {"owner"},
         sample.intent("a"): {"agent"},
         c.CancelPayment("a"): {"owner", "agent"},
         c.AnswerApproval("a", ANNA.sign("")): {"owner", "approver"},

@@ -152,7 +152,9 @@ def test_every_check_is_reported_also_after_a_denial():
         ("currency", "pass"),
         ("no_route", "deny"),
         ("duplicate_reference", "pass"),
+        ("mandate", "pass"),
         ("refund", "pass"),
+        ("stale_context", "pass"),
         ("per_payment_limit", "deny"),
         ("daily_limit", "pass"),
         ("monthly_limit", "pass"),
@@ -164,6 +166,8 @@ def test_every_check_is_reported_also_after_a_denial():
         ("split_payment", "pass"),
         ("low_confidence", "pass"),
         ("new_payee", "pass"),
+        ("context_changed", "pass"),
+        ("price_changed", "pass"),
     ]
 
 
