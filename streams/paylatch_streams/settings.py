@@ -1,11 +1,13 @@
 """The `PAYLATCH_*` variables that configure every role."""
 
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from itertools import count
 from pathlib import Path
+from typing import Annotated
 
 from filelock import BaseFileLock, FileLock, Timeout
-from pydantic import Field, SecretStr
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 
 class Settings(BaseSettings):
@@ -20,6 +22,15 @@ class Settings(BaseSettings):
     operator_token: SecretStr | None = Field(None, min_length=16)
     host: str = "127.0.0.1"
     port: int = Field(8400, ge=1, le=65535)
+    webhook_key: SecretStr | None = Field(None, min_length=32)
+    webhook_allow: Annotated[tuple[IPv4Network | IPv6Network, ...], NoDecode] = ()
+
+    @field_validator("webhook_allow", mode="before")
+    @classmethod
+    def _read_networks(cls, value: object) -> object:
+        if isinstance(value, str):
+            return tuple(map(ip_network, value.replace(",", " ").split()))
+        return value
 
 
 def claim_folder(data: Path, role: str) -> tuple[Path, BaseFileLock]:

@@ -32,6 +32,7 @@ CATALOGUE: Final[Mapping[str, Listing]] = {
     "policy": Listing(_SET_UP, "Write, check and change what an agent may spend.", "policy:app"),
     "approver": Listing(_SET_UP, "Enrol the devices that people sign with.", "approver:app"),
     "token": Listing(_SET_UP, "Issue, rotate and revoke an account's tokens.", "token:app"),
+    "webhook": Listing(_SET_UP, "Have notices posted to your own server.", "webhook:app"),
     "whoami": Listing(_SET_UP, "Say whose token is in use.", "token:whoami"),
     "pay": Listing(_PAY, "Propose a payment, as an agent.", "pay:pay"),
     "refund": Listing(_PAY, "Propose a refund of a charge, as an agent.", "pay:refund"),

@@ -50,6 +50,9 @@ class DevFolder:
     def operator_token(self) -> str:
         return self._kept("operator.token", lambda: f"plo_{secrets.token_urlsafe(32)}")
 
+    def webhook_key(self) -> str:
+        return self._kept("webhook.key", lambda: secrets.token_urlsafe(32))
+
     def bank_secret(self) -> str:
         return self._kept(
             "bank.secret", lambda: f"whsec_{base64.b64encode(secrets.token_bytes(24)).decode()}"

@@ -17,7 +17,9 @@ from paylatch_services.commands.dev_folder import DevFolder
 
 ROLES = ("gateway", "ledger", "settler")
 # No payment waits for these, so they start last and nothing waits for them.
-EXTRA_ROLES = ("views", "publisher", "watch")
+EXTRA_ROLES = ("views", "publisher", "watch", "notify")
+
+_LOOPBACK_NETWORKS = "127.0.0.0/8,::1"
 
 
 class DevStack:
@@ -135,6 +137,9 @@ class DevStack:
             **self._env,
             "PAYLATCH_OPERATOR_TOKEN": self.operator_token,
             "PAYLATCH_PORT": str(self._port),
+            "PAYLATCH_WEBHOOK_KEY": self._env.get("PAYLATCH_WEBHOOK_KEY")
+            or self._folder.webhook_key(),
+            "PAYLATCH_WEBHOOK_ALLOW": self._env.get("PAYLATCH_WEBHOOK_ALLOW", _LOOPBACK_NETWORKS),
         }
         probes = {"gateway": lambda: is_listening(self._port)}
         with step(f"Starting {', '.join(ROLES)}"):

@@ -90,6 +90,14 @@ def serve_publisher(settings: Settings) -> None:
     run_publisher(connect(settings), stop_on_signal())
 
 
+def serve_notify(settings: Settings) -> None:
+    if settings.webhook_key is None:
+        raise Misconfigured("set PAYLATCH_WEBHOOK_KEY to the same key as the gateways have")
+    from paylatch_services.notify.service import run_notify
+
+    run_notify(connect(settings), settings.webhook_key, stop_on_signal())
+
+
 def serve_watch(settings: Settings) -> None:
     if find_spec("faust") is None:
         raise Misconfigured('this role needs Faust: pip install "paylatch[watch]"')

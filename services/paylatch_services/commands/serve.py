@@ -20,6 +20,7 @@ class Role(StrEnum):
     SETTLER = "settler"
     VIEWS = "views"
     PUBLISHER = "publisher"
+    NOTIFY = "notify"
     WATCH = "watch"
     BANK = "bank"
 

@@ -30,6 +30,7 @@ from paylatch_services.gateway.routes import (
     schemas,
     tasks,
     tokens,
+    webhooks,
 )
 from paylatch_services.rails import Rail
 from paylatch_streams.kafka.cluster import Cluster
@@ -49,6 +50,7 @@ _SUBJECTS: Final = (
     cases,
     audit,
     tokens,
+    webhooks,
     accounts,
     callbacks,
     alerts,

@@ -16,12 +16,14 @@ class Topic(StrEnum):
     POSITIONS = "positions"
     REPLIES = "replies"
     UNREADABLE = "unreadable"
+    NOTICES = "notices"
 
     DECISIONS = "decisions"
     APPROVALS = "approvals"
     ATTEMPTS = "attempts"
     CALLBACKS = "callbacks"
     SETTLEMENTS = "settlements"
+    RUNS = "runs"
     ALERTS = "alerts"
 
     WATCH_SIGHTINGS = "watch-sightings"
@@ -58,11 +60,13 @@ CONFIGS: Final[Mapping[Topic, Mapping[str, str]]] = {
     # A reply may be lost anyway, so it need not wait for the disk.
     Topic.REPLIES: {**_kept_for(3_600_000), "flush.messages": str(2**63 - 1)},
     Topic.UNREADABLE: _kept_for(7 * _DAY_MS),
+    Topic.NOTICES: {"cleanup.policy": "compact", "segment.ms": "3600000"},
     Topic.DECISIONS: _FOR_EVER,
     Topic.APPROVALS: _FOR_EVER,
     Topic.ATTEMPTS: _FOR_EVER,
     Topic.CALLBACKS: _FOR_EVER,
     Topic.SETTLEMENTS: _FOR_EVER,
+    Topic.RUNS: _FOR_EVER,
     Topic.ALERTS: _kept_for(90 * _DAY_MS),
     Topic.WATCH_SIGHTINGS: _kept_for(_DAY_MS),
     Topic.WATCH_MINUTES: {**_kept_for(3_600_000), "cleanup.policy": "compact,delete"},

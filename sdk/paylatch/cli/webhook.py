@@ -1,0 +1,71 @@
+"""`paylatch webhook`."""
+
+from collections.abc import Callable
+from operator import itemgetter
+from typing import Annotated
+
+import typer
+
+from paylatch._http import Json, route
+from paylatch.cli import output
+from paylatch.cli.arguments import given
+from paylatch.cli.session import Columns, Session, connected
+
+app = typer.Typer()
+
+WebhookId = Annotated[str, typer.Argument(help="A name of your choice for the webhook.")]
+
+
+def _delivery(field: str, otherwise: str | None = None) -> Callable[[Json], object]:
+    return lambda webhook: webhook["delivery"][field] if webhook["delivery"] else otherwise
+
+
+_COLUMNS: Columns = {
+    "Webhook": itemgetter("id"),
+    "Origin": itemgetter("origin"),
+    "Subjects": itemgetter("subjects"),
+    "Agent": itemgetter("agent"),
+    "Delivery": _delivery("state", "no notifier reports"),
+    "Delivered": _delivery("delivered"),
+    "Waiting": _delivery("waiting"),
+    "Abandoned": _delivery("abandoned"),
+    "Last error": _delivery("last_error"),
+}
+
+
+@app.command("set")
+@connected
+def set_webhook(
+    session: Session,
+    webhook: WebhookId,
+    address: Annotated[str, typer.Argument(metavar="URL", help="Where notices are posted.")],
+    subject: Annotated[
+        list[str] | None,
+        typer.Option(help="approvals, runs, outcomes, cases or inbox. Repeats. Default: all."),
+    ] = None,
+    agent: Annotated[str | None, typer.Option(help="Only what concerns this agent.")] = None,
+    rotate: Annotated[bool, typer.Option("--rotate", help="Replace the signing secret.")] = False,
+) -> None:
+    """Add or replace a webhook, and print its signing secret."""
+
+    def show_secret(saved: Json) -> None:
+        output.remark(f"Saved webhook {webhook}. Check its notices with this secret.")
+        output.say(saved["secret"])
+
+    body = given(url=address, subjects=subject or None, agent=agent, rotate=rotate)
+    session.show(session.api.put(route("webhooks", webhook), body), show_secret)
+
+
+@app.command("list")
+@connected
+def list_webhooks(session: Session) -> None:
+    """List the account's webhooks, with how delivery is going."""
+    session.show_list(session.api.items(route("webhooks")), "webhooks", _COLUMNS)
+
+
+@app.command()
+@connected
+def remove(session: Session, webhook: WebhookId) -> None:
+    """Stop a webhook's notices, also those that still wait."""
+    removed = session.api.post(route("webhooks", webhook, "remove"))
+    session.show_done(removed, f"Removed webhook {webhook}.")

@@ -1,0 +1,116 @@
+"""Which facts become notices, and what those say: IDs, codes and figures, never free text."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from paylatch_schemas import events as e
+from paylatch_schemas.entry import Entry
+from paylatch_schemas.money import format_amount
+from paylatch_schemas.record import Record, canonical
+from paylatch_schemas.times import format_time, parse_time
+from paylatch_schemas.webhooks import Subject
+from paylatch_streams.core.account import Account
+from paylatch_streams.publisher.feed import Fields, as_code
+
+
+class Address(NamedTuple):
+    account: str
+    webhook: str
+
+    def __str__(self) -> str:
+        return f"{self.account}/{self.webhook}"
+
+
+class Notice(Record, frozen=True):
+    id: str
+    at_ms: int
+    body: str
+
+
+class _News(NamedTuple):
+    subject: Subject
+    type: str
+    data: Fields
+
+
+def notices_of(entry: Entry, account: Account) -> Iterator[tuple[Address, Notice]]:
+    """Call it after applying `entry` and before applying the next, which may change the account."""
+    webhooks = [webhook for webhook in account.webhooks.values() if not webhook.removed]
+    for index, fact in enumerate(entry.events if webhooks else ()):
+        if (news := _news_of(fact, account)) is None:
+            continue
+        event_id = f"evt_{entry.hash[:32]}_{index}"
+        envelope = {"id": event_id, "timestamp": entry.at, "account": account.id, "seq": entry.seq}
+        body = canonical({**envelope, "type": news.type, "data": news.data}).decode()
+        notice = Notice(event_id, parse_time(entry.at), body)
+        for webhook in webhooks:
+            terms = webhook.terms
+            if news.subject in terms.subjects and terms.agent in (None, news.data["agent"]):
+                yield Address(account.id, webhook.id), notice
+
+
+def _news_of(fact: e.Event, account: Account) -> _News | None:
+    match fact:
+        case e.PaymentFact():
+            return _of_payment(fact, account)
+        case e.RunOpened(needs_confirmation=True):
+            return _of_run("run.needs_confirmation", fact, account)
+        case e.RunOpened() | e.RunConfirmed():
+            return _of_run("run.due", fact, account)
+        case e.RunMissed():
+            return _of_run("run.missed", fact, account)
+        case e.TaskDelivered(ruling=ruling) if ruling.delivery != "apply":
+            agent = account.tasks[fact.task].terms.agent
+            data = {"task": fact.task, "agent": agent, "delivery": ruling.delivery}
+            return _News("inbox", "inbox.added", data)
+    return None
+
+
+def _of_run(kind: str, fact: e.RunFact, account: Account) -> _News:
+    run = account.runs[fact.run]
+    data = {
+        "run": run.id,
+        "mandate": run.mandate,
+        "agent": run.agent,
+        "due_at": format_time(run.due_at_ms),
+        "expires_at": None if run.expires_at_ms is None else format_time(run.expires_at_ms),
+    }
+    return _News("runs", kind, data)
+
+
+def _of_payment(fact: e.PaymentFact, account: Account) -> _News | None:
+    def news(subject: Subject, kind: str, **more: object) -> _News:
+        terms = account.payments[fact.intent_id].terms
+        data = {
+            "intent_id": fact.intent_id,
+            "agent": terms.agent,
+            "payee": terms.payee,
+            "amount": format_amount(terms.amount_minor, terms.currency),
+            "currency": terms.currency,
+            "run": terms.run,
+        }
+        return _News(subject, kind, data | more)
+
+    match fact:
+        case e.ApprovalRequested():
+            reasons = [check.rule for check in fact.escalations]
+            asked = {"round": fact.round, "required": fact.required, "reasons": reasons}
+            return news("approvals", "approval.needed", **asked)
+        case e.PaymentSettled():
+            return news("outcomes", "payment.settled")
+        case e.OutcomeUnknown():
+            return news("outcomes", "payment.unknown")
+        case e.PaymentDenied():
+            return news("outcomes", "payment.denied", reason=fact.reason)
+        case e.PaymentCancelled():
+            return news("outcomes", "payment.cancelled", reason=fact.reason)
+        case e.PaymentFailed():
+            return news("outcomes", "payment.failed", reason=as_code(fact.reason))
+        case e.PaymentReturned():
+            return news("outcomes", "payment.returned", reason=as_code(fact.reason))
+        case e.CaseOpened():
+            due_at = format_time(fact.due_at_ms)
+            return news("cases", "case.opened", case=fact.case, cause=fact.cause, due_at=due_at)
+        case e.CaseOverdue():
+            return news("cases", "case.overdue", case=fact.case)
+    return None

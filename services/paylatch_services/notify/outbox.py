@@ -1,0 +1,121 @@
+"""What is still owed to each receiver. It lives on a compacted topic, so it outlasts any disk.
+
+Nothing here is fenced. A replaced notifier's late writes can cause a repeat, but no loss: it only
+strikes out what it has finished with, and marks only entries whose notices Kafka has taken.
+"""
+
+import threading
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Final, Self
+
+import msgspec
+from confluent_kafka import KafkaError, KafkaException, Message
+
+from paylatch_services.notify.notices import Address, Notice
+from paylatch_streams.kafka.cluster import TIMEOUT_S, Cluster
+from paylatch_streams.kafka.reader import Reader
+from paylatch_streams.kafka.topics import Topic
+
+_POSITION: Final = "position"
+
+
+class Tally(msgspec.Struct):
+    delivered: int = 0
+    abandoned: int = 0
+    last_delivered_at: str | None = None
+    last_error: str | None = None
+    last_error_at: str | None = None
+    last_abandoned_seq: int | None = None
+
+
+@dataclass
+class Backlog:
+    notices: dict[str, Notice] = field(default_factory=dict)
+    tally: Tally = field(default_factory=Tally)
+
+
+@dataclass
+class Saved:
+    position: int = 0  # The notices of all journal records before this offset were queued.
+    backlogs: defaultdict[Address, Backlog] = field(default_factory=lambda: defaultdict(Backlog))
+
+
+def load_outbox(cluster: Cluster, shard: int, stop: threading.Event) -> Saved | None:
+    """None if stopped first."""
+    cluster.create_missing([Topic.NOTICES])
+    partition, end = (Topic.NOTICES, shard), cluster.end_offset(Topic.NOTICES, shard)
+    latest: dict[str, bytes] = {}
+    with Reader(cluster, {partition: 0}) as reader:
+        while reader.positions[partition] < end:
+            if stop.is_set():
+                return None
+            for record in reader.read().get(partition, []):
+                key = (record.key() or b"").decode(errors="replace")
+                if value := record.value():
+                    latest[key] = value
+                else:
+                    latest.pop(key, None)
+
+    saved = Saved(int(latest.get(_POSITION, 0)))
+    for key, value in latest.items():
+        match key.split("/"):
+            case [account, webhook]:
+                tally = msgspec.json.decode(value, type=Tally)
+                saved.backlogs[Address(account, webhook)].tally = tally
+            case [account, webhook, event_id]:
+                notice = msgspec.json.decode(value, type=Notice)
+                saved.backlogs[Address(account, webhook)].notices[event_id] = notice
+    return saved
+
+
+class Outbox:
+    """Only `mark` waits for Kafka. After any error, drop it and load the topic again."""
+
+    def __init__(self, cluster: Cluster, shard: int) -> None:
+        self._topic = cluster.name(Topic.NOTICES)
+        self._shard = shard
+        self._errors: list[KafkaError] = []
+        self._producer = cluster.producer({"linger.ms": 100, "allow.auto.create.topics": False})
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._producer.flush(1)
+        self._producer.purge()
+        self._producer.poll(0)  # Waiting reports refer to this object, and would keep it alive.
+
+    def add(self, address: Address, notice: Notice) -> None:
+        self._write(f"{address}/{notice.id}", notice)
+
+    def strike_out(self, address: Address, notice: Notice) -> None:
+        self._write(f"{address}/{notice.id}", None)
+
+    def keep_tally(self, address: Address, tally: Tally | None) -> None:
+        self._write(str(address), tally)
+
+    def mark(self, position: int) -> None:
+        self._flush()  # The mark must never get ahead of a notice.
+        self._write(_POSITION, position)
+        self._flush()
+
+    def check(self) -> None:
+        self._producer.poll(0)
+        if self._errors:
+            raise KafkaException(self._errors[0])
+
+    def _flush(self) -> None:
+        if self._producer.flush(TIMEOUT_S):
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+        self.check()
+
+    def _write(self, key: str, value: object) -> None:
+        encoded = None if value is None else msgspec.json.encode(value)
+        self._producer.produce(
+            self._topic, encoded, key=key, partition=self._shard, on_delivery=self._on_delivery
+        )
+
+    def _on_delivery(self, error: KafkaError | None, _: Message) -> None:
+        if error is not None:
+            self._errors.append(error)
