@@ -1,25 +1,37 @@
+from msgspec.structs import replace
+
 from paylatch_schemas import avro
 from paylatch_schemas import commands as c
+from paylatch_schemas.mandates import Condition, MandateTerms, Schedule
 from paylatch_schemas.policy import Rate, Refunds
 from paylatch_schemas.times import to_ms
 from paylatch_streams.core.replica import Replica
 from paylatch_streams.core.tables import MemoryRows
-from paylatch_streams.publisher.feed import events_of
+from paylatch_streams.publisher.feed import apply_and_derive
 from paylatch_streams.publisher.feeds import FEEDS
-from tests.core.harness import LEDGER_ID, Ledger
+from tests.core.harness import DAY, HOUR, LEDGER_ID, MINUTE, Ledger, bearer
 
 
 def events(ledger):
     replica = Replica(LEDGER_ID, MemoryRows())
     for entry in ledger.entries:
-        replica.apply(entry)
-        yield from events_of(entry, replica.account(entry.account), FEEDS)
+        yield from apply_and_derive(replica, entry, FEEDS)
 
 
 def published(ledger, subject, *names):
     values = [event.encode() for event in events(ledger) if event.feed.subject == subject]
     records = [avro.decode(subject, value) for value in values]
     return [tuple(record[name] for name in names) for record in records] if names else records
+
+
+def set_mandate(ledger, mandate, trigger, **terms):
+    terms = MandateTerms("ops", ("nord",), "EUR", 50_00, ledger.now_ms + 9 * DAY, trigger, **terms)
+    ledger.do(c.SetMandate(mandate, terms))
+
+
+def propose_for(ledger, intent_id, **ties):
+    intent = ledger.intent(intent_id)
+    ledger.do(replace(intent, terms=replace(intent.terms, **ties)), bearer("ops"))
 
 
 def test_each_movement_of_money_is_one_settlement_and_balances():
@@ -102,3 +114,70 @@ def test_neither_a_providers_prose_nor_a_destination_is_published():
     everything = b"".join(event.encode() for event in events(ledger))
     assert b"Jansen" not in everything
     assert b"nord-iban" not in everything
+
+
+def test_each_change_of_a_run_is_one_event():
+    ledger = Ledger.ready()
+    set_mandate(ledger, "coffee", Schedule("0 10 * * *", "UTC"), confirm=True)
+    ledger.advance(HOUR)
+    ledger.do(c.ConfirmRun("run-1"))
+    propose_for(ledger, "a", run="run-1")
+    ledger.work("send", "succeeded")
+    ledger.advance(DAY)
+    ledger.do(c.SkipRun("run-2"))
+    ledger.advance(DAY + HOUR)
+    ledger.now_ms += DAY + HOUR
+    ledger.restart()
+
+    assert published(ledger, "run", "run", "step", "status", "intent_id") == [
+        ("run-1", "needs_confirmation", "unconfirmed", None),
+        ("run-1", "confirmed", "open", None),
+        ("run-1", "paid", "paid", "a"),
+        ("run-2", "needs_confirmation", "unconfirmed", None),
+        ("run-2", "skipped", "skipped", None),
+        ("run-3", "needs_confirmation", "unconfirmed", None),
+        ("run-3", "expired", "expired", None),
+        ("run-4", "missed", "missed", None),
+    ]
+    due_at, expires_at = published(ledger, "run", "due_at", "expires_at")[0]
+    assert (due_at.hour, expires_at.hour) == (10, 11)
+    keys = {event.key for event in events(ledger) if event.feed.subject == "run"}
+    assert keys == {f"acme/run-{number}" for number in range(1, 5)}
+
+
+def test_halting_a_mandate_cancels_each_run_that_was_open_and_no_other():
+    ledger = Ledger.ready()
+    set_mandate(ledger, "coffee", Schedule("* * * * *", "UTC"))
+    ledger.advance(2 * MINUTE)
+    ledger.do(c.SuspendMandate("coffee"))
+    ledger.do(c.SuspendMandate("coffee"))
+    ledger.do(c.ResumeMandate("coffee"))
+    ledger.advance(MINUTE)
+    ledger.do(c.RevokeMandate("coffee"))
+
+    assert published(ledger, "run", "run", "step", "reason") == [
+        ("run-1", "opened", None),
+        ("run-2", "opened", None),
+        ("run-1", "cancelled", "suspended"),
+        ("run-2", "cancelled", "suspended"),
+        ("run-3", "opened", None),
+        ("run-3", "cancelled", "revoked"),
+    ]
+    assert len(set(published(ledger, "run", "event_id"))) == 6
+
+
+def test_a_run_is_published_without_the_signal_that_opened_it():
+    ledger = Ledger.ready()
+    set_mandate(ledger, "gift", Condition("stock", "eq", "Jansen's size"))
+    ledger.do(c.ReportSignal("s", "stock", "Jansen's size"))
+
+    assert published(ledger, "run", "mandate", "step") == [("gift", "opened")]
+    assert b"Jansen" not in b"".join(event.encode() for event in events(ledger))
+
+
+def test_a_decision_names_its_run_and_its_task():
+    ledger = Ledger.ready()
+    propose_for(ledger, "a", run="run-9", task="search")
+    ledger.propose("b")
+
+    assert published(ledger, "decision", "run", "task") == [("run-9", "search"), (None, None)]

@@ -10,6 +10,8 @@ import pytest
 from aiokafka.partitioner import DefaultPartitioner
 from confluent_kafka.admin import AdminClient
 
+from paylatch_schemas import commands as c
+from paylatch_schemas.mandates import Schedule
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.publisher.feeds import FEEDS
@@ -17,7 +19,7 @@ from paylatch_streams.publisher.outputs import Outputs
 from paylatch_streams.settings import Settings
 from tests.core import harness
 from tests.publisher.consumer import committed
-from tests.publisher.test_feeds import events
+from tests.publisher.test_feeds import events, set_mandate
 from tests.system.api import eventually
 
 SHARDS = 2
@@ -31,10 +33,15 @@ class Scene:
         monkeypatch.setattr(harness, "LEDGER_ID", self.cluster.ledger_id)
         monkeypatch.setattr("tests.publisher.test_feeds.LEDGER_ID", self.cluster.ledger_id)
         self.ledger = harness.Ledger.ready()
+        set_mandate(self.ledger, "coffee", Schedule("* * * * *", "UTC"))
         self.journaled = 0
         self.process = None
 
     def pay(self, count):
+        """Also cancels the runs that the last call left open, and opens two more."""
+        self.ledger.do(c.SuspendMandate("coffee"))
+        self.ledger.do(c.ResumeMandate("coffee"))
+        self.ledger.advance(2 * harness.MINUTE)
         for _ in range(count):
             self.ledger.pay(f"inv-{len(self.ledger.lines)}", "1")
         producer = self.cluster.producer()

@@ -14,8 +14,9 @@ RELEASED = {
     ("approval", 1): "97ec3f5a17fa8861",
     ("attempt", 1): "9a277637aab66cd4",
     ("callback", 1): "b6f2391438df82e5",
-    ("decision", 1): "23046d3feace37e3",
-    ("settlement", 1): "d67d98bfe683266c",
+    ("decision", 1): "e5bb1ce212f7a855",
+    ("run", 1): "873f163cd62fa62b",
+    ("settlement", 1): "ddb20e66577a0f5d",
 }
 
 
@@ -30,6 +31,13 @@ def test_the_latest_schema_reads_every_released_version(release):
     fastavro.schemaless_writer(body, release.parsed, generate_one(release.parsed))
     record = avro.decode(release.subject, avro.MARKER + release.fingerprint + body.getvalue())
     assert list(record) == [f["name"] for f in avro.latest(release.subject).schema["fields"]]
+
+
+def test_a_fee_needs_no_payment():
+    envelope = {"event_id": "f", "account": "acme", "seq": 1, "recorded_at": 0}
+    fee = envelope | {"kind": "fee", "amount_minor": 25, "currency": "EUR", "postings": []}
+    read = avro.decode("settlement", avro.encode("settlement", fee))
+    assert [read[name] for name in ("intent_id", "agent", "rail", "funding")] == [None] * 4
 
 
 @pytest.mark.parametrize("mistake", [{"observed": 12.7}, {"observed": True}, {"acount": "a"}])

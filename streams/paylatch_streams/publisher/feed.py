@@ -1,16 +1,17 @@
-"""What a public topic is: a function from one fact of the journal to one event, or to none."""
+"""What a public topic is: a function from one fact of the journal to its events, if any."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Final, NamedTuple
 
 from paylatch_schemas import avro
 from paylatch_schemas.entry import Entry
-from paylatch_schemas.events import Event, PaymentFact
+from paylatch_schemas.events import Event, MandateRevoked, MandateSuspended, PaymentFact
 from paylatch_schemas.times import parse_time
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.payment import Payment
+from paylatch_streams.core.replica import Replica
 from paylatch_streams.kafka.topics import Topic
 
 Fields = dict[str, Any]
@@ -25,6 +26,7 @@ class Moment:
     fact: Event
     entry: Entry
     account: Account
+    open_runs_before: Mapping[str, list[str]]  # Of each mandate that the entry halts.
 
     @property
     def at_ms(self) -> int:
@@ -44,7 +46,7 @@ class Moment:
 class Feed(NamedTuple):
     topic: Topic
     subject: str
-    derive: Callable[[Moment], Fields | None]
+    derive: Callable[[Moment], Fields | list[Fields] | None]
     keyed_by: str = "intent_id"  # The field that follows the account in a record's key.
 
 
@@ -64,19 +66,41 @@ class PublicEvent(NamedTuple):
         return avro.encode(self.feed.subject, self.fields)
 
 
-def events_of(entry: Entry, account: Account, feeds: Iterable[Feed]) -> Iterator[PublicEvent]:
-    """Call it after applying `entry` and before applying the next, which may change the account."""
-    for feed in feeds:
-        for index, fact in enumerate(entry.events):
-            moment = Moment(fact, entry, account)
-            if (fields := feed.derive(moment)) is not None:
-                envelope = {
-                    "event_id": f"{feed.subject}-{entry.hash[:32]}-{index}",
-                    "account": entry.account,
-                    "seq": entry.seq,
-                    "recorded_at": moment.at_ms,
-                }
-                yield PublicEvent(feed, envelope | fields)
+def apply_and_derive(replica: Replica, entry: Entry, feeds: Iterable[Feed]) -> list[PublicEvent]:
+    """Moves the replica past `entry`. A repeated entry gives nothing."""
+    open_runs_before = _open_runs_at_stake(entry, replica.account(entry.account))
+    if not replica.apply(entry):
+        return []
+    account = replica.account(entry.account)
+    moments = [Moment(fact, entry, account, open_runs_before) for fact in entry.events]
+    return [
+        event
+        for feed in feeds
+        for index, moment in enumerate(moments)
+        for event in _events_of(moment, feed, f"{feed.subject}-{entry.hash[:32]}-{index}")
+    ]
+
+
+def _open_runs_at_stake(entry: Entry, account: Account) -> dict[str, list[str]]:
+    """The journal does not list the runs that a suspension or a revocation cancels."""
+    return {
+        mandate.id: sorted(mandate.open_runs, key=lambda run: account.runs[run].number)
+        for fact in entry.events
+        if isinstance(fact, MandateSuspended | MandateRevoked)
+        and (mandate := account.mandates.get(fact.mandate)) is not None
+    }
+
+
+def _events_of(moment: Moment, feed: Feed, event_id: str) -> Iterator[PublicEvent]:
+    if (derived := feed.derive(moment)) is None:
+        return
+    entry = moment.entry
+    envelope = {"account": entry.account, "seq": entry.seq, "recorded_at": moment.at_ms}
+    if isinstance(derived, list):
+        for number, fields in enumerate(derived):
+            yield PublicEvent(feed, {"event_id": f"{event_id}-{number}", **envelope, **fields})
+    else:
+        yield PublicEvent(feed, {"event_id": event_id, **envelope, **derived})
 
 
 def as_code(providers_words: str | None) -> str | None:

@@ -16,7 +16,7 @@ from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.membership import share_shards
 from paylatch_streams.kafka.reader import Reader, entries_in
 from paylatch_streams.kafka.topics import Topic
-from paylatch_streams.publisher.feed import events_of
+from paylatch_streams.publisher.feed import apply_and_derive
 from paylatch_streams.publisher.feeds import FEEDS
 from paylatch_streams.publisher.outputs import Marks, Outputs, TopicReplaced
 from paylatch_streams.settings import claim_folder
@@ -90,9 +90,8 @@ def _follow(
 
             bookmark = None
             for entry, record in entries_in(records):
-                if replica.apply(entry):
-                    for event in events_of(entry, replica.account(entry.account), FEEDS):
-                        outputs.publish(event)
+                for event in apply_and_derive(replica, entry, FEEDS):
+                    outputs.publish(event)
                 bookmark = Bookmark.at(entry, record)
             if bookmark is not None:
                 outputs.commit()

@@ -6,7 +6,14 @@ module here and list it below. The publisher then fills it from the start of the
 
 from typing import Final
 
-from paylatch_streams.publisher.feeds import approvals, attempts, callbacks, decisions, settlements
+from paylatch_streams.publisher.feeds import (
+    approvals,
+    attempts,
+    callbacks,
+    decisions,
+    runs,
+    settlements,
+)
 
 FEEDS: Final = (
     decisions.FEED,
@@ -14,4 +21,5 @@ FEEDS: Final = (
     attempts.FEED,
     callbacks.FEED,
     settlements.FEED,
+    runs.FEED,
 )

@@ -36,6 +36,8 @@ def _ruling(
         payee=terms.payee,
         refund_of=terms.refund_of,
         reverses=terms.reverses,
+        run=terms.run,
+        task=terms.task,
         policy_version=agent.policy_version,
         objections=[{"rule": check.rule, "outcome": check.outcome} for check in objections],
         auto_pause=rate
