@@ -8,6 +8,9 @@ from typer.testing import CliRunner
 
 from paylatch.cli.catalogue import build_app
 from paylatch_schemas.entry import unseal
+from paylatch_schemas.mandates import Schedule
+from paylatch_schemas.times import parse_time
+from paylatch_services.proving.simulator.model.calendar import first_due_ms
 from paylatch_services.proving.simulator.run import simulate
 from paylatch_services.sandbox.faults import Fault
 from paylatch_streams.core.rules import repeats
@@ -46,7 +49,38 @@ def test_the_faults_strike_and_the_work_gets_done(report):
     assert {"daily_limit", "duplicate_reference", "refund"} <= figures["stopped"].keys()
     assert "key_expired_in_outage" in figures["person_needed"]
     assert {"refunds", "reversals"} <= figures["work"].keys()
-    assert figures["outcome"]["settled"] > report.payments / 2
+    # Intents that race for a run are counted in the next test, since all but one must lose.
+    settled = figures["outcome"]["settled"] - figures["run"]["paid"]
+    assert settled > (report.payments - figures["work"]["run_payments"]) / 2
+
+
+def test_mandates_are_put_through_everything_and_runs_get_paid(report):
+    figures = report.figures()
+    changes = {"registered", "amended", "suspended", "resumed", "revoked", "expired"}
+    obstacles = {"run_taken", "run_paid", "run_skipped", "per_run", "total", "payee", "revoked"}
+
+    assert figures["mandate"].keys() == changes
+    assert figures["opened_by"].keys() == {"schedule", "once", "condition"}
+    assert figures["run"].keys() == {"paid", "missed", "skipped", "expired", "cancelled"}
+    assert obstacles <= figures["barred_by_mandate"].keys()
+    assert "ledger.outage" in figures["fault"]
+    assert figures["run"]["paid"] > figures["work"]["runs"] / 4
+
+
+@pytest.mark.parametrize(
+    ("cron", "after", "due"),
+    [
+        ("30 2 * * *", "2026-03-28T12:00:00Z", "2026-03-29T01:00:00Z"),
+        ("30 2 * * *", "2026-10-24T12:00:00Z", "2026-10-25T00:30:00Z"),
+        ("30 2 * * *", "2026-10-25T00:30:00Z", "2026-10-26T01:30:00Z"),
+        ("0 */2 * * *", "2026-10-25T00:00:00Z", "2026-10-25T01:00:00Z"),
+        ("59 23 L * *", "2026-02-01T00:00:00Z", "2026-02-28T22:59:00Z"),
+        ("0 7 31 * *", "2026-02-01T00:00:00Z", "2026-03-31T05:00:00Z"),
+    ],
+)
+def test_the_judges_calendar_follows_the_manual(cron, after, due):
+    schedule, end_ms = Schedule(cron, "Europe/Amsterdam"), parse_time("2027-01-01T00:00:00Z")
+    assert first_due_ms(schedule, parse_time(after), end_ms) == parse_time(due)
 
 
 def test_a_seed_gives_the_same_journal_in_any_process(digest_of_seed_7):

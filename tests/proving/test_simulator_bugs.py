@@ -5,6 +5,7 @@ import re
 import pytest
 from msgspec.structs import replace
 
+from paylatch_schemas import events
 from paylatch_services.proving.simulator.ledger import Ledger
 from paylatch_services.proving.simulator.run import simulate
 from paylatch_services.rails import replies
@@ -12,8 +13,11 @@ from paylatch_services.settler.dispatcher import Dispatcher
 from paylatch_streams.core import evolve_payment, figures, holds, permits, timers
 from paylatch_streams.core.context import Context
 from paylatch_streams.core.key_history import KeyHistory
+from paylatch_streams.core.mandates import evolve as evolve_mandates
+from paylatch_streams.core.mandates import runs, triggers
 from paylatch_streams.core.payment import Status
 from paylatch_streams.core.rules import limits, refunds, repeats
+from paylatch_streams.core.rules.mandates import WithinMandate
 
 
 def new_key_on_retry(patch):
@@ -98,6 +102,60 @@ def all_work_refused(patch):
     patch.setattr(limits.DailyLimit, "compare", lambda rule, _: rule.deny("No."))
 
 
+def run_takes_any_number_of_payments(patch):
+    def count_and_forget(account, payment, run_id, before):
+        evolve_mandates.count_in_run(account, payment, run_id, before)
+        account.runs.edit(run_id).standing_intents = ()
+
+    patch.setattr(holds, "count_in_run", count_and_forget)
+
+
+def amendment_refills_the_total(patch):
+    set_status = evolve_mandates._set_status
+
+    def set_and_refill(account, mandate, status, stamp):
+        set_status(account, mandate, status, stamp)
+        if status == "active" and mandate.version > 1:
+            mandate.spent_minor = 0
+
+    patch.setattr(evolve_mandates, "_set_status", set_and_refill)
+
+
+def mandate_not_checked_at_the_send(patch):
+    judge = WithinMandate.judge
+    patch.setattr(WithinMandate, "judge", lambda rule, it: None if it.payment else judge(rule, it))
+
+
+def runs_made_up_for_in_a_burst(patch):
+    fire = runs._fire
+
+    def fire_each(mandate, *times, missed):
+        return fire(mandate, *times, missed=mandate.status != "active")
+
+    patch.setattr(runs, "_fire", fire_each)
+
+
+def condition_fires_while_it_stays_true(patch):
+    evolve = evolve_mandates.evolve_mandate
+
+    def evolve_and_rearm(account, event, stamp):
+        evolve(account, event, stamp)
+        if isinstance(event, events.ConditionChanged):
+            account.mandates.edit(event.mandate).condition_holds = False
+
+    patch.setattr("paylatch_streams.core.evolve.evolve_mandate", evolve_and_rearm)
+
+
+def schedule_ignores_daylight_saving(patch):
+    local_time = triggers.local_time
+    winter = {"Europe/Amsterdam": "Etc/GMT-1", "Europe/Berlin": "Etc/GMT-1"}
+    patch.setattr(triggers, "local_time", lambda zone, ms: local_time(winter.get(zone, zone), ms))
+
+
+def runs_never_paid(patch):
+    patch.setattr(WithinMandate, "_outside_terms", lambda *_: "No.")
+
+
 # A seed only says where the search starts, so that it is short today. It goes on for 30 worlds.
 BUGS = [
     (new_key_on_retry, 1, "never (guess|twice): .* (the bank has run it|was paid)"),
@@ -114,6 +172,13 @@ BUGS = [
     (no_case_opened, 1, "never stuck in silence: .* has no case"),
     (never_fencing, 1, "never stuck in silence: .* is left sent"),
     (all_work_refused, 1, "never stuck in silence: .* wrongly stopped"),
+    (run_takes_any_number_of_payments, 1, "never (twice: .* run taken|guess: .* skips run)"),
+    (amendment_refills_the_total, 2, "never outside the box: .* despite mandate: total"),
+    (mandate_not_checked_at_the_send, 1, "never .* may be sent despite mandate"),
+    (runs_made_up_for_in_a_burst, 1, "never twice: .* opens runs in a burst"),
+    (condition_fires_while_it_stays_true, 1, "never twice: .* gets a run .* due at None"),
+    (schedule_ignores_daylight_saving, 1, "never .*/standing (gets a run for|is owed a run)"),
+    (runs_never_paid, 1, "never stuck in silence: .* wrongly stopped as mandate"),
 ]
 
 

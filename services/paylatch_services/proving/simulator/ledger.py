@@ -11,7 +11,7 @@ from paylatch_schemas.commands import Ping, Request, RequestWork
 from paylatch_schemas.entry import unseal
 from paylatch_schemas.settling import Job
 from paylatch_services.proving.simulator.model import Model
-from paylatch_services.proving.simulator.stage import SECOND, Stage
+from paylatch_services.proving.simulator.stage import MINUTE, SECOND, Stage
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.replica import Replica
 from paylatch_streams.core.replies import Reply
@@ -166,10 +166,13 @@ class Ledger:
         if not self.stage.strikes(f"ledger.crash_{point}", _CRASH_ODDS):
             return False
         self._shard = None
-        self.stage.after(self.stage.between(100, 15 * SECOND), self._restart)
+        is_outage = self.stage.strikes("ledger.outage", 0.1)
+        down_ms = (MINUTE, 3 * MINUTE) if is_outage else (100, 15 * SECOND)
+        self.stage.after(self.stage.between(*down_ms), self._restart)
         return True
 
     def _restart(self) -> None:
+        self._model.see_restart(self.stage.now_ms)
         if self.stage.strikes("ledger.rows_lost", 0.05):
             self.rows, self._entries_saved = ComparableRows(), 0
         replay(self.journal[self._entries_saved :], self.rows)

@@ -41,10 +41,11 @@ class World:
             for name, rules in banks.items()
         }
         rails = {name: provider.profile for name, provider in self._providers.items()}
+        closes_ms = self._midnight_ms(_SHIFTS - 1) + 20 * MINUTE
         self._actors = [
             kind(office)
             for account, timezone in _TIMEZONES.items()
-            for office in [Office(account, timezone, rails, self.ledger, self.model)]
+            for office in [Office(account, timezone, rails, self.ledger, self.model, closes_ms)]
             for kind in ACTORS
         ]
 
@@ -100,6 +101,10 @@ class World:
             left = f"is left {intent.state}, with the case {intent.case}"
             intent.require(not (intent.is_open or intent.case), "never stuck in silence", left)
             self._count(intent)
+        for box in self.model.boxes.values():
+            for run in box.triggers.runs.values():
+                self.stage.tally["work.runs"] += 1
+                self.stage.tally[f"run.{run.status}"] += 1
         if not replay(self.ledger.journal, ComparableRows()).same_as(self.ledger.rows):
             raise Violation("always provable", "the journal replays to another state")
         self.stage.tally["work.entries"] = len(self.ledger.journal)
@@ -109,6 +114,8 @@ class World:
         tally = self.stage.tally
         tally["work.payments"] += 1
         tally[f"outcome.{intent.state}"] += 1
+        if intent.terms.run is not None:
+            tally["work.run_payments"] += 1
         if intent.key is not None and intent.route is not None:
             tally[f"sent_to.{intent.route.rail}"] += 1
         if intent.state == "settled" and intent.terms.payee is None:

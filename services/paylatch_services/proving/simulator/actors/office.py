@@ -29,6 +29,7 @@ class Office:
         rails: Mapping[str, RailProfile],
         ledger: Ledger,
         model: Model,
+        closes_ms: int,
     ) -> None:
         self.account = account
         self.timezone = timezone
@@ -37,6 +38,7 @@ class Office:
         self.stage = ledger.stage
         self.ledger = ledger
         self.model = model
+        self.closes_ms = closes_ms  # No mandate may outlast it, so that the world can come to rest.
         self._seen_seq = 0
         self._requests = self._intents = 0
 

@@ -1,12 +1,13 @@
 """An owner, who sets the account up and keeps changing its authority."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from paylatch_schemas import commands as c
 from paylatch_schemas.payments import Destination, Funding
 from paylatch_schemas.policy import Policy, Refunds
 from paylatch_services.proving.simulator.actors.office import AGENTS, OPERATOR, OWNER, Actor
-from paylatch_services.proving.simulator.ledger import CONTROLS
+from paylatch_services.proving.simulator.ledger import CONTROLS, Heard
 from paylatch_services.proving.simulator.stage import SECOND
 
 
@@ -45,7 +46,11 @@ class Owner(Actor):
             stage.after(2 * SECOND, office.ledger.ask, CONTROLS, overtaken)
             stage.after(5 * SECOND, self._resume, agent)
         else:
-            office.ask(OWNER, c.ResumeAgent(agent))
+            office.ask(OWNER, c.ResumeAgent(agent), partial(self._resume_if_overtaken, agent))
+
+    def _resume_if_overtaken(self, agent: str, heard: Heard) -> None:
+        if heard.refusal == "changed_meanwhile":
+            self.stage.after(SECOND, self._resume, agent)
 
     def _save_payee(self, payee: str) -> c.SavePayee:
         rail, address = payee.partition("-")[2], f"iban-{self.stage.between(1, 9999)}"
@@ -64,4 +69,5 @@ class Owner(Actor):
             approval_ttl_s=pick((60, 600, 3600)),
             recovery="manual" if stage.chance(0.08) else "auto",
             refunds=Refunds(pick((40_00, None))) if stage.chance(0.9) else None,
+            require_run=stage.chance(0.02),
         )

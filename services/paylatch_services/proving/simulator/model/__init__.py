@@ -6,5 +6,6 @@ It shares only the record types with the core. An import contract keeps it so.
 from paylatch_services.proving.simulator.model.excuses import why_a_person_is_needed
 from paylatch_services.proving.simulator.model.intent import Intent, Violation
 from paylatch_services.proving.simulator.model.judge import CASE_AFTER_MS, Model
+from paylatch_services.proving.simulator.model.mandate import Run
 
-__all__ = ["CASE_AFTER_MS", "Intent", "Model", "Violation", "why_a_person_is_needed"]
+__all__ = ["CASE_AFTER_MS", "Intent", "Model", "Run", "Violation", "why_a_person_is_needed"]

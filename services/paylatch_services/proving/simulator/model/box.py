@@ -9,6 +9,8 @@ from paylatch_schemas import events as e
 from paylatch_schemas.payments import Terms
 from paylatch_schemas.policy import Policy
 from paylatch_services.proving.simulator.model.intent import Intent, State
+from paylatch_services.proving.simulator.model.mandate import Run
+from paylatch_services.proving.simulator.model.triggers import Triggers
 
 _UNDECIDED_LIFE_MS: Final = 300_000
 _LOOKALIKE_WINDOW_MS: Final = 600_000
@@ -20,7 +22,8 @@ def _invoice(terms: Terms) -> str:
 
 
 class Box:
-    def __init__(self, timezone: str) -> None:
+    def __init__(self, account: str, timezone: str) -> None:
+        self.triggers = Triggers(account)
         self.intents: dict[str, Intent] = {}
         self.policies: dict[str, Policy] = {}
         self.paused: set[str] = set()
@@ -47,10 +50,14 @@ class Box:
                 self.resumed_at_ms[event.agent] = now_ms
             case e.ChargeRegistered():
                 self._charges[event.charge] = event
+            case e.SignalReported() | e.MandateFact():
+                self.triggers.see(event, now_ms)
 
     def add(self, intent: Intent) -> None:
         self.intents[intent.id] = intent
         self._by_counterparty[intent.terms.counterparty].append(intent)
+        if run := self.run_of(intent):
+            run.intents.append(intent)
 
     def move(self, intent: Intent, state: State) -> None:
         agent, cost = intent.terms.agent, _cost(intent)
@@ -61,6 +68,9 @@ class Box:
                 self._booked[agent, window] -= cost
             intent.windows.clear()
         intent.state = state
+        intent.is_unknown &= state == "sent"
+        if state == "settled" and (run := self.run_of(intent)):
+            run.status = "paid"
 
     def book(self, intent: Intent, now_ms: int) -> None:
         for window in self._day_and_month(now_ms):
@@ -81,12 +91,22 @@ class Box:
             "payee_not_allowed": terms.payee is not None and terms.payee not in policy.payees,
             "currency": terms.currency != policy.currency,
             "duplicate_reference": any(other.stands for other in self.same_invoice(intent)),
+            "mandate": self.mandate_obstacle(intent, now_ms) is not None,
             "refund": terms.payee is None and not self._may_undo(intent, policy),
             "per_payment_limit": _cost(intent) > policy.per_payment_minor,
             "daily_limit": self._passes_cap(intent, day, policy.daily_minor),
             "monthly_limit": self._passes_cap(intent, month, policy.monthly_minor),
         }
         return [reason for reason, applies in found.items() if applies]
+
+    def run_of(self, intent: Intent) -> Run | None:
+        return self.triggers.runs.get(intent.terms.run or "")
+
+    def mandate_obstacle(self, intent: Intent, now_ms: int) -> str | None:
+        if run := self.run_of(intent):
+            return run.obstacle(intent, now_ms)
+        needs_run = intent.terms.run is not None or self.policies[intent.terms.agent].require_run
+        return "no run" if needs_run else None
 
     def needs_signature(self, intent: Intent, now_ms: int) -> bool:
         terms, policy = intent.terms, self.policies[intent.terms.agent]
@@ -97,6 +117,7 @@ class Box:
             terms.reverses is not None
             or any(limit is not None and terms.amount_minor > limit for limit in thresholds)
             or (intent.state == "proposed" and self._has_lookalike(intent, now_ms))
+            or ((run := self.run_of(intent)) is not None and run.needs_signature(intent))
         )
 
     def bars_resend(self, intent: Intent, now_ms: int) -> bool:

@@ -34,6 +34,7 @@ class Intent:
     claims: Claims
     route: Route | None
     received_at_ms: int
+    seq: int
     # As the journal tells it.
     state: State = "proposed"
     verdict: str | None = None
@@ -45,6 +46,7 @@ class Intent:
     rail: RailProfile | None = None
     key: str | None = None
     key_expires_ms: int | None = None
+    is_unknown: bool = False
     found_by_a_person: bool = False
     case: CaseCause | None = None
     was_barred: bool = False  # Whether the gate stood in the way when its case was opened.

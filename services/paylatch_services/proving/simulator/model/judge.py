@@ -39,18 +39,19 @@ class Model:
         self._check_link(entry, line)
         for event in entry.events:
             if isinstance(event, e.AccountOpened):
-                self.boxes[entry.account] = Box(event.timezone)
+                self.boxes[entry.account] = Box(entry.account, event.timezone)
             box = self.boxes[entry.account]
             if isinstance(event, e.PaymentProposed):
                 if event.intent_id in box.intents:
                     raise Violation("never twice", f"{box.intents[event.intent_id]} is new again")
                 facts = (event.terms, event.claims, event.route, event.received_at_ms)
-                box.add(Intent(entry.account, event.intent_id, *facts))
+                box.add(Intent(entry.account, event.intent_id, *facts, entry.seq))
             elif isinstance(event, e.PaymentFact):
                 steps.follow(box, box.intents[event.intent_id], event, entry.actor, now_ms)
                 self._note(entry.account, event, now_ms)
             else:
                 box.see(event, entry.seq, now_ms)
+                self._note(entry.account, event, now_ms)
 
     def see_reply(
         self, request: c.Request, seq: int, appended: bool, refusal: str | None, jobs: Iterable[Job]
@@ -73,6 +74,13 @@ class Model:
                 raise Violation("never stale", f"{account} is told of a pause that is not written")
         elif isinstance(command, c.ResumeAgent) and appended:
             self._check_resume(account, command.agent, request.seen_seq or 0, seq)
+        elif isinstance(command, c.RevokeMandate) and refusal is None:
+            mandate = self.boxes[account].triggers.mandates[command.mandate]
+            mandate.require(mandate.status == "revoked", "never stale", "outlives its revocation")
+
+    def see_restart(self, now_ms: int) -> None:
+        for box in self.boxes.values():
+            box.triggers.restarted_at_ms = now_ms
 
     def see_send(self, job: Job, now_ms: int) -> None:
         intent = self._find(job.account, job.order.intent_id)
@@ -92,6 +100,8 @@ class Model:
 
     def check_nothing_is_stuck(self, now_ms: int) -> None:
         """Called whenever the ledger has caught up."""
+        for box in self.boxes.values():
+            box.triggers.check_nothing_is_owed(now_ms)
         while self._looks_due and self._looks_due[0][0] < now_ms:
             _, account, intent_id = heapq.heappop(self._looks_due)
             box = self.boxes[account]
@@ -121,6 +131,19 @@ class Model:
                 self._tally[f"finding.{event.finding}"] += 1
             case e.PaymentDenied() | e.PaymentCancelled():
                 self._tally[f"stopped.{event.reason}"] += 1
+                if event.reason == "mandate":
+                    box = self.boxes[account]
+                    obstacle = box.mandate_obstacle(box.intents[event.intent_id], now_ms)
+                    self._tally[f"barred_by_mandate.{obstacle}".replace(" ", "_")] += 1
+            case e.MandateSet():
+                self._tally["mandate.amended" if event.version > 1 else "mandate.registered"] += 1
+            case (
+                e.MandateSuspended() | e.MandateResumed() | e.MandateRevoked() | e.MandateExpired()
+            ):
+                self._tally[f"mandate.{type(event).__name__.removeprefix('Mandate').lower()}"] += 1
+            case e.RunOpened():
+                trigger = self.boxes[account].triggers.mandates[event.mandate].terms.trigger
+                self._tally[f"opened_by.{type(trigger).__name__.lower()}"] += 1
             case e.PaymentFailed():
                 self._tally["stopped.failed"] += 1
 

@@ -11,6 +11,10 @@ _PROMISE_BEHIND: Final[dict[str, Promise]] = {
     "agent_paused": "never stale",
     "expired": "never stale",
     "duplicate_reference": "never twice",
+    "mandate: run taken": "never twice",
+    "mandate: run paid": "never twice",
+    "mandate: revoked": "never stale",
+    "mandate: suspended": "never stale",
 }
 
 
@@ -42,6 +46,8 @@ def follow(box: Box, intent: Intent, event: e.Event, actor: str, now_ms: int) ->
             box.move(intent, "stopped")
         case e.SendPermitted():
             _permit(box, intent, event, now_ms)
+        case e.OutcomeUnknown():
+            intent.is_unknown = True
         case e.SendsRuledOut() | e.KeyFenced():
             _check_nothing_moved(intent, "back at the gate")
             if intent.state == "sent":
@@ -79,6 +85,8 @@ def judge_run(box: Box, intent: Intent, run: Payment) -> None:
     times = len(intent.at_bank("pending", "succeeded", "returned"))
     intent.require(times == 1, "never twice", f"was paid {times} times")
     intent.require(intent.state == "sent", "never guess", f"was paid while it was {intent.state}")
+    if mandate_run := box.run_of(intent):
+        mandate_run.check_at_bank()
     for other in box.same_invoice(intent):
         unpaid = not other.at_bank("pending", "succeeded")
         intent.require(unpaid, "never twice", f"paid the same invoice as {other}")
@@ -108,10 +116,14 @@ def _permit(box: Box, intent: Intent, event: e.SendPermitted, now_ms: int) -> No
     intent.active_since_ms = now_ms
     box.move(intent, "sent")
     box.book(intent, now_ms)
+    if run := box.run_of(intent):
+        run.see_permit()
 
 
 def _check_allowed(box: Box, intent: Intent, step: str, now_ms: int) -> None:
     for reason in box.objections(intent, now_ms):
+        if reason == "mandate":
+            reason = f"mandate: {box.mandate_obstacle(intent, now_ms)}"
         promise = _PROMISE_BEHIND.get(reason, "never outside the box")
         intent.require(False, promise, f"{step} despite {reason}")
 
