@@ -247,14 +247,14 @@ class Shard:
                 self._schedule_mandate(account, event.mandate)
 
     def _review_mandates(self, context: Context, limit: int) -> None:
-        for _ in range(limit):
-            if (ref := self._mandates.pop_due(context.now_ms)) is None:
-                return
+        """Counts events, not entries, so that a backlog of missed runs cannot hold up a pause."""
+        while limit > 0 and (ref := self._mandates.pop_due(context.now_ms)) is not None:
             account = self.replica.account(ref[0])
             if events := decide(account, c.ReviewMandate(ref[1]), context):
                 self._append(account, context, events)
             else:
                 self._schedule_mandate(account, ref[1])
+            limit -= max(len(events), 1)
 
     def _schedule_mandate(self, account: Account, mandate_id: str) -> None:
         due_ms = next_mandate_review_ms(account.mandates[mandate_id])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
 from typing import Final
 
@@ -34,9 +35,24 @@ def check_trigger(trigger: Trigger, now_ms: int) -> None:
 
 def _scheduled(schedule: Schedule, after_ms: int) -> Iterator[int]:
     """A time that daylight saving skips fires as the gap ends; one that it repeats fires once."""
-    for moment in CronSim(schedule.cron, local_time(schedule.timezone, after_ms)):
+    start = local_time(schedule.timezone, after_ms)
+    moments: Iterator[datetime]
+    if any(field.startswith("*") for field in schedule.cron.split()[-5:-3]):  # Minute and hour.
+        moments = CronSim(schedule.cron, start)
+    else:  # CronSim would do this itself, but only for expressions without seconds.
+        readings = CronSim(schedule.cron, start.replace(tzinfo=None))
+        moments = (_first_reached(reading, start.tzinfo) for reading in readings)
+    for moment in moments:
         if (due_ms := to_ms(moment)) > after_ms:  # Not so from within a repeated hour.
             yield due_ms
+
+
+def _first_reached(reading: datetime, zone: tzinfo | None) -> datetime:
+    """When the zone's clocks first show this reading, or jump past it."""
+    moment = reading.replace(tzinfo=zone, fold=0)
+    while moment.astimezone(UTC).astimezone(zone) != moment:
+        moment = moment.replace(second=0) + timedelta(minutes=1)
+    return moment
 
 
 def next_due_ms(terms: MandateTerms, after_ms: int) -> int | None:
