@@ -175,9 +175,9 @@ BUGS = [
     (run_takes_any_number_of_payments, 1, "never (twice: .* run taken|guess: .* skips run)"),
     (amendment_refills_the_total, 2, "never outside the box: .* despite mandate: total"),
     (mandate_not_checked_at_the_send, 1, "never .* may be sent despite mandate"),
-    (runs_made_up_for_in_a_burst, 1, "never twice: .* opens runs in a burst"),
+    (runs_made_up_for_in_a_burst, 5, "never twice: .* opens runs in a burst"),
     (condition_fires_while_it_stays_true, 1, "never twice: .* gets a run .* due at None"),
-    (schedule_ignores_daylight_saving, 1, "never .*/standing (gets a run for|is owed a run)"),
+    (schedule_ignores_daylight_saving, 4, "never .*/standing (gets a run for|is owed a run)"),
     (runs_never_paid, 1, "never stuck in silence: .* wrongly stopped as mandate"),
 ]
 
