@@ -35,17 +35,17 @@ class _News(NamedTuple):
 
 def notices_of(entry: Entry, account: Account) -> Iterator[tuple[Address, Notice]]:
     """Call it after applying `entry` and before applying the next, which may change the account."""
-    webhooks = [webhook for webhook in account.webhooks.values() if not webhook.removed]
-    for index, fact in enumerate(entry.events if webhooks else ()):
+    for index, fact in enumerate(entry.events):
         if (news := _news_of(fact, account)) is None:
             continue
         event_id = f"evt_{entry.hash[:32]}_{index}"
         envelope = {"id": event_id, "timestamp": entry.at, "account": account.id, "seq": entry.seq}
         body = canonical({**envelope, "type": news.type, "data": news.data}).decode()
         notice = Notice(event_id, parse_time(entry.at), body)
-        for webhook in webhooks:
+        for webhook in account.webhooks.values():
             terms = webhook.terms
-            if news.subject in terms.subjects and terms.agent in (None, news.data["agent"]):
+            wanted = news.subject in terms.subjects and terms.agent in (None, news.data["agent"])
+            if wanted and not webhook.removed:
                 yield Address(account.id, webhook.id), notice
 
 

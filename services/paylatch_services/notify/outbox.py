@@ -4,6 +4,7 @@ Nothing here is fenced. A replaced notifier's late writes can cause a repeat, bu
 strikes out what it has finished with, and marks only entries whose notices Kafka has taken.
 """
 
+import asyncio
 import threading
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message
 
 from paylatch_services.notify.notices import Address, Notice
-from paylatch_streams.kafka.cluster import TIMEOUT_S, Cluster
+from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.reader import Reader
 from paylatch_streams.kafka.topics import Topic
 
@@ -76,7 +77,10 @@ class Outbox:
         self._topic = cluster.name(Topic.NOTICES)
         self._shard = shard
         self._errors: list[KafkaError] = []
-        self._producer = cluster.producer({"linger.ms": 100, "allow.auto.create.topics": False})
+        self._written = self._answered = 0
+        self._producer = cluster.producer(
+            {"linger.ms": 20, "message.timeout.ms": 10_000, "allow.auto.create.topics": False}
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -95,27 +99,32 @@ class Outbox:
     def keep_tally(self, address: Address, tally: Tally | None) -> None:
         self._write(str(address), tally)
 
-    def mark(self, position: int) -> None:
-        self._flush()  # The mark must never get ahead of a notice.
+    async def mark(self, position: int) -> None:
+        await self._until_taken()  # The mark must never get ahead of a notice.
         self._write(_POSITION, position)
-        self._flush()
+        await self._until_taken()
 
     def check(self) -> None:
         self._producer.poll(0)
         if self._errors:
             raise KafkaException(self._errors[0])
 
-    def _flush(self) -> None:
-        if self._producer.flush(TIMEOUT_S):
-            raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+    async def _until_taken(self) -> None:
+        """Not `flush`, which waits for an empty queue while deliveries keep filling it."""
+        written = self._written
         self.check()
+        while self._answered < written:
+            await asyncio.sleep(0.01)
+            self.check()
 
     def _write(self, key: str, value: object) -> None:
         encoded = None if value is None else msgspec.json.encode(value)
         self._producer.produce(
             self._topic, encoded, key=key, partition=self._shard, on_delivery=self._on_delivery
         )
+        self._written += 1
 
     def _on_delivery(self, error: KafkaError | None, _: Message) -> None:
+        self._answered += 1
         if error is not None:
             self._errors.append(error)

@@ -50,7 +50,8 @@ class Reports:
                 together.delete(self._key)
                 for address, report in reports.items():
                     together.hset(self._key, str(address), report.model_dump_json())
-                await together.expire(self._key, _LAPSES_S).execute()
+                together.expire(self._key, _LAPSES_S)
+                await together.execute()
             self._failing = False
         except RedisError as error:
             if not self._failing:

@@ -91,13 +91,13 @@ class _Notifier:
                 reporting = reporting or tasks.create_task(self._keep_reporting(reports))
             self._outbox.check()
             if time.monotonic() - marked_at > _MARK_EVERY_S:
-                await asyncio.to_thread(self._mark)
+                await self._mark()
                 marked_at = time.monotonic()
         for receiver in self._receivers.values():
             receiver.stop()
         if reporting is not None:
             reporting.cancel()
-        await asyncio.to_thread(self._mark)
+        await self._mark()
 
     def _receiver(self, address: Address) -> Receiver:
         if address not in self._receivers:
@@ -111,10 +111,10 @@ class _Notifier:
         for address in self._targets:
             self._receiver(address).start(tasks)
 
-    def _mark(self) -> None:
+    async def _mark(self) -> None:
         if (position := self._follower.unsaved_position) is not None:
-            self._outbox.mark(position)
-            self._follower.save()
+            await self._outbox.mark(position)
+            await asyncio.to_thread(self._follower.save)
 
     async def _post(self, address: Address, notice: Notice) -> str | None:
         return await self._courier.post(self._targets[address], notice)

@@ -1,0 +1,72 @@
+"""Notices of what takes the ledger's clock a long time, and the limits of a receiver's queue."""
+
+import json
+import time
+from unittest.mock import Mock
+
+from paylatch_schemas import commands as c
+from paylatch_schemas.mandates import MandateTerms, Once
+from paylatch_schemas.webhooks import WebhookTerms
+from paylatch_services.notify.notices import Address, Notice, notices_of
+from paylatch_services.notify.outbox import Backlog, Outbox
+from paylatch_services.notify.receiver import MAX_WAITING, RETRY_FOR_MS, Receiver, pause_after
+from paylatch_streams.core.replica import Replica
+from paylatch_streams.core.tables import MemoryRows
+from tests.core.harness import DAY, MINUTE, Ledger
+
+
+def subscribed(*subjects):
+    ledger = Ledger.ready()
+    ledger.do(c.SetWebhook("hook", WebhookTerms(subjects, "nonce")))
+    return ledger
+
+
+def told(ledger):
+    replica, bodies = Replica(ledger.account.ledger_id, MemoryRows()), []
+    for entry in ledger.entries:
+        replica.apply(entry)
+        bodies += [json.loads(n.body) for _, n in notices_of(entry, replica.account(entry.account))]
+    return bodies
+
+
+def test_a_case_is_told_when_it_opens_and_when_it_is_overdue():
+    ledger = subscribed("cases")
+    ledger.propose("a")
+    ledger.work("send", "no_answer")
+    ledger.advance(2 * DAY)
+    assert [notice["type"] for notice in told(ledger)] == ["case.opened", "case.overdue"]
+
+
+def test_a_providers_prose_is_not_passed_on():
+    ledger = subscribed("outcomes")
+    ledger.propose("a")
+    ledger.work("send", "failed", reason="Maria Jansen closed her account")
+    assert [(n["type"], n["data"]["reason"]) for n in told(ledger)] == [("payment.failed", "other")]
+
+
+def test_a_run_whose_window_passed_in_an_outage_is_told_as_missed():
+    ledger = subscribed("runs")
+    trigger = Once(ledger.now_ms + MINUTE)
+    terms = MandateTerms("ops", ("nord",), "EUR", 600, ledger.now_ms + 9 * DAY, trigger)
+    ledger.do(c.SetMandate("coffee", terms))
+    ledger.now_ms += DAY
+    ledger.restart()
+    ledger.advance(1)
+    assert [notice["type"] for notice in told(ledger)] == ["run.missed"]
+
+
+def test_what_is_too_old_or_does_not_fit_is_counted():
+    receiver = Receiver(Address("acme", "hook"), Backlog(), Mock(Outbox), post=None)
+    now_ms = int(time.time() * 1000)
+    receiver.add(Notice("old", now_ms - RETRY_FOR_MS - 1000, '{"seq":0}'))
+    for seq in range(1, MAX_WAITING + 2):
+        receiver.add(Notice(f"evt_{seq}", now_ms, f'{{"seq":{seq}}}'))
+
+    report = receiver.report()
+    assert (report.waiting, report.abandoned) == (MAX_WAITING, 2)
+    assert report.last_abandoned_seq == MAX_WAITING + 1
+
+
+def test_pauses_double_up_to_an_hour():
+    for failures, longest_s in {1: 1, 2: 2, 5: 16, 13: 3600, 5000: 3600}.items():
+        assert 0.8 * longest_s <= pause_after(failures) <= longest_s
