@@ -5,6 +5,7 @@ import shutil
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 import pytest
@@ -19,6 +20,7 @@ from paylatch_streams.kafka.reader import Reader
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.settings import Settings
 from tests.system.api import Account, eventually, in_parallel, ok
+from tests.system.test_mandates import COFFEE
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +89,30 @@ def test_killing_the_ledger_under_load_loses_and_repeats_nothing(stack, bank):
     assert account.paid(bank) == sorted(acknowledged)
     assert len(account.events("payment_proposed")) == len(acknowledged)
     assert account.budget()["monthly"]["used"] == f"{len(acknowledged)}.00"
+
+
+def test_a_schedule_fires_once_across_a_kill_of_the_ledger(stack, bank):
+    account = Account(stack)
+
+    def schedule_soon():
+        """None if a busy machine let the moment pass before the ledger heard of it."""
+        moment = datetime.now(UTC) + timedelta(seconds=3)
+        schedule = {"cron": f"{moment:%S %M %H} * * *", "timezone": "UTC"}
+        mandate = ok(account.owner.put("/v1/mandates/coffee", {**COFFEE, "schedule": schedule}))
+        due_at = f"{moment:%Y-%m-%dT%H:%M:%SZ}"
+        return due_at if due_at in (mandate["next_run_at"], mandate["last_run_at"]) else None
+
+    due_at = eventually(schedule_soon)
+    kill(stack, "ledger")
+    [run] = eventually(lambda: account.agent.items("/v1/runs"))
+    kill(stack, "ledger")
+
+    ok(account.agent.propose("first", "4.00", run=run["id"]))
+    account.agent.reaches("first", "settled")
+    assert account.agent.propose("second", "4.00", run=run["id"]).json()["reason"] == "mandate"
+    assert run["due_at"] == due_at
+    assert (len(account.events("run_opened")), account.events("run_missed")) == (1, [])
+    assert account.paid(bank) == ["first"]
 
 
 def test_same_state_comes_back_after_every_cache_is_lost(stack, data, bank):
