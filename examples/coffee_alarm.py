@@ -108,7 +108,9 @@ def from_now(**duration: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Buys a coffee at ten every day.")
-    parser.add_argument("--data", type=Path, required=True, help="the folder of `paylatch dev`")
+    parser.add_argument(
+        "--data", type=Path, default=".paylatch", help="the folder of `paylatch dev`"
+    )
     parser.add_argument("--now", action="store_true", help="buy one within seconds, then exit")
     options = parser.parse_args()
     try:

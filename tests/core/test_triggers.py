@@ -210,3 +210,24 @@ def test_a_long_backlog_is_recorded_in_steps_so_that_requests_get_their_turn():
     assert len(runs(ledger)) == 200
     ledger.advance(0)
     assert statuses(ledger) == ["missed"] * 1499 + ["open"]
+
+
+def test_a_suspension_that_waited_out_an_outage_leaves_the_missed_runs_on_record():
+    ledger = started(**cron("0 * * * *"))
+    ledger.now_ms += 3 * HOUR + MINUTE  # No timer fires.
+
+    ledger.do(c.SuspendMandate("coffee"))
+
+    assert statuses(ledger) == ["missed", "missed", "cancelled"]
+
+
+def test_an_instant_that_passed_during_a_suspension_is_not_made_up_for_by_an_amendment():
+    ledger = started(at="2026-03-10T09:00")
+    ledger.do(mandate(at="2026-03-10T09:30:00Z"))
+    ledger.do(c.SuspendMandate("coffee"))
+    ledger.advance(40 * MINUTE)
+    ledger.do(c.ResumeMandate("coffee"))
+
+    ledger.do(mandate(at="2026-03-10T09:30:00Z", per_run="7"))
+
+    assert statuses(ledger) == []

@@ -114,7 +114,7 @@ class Backend:
         """Returns once the command is in the journal. Raises Refusal or Unavailable."""
         shard = self.history.shard_of(who.account)
         may_lower_risk = isinstance(command, commands.SetRiskLevel) and who.role == "owner"
-        if may_lower_risk or isinstance(command, _GUARDED_AGAINST_DELAY):
+        if seen_seq is None and (may_lower_risk or isinstance(command, _GUARDED_AGAINST_DELAY)):
             await self.history.catch_up(shard)
             seen_seq = self.history.known_seq(who.account)
         reply = await self.ledger.ask(

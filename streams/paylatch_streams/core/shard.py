@@ -53,6 +53,7 @@ _CHANGES_TIES: Final = (
     e.TaskFact,
 )
 
+_MOST_STEPS_BEFORE_A_COMMAND: Final = 10  # A revocation must not wait for a long backlog.
 _RECOVERY_CALLS: Final = ("inquire", "fence")
 
 # A permit's life runs from when its settler asked, so a long wait would use it up.
@@ -200,6 +201,8 @@ class Shard:
             actor = f"{caller.kind}:{caller.name}" if caller.name else caller.kind
             context = Context(now_ms, caller.kind, actor, seen_seq=request.seen_seq)
 
+        if isinstance(command, c.SetMandate | c.SuspendMandate | c.RevokeMandate):
+            self._record_overdue_runs(account, command.mandate, now_ms)
         events = decide(account, command, context)
         if events:
             self._append(account, context, first_use + events, request.attachment)
@@ -255,6 +258,14 @@ class Shard:
             else:
                 self._schedule_mandate(account, ref[1])
             limit -= max(len(events), 1)
+
+    def _record_overdue_runs(self, account: Account, mandate_id: str, now_ms: int) -> None:
+        """After an outage, commands come before timers, and these would drop what fell due."""
+        context, review = ledger_context(now_ms), c.ReviewMandate(mandate_id)
+        for _ in range(_MOST_STEPS_BEFORE_A_COMMAND if account.mandates.get(mandate_id) else 0):
+            if not (events := decide(account, review, context)):
+                return
+            self._append(account, context, events)
 
     def _schedule_mandate(self, account: Account, mandate_id: str) -> None:
         due_ms = next_mandate_review_ms(account.mandates[mandate_id])

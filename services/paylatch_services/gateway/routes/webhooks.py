@@ -20,7 +20,6 @@ from paylatch_services.notify.secret import signing_secret
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import Refusal
 from paylatch_streams.core.validation import invalid
-from paylatch_streams.kafka.topics import Topic
 
 router = APIRouter(tags=["webhooks"])
 
@@ -78,18 +77,9 @@ async def set_webhook(id: Id, body: WebhookDocument, who: Owner, backend: Paylat
     await backend.history.catch_up(shard)
     nonce, seen_seq = await backend.history.read(who.account, choose_nonce)
     subjects = tuple(subject for subject in _SUBJECTS if subject in body.subjects)
-    # Not `backend.command`, whose later `seen_seq` could let this nonce undo a rotation.
-    reply = await backend.ledger.ask(
-        shard,
-        who.caller,
-        commands.SetWebhook(id, WebhookTerms(subjects, nonce, body.agent)),
-        lane=Topic.CONTROLS,
-        account=who.account,
-        seen_seq=seen_seq,
-        attachment=attach(url=body.url),
-        timeout_s=4.0,
-    )
-    backend.accept(reply)
+    command = commands.SetWebhook(id, WebhookTerms(subjects, nonce, body.agent))
+    # With a later `seen_seq`, this nonce could undo a rotation.
+    await backend.command(who, command, attach(url=body.url), seen_seq=seen_seq)
     secret = signing_secret(settings.webhook_key, backend.cluster.ledger_id, who.account, id, nonce)
     return SavedWebhook(id=id, url=body.url, subjects=subjects, agent=body.agent, secret=secret)
 

@@ -99,10 +99,11 @@ def _check_terms(account: Account, terms: MandateTerms, now_ms: int) -> None:
 
 def _first_due_ms(earlier: Mandate | None, terms: MandateTerms, now_ms: int) -> int | None:
     after_ms = now_ms
-    if isinstance(terms.trigger, Once):  # An instant just past still gets its run, once.
+    if earlier and earlier.terms.trigger == terms.trigger:
+        if earlier.next_due_ms is not None:
+            after_ms = min(now_ms, earlier.next_due_ms - 1)  # Due, and the timer is yet to fire.
+    elif isinstance(terms.trigger, Once):  # An instant just past still gets its run, once.
         after_ms = (earlier.last_due_ms if earlier else None) or -1
-    elif earlier and earlier.terms.trigger == terms.trigger and earlier.next_due_ms is not None:
-        after_ms = min(now_ms, earlier.next_due_ms - 1)  # Due, and the timer is yet to fire.
     return next_due_ms(terms, after_ms)
 
 
