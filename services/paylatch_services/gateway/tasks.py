@@ -1,8 +1,10 @@
 """Reporting contexts, and starting and finishing tasks, whichever protocol asks."""
 
+import asyncio
 import json
 import secrets
 from typing import Final, Literal
+from weakref import WeakValueDictionary
 
 from pydantic import BaseModel, Field
 
@@ -23,6 +25,7 @@ from paylatch_streams.kafka.cluster import Unavailable
 MAX_FIELDS: Final = 200
 
 _REPORT_TRIES: Final = 8
+_REPORT_WAIT_S: Final = 10
 _NEXT_STEP: Final[dict[Delivery | None, str]] = {
     None: "Hand in the result when it is ready, and apply it only if the answer says so.",
     "apply": "The result still fits the user's situation: apply it.",
@@ -33,6 +36,8 @@ _AFTER_ANSWER: Final[dict[InboxState | None, str]] = {
     "accepted": "The user accepted the result: apply it.",
     "dismissed": "The user dismissed the result: do not apply it.",
 }
+
+_turns: Final[WeakValueDictionary[tuple[str, str], asyncio.Lock]] = WeakValueDictionary()
 
 
 class TaskDocument(Document):
@@ -134,6 +139,22 @@ async def finish(backend: Backend, who: Principal, task_id: str, summary: str) -
 async def report_context(
     backend: Backend, who: Principal, context_id: str, values: dict[str, str]
 ) -> None:
+    """Reports take turns. If they raced, an earlier one's retry could overwrite a later one."""
+    turn = _turns.setdefault((who.account, context_id), asyncio.Lock())
+    try:
+        async with asyncio.timeout(_REPORT_WAIT_S):
+            await turn.acquire()
+    except TimeoutError:
+        raise Unavailable("earlier reports of this context are still on their way") from None
+    try:
+        await _report(backend, who, context_id, values)
+    finally:
+        turn.release()
+
+
+async def _report(
+    backend: Backend, who: Principal, context_id: str, values: dict[str, str]
+) -> None:
     """Carries the context's key over from its last report, so that digests stay comparable."""
     for _ in range(_REPORT_TRIES):
         seen_seq, known = await backend.history.read(
@@ -147,7 +168,7 @@ async def report_context(
             await backend.command(who, command, attachment, seen_seq=seen_seq)
             return
         except Refusal as refusal:
-            # Another report came between. This caller is still waiting, so its own is not stale.
+            # Another gateway's report came between. This caller still waits, so is not stale.
             if refusal.code != "changed_meanwhile":
                 raise
     raise Unavailable("other reports of this context keep coming between")

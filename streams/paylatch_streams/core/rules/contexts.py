@@ -2,7 +2,7 @@
 
 from paylatch_schemas.payments import Check
 from paylatch_streams.core.rules.base import Decided, Rule, Subject
-from paylatch_streams.core.tasks.ruling import describe, rule_on
+from paylatch_streams.core.tasks.ruling import describe, overtaken_by, rule_on
 from paylatch_streams.core.tasks.state import Task
 
 
@@ -20,10 +20,8 @@ class StaleContext(Rule):
             return self.deny("The policy allows payments only from a task.") if required else None
         if (task := _task(subject)) is None:
             return self.deny(f"This agent has no task {subject.terms.task}.")
-        # A result that was discarded stays so, even if the context has since changed back.
-        for ruling in (rule_on(subject.account, task), task.ruling):
-            if ruling is not None and ruling.delivery == "discard":
-                return self.deny(describe(ruling))
+        if overtaking := overtaken_by(subject.account, task):
+            return self.deny(overtaking)
         return (
             self.deny("The owner dismissed the task's result.")
             if task.inbox == "dismissed"
@@ -46,7 +44,7 @@ class ContextChanged(Rule):
             return None
         known = subject.account.contexts[task.terms.context]
         cause_seq = max(
-            known.field_seqs.get(change.name, known.removal_seq)
+            known.last_change_seq(change.name)
             for change in ruling.changes
             if change.weight != "cosmetic"
         )

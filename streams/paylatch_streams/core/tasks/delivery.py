@@ -5,7 +5,7 @@ from paylatch_schemas.events import Event
 from paylatch_schemas.record import canonical, sha256_hex
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import Context, Refusal, not_found
-from paylatch_streams.core.tasks.ruling import rule_on
+from paylatch_streams.core.tasks.ruling import overtaken_by, rule_on
 from paylatch_streams.core.tasks.state import Task
 from paylatch_streams.core.validation import invalid
 
@@ -71,8 +71,7 @@ def answer_inbox_item(
         return []
     if task.inbox != "waiting":
         raise Refusal("conflict", "already_answered", f"This result was {task.inbox}.")
-    overtaken = "discard" in (task.ruling.delivery, rule_on(account, task).delivery)
-    if command.answer == "accepted" and overtaken:
-        detail = "This result has been overtaken. It can only be dismissed."
+    if command.answer == "accepted" and (overtaking := overtaken_by(account, task)):
+        detail = f"This result has been overtaken, and can only be dismissed. {overtaking}"
         raise Refusal("conflict", "discarded", detail)
     return [events.InboxItemAnswered(task.id, command.answer)]

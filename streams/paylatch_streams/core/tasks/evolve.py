@@ -1,11 +1,13 @@
 """Applies the events of contexts and tasks."""
 
-from typing import assert_never
+from typing import Final, assert_never
 
 from paylatch_schemas import events as e
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.tables import Stamp, ordered_key
 from paylatch_streams.core.tasks.state import Task, UserContext
+
+_REMEMBERED_REMOVALS: Final = 200
 
 
 def evolve_task(account: Account, event: e.TaskEvent, stamp: Stamp) -> None:
@@ -39,7 +41,7 @@ def evolve_task(account: Account, event: e.TaskEvent, stamp: Stamp) -> None:
 
 def _update_context(account: Account, event: e.ContextReported, stamp: Stamp) -> None:
     now = event.situation
-    known = account.contexts.edit(event.context, lambda: UserContext(event.context, now, {}))
+    known = account.contexts.edit(event.context, lambda: UserContext(event.context, now, {}, {}))
     unchanged = {field.name for field in set(known.situation.fields) & set(now.fields)}
     seqs = {
         field.name: known.field_seqs.get(field.name, stamp.seq)
@@ -47,7 +49,10 @@ def _update_context(account: Account, event: e.ContextReported, stamp: Stamp) ->
         else stamp.seq
         for field in now.fields
     }
-    if known.field_seqs.keys() - seqs.keys():
-        known.removal_seq = stamp.seq
+    gone = known.removed_seqs | dict.fromkeys(known.field_seqs, stamp.seq)
+    removals = [(name, seq) for name, seq in gone.items() if name not in seqs]
+    if forgotten := removals[:-_REMEMBERED_REMOVALS]:
+        known.forgotten_seq = forgotten[-1][1]
+    known.removed_seqs = dict(removals[-_REMEMBERED_REMOVALS:])
     known.situation, known.field_seqs = now, seqs
     known.changed_seq, known.attachment = stamp.seq, stamp.attachment

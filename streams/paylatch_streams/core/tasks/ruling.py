@@ -1,5 +1,6 @@
 """The context gate: what has changed since a task began, and how much that matters."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from paylatch_schemas.contexts import Delivery, FieldChange, Ruling, Situation
@@ -51,22 +52,29 @@ def rule_on(account: Account, task: Task) -> Ruling:
     return Ruling(delivery, changes, task.superseded_by, task.withdrawn)
 
 
+def overtaken_by(account: Account, task: Task) -> str | None:
+    """A result that was discarded stays so, even if the context has since changed back."""
+    for ruling in (task.ruling, rule_on(account, task)):
+        if ruling is not None and ruling.delivery == "discard":
+            return describe(ruling)
+    return None
+
+
 def describe(ruling: Ruling) -> str:
     if ruling.withdrawn:
         return "The task was withdrawn."
     if ruling.superseded_by is not None:
         return f"Task {ruling.superseded_by} superseded it."
-    weight = {"apply": "cosmetic", "discard": "invalidating"}.get(ruling.delivery)
-    names = [
-        c.name
-        for c in ruling.changes
-        if c.weight == weight or (not weight and c.weight != "cosmetic")
-    ]
-    if not names:
-        return "Nothing changed."
-    listed = ", ".join(names[:10]) + (" and more" if len(names) > 10 else "")
-    return (
-        f"Only cosmetic fields changed: {listed}."
-        if weight == "cosmetic"
-        else f"Changed: {listed}."
-    )
+    if ruling.delivery == "apply":
+        return _listed("Only cosmetic fields changed", ruling.changes) or "Nothing changed."
+    weighty = [change for change in ruling.changes if change.weight != "cosmetic"]
+    certain = [change for change in weighty if change.change != "unknown"]
+    if ruling.delivery == "discard":
+        return _listed("Changed", [change for change in certain if change.weight == "invalidating"])
+    doubtful = [change for change in weighty if change.change == "unknown"]
+    return f"{_listed('Changed', certain)} {_listed('Could not be compared', doubtful)}".strip()
+
+
+def _listed(label: str, changes: Sequence[FieldChange]) -> str:
+    names = ", ".join(change.name for change in changes[:10])
+    return f"{label}: {names}{' and more' if len(changes) > 10 else ''}." if changes else ""

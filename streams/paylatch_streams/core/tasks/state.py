@@ -12,9 +12,14 @@ class UserContext(Row):
     id: str
     situation: Situation
     field_seqs: dict[str, int]  # The entry that gave each field its present value.
-    removal_seq: int = 0  # The latest entry that removed any field.
+    removed_seqs: dict[str, int]  # The entry that removed each of the latest to go, oldest first.
+    forgotten_seq: int = 0  # The latest removal that no longer fits there.
     changed_seq: int = 0
     attachment: str | None = None
+
+    def last_change_seq(self, name: str) -> int:
+        """Never too early, so that a signature cannot seem to cover a change that followed it."""
+        return self.field_seqs.get(name) or self.removed_seqs.get(name, self.forgotten_seq)
 
 
 class Task(Row):
