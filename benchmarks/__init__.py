@@ -1,0 +1,1 @@
+"""Measurements. Run one from the checkout: `python -m benchmarks.NAME`."""
