@@ -11,6 +11,7 @@ from paylatch._errors import PaylatchError
 SERVER_COMMANDS: Final = "paylatch.commands"
 
 _RUN, _SET_UP, _PAY, _PROVE = "Run Paylatch", "Set up", "Pay", "Prove"
+_LATER = "Work that outlives the conversation"
 
 
 class Listing(NamedTuple):
@@ -43,6 +44,12 @@ CATALOGUE: Final[Mapping[str, Listing]] = {
     "reject": Listing(_PAY, "Sign a rejection of a waiting payment.", "verdicts:reject"),
     "case": Listing(_PAY, "See, assign and close what needs a person.", "case:app"),
     "alerts": Listing(_PAY, "Show what the watch has seen of agents and rails.", "alerts:alerts"),
+    "mandate": Listing(_LATER, "Let an agent pay on a schedule or a condition.", "mandate:app"),
+    "run": Listing(_LATER, "List, confirm and skip the runs of mandates.", "run:app"),
+    "signal": Listing(_LATER, "Report a value that a mandate may wait for.", "run:signal"),
+    "context": Listing(_LATER, "Report and read a user's situation.", "context:app"),
+    "task": Listing(_LATER, "Take background work through the context gate.", "task:app"),
+    "inbox": Listing(_LATER, "Answer the results that were not applied.", "task:inbox"),
     "explain": Listing(_PROVE, "Tell why a payment went as it did.", "explain:explain"),
     "rail": Listing(_PROVE, "Learn which guarantees your own rail keeps.", extra="server"),
     "audit": Listing(_PROVE, "Export the journal, and verify it offline.", "audit:app"),

@@ -40,6 +40,12 @@ def pay(
     confidence: Annotated[
         int | None, typer.Option(metavar="PERCENT", min=0, max=100, help="How sure the agent is.")
     ] = None,
+    run: Annotated[
+        str | None, typer.Option(metavar="ID", help="The mandate's run that it pays for.")
+    ] = None,
+    task: Annotated[
+        str | None, typer.Option(metavar="ID", help="The task whose context must still hold.")
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only show the decision. It needs no --id.")
     ] = False,
@@ -55,7 +61,7 @@ def pay(
     """
     terms = given(payee=payee, amount=amount, currency=currency, reference=reference)
     intent = given(intent_id=intent_id, description=description, expires_at=expires_at) | terms
-    intent |= given(confidence=confidence)
+    intent |= given(confidence=confidence, run=run, task=task)
     if dry_run:
         _rehearse(session, intent, agent)
         return

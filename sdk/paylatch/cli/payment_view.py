@@ -84,6 +84,8 @@ def print_summary(payment: Json, *, indent: int = 0) -> None:
         "Reverses payment": payment.get("reverses"),
         "Agent": payment["agent"],
         "Reference": payment.get("reference"),
+        "Run": payment.get("run"),
+        "Task": payment.get("task"),
         "Description": payment.get("description"),
         "Expires": payment.get("expires_at"),
         "Signatures": _signatures(payment),

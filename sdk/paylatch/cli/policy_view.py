@@ -16,8 +16,16 @@ _WHEN_UNSET: Final = {
     "approval_above": "never asked",
     "risk": "off",
     "refunds": "not allowed",
+    "require_run": "no",
+    "require_task": "no",
+    "cosmetic_fields": "any that a task names",
 }
-_LABELS: Final = {"approval_ttl_s": "Approval expires after", "split_window_s": "Split window"}
+_LABELS: Final = {
+    "approval_ttl_s": "Approval expires after",
+    "split_window_s": "Split window",
+    "require_run": "Only through a run",
+    "require_task": "Only from a task",
+}
 _EFFECTS: Final = {
     "loosens": Text("loosens", "bold yellow"),
     "tightens": Text("tightens", "green"),
@@ -56,6 +64,8 @@ _WORDING: Final[Mapping[str, Callable[[Any], str]]] = {
 def _describe(field: str, value: object) -> object:
     if value is None:
         return _WHEN_UNSET.get(field, "not set")
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, list):
         return _names(value)
     return _WORDING[field](value) if field in _WORDING else value

@@ -1,0 +1,176 @@
+"""`paylatch mandate`."""
+
+import math
+from operator import itemgetter
+from typing import Annotated, Any, Final
+
+import typer
+
+from paylatch._http import Json, route
+from paylatch.cli import output
+from paylatch.cli.arguments import given
+from paylatch.cli.session import Columns, Session, connected
+
+app = typer.Typer()
+
+MandateId = Annotated[str, typer.Argument(help="The mandate's ID.")]
+
+_OPERATORS: Final = ("eq", "lte", "gte")
+
+
+def _trigger_flag(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel="Trigger")
+
+
+def _finite(number: float | None) -> float | None:
+    if number is not None and not math.isfinite(number):
+        raise typer.BadParameter("give a number, such as 10")
+    return number
+
+
+def _describe_trigger(mandate: Json) -> str:
+    if schedule := mandate.get("schedule"):
+        return "{cron} in {timezone}".format_map(schedule)
+    if condition := mandate.get("when"):
+        return "when {signal} {op} {value}".format_map(condition)
+    return f"once, at {mandate['at']}"
+
+
+def _money(mandate: Json, field: str) -> str | None:
+    return f"{mandate[field]} {mandate['currency']}" if mandate.get(field) else None
+
+
+_COLUMNS: Columns = {
+    "Mandate": itemgetter("id"),
+    "Agent": itemgetter("agent"),
+    "Status": lambda mandate: output.state(mandate["status"]),
+    "Trigger": _describe_trigger,
+    "Next run": itemgetter("next_run_at"),
+    "Spent or reserved": lambda mandate: _money(mandate, "spent"),
+}
+
+
+def _print_mandate(mandate: Json) -> None:
+    expected = _money(mandate, "expected_amount")
+    details = {
+        "Purpose": mandate["purpose"],
+        "Payees": mandate["payees"],
+        "Per run": _money(mandate, "per_run"),
+        "Total": _money(mandate, "total") or "no cap",
+        "Expected": expected and f"{expected}, give or take {mandate['tolerance_percent']:g}%",
+        "Funding": mandate["funding"],
+        "Valid from": mandate["valid_from"],
+        "Valid until": mandate["valid_until"],
+        "A run stays open": f"{mandate['run_ttl_s']} s",
+        "Confirm each run": mandate["confirm"],
+        "Last run": mandate["last_run_at"],
+        "Version": mandate["version"],
+    }
+    output.print_fields({name: read(mandate) for name, read in _COLUMNS.items()} | details)
+
+
+def _trigger(cron: str | None, timezone: str | None, at: str | None, when: str | None) -> Json:
+    if (cron, at, when).count(None) != 2:
+        raise typer.BadParameter("give exactly one of --cron, --at and --when")
+    if (cron is None) != (timezone is None):
+        raise typer.BadParameter("--cron and --timezone go together")
+    if cron is not None:
+        return {"schedule": {"cron": cron, "timezone": timezone}}
+    if when is None:
+        return {"at": at}
+    parts = when.split(maxsplit=2)
+    if len(parts) != 3 or parts[1] not in _OPERATORS:
+        hint = "write a signal, eq, lte or gte, and a value: 'price lte 90'"
+        raise typer.BadParameter(hint, param_hint="--when")
+    return {"when": dict(zip(("signal", "op", "value"), parts, strict=True))}
+
+
+@app.command("set")
+@connected
+def set_mandate(
+    session: Session,
+    mandate: MandateId,
+    agent: Annotated[str, typer.Option(metavar="ID", help="Who acts on it.")],
+    purpose: Annotated[str, typer.Option(help="The user's own words.")],
+    payee: Annotated[list[str], typer.Option(metavar="ID", help="Who may be paid. It repeats.")],
+    currency: Annotated[str, typer.Option(metavar="CODE", help="Such as EUR.")],
+    per_run: Annotated[str, typer.Option(metavar="AMOUNT", help="The cap on one run.")],
+    valid_until: Annotated[str, typer.Option(metavar="TIME", help="Its end, in RFC 3339.")],
+    valid_from: Annotated[str | None, typer.Option(metavar="TIME", help="Default: now.")] = None,
+    total: Annotated[str | None, typer.Option(metavar="AMOUNT", help="The cap on all.")] = None,
+    expected_amount: Annotated[
+        str | None, typer.Option(metavar="AMOUNT", help="Another price goes to a person.")
+    ] = None,
+    tolerance_percent: Annotated[
+        float | None,
+        typer.Option(metavar="PERCENT", callback=_finite, help="How far off a price may be."),
+    ] = None,
+    funding: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="It repeats, in order of priority.")
+    ] = None,
+    run_ttl_s: Annotated[
+        int | None, typer.Option(metavar="SECONDS", help="How long a run stays open.")
+    ] = None,
+    confirm: Annotated[bool, typer.Option("--confirm", help="You confirm each run.")] = False,
+    cron: Annotated[str | None, _trigger_flag("FIELDS", "Such as '0 10 * * *'.")] = None,
+    timezone: Annotated[str | None, _trigger_flag("ZONE", "That of --cron.")] = None,
+    at: Annotated[str | None, _trigger_flag("TIME", "A single instant.")] = None,
+    when: Annotated[str | None, _trigger_flag("CONDITION", "Such as 'price lte 90'.")] = None,
+) -> None:
+    """Register a mandate, or replace all its terms. What it has spent carries over."""
+    body = _trigger(cron, timezone, at, when) | given(
+        agent=agent,
+        purpose=purpose,
+        payees=payee,
+        currency=currency,
+        per_run=per_run,
+        total=total,
+        expected_amount=expected_amount,
+        tolerance_percent=tolerance_percent,
+        funding=funding or None,
+        valid_from=valid_from,
+        valid_until=valid_until,
+        run_ttl_s=run_ttl_s,
+        confirm=confirm,
+    )
+    session.show(session.api.put(route("mandates", mandate), body), _print_mandate)
+
+
+@app.command("list")
+@connected
+def list_mandates(session: Session) -> None:
+    """List the mandates, also those that have ended."""
+    session.show_list(session.api.items(route("mandates")), "mandates", _COLUMNS)
+
+
+@app.command()
+@connected
+def show(session: Session, mandate: MandateId) -> None:
+    """Show a mandate, what it has spent and when it next fires."""
+    session.show(session.api.get(route("mandates", mandate)), _print_mandate)
+
+
+def _change(session: Session, mandate: str, verb: str) -> None:
+    changed = session.api.post(route("mandates", mandate, verb))
+    session.show_done(changed, f"Mandate {mandate} is {changed['status']}.")
+
+
+@app.command()
+@connected
+def suspend(session: Session, mandate: MandateId) -> None:
+    """Cancel its open runs and their unsent payments, and fire nothing until it is resumed."""
+    _change(session, mandate, "suspend")
+
+
+@app.command()
+@connected
+def resume(session: Session, mandate: MandateId) -> None:
+    """Let it fire again. Nothing is made up for."""
+    _change(session, mandate, "resume")
+
+
+@app.command()
+@connected
+def revoke(session: Session, mandate: MandateId) -> None:
+    """End it for good. Nothing more is sent under it."""
+    _change(session, mandate, "revoke")

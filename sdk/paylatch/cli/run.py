@@ -1,0 +1,67 @@
+"""`paylatch run` and `signal`."""
+
+from operator import itemgetter
+from typing import Annotated
+
+import typer
+
+from paylatch._http import route
+from paylatch.cli import output
+from paylatch.cli.session import Columns, Session, connected
+
+app = typer.Typer()
+
+RunId = Annotated[str, typer.Argument(help="The run's ID, from `paylatch run list`.")]
+
+_COLUMNS: Columns = {
+    "Run": itemgetter("id"),
+    "Mandate": itemgetter("mandate"),
+    "Status": lambda run: output.state(run["status"]),
+    "Due": itemgetter("due_at"),
+    "Expires": itemgetter("expires_at"),
+    "Payment": itemgetter("intent_id"),
+}
+
+
+@app.command("list")
+@connected
+def list_runs(
+    session: Session,
+    mandate: Annotated[
+        str | None, typer.Option(metavar="ID", help="Every run that this one has had.")
+    ] = None,
+) -> None:
+    """List the open runs."""
+    path = route("runs") if mandate is None else route("mandates", mandate, "runs")
+    session.show_list(session.api.items(path), "runs", _COLUMNS)
+
+
+@app.command()
+@connected
+def confirm(session: Session, run: RunId) -> None:
+    """Let the agent use a run that waits for you."""
+    confirmed = session.api.post(route("runs", run, "confirm"))
+    session.show_done(confirmed, f"Run {run} is {confirmed['status']}.")
+
+
+@app.command()
+@connected
+def skip(session: Session, run: RunId) -> None:
+    """Skip a run and cancel its payment, unless that has been sent."""
+    skipped = session.api.post(route("runs", run, "skip"))
+    session.show_done(skipped, f"Run {run} is {skipped['status']}.")
+
+
+@connected
+def signal(
+    session: Session,
+    name: Annotated[str, typer.Argument(help="As a mandate's condition names it.")],
+    value: Annotated[str, typer.Argument(help="It stays in the journal: no personal data.")],
+    report_id: Annotated[
+        str, typer.Option("--id", help="Your name for this report. A repeat does nothing.")
+    ],
+) -> None:
+    """Report a value. A condition fires when it becomes true."""
+    answer = session.api.post(route("signals"), {"id": report_id, "name": name, "value": value})
+    repeated = f"There is already a report {report_id}, so nothing changed."
+    session.show_done(answer, f"Reported {name}." if answer["new"] else repeated)
