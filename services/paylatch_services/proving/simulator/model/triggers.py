@@ -92,7 +92,7 @@ class Triggers:
         if mandate.status == "suspended":
             return
         after_ms = now_ms
-        if isinstance(trigger, Once) and trigger != before:
+        if isinstance(trigger, Once) and (trigger != before or event.version == 1):
             after_ms = mandate.last_due_ms
         elif trigger == before and mandate.due_ms is not None:
             after_ms = min(now_ms, mandate.due_ms - 1)
