@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated, Final, get_args
 
 from fastapi import Depends, Request
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security import HTTPBearer
 
 from paylatch_schemas.documents.strict_json import read_json
 from paylatch_schemas.events import Role
@@ -20,24 +20,28 @@ async def backend_of(request: Request) -> Backend:
     return backend
 
 
+async def admit(request: Request, roles: tuple[Authority, ...], *, reads: bool) -> Principal:
+    if (bearer := await _BEARER(request)) is None:
+        detail = "Send a token in the header `Authorization: Bearer TOKEN`."
+        raise Refusal("unauthenticated", "missing_token", detail)
+    backend = await backend_of(request)
+    who = await backend.recognise(bearer.credentials)
+    if reads or who.role not in roles:
+        await backend.confirm(who)
+    if who.role not in roles:
+        detail = f"This needs the token of: {', '.join(roles)}. Yours is the {who.role}'s."
+        raise Refusal("forbidden", "forbidden", detail)
+    return who
+
+
 def _admitting(*roles: Authority) -> Callable[..., Awaitable[Principal]]:
-    async def admit(
-        request: Request, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
-    ) -> Principal:
-        if bearer is None:
-            detail = "Send a token in the header `Authorization: Bearer TOKEN`."
-            raise Refusal("unauthenticated", "missing_token", detail)
-        backend = await backend_of(request)
-        who = await backend.recognise(bearer.credentials)
-        if request.method == "GET" or who.role not in roles:
-            await backend.confirm(who)
-        if who.role not in roles:
-            detail = f"This needs the token of: {', '.join(roles)}. Yours is the {who.role}'s."
-            raise Refusal("forbidden", "forbidden", detail)
+    # The second parameter only tells OpenAPI that the route needs a token.
+    async def admitted(request: Request, _: Annotated[object, Depends(_BEARER)]) -> Principal:
+        who = await admit(request, roles, reads=request.method == "GET")
         await _refuse_unexpected_input(request)
         return who
 
-    return admit
+    return admitted
 
 
 async def _refuse_unexpected_input(request: Request) -> None:

@@ -10,6 +10,7 @@ from fastapi import FastAPI
 from paylatch_services.gateway import health
 from paylatch_services.gateway.backend import open_backend
 from paylatch_services.gateway.body_guard import BodyGuard
+from paylatch_services.gateway.mcp.endpoint import McpEndpoint
 from paylatch_services.gateway.problems import MEDIA_TYPE, Problem, answer_with_problems
 from paylatch_services.gateway.routes import (
     accounts,
@@ -69,9 +70,11 @@ _PROBLEMS: Final[dict[int | str, dict[str, Any]]] = {
 
 
 def create_app(cluster: Cluster, rails: Mapping[str, Rail]) -> FastAPI:
+    mcp = McpEndpoint()
+
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
-        async with open_backend(cluster, rails) as backend:
+        async with open_backend(cluster, rails) as backend, mcp.running():
             yield {"backend": backend, "readiness": health.Readiness()}
 
     app = FastAPI(
@@ -88,6 +91,7 @@ def create_app(cluster: Cluster, rails: Mapping[str, Rail]) -> FastAPI:
     for subject in _SUBJECTS:
         app.include_router(subject.router, prefix="/v1")
     app.include_router(health.router)
+    app.add_route("/mcp", mcp, name="mcp", include_in_schema=False)  # type: ignore[arg-type]
     answer_with_problems(app)
     app.add_middleware(BodyGuard)
     app.add_middleware(health.Measured)

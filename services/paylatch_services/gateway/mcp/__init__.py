@@ -1,0 +1,1 @@
+"""MCP at `/mcp`: the agent's part of the API, as tools."""

@@ -1,0 +1,63 @@
+"""Admits agents to `/mcp`, and keeps the MCP SDK's slow import out of the gateway's start."""
+
+import asyncio
+import importlib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Final, NamedTuple
+
+from fastapi import Request
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from paylatch_services.gateway.access import admit, backend_of
+from paylatch_services.gateway.backend import Backend, Principal
+from paylatch_streams.kafka.cluster import Unavailable
+
+_CALL_S: Final = 1.8  # A call is answered within two seconds, whatever is down.
+
+
+class Call(NamedTuple):
+    backend: Backend
+    who: Principal
+    deadline: float
+
+
+class McpEndpoint:
+    _app: asyncio.Future[ASGIApp]
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        self._app = asyncio.Future()
+        serving = asyncio.create_task(self._serve())
+        try:
+            yield
+        finally:
+            serving.cancel()
+            with suppress(asyncio.CancelledError):
+                await serving
+
+    async def _serve(self) -> None:
+        try:
+            server = await asyncio.to_thread(importlib.import_module, f"{__package__}.server")
+            manager = server.session_manager()
+        except Exception as error:
+            self._app.set_exception(error)
+            raise
+        async with manager.run():
+            self._app.set_result(manager.handle_request)
+            await asyncio.Event().wait()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = await asyncio.shield(self._app)
+        request = Request(scope)
+        deadline = asyncio.get_running_loop().time() + _CALL_S
+        try:
+            async with asyncio.timeout_at(deadline):
+                who = await admit(request, ("agent",), reads=True)
+        except TimeoutError:
+            raise Unavailable("it cannot check the token in time") from None
+        if request.method != "POST":  # Nothing is ever streamed, and there is no session to end.
+            raise HTTPException(405, headers={"Allow": "POST"})
+        request.state.call = Call(await backend_of(request), who, deadline)
+        await app(scope, receive, send)
