@@ -3,6 +3,7 @@
 import shutil
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Final, Self
 
@@ -23,6 +24,10 @@ _BOOKMARK: Final = b"bookmark"
 _MEGABYTE: Final = 1 << 20
 
 _log: Final = structlog.get_logger()
+
+
+class StoreDamaged(Exception):
+    """RocksDB failed. The store deletes itself on the way out, and is then rebuilt."""
 
 
 class Bookmark(msgspec.Struct):
@@ -63,19 +68,23 @@ class Store:
         self.bookmark: Bookmark | None = None
         try:
             self._db = Rdict(str(path), _options())
+            if saved := self._db.get(_BOOKMARK):
+                self.bookmark = msgspec.msgpack.decode(saved, type=Bookmark)
         except Exception as error:  # The library raises no narrower type.
             _log.warning("the local store cannot be opened; rebuilding it", cause=str(error))
-            self._start_afresh()
-        try:
-            self.bookmark = msgspec.msgpack.decode(self._db.get(_BOOKMARK) or b"", type=Bookmark)
-        except msgspec.DecodeError:
-            self.bookmark = None
+            self.wipe()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._db.close()
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self._close()
+        if isinstance(error, StoreDamaged):
+            shutil.rmtree(self._path, ignore_errors=True)
+
+    def _close(self) -> None:
+        with suppress(Exception):  # What it fails to write is in the journal.
+            self._db.close()
 
     def bookmark_before(self, journal_end: int) -> Bookmark | None:
         """None if the store is empty, of another version, or ahead of the journal."""
@@ -84,16 +93,16 @@ class Store:
         return found if usable else None
 
     def wipe(self) -> None:
-        self._db.close()
-        self._start_afresh()
-
-    def _start_afresh(self) -> None:
+        self._close()
         shutil.rmtree(self._path, ignore_errors=True)
         self._db = Rdict(str(self._path), _options())
         self.bookmark = None
 
     def read(self, table: str, account: str, key: str) -> bytes | None:
-        row: bytes | None = self._db.get(_key(table, account, key))
+        try:
+            row: bytes | None = self._db.get(_key(table, account, key))
+        except Exception as error:
+            raise StoreDamaged(str(error)) from error
         return row
 
     def keys(self, table: str, account: str) -> Iterable[str]:
@@ -103,10 +112,17 @@ class Store:
         return [rest.removesuffix("\0") for rest in self._after(f"{HEAD}\0".encode())]
 
     def _after(self, prefix: bytes) -> Iterator[str]:
-        for key in self._db.keys(from_key=prefix):
-            if not isinstance(key, bytes) or not key.startswith(prefix):
-                return
-            yield key[len(prefix) :].decode()
+        cursor = self._db.iter()
+        try:
+            cursor.seek(prefix)
+            while cursor.valid() and (key := cursor.key()).startswith(prefix):
+                yield key[len(prefix) :].decode()
+                cursor.next()
+            cursor.status()  # A damaged block would otherwise pass for the end.
+        except Exception as error:
+            raise StoreDamaged(str(error)) from error
+        finally:
+            del cursor  # Kept by a traceback, it would hold the store open.
 
     def save(self, changes: Iterable[Change], bookmark: Bookmark) -> None:
         """Atomic, so that the rows and the bookmark always agree."""
@@ -118,7 +134,10 @@ class Store:
                 batch.put(_key(table, account, key), encode_row(row))
         bookmark.version = STATE_VERSION
         batch.put(_BOOKMARK, encode_row(bookmark))
-        self._db.write(batch)
+        try:
+            self._db.write(batch)
+        except Exception as error:
+            raise StoreDamaged(str(error)) from error
         self.bookmark = bookmark
 
     def follow(self, replica: Replica, records: Iterable[Message]) -> list[Change]:

@@ -17,7 +17,7 @@ from paylatch_services.commands.dev_folder import DevFolder
 
 ROLES = ("gateway", "ledger", "settler")
 # No payment waits for these, so they start last and nothing waits for them.
-EXTRA_ROLES = ("views", "publisher", "watch", "notify")
+EXTRA_ROLES = ("intake", "views", "publisher", "watch", "notify")
 
 _LOOPBACK_NETWORKS = "127.0.0.0/8,::1"
 
@@ -48,6 +48,7 @@ class DevStack:
         extras: Sequence[str] = EXTRA_ROLES,
         adapt: Callable[[Program], Program] = lambda program: program,
     ) -> None:
+        self.data = data
         self._folder = DevFolder(data)
         self._wanted_port = port
         self._rails = rails

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Final
 import structlog
 from confluent_kafka import KafkaException
 
-from paylatch_streams.kafka.cluster import Cluster, Unavailable
+from paylatch_streams.kafka.cluster import Cluster, JournalLost, Unavailable
 from paylatch_streams.settings import Settings
 
 if TYPE_CHECKING:
@@ -29,6 +29,8 @@ def connect(settings: Settings) -> Cluster:
     while True:
         try:
             return Cluster(settings)
+        except JournalLost as error:
+            raise Misconfigured(str(error)) from None
         except (KafkaException, Unavailable) as error:
             _log.warning("waiting for Kafka", PAYLATCH_KAFKA=settings.kafka, cause=str(error))
             time.sleep(0.5)
@@ -76,6 +78,12 @@ def serve_ledger(settings: Settings) -> None:
     from paylatch_streams.ledger.service import run_ledger
 
     run_ledger(connect(settings), stop_on_signal())
+
+
+def serve_intake(settings: Settings) -> None:
+    from paylatch_streams.intake.service import run_intake
+
+    run_intake(connect(settings), stop_on_signal())
 
 
 def serve_views(settings: Settings) -> None:

@@ -11,7 +11,7 @@ from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.commands import Caller
 from paylatch_schemas.documents.fields import suggest
 from paylatch_schemas.identifiers import shard_of_tag, tag_of_token, token_digest
-from paylatch_services.gateway.history import History, following
+from paylatch_services.gateway.history import Arrival, History, following
 from paylatch_services.rails import Rail
 from paylatch_streams.core.account import Credential
 from paylatch_streams.core.context import Authority, Refusal, find_agent, find_payment
@@ -50,6 +50,7 @@ class Principal:
     caller: Caller
     account: str = ""
     credential: Credential | None = None
+    arrival: Arrival | None = None
 
     @property
     def agent(self) -> str | None:
@@ -82,10 +83,11 @@ class Backend:
         if (tag := tag_of_token(token)) is None:
             raise unknown_token()
         digest = token_digest(token)
+        arrival = self.history.arrival(self.history.account_with_tag(tag))
         with suppress(Refusal):
-            return self._holder(tag, digest)
+            return self._holder(tag, digest, arrival)
         await self.history.catch_up(shard_of_tag(tag, self.cluster.shards))
-        return self._holder(tag, digest)
+        return self._holder(tag, digest, arrival)
 
     async def confirm(self, who: Principal) -> None:
         """Honours every revocation that this gateway has acknowledged, and notes a first use."""
@@ -97,11 +99,12 @@ class Backend:
             with suppress(Unavailable):  # It will be noted at the next read.
                 await self.command(who, commands.NoteTokenUse(), timeout_s=1)
 
-    def _holder(self, tag: str, digest: str) -> Principal:
+    def _holder(self, tag: str, digest: str, arrival: Arrival) -> Principal:
         if (account := self.history.account_with_tag(tag)) is None:
             raise unknown_token()
         credential = self.history.peek(account, lambda found: authenticate(found, digest))
-        return Principal(credential.role, Caller("token", token_digest=digest), account, credential)
+        caller = Caller("token", token_digest=digest)
+        return Principal(credential.role, caller, account, credential, arrival)
 
     async def command(
         self,
@@ -114,9 +117,12 @@ class Backend:
         """Returns once the command is in the journal. Raises Refusal or Unavailable."""
         shard = self.history.shard_of(who.account)
         may_lower_risk = isinstance(command, commands.SetRiskLevel) and who.role == "owner"
+        is_unsure = False
         if seen_seq is None and (may_lower_risk or isinstance(command, _GUARDED_AGAINST_DELAY)):
-            await self.history.catch_up(shard)
-            seen_seq = self.history.known_seq(who.account)
+            arrival = who.arrival or self.history.arrival(who.account)
+            seen_seq = await self.history.seq_at(who.account, arrival)
+            if seen_seq is None:
+                seen_seq, is_unsure = arrival.known_seq, True
         reply = await self.ledger.ask(
             shard,
             who.caller,
@@ -127,6 +133,8 @@ class Backend:
             attachment=attachment,
             timeout_s=timeout_s,
         )
+        if is_unsure and reply.refused is not None and reply.refused.code == "changed_meanwhile":
+            raise Unavailable("it cannot tell whether a change came before this request or after")
         return self.accept(reply)
 
     def accept(self, reply: Reply) -> Reply:

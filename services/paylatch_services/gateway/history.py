@@ -6,11 +6,12 @@ before the archive has caught up with the journal.
 
 import asyncio
 import threading
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Hashable
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
-from typing import Final, TypeVar
+from typing import Final, NamedTuple, TypeVar
 
 from confluent_kafka import KafkaException
 
@@ -27,6 +28,14 @@ from paylatch_streams.views.archivist import Archivist, Progress
 T = TypeVar("T")
 
 PATIENCE_S: Final = 3.0
+_PROMPT_S: Final = 0.25
+
+
+class Arrival(NamedTuple):
+    """When a request came, and how much of its account the gateway then knew."""
+
+    at: float
+    known_seq: int
 
 
 class History:
@@ -67,12 +76,25 @@ class History:
         if not await self.until(account_id, lambda: self._archived.get(account_id, 0) >= floor):
             raise Unavailable("its view of the journal is behind")
 
-    async def catch_up(self, shard: int, topic: Topic = Topic.JOURNAL) -> None:
-        """Waits until the archive holds all that was committed when this was called."""
+    def arrival(self, account_id: str | None) -> Arrival:
+        return Arrival(time.monotonic(), self.known_seq(account_id or ""))
+
+    async def seq_at(self, account_id: str, arrival: Arrival) -> int | None:
+        """The account's `seq` when a request came, or None if it is too late to tell.
+
+        Never a later one: a pause that overtakes a slow resume must count as unseen by it.
+        """
+        end, learned_at = await self.catch_up(self.shard_of(account_id))
+        if learned_at - arrival.at > _PROMPT_S:
+            return None
+        return max(arrival.known_seq, self.archive.seq_before(account_id, end))
+
+    async def catch_up(self, shard: int, topic: Topic = Topic.JOURNAL) -> tuple[int, float]:
+        """Waits for all that was committed when this was called. Gives that end, and when."""
         try:
             async with asyncio.timeout(PATIENCE_S):
                 shared = asyncio.wrap_future(self._cluster.ask_end_offset(topic, shard))
-                end = await asyncio.shield(shared)
+                end, learned_at = await asyncio.shield(shared), time.monotonic()
                 await self.until(None, lambda: self._positions.get((topic, shard), 0) >= end, None)
         except (TimeoutError, KafkaException):
             raise Unavailable("it cannot catch up with the journal") from None
@@ -80,6 +102,7 @@ class History:
             raise Unavailable("this part of the journal cannot be read; see the gateway's log")
         if topic is Topic.JOURNAL:
             self._caught_up_once.add(shard)
+        return end, learned_at
 
     async def read(self, account_id: str, look: Callable[[Account], T]) -> T:
         """Runs `look` on one moment of the account; again after catching up, if it refuses."""

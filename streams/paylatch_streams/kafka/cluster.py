@@ -48,9 +48,14 @@ class Unavailable(Exception):
     """Kafka or the ledger did not answer in time. A command may or may not have been applied."""
 
 
+class JournalLost(Exception):
+    """Starting afresh would forget which intents are paid, so only an operator may choose it."""
+
+
 class _Identity(msgspec.Struct):
     ledger_id: str
     shards: int
+    journal_id: str
 
 
 class Cluster:
@@ -65,10 +70,12 @@ class Cluster:
         self._create([Topic.IDENTITY], partitions=1)
         identity = self._read_identity()
         self.ledger_id, self.shards = identity.ledger_id, identity.shards
+        self._check_journal(identity)
         self.create_missing(topic for topic in Topic if topic not in WATCH_TOPICS)
 
     def create_missing(self, topics: Iterable[Topic]) -> None:
-        self._create((topic for topic in topics if topic is not Topic.IDENTITY), self.shards)
+        made_once = (Topic.IDENTITY, Topic.JOURNAL)
+        self._create((topic for topic in topics if topic not in made_once), self.shards)
 
     def name(self, suffix: str) -> str:
         """The name of one of this ledger's topics, groups or transactional IDs."""
@@ -158,12 +165,24 @@ class Cluster:
                 if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                     raise
 
+    def _check_journal(self, identity: _Identity) -> None:
+        name = self.name(Topic.JOURNAL)
+        exists = name in self._admin.list_topics(timeout=TIMEOUT_S).topics
+        if not exists or self.topic_id(Topic.JOURNAL) != identity.journal_id:
+            raise JournalLost(
+                f"{name} is no longer the topic that ledger {identity.ledger_id} wrote. Restore "
+                "it, or start a new ledger under another PAYLATCH_TOPIC_PREFIX"
+            )
+
     def _read_identity(self) -> _Identity:
         """Roles that start together may each write one. The first record stands."""
         name = self.name(Topic.IDENTITY)
         if self.end_offset(Topic.IDENTITY, 0) == 0:
             producer = self.producer({"enable.idempotence": False})
-            proposal = _Identity(secrets.token_hex(8), self.settings.shards)
+            self._create([Topic.JOURNAL], self.settings.shards)
+            self.end_offset(Topic.JOURNAL, 0)  # Waits until the broker knows the new topic.
+            shards, journal_id = self.partition_count(Topic.JOURNAL), self.topic_id(Topic.JOURNAL)
+            proposal = _Identity(secrets.token_hex(8), shards, journal_id)
             producer.produce(name, msgspec.json.encode(proposal), partition=0)
             producer.flush(TIMEOUT_S)
         consumer = self.consumer({"enable.partition.eof": False})

@@ -19,7 +19,7 @@ from paylatch_streams.ledger.clock import TOLERANCE_MS, Clock
 from paylatch_streams.ledger.lanes import Lanes
 from paylatch_streams.ledger.positions import Positions
 from paylatch_streams.ledger.writer import Writer
-from paylatch_streams.store import Store
+from paylatch_streams.store import Store, StoreDamaged
 
 MAX_REQUEST_BYTES: Final = 256 * 1024
 
@@ -116,6 +116,8 @@ class Runner:
             return
         try:
             reply = self._shard.handle(request, now_ms)
+        except StoreDamaged:
+            raise  # No fault of the record's.
         except Exception as error:
             # The state may be half changed, so restore it; the record is then set aside.
             self._crashes[lane, offset_of(record)] = f"handling it failed: {error!r}"
@@ -135,7 +137,7 @@ class Runner:
         tag = tag_of_request(request)
         if tag is not None and shard_of_tag(tag, self._cluster.shards) != self._number:
             raise ValueError("its account lives on another shard")
-        if lane is Topic.PROPOSALS and request.caller.kind != "token":
+        if lane is Topic.PROPOSALS and request.caller.kind not in ("token", "key"):
             raise ValueError(f"a caller of kind {request.caller.kind} must use the controls lane")
         return request
 

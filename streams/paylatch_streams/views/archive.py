@@ -19,9 +19,11 @@ from paylatch_streams.kafka.topics import Topic
 
 _SCHEMA: Final = """
 CREATE TABLE origin (origin TEXT NOT NULL);
-CREATE TABLE offsets (topic TEXT, shard INT, next INT, PRIMARY KEY (topic, shard));
+CREATE TABLE offsets (topic TEXT, shard INT, next INT, last_value BLOB, PRIMARY KEY (topic, shard));
 CREATE TABLE rows (name TEXT, account TEXT, key TEXT, value BLOB, UNIQUE (name, account, key));
-CREATE TABLE entries (account TEXT, seq INT, intent_id TEXT, line BLOB, UNIQUE (account, seq));
+CREATE TABLE entries (
+    account TEXT, seq INT, intent_id TEXT, position INT, line BLOB, UNIQUE (account, seq)
+);
 CREATE INDEX entries_by_intent ON entries (account, intent_id, seq);
 CREATE TABLE attachments (key TEXT PRIMARY KEY, body BLOB);
 CREATE TABLE payments (
@@ -108,6 +110,19 @@ class Archive:
         rows = self._db.execute("SELECT topic, shard, next FROM offsets")
         return {(Topic(topic), shard): offset for topic, shard, offset in rows}
 
+    def last_records(self) -> dict[Partition, tuple[int, bytes]]:
+        """The offset and value of the last record that each shard's journal gave."""
+        query = "SELECT shard, next - 1, last_value FROM offsets WHERE topic = ?"
+        rows = self._db.execute(query, (Topic.JOURNAL,))
+        return {(Topic.JOURNAL, shard): (offset, value) for shard, offset, value in rows}
+
+    def seq_before(self, account: str, position: int) -> int:
+        query = (
+            "SELECT seq FROM entries WHERE account = ? AND position < ? ORDER BY seq DESC LIMIT 1"
+        )
+        found: tuple[int] | None = self._db.execute(query, (account, position)).fetchone()
+        return found[0] if found else 0
+
     def lines(self, account: str, after_seq: int, last_seq: int, limit: int) -> list[bytes]:
         query = (
             "SELECT line FROM entries WHERE account = ? AND seq > ? AND seq <= ? "
@@ -170,16 +185,20 @@ class Archive:
         )
         return self._column(query, account, *after, limit)
 
-    def save_offset(self, partition: Partition, offset: int) -> None:
-        self._db.execute("REPLACE INTO offsets VALUES (?, ?, ?)", (*partition, offset))
+    def save_offset(self, partition: Partition, offset: int, last_value: bytes | None) -> None:
+        self._db.execute(
+            "REPLACE INTO offsets VALUES (?, ?, ?, ?)", (*partition, offset, last_value)
+        )
 
     def save_attachments(self, attachments: Iterable[tuple[str, bytes | None]]) -> None:
         self._db.executemany("REPLACE INTO attachments VALUES (?, ?)", attachments)
 
-    def save_entries(self, entries: Iterable[tuple[Entry, bytes]], changes: list[Change]) -> None:
+    def save_entries(
+        self, entries: Iterable[tuple[Entry, int, bytes]], changes: list[Change]
+    ) -> None:
         self._db.executemany(
-            "INSERT INTO entries VALUES (?, ?, ?, ?)",
-            [(entry.account, entry.seq, entry.intent_id, line) for entry, line in entries],
+            "INSERT INTO entries VALUES (?, ?, ?, ?, ?)",
+            [(e.account, e.seq, e.intent_id, position, line) for e, position, line in entries],
         )
         self._db.executemany(
             "INSERT INTO rows VALUES (?, ?, ?, ?) "

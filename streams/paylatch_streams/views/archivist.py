@@ -1,6 +1,7 @@
 """Keeps an archive up with the journal, from a thread of its own."""
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -33,7 +34,33 @@ class Archivist:
     def __init__(self, cluster: Cluster, folder: Path) -> None:
         self._cluster = cluster
         self.path = folder / "archive.sqlite"
-        prepare_archive(self.path, f"{cluster.ledger_id} {cluster.topic_id(Topic.JOURNAL)}")
+        origin = f"{cluster.ledger_id} {cluster.topic_id(Topic.JOURNAL)}"
+        prepare_archive(self.path, origin)
+        if not self._agrees_with_journal():
+            # It may be the only record left of what the journal has lost.
+            aside = folder / f"diverged-{time.time_ns()}.sqlite"
+            _log.critical("the archive holds entries that the journal does not", kept=str(aside))
+            self.path.rename(aside)
+            prepare_archive(self.path, origin)
+
+    def _agrees_with_journal(self) -> bool:
+        """A Kafka that was restored from a backup keeps its IDs, and reuses offsets."""
+        with closing(Archive(self.path)) as archive:
+            unchecked = archive.last_records()
+        if not unchecked:
+            return True
+        if any(self._cluster.end_offset(*each) <= at for each, (at, _) in unchecked.items()):
+            return False
+        with Reader(self._cluster, {each: at for each, (at, _) in unchecked.items()}) as reader:
+            while unchecked:
+                records = reader.read()
+                for partition, last in list(unchecked.items()):
+                    if reader.positions[partition] > last[0]:
+                        first = next(iter(records.get(partition, ())), None)
+                        if first is None or (offset_of(first), first.value()) != last:
+                            return False
+                        del unchecked[partition]
+        return True
 
     def follow(self, report: Callable[[Progress], object], stop: threading.Event) -> None:
         while not stop.is_set():
@@ -64,6 +91,9 @@ class Archivist:
                     except BrokenJournal as error:
                         _log.critical("the archive stops here", shard=shard, cause=str(error))
                         broken.add(shard)
+                    except Exception:
+                        report(Progress(reported, entries, set(broken)))  # These are saved.
+                        raise
                 if reader.positions != reported:
                     reported = dict(reader.positions)
                     report(Progress(reported, entries, set(broken)))
@@ -72,7 +102,7 @@ class Archivist:
 def _save(
     archive: Archive, replica: Replica, partition: Partition, records: list[Message]
 ) -> list[Entry]:
-    new = []
+    new, last_value = [], None
     with archive.transaction():
         if partition[0] is Topic.ATTACHMENTS:
             archive.save_attachments(
@@ -80,7 +110,9 @@ def _save(
                 for record in records
             )
         else:
-            new = [(e, r.value() or b"") for e, r in entries_in(records) if replica.apply(e)]
+            applied = ((e, record) for e, record in entries_in(records) if replica.apply(e))
+            new = [(entry, offset_of(record), record.value() or b"") for entry, record in applied]
             archive.save_entries(new, replica.take_changes())
-        archive.save_offset(partition, offset_of(records[-1]) + 1)
-    return [entry for entry, _ in new]
+            last_value = records[-1].value()
+        archive.save_offset(partition, offset_of(records[-1]) + 1, last_value)
+    return [entry for entry, *_ in new]
