@@ -38,6 +38,7 @@ CATALOGUE: Final[Mapping[str, Listing]] = {
     "pay": Listing(_PAY, "Propose a payment, as an agent.", "pay:pay"),
     "refund": Listing(_PAY, "Propose a refund of a charge, as an agent.", "pay:refund"),
     "reverse": Listing(_PAY, "Propose to take a payment back, as an agent.", "pay:reverse"),
+    "mcp": Listing(_PAY, "Serve an agent's tools to a desktop MCP client.", "mcp:mcp"),
     "charge": Listing(_PAY, "Register the customers' payments that can be refunded.", "charge:app"),
     "payment": Listing(_PAY, "List, inspect and cancel payments.", "payment:app"),
     "approve": Listing(_PAY, "Sign an approval of a waiting payment.", "verdicts:approve"),

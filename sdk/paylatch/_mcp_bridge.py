@@ -1,0 +1,116 @@
+"""Relays MCP from standard input and output to a gateway's `/mcp`, without the MCP SDK."""
+
+import base64
+import json
+import re
+import threading
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import BinaryIO, Final
+
+import httpx
+
+from paylatch._http import Api, Json
+
+_CALLS_AT_ONCE: Final = 16
+_TIMEOUT_S: Final = 10.0
+
+_PARSE_ERROR: Final = -32700
+_INVALID_REQUEST: Final = -32600
+_INTERNAL_ERROR: Final = -32603
+
+_VERSION_KEY: Final = "io.modelcontextprotocol/protocolVersion"
+_FITS_A_HEADER: Final = re.compile(r"(?!=\?base64\?)[!-~]+")
+_REPEAT: Final = "The outcome is not known: repeat the same call, with the same ID."
+
+
+class Bridge(Api):
+    _agreed_version: str | None = None
+
+    def serve(self, lines: Iterable[bytes], output: BinaryIO) -> None:
+        """Answers each request once. At the end of input, calls under way are finished."""
+        writing = threading.Lock()
+
+        def relay(line: bytes) -> None:
+            if (answer := self._answer(line)) is not None:
+                with writing:
+                    output.write(json.dumps({"jsonrpc": "2.0", **answer}).encode() + b"\n")
+                    output.flush()
+
+        with ThreadPoolExecutor(_CALLS_AT_ONCE) as calls:
+            for line in filter(bytes.strip, lines):
+                calls.submit(relay, line)
+
+    def _answer(self, line: bytes) -> Json | None:
+        try:
+            message = _object(json.loads(line))
+        except (ValueError, RecursionError):
+            return {"id": None, **_error(_PARSE_ERROR, "That line is not JSON.")}
+        has_usable_id = isinstance(message.get("id", 0), int | str)
+        if not (has_usable_id and isinstance(message.get("method"), str)):
+            return {"id": None, **_error(_INVALID_REQUEST, "Send one JSON-RPC request a line.")}
+        if "id" not in message:  # The gateway keeps no session, so has no use for a notification.
+            return None
+        answer = self._ask(message, line)
+        if message["method"] == "initialize":
+            self._agreed_version = _object(answer.get("result")).get("protocolVersion")
+        return {**answer, "id": message["id"]}
+
+    def _ask(self, request: Json, line: bytes) -> Json:
+        """The line goes as it came, so that the gateway judges what the client really wrote."""
+        try:
+            response = self._client.post(
+                "/mcp", content=line, headers=self._headers(request), timeout=_TIMEOUT_S
+            )
+        except httpx.RequestError as error:
+            cause = str(error) or type(error).__name__
+            detail = f"Paylatch at {self.url} is unavailable ({cause}). {_REPEAT}"
+            return _failure(request, "unavailable", detail)
+        document: Json = {}
+        with suppress(ValueError):
+            document = _object(response.json())
+        if "jsonrpc" in document:
+            return document
+        if "code" in document and "detail" in document:
+            hint = " Set PAYLATCH_TOKEN to an agent's token." * (response.status_code in (401, 403))
+            return _failure(request, document["code"], f"{document['detail']}{hint}")
+        detail = f"{self.url} answered {response.status_code}, not as a Paylatch gateway does."
+        return _failure(request, "unavailable", f"{detail} {_REPEAT}")
+
+    def _headers(self, request: Json) -> dict[str, str]:
+        """Since revision 2026-07-28 a request names its version, and headers repeat its route."""
+        params = _object(request.get("params"))
+        mirrored = {
+            "MCP-Protocol-Version": _object(params.get("_meta")).get(_VERSION_KEY)
+            or self._agreed_version,
+            "Mcp-Method": request["method"],
+            "Mcp-Name": params.get("name", params.get("uri")),
+        }
+        return {
+            "Accept": "application/json, text/event-stream",
+            "Content-Type": "application/json",
+            **{name: _in_header(text) for name, text in mirrored.items() if isinstance(text, str)},
+        }
+
+
+def _object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def _in_header(text: str) -> str:
+    if _FITS_A_HEADER.fullmatch(text):
+        return text
+    return f"=?base64?{base64.b64encode(text.encode(errors='replace')).decode()}?="
+
+
+def _error(code: int, message: str) -> Json:
+    return {"error": {"code": code, "message": message}}
+
+
+def _failure(request: Json, code: str, detail: str) -> Json:
+    """A tool's failure is a result, since many clients keep protocol errors from the model."""
+    if request["method"] != "tools/call":
+        return _error(_INTERNAL_ERROR, f"{detail} ({code})")
+    content = [{"type": "text", "text": json.dumps({"code": code, "detail": detail})}]
+    return {"result": {"resultType": "complete", "isError": True, "content": content}}
