@@ -313,11 +313,16 @@ LedgerCommand = ReviewPayment | ReviewMandate | PermitSend
 
 
 class Caller(Record, frozen=True):
-    """Who asks. For a `token`, the ledger looks the digest up again before it acts."""
+    """Who asks. The ledger looks a `token` or a `key` up again before it acts.
 
-    kind: Literal["operator", "token", "settler", "rail", "watch", "ledger"]
+    A `key` gives its `credential`, and the `public_key` that the intent's signature fits.
+    """
+
+    kind: Literal["operator", "token", "key", "settler", "rail", "watch", "ledger"]
     name: Label = ""
     token_digest: Digest | None = None
+    credential: CredentialId | None = None
+    public_key: Label | None = None
 
 
 class Request(Record, frozen=True):

@@ -18,6 +18,7 @@ class Role(StrEnum):
     GATEWAY = "gateway"
     LEDGER = "ledger"
     SETTLER = "settler"
+    INTAKE = "intake"
     VIEWS = "views"
     PUBLISHER = "publisher"
     NOTIFY = "notify"

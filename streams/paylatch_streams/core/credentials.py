@@ -29,6 +29,13 @@ def authenticate(account: Account, token_digest: str) -> Credential:
     return account.credentials[credential_id]
 
 
+def authenticate_key(account: Account, caller: commands.Caller) -> Credential:
+    held = account.credentials.get(caller.credential or "")
+    if held is None or held.revoked or not held.public_key or held.public_key != caller.public_key:
+        raise Refusal("unauthenticated", "invalid_key", "The signing key is unknown or revoked.")
+    return held
+
+
 def check_tokens_are_free(account: Account, decided: Iterable[Event]) -> None:
     """A token that two credentials shared would take the role of whichever came last."""
     for event in decided:

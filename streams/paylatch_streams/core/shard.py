@@ -17,7 +17,7 @@ from paylatch_schemas.times import format_time
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.agenda import Agenda, Ref
 from paylatch_streams.core.context import Context, Refusal, ledger_context, not_found
-from paylatch_streams.core.credentials import authenticate
+from paylatch_streams.core.credentials import authenticate, authenticate_key
 from paylatch_streams.core.decide import decide
 from paylatch_streams.core.dispatch import DEFAULT_CASE_AFTER_MS, Dispatcher
 from paylatch_streams.core.mandates.runs import next_mandate_review_ms
@@ -197,6 +197,11 @@ class Shard:
             context = Context(now_ms, held.role, actor, held.id, held.agent, request.seen_seq)
             if not held.used:
                 first_use.append(e.TokenFirstUsed(held.id, digest))
+        elif caller.kind == "key":
+            held = authenticate_key(account, caller)
+            if not isinstance(command, c.ProposePayment):
+                raise Refusal("forbidden", "forbidden", "A signing key can only propose payments.")
+            context = Context(now_ms, held.role, f"{held.role}:{held.id}", held.id, held.agent)
         else:
             actor = f"{caller.kind}:{caller.name}" if caller.name else caller.kind
             context = Context(now_ms, caller.kind, actor, seen_seq=request.seen_seq)

@@ -18,6 +18,8 @@ class Topic(StrEnum):
     UNREADABLE = "unreadable"
     NOTICES = "notices"
 
+    INTENTS = "intents"
+    RESULTS = "results"
     DECISIONS = "decisions"
     APPROVALS = "approvals"
     ATTEMPTS = "attempts"
@@ -61,6 +63,8 @@ CONFIGS: Final[Mapping[Topic, Mapping[str, str]]] = {
     Topic.REPLIES: {**_kept_for(3_600_000), "flush.messages": str(2**63 - 1)},
     Topic.UNREADABLE: _kept_for(7 * _DAY_MS),
     Topic.NOTICES: {"cleanup.policy": "compact", "segment.ms": "3600000"},
+    Topic.INTENTS: _kept_for(7 * _DAY_MS),
+    Topic.RESULTS: _kept_for(30 * _DAY_MS),
     Topic.DECISIONS: _FOR_EVER,
     Topic.APPROVALS: _FOR_EVER,
     Topic.ATTEMPTS: _FOR_EVER,

@@ -1,0 +1,1 @@
+"""The intake role: signed intents from Kafka, each answered on the results topic."""
