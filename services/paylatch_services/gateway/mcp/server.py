@@ -10,6 +10,7 @@ from importlib.metadata import version
 from typing import Any, Final
 
 import mcp_types as types
+import structlog
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -18,21 +19,24 @@ from pydantic import BaseModel, ValidationError
 from paylatch_schemas.documents.errors import field_error
 from paylatch_schemas.documents.fields import suggest
 from paylatch_services.gateway.mcp.endpoint import Call
+from paylatch_services.gateway.mcp.schemas import plain_schema
 from paylatch_services.gateway.mcp.tools import INSTRUCTIONS, TOOLS, Tool
 from paylatch_streams.core.context import Refusal
 from paylatch_streams.kafka.cluster import Unavailable
 
 _OUTCOME_NOT_KNOWN: Final = (
-    "Paylatch did not answer in time, so the outcome is not known. Call this tool again with "
-    "exactly the same arguments and the same ID. Report neither success nor failure yet."
+    "Paylatch cannot answer now, so the outcome is not known. Repeat this call with exactly the "
+    "same arguments and the same ID. Report neither success nor failure yet."
 )
+
+_log: Final = structlog.get_logger()
 
 
 def _listing(name: str, tool: Tool) -> types.Tool:
     return types.Tool(
         name=name,
         description=tool.description,
-        input_schema=tool.arguments.model_json_schema(),
+        input_schema=plain_schema(tool.arguments),
         output_schema=tool.result.model_json_schema(mode="serialization"),
         annotations=types.ToolAnnotations(read_only_hint=tool.read_only, idempotent_hint=True),
     )
@@ -70,9 +74,14 @@ async def _call_tool(
         async with asyncio.timeout_at(call.deadline):
             return _answer(await tool.call(call.backend, call.who, arguments))
     except Refusal as refusal:
-        return _error(refusal.code, refusal.detail)
+        field, detail = refusal.field, refusal.detail
+        is_named = field is None or detail.startswith(field)
+        return _error(refusal.code, detail if is_named else f"{field}: {detail}")
     except (TimeoutError, Unavailable):
         return _error("unavailable", _OUTCOME_NOT_KNOWN)
+    except Exception:  # A model would take the SDK's bare error to mean that nothing was paid.
+        _log.exception("a tool failed", tool=params.name)
+        return _error("internal_error", _OUTCOME_NOT_KNOWN)
 
 
 def _not_over_http() -> Call:

@@ -1,0 +1,3 @@
+from tests.system.conftest import account, bank
+
+__all__ = ["account", "bank"]
