@@ -1,4 +1,5 @@
 PYTHON ?= python3
+WORKERS ?= 3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 LOCK_TOOLS := .venv/lock-tools
@@ -10,7 +11,7 @@ demo: install
 	$(BIN)/paylatch demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup
 
 simulate: install
 	$(BIN)/paylatch simulate --payments 100000

@@ -88,3 +88,16 @@ def _fail_if_skipped_in_ci(report: pytest.TestReport | pytest.CollectReport) -> 
         report.longrepr = (
             f"{reason}\nIn CI only a test marked {' or '.join(EXCUSES_FOR_SKIPPING)} may skip."
         )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """Under `make test`, one worker runs all tests that share a stack, so each starts once."""
+    for item in items:
+        shared = [name for name in ("rig", "stack") if _uses_session_fixture(item, name)]
+        item.add_marker(pytest.mark.xdist_group(shared[0] if shared else item.path.stem))
+
+
+def _uses_session_fixture(item: pytest.Item, name: str) -> bool:
+    # A module may define a fixture of the same name, for a stack of its own.
+    return name in item.fixturenames and not hasattr(item.module, name)
