@@ -1,1 +1,50 @@
-"""The Paylatch command line and offline verifier. No Python name in here is public yet."""
+"""The Paylatch client. Only the names in `__all__`, here and in `paylatch.kafka`, are public."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__all__ = [
+    "AsyncClient",
+    "Budget",
+    "BudgetWindow",
+    "Check",
+    "Client",
+    "DryRun",
+    "Intent",
+    "NoAnswer",
+    "OutcomeUnknown",
+    "PaylatchError",
+    "Payment",
+    "Problem",
+    "Run",
+    "Task",
+    "derive_intent_id",
+]
+
+# Each name is imported when it is first used, because every command starts by importing this file.
+_MODULES = {
+    "_async_client": ["AsyncClient"],
+    "_client": ["Client"],
+    "_errors": ["PaylatchError"],
+    "_http": ["NoAnswer", "OutcomeUnknown", "Problem"],
+    "_intent": ["Intent", "derive_intent_id"],
+    "_results": ["Budget", "BudgetWindow", "Check", "DryRun", "Payment", "Run", "Task"],
+}
+
+if TYPE_CHECKING:
+    from paylatch._async_client import AsyncClient
+    from paylatch._client import Client
+    from paylatch._errors import PaylatchError
+    from paylatch._http import NoAnswer, OutcomeUnknown, Problem
+    from paylatch._intent import Intent, derive_intent_id
+    from paylatch._results import Budget, BudgetWindow, Check, DryRun, Payment, Run, Task
+else:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

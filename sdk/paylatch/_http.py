@@ -4,7 +4,7 @@ import itertools
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from typing import Any, Final, Self
+from typing import Any, Final, NamedTuple, Self
 from urllib.parse import quote
 
 import httpx
@@ -27,6 +27,8 @@ _NEVER_SENT: Final = (httpx.ConnectError, httpx.ConnectTimeout)
 class Problem(PaylatchError):
     """The gateway refused the request. `document` is its RFC 9457 problem."""
 
+    after_doubt = False  # An earlier copy of the request may have been carried out.
+
     def __init__(self, status: int, document: Json) -> None:
         self.status = status
         self.document = document
@@ -41,6 +43,10 @@ class NoAnswer(PaylatchError):
     """Repeating the request for as long as was allowed brought no usable answer."""
 
 
+class OutcomeUnknown(NoAnswer):
+    """The request may have been carried out. Repeat it as it was: a new ID could pay twice."""
+
+
 def route(*segments: str) -> str:
     """A path under `/v1`. Dots are escaped too, or an ID of `..` would name another route."""
     return "/v1/" + "/".join(
@@ -49,36 +55,98 @@ def route(*segments: str) -> str:
     )
 
 
+class Call(NamedTuple):
+    method: str
+    path: str
+    body: Json | None = None
+    query: Query | None = None
+    held_s: float = 0
+
+    def build(self, client: httpx.Client | httpx.AsyncClient) -> httpx.Request:
+        return client.build_request(
+            self.method,
+            self.path,
+            json=self.body,
+            params={name: value for name, value in (self.query or {}).items() if value is not None},
+            timeout=_TIMEOUT_S + self.held_s,
+        )
+
+
+class Repeats:
+    """Decides whether, and when, one request is sent again."""
+
+    def __init__(self, url: str, method: str, patience_s: float) -> None:
+        self._url = url
+        self._is_write = method != "GET"
+        self._deadline = time.monotonic() + patience_s
+        self._pauses = _pauses()
+        self._may_have_arrived = False
+
+    def pause_after(self, failure: httpx.RequestError | httpx.Response) -> float:
+        """Raises if the gateway refused the request, or patience has run out."""
+        pause_s = next(self._pauses)
+        if isinstance(failure, httpx.RequestError):
+            cause = str(failure) or type(failure).__name__
+            self._may_have_arrived |= not isinstance(failure, _NEVER_SENT)
+        else:
+            problem = _problem(failure)
+            if failure.status_code not in _UNAVAILABLE:
+                problem.after_doubt = self._may_have_arrived
+                raise problem
+            detail = str(problem.document.get("detail", failure.reason_phrase))
+            cause, self._may_have_arrived = detail.removesuffix(_REPEAT).rstrip(". "), True
+            pause_s = max(pause_s, _retry_after_s(failure))
+        if time.monotonic() + pause_s <= self._deadline:
+            return pause_s
+        unavailable = f"Paylatch at {self._url} is unavailable ({cause})."
+        if self._may_have_arrived and self._is_write:
+            raise OutcomeUnknown(f"{unavailable} {_REPEAT}") from None
+        raise NoAnswer(f"{unavailable} Nothing was changed.") from None
+
+
+def connection(url: str, token: str) -> dict[str, Any]:
+    """The arguments of an httpx client."""
+    if not (token.isascii() and token.isprintable() and token and " " not in token):
+        raise PaylatchError("That is not a token. A token is one word, such as plt_ABC123.")
+    base_url = _parse_url(url)
+    return {
+        "base_url": base_url,
+        "headers": {"Authorization": f"Bearer {token}"},
+        # A proxy from the environment must not be handed a local stack's tokens.
+        "trust_env": base_url.host not in ("127.0.0.1", "localhost", "::1"),
+    }
+
+
 class Api:
     """One token's connection to one gateway. Threads may share it."""
 
     def __init__(self, url: str, token: str, *, patience_s: float = PATIENCE_S) -> None:
-        if not (token.isascii() and token.isprintable() and token and " " not in token):
-            raise PaylatchError("That is not a token. A token is one word, such as plt_ABC123.")
         self.url = url
         self._patience_s = patience_s
-        base_url = _parse_url(url)
-        self._client = httpx.Client(
-            base_url=base_url,
-            headers={"Authorization": f"Bearer {token}"},
-            # A proxy from the environment must not be handed a local stack's tokens.
-            trust_env=base_url.host not in ("127.0.0.1", "localhost", "::1"),
-        )
+        self._client = httpx.Client(**connection(url, token))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._client.close()
 
     def get(self, path: str, query: Query | None = None, *, held_s: float = 0) -> Json:
-        return _document(self.request("GET", path, query=query, held_s=held_s))
+        return document_of(self.request("GET", path, query=query, held_s=held_s))
 
     def post(self, path: str, body: Json | None = None, query: Query | None = None) -> Json:
-        return _document(self.request("POST", path, body, query=query))
+        return document_of(self.request("POST", path, body, query=query))
 
     def put(self, path: str, body: Json) -> Json:
-        return _document(self.request("PUT", path, body))
+        return document_of(self.request("PUT", path, body))
+
+    def call(self, call: Call) -> Json:
+        return document_of(
+            self.request(call.method, call.path, call.body, query=call.query, held_s=call.held_s)
+        )
 
     def items(self, path: str, query: Query | None = None) -> Iterator[Json]:
         """Every item of a list. A page is fetched when it is reached."""
@@ -112,36 +180,17 @@ class Api:
         After a 503 or a lost connection the very same request is sent again, which the API makes
         safe for every write.
         """
-        request = self._client.build_request(
-            method,
-            path,
-            json=body,
-            params={name: value for name, value in (query or {}).items() if value is not None},
-            timeout=_TIMEOUT_S + held_s,
-        )
-        deadline = time.monotonic() + self._patience_s
-        may_have_arrived = False
-        for pause_s in _pauses():
+        request = Call(method, path, body, query, held_s).build(self._client)
+        repeats = Repeats(self.url, method, self._patience_s)
+        while True:
             try:
                 response = self._send(request, stream=stream)
             except httpx.RequestError as error:
-                cause = str(error) or type(error).__name__
-                may_have_arrived |= not isinstance(error, _NEVER_SENT)
-            else:
-                if response.is_success:
-                    return response
-                if response.status_code not in _UNAVAILABLE:
-                    raise _problem(response)
-                detail = str(_problem(response).document.get("detail", response.reason_phrase))
-                cause, may_have_arrived = detail.removesuffix(_REPEAT).rstrip(". "), True
-                pause_s = max(pause_s, _retry_after_s(response))
-            if time.monotonic() + pause_s > deadline:
-                break
-            time.sleep(pause_s)
-        raise NoAnswer(
-            f"Paylatch at {self.url} is unavailable ({cause}). "
-            + (_REPEAT if may_have_arrived and method != "GET" else "Nothing was changed.")
-        )
+                time.sleep(repeats.pause_after(error))
+                continue
+            if response.is_success:
+                return response
+            time.sleep(repeats.pause_after(response))
 
     def _send(self, request: httpx.Request, *, stream: bool) -> httpx.Response:
         response = self._client.send(request, stream=stream)
@@ -186,7 +235,7 @@ def _problem(response: httpx.Response) -> Problem:
     return Problem(response.status_code, _json_object(response) or fallback)
 
 
-def _document(response: httpx.Response) -> Json:
+def document_of(response: httpx.Response) -> Json:
     if (document := _json_object(response)) is None:
         raise PaylatchError(f"{response.url} did not answer with JSON. Is it a Paylatch gateway?")
     return document

@@ -1,0 +1,113 @@
+"""The blocking client."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Self, TypeVar
+
+from paylatch import _operations as operations
+from paylatch._flow import Flow, drive
+from paylatch._http import PATIENCE_S, Api, Query
+from paylatch._intent import Intent
+from paylatch._results import Budget, DryRun, Payment, Run, Task
+
+T = TypeVar("T")
+
+
+class Client:
+    """One token's connection to a gateway. Threads may share it.
+
+    A request that gets no answer is sent again, unchanged, for `patience_s`.
+    """
+
+    def __init__(self, url: str, token: str, *, patience_s: float = PATIENCE_S) -> None:
+        self._api = Api(url, token, patience_s=patience_s)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._api.close()
+
+    def pay(self, intent: Intent, *, timeout_s: float = 60, max_ids: int = 3) -> Payment:
+        """Proposes and waits; if it is certain that nothing moved, tries under the next ID.
+
+        Safe to call again from any process. It waits up to `timeout_s` for each ID, and never for
+        a person. A withdrawal ends it, and so does a denial whose cause is still there.
+        """
+        return self._run(operations.pay(intent, timeout_s, max_ids))
+
+    def propose(self, intent: Intent) -> Payment:
+        """The decision, also if it is a denial. A repeat gives the payment as it is now."""
+        return self._run(operations.propose(intent))
+
+    def dry_run(self, intent: Intent) -> DryRun:
+        """The decision that the intent would get now. It reserves nothing."""
+        return self._run(operations.dry_run(intent))
+
+    def get(self, intent_id: str) -> Payment:
+        return self._run(operations.get(intent_id))
+
+    def wait(self, intent_id: str, *, timeout_s: float = 60, for_person: bool = False) -> Payment:
+        """The payment once it has ended, or as it is when time runs out.
+
+        Unless `for_person`, it also returns if the payment awaits approval or is frozen.
+        """
+        return self._run(operations.wait(intent_id, timeout_s, for_person))
+
+    def withdraw(self, intent_id: str) -> Payment:
+        """Cancels an unsent payment. Once money may have moved, the problem is `too_late`."""
+        return self._run(operations.withdraw(intent_id))
+
+    def payments(
+        self,
+        *,
+        status: str | None = None,
+        payee: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+    ) -> Iterator[Payment]:
+        """Newest first. A page is fetched when it is reached."""
+        query = operations.payment_filter(status, payee, since, until)
+        return self._items("payments", Payment, query)
+
+    def budget(self, *, agent: str | None = None) -> Budget:
+        """By default, that of the token's own agent."""
+        return self._run(operations.budget(agent))
+
+    def runs(self) -> Iterator[Run]:
+        """The open runs of the agent's mandates."""
+        return self._items("runs", Run, {})
+
+    def start_task(
+        self,
+        task_id: str,
+        *,
+        context: str,
+        cosmetic: Sequence[str] = (),
+        invalidating: Sequence[str] = (),
+        supersedes: str | None = None,
+    ) -> Task:
+        """Snapshots the user's context, to compare with it when the result comes."""
+        flow = operations.start_task(task_id, context, cosmetic, invalidating, supersedes)
+        return self._run(flow)
+
+    def finish_task(self, task_id: str, *, summary: str) -> Task:
+        """Apply the result only if `delivery` is `apply`."""
+        return self._run(operations.finish_task(task_id, summary))
+
+    def get_task(self, task_id: str) -> Task:
+        return self._run(operations.get_task(task_id))
+
+    def _items(self, name: str, kind: type[T], query: Query) -> Iterator[T]:
+        cursor = None
+        while True:
+            items, cursor = self._run(operations.page(name, kind, query, cursor))
+            yield from items
+            if not cursor:
+                return
+
+    def _run(self, flow: Flow[T]) -> T:
+        return drive(self._api, flow)

@@ -1,0 +1,65 @@
+"""What an agent proposes, and the ID that makes it safe to propose again."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+
+def derive_intent_id(*keys: str) -> str:
+    """The same ID for the same keys, in every process and release.
+
+    Choose keys that name the debt, such as `("invoice", payee, number)`, and nothing that a second
+    try could change, such as the amount or the time.
+    """
+    for key in keys:
+        if not isinstance(key, str):
+            raise TypeError(f"A key must be a str, not {type(key).__name__}.")
+    if not keys or not all(keys):
+        raise ValueError("An intent ID needs at least one key, and no key may be empty.")
+    # Netstrings, so that ("ab", "c") and ("a", "bc") differ.
+    encoded = b"".join(b"%d:%b," % (len(key), key) for key in map(str.encode, keys))
+    return f"id-{hashlib.sha256(encoded).hexdigest()[:32]}"
+
+
+@dataclass(frozen=True)
+class Intent:
+    """A payment to propose. It names exactly one of `payee`, `refund_of` and `reverses`."""
+
+    intent_id: str
+    _: KW_ONLY
+    amount: Decimal
+    currency: str
+    payee: str | None = None
+    refund_of: str | None = None
+    reverses: str | None = None
+    reference: str | None = None
+    run: str | None = None
+    task: str | None = None
+    description: str | None = None
+    expires_at: datetime | None = None
+    confidence: float | None = None
+    evidence: Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.amount, Decimal):
+            kind = type(self.amount).__name__
+            raise TypeError(f'amount must be a Decimal, such as Decimal("12.50"), not {kind}.')
+        if not self.amount.is_finite() or self.amount <= 0:
+            raise ValueError(f"amount must be above zero, and {self.amount} is not.")
+        if self.expires_at is not None and self.expires_at.utcoffset() is None:
+            raise ValueError("expires_at needs a time zone, as in datetime.now(UTC).")
+
+
+def intent_document(intent: Intent) -> dict[str, Any]:
+    amount = f"{intent.amount:f}"
+    fields = {
+        **vars(intent),
+        # Arithmetic leaves zeros, as in 12.5000, that a currency has no room for.
+        "amount": amount.rstrip("0").rstrip(".") if "." in amount else amount,
+        "expires_at": intent.expires_at and intent.expires_at.isoformat(timespec="milliseconds"),
+        "evidence": None if intent.evidence is None else dict(intent.evidence),
+    }
+    return {name: value for name, value in fields.items() if value is not None}

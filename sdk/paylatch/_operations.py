@@ -1,0 +1,161 @@
+"""Everything that a client does, written once for both clients."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Final, TypeVar
+
+from paylatch._errors import PaylatchError
+from paylatch._flow import Flow
+from paylatch._http import Call, Json, NoAnswer, OutcomeUnknown, Problem, Query, route
+from paylatch._intent import Intent, intent_document
+from paylatch._results import Budget, DryRun, Payment, Task, parse
+from paylatch._waiting import follow
+
+T = TypeVar("T")
+
+_LONGEST_FIRST_ID: Final = 118  # Of 128, which leaves room for ":try-N".
+_BEFORE_THE_LEDGER: Final = (401, 403, 408, 429)  # These say nothing of an earlier copy.
+
+
+def _write(path: str, body: Json | None = None) -> Flow[Json]:
+    try:
+        return (yield Call("POST", path, body))
+    except NoAnswer:
+        raise
+    except PaylatchError as error:
+        if isinstance(error, Problem) and _is_conclusive(error):
+            raise
+        raise OutcomeUnknown(
+            f"{error} The outcome is not known: repeat the same request."
+        ) from error
+
+
+def _is_conclusive(problem: Problem) -> bool:
+    in_doubt = problem.after_doubt and problem.status in _BEFORE_THE_LEDGER
+    return problem.status < 500 and not in_doubt
+
+
+def propose(intent: Intent) -> Flow[Payment]:
+    return parse((yield from _write(route("payments"), intent_document(intent))), Payment)
+
+
+def dry_run(intent: Intent) -> Flow[DryRun]:
+    try:
+        answer = yield Call("POST", route("payments", "dry-run"), intent_document(intent))
+    except OutcomeUnknown as error:
+        raise NoAnswer("Paylatch did not answer the dry run. Nothing was changed.") from error
+    return parse(answer, DryRun)
+
+
+def get(intent_id: str) -> Flow[Payment]:
+    return parse((yield Call("GET", route("payments", intent_id))), Payment)
+
+
+def wait(intent_id: str, timeout_s: float, for_person: bool) -> Flow[Payment]:
+    payment = yield Call("GET", route("payments", intent_id))
+    return parse((yield from follow(payment, timeout_s, for_person=for_person)), Payment)
+
+
+def withdraw(intent_id: str) -> Flow[Payment]:
+    return parse((yield from _write(route("payments", intent_id, "cancel"))), Payment)
+
+
+def pay(first: Intent, timeout_s: float, max_ids: int) -> Flow[Payment]:
+    """Walks ID, ID:try-2, ID:try-3 and so on, and leaves one only if its `retry` is `new_id`.
+
+    That state is final, so at most one ID of the chain can move money, however many processes
+    walk it and wherever they crash.
+    """
+    if len(first.intent_id) > _LONGEST_FIRST_ID:
+        raise ValueError(f"pay needs an intent ID of at most {_LONGEST_FIRST_ID} characters.")
+    intent, numbers, proposed = first, itertools.count(2), False
+    try:
+        while True:
+            answer = yield from _write(route("payments"), intent_document(intent))
+            proposed = True
+            payment = parse((yield from follow(answer, timeout_s)), Payment)
+            if payment.retry != "new_id":
+                return payment
+            number = next(numbers)
+            intent = replace(first, intent_id=f"{first.intent_id}:try-{number}")
+            if (yield from _exists(intent.intent_id)):
+                continue  # An earlier call went on, and may have paid.
+            if number > max_ids or not (yield from _deserves_another_id(payment, intent)):
+                return payment
+    except PaylatchError as error:
+        if isinstance(error, Problem) and (not proposed or error.code == "intent_conflict"):
+            raise
+        raise OutcomeUnknown(
+            f"It is not known whether {first.intent_id!r} was paid. Call pay again with the same "
+            "intent: a new ID could pay twice."
+        ) from error
+
+
+def _exists(intent_id: str) -> Flow[bool]:
+    try:
+        yield Call("GET", route("payments", intent_id))
+    except Problem as problem:
+        if problem.code != "not_found":
+            raise
+        return False
+    return True
+
+
+def _deserves_another_id(ended: Payment, successor: Intent) -> Flow[bool]:
+    if (ended.status, ended.reason) == ("cancelled", "withdrawn"):
+        return False  # Somebody stopped it on purpose.
+    trial = yield from dry_run(successor)
+    return trial.exists or trial.status != "denied"
+
+
+def budget(agent: str | None) -> Flow[Budget]:
+    if agent is None and (agent := (yield Call("GET", route("whoami")))["agent"]) is None:
+        raise PaylatchError("This token is not an agent's, so say whose budget: budget(agent=ID).")
+    return parse((yield Call("GET", route("agents", agent, "budget"))), Budget)
+
+
+def payment_filter(
+    status: str | None, payee: str | None, since: datetime | None, until: datetime | None
+) -> Query:
+    return {
+        "status": status,
+        "payee": payee,
+        "since": None if since is None else since.isoformat(),
+        "until": None if until is None else until.isoformat(),
+    }
+
+
+def page(
+    name: str, kind: type[T], query: Query, cursor: str | None
+) -> Flow[tuple[list[T], str | None]]:
+    answer = yield Call("GET", route(name), query={**query, "cursor": cursor})
+    return [parse(item, kind) for item in answer["items"]], answer["next"]
+
+
+def start_task(
+    task_id: str,
+    context: str,
+    cosmetic: Sequence[str],
+    invalidating: Sequence[str],
+    supersedes: str | None,
+) -> Flow[Task]:
+    if isinstance(cosmetic, str) or isinstance(invalidating, str):
+        raise TypeError("cosmetic and invalidating are lists of field names, not one str.")
+    body = {
+        "id": task_id,
+        "context": context,
+        "cosmetic": list(cosmetic),
+        "invalidating": list(invalidating),
+        "supersedes": supersedes,
+    }
+    return parse((yield from _write(route("tasks"), body)), Task)
+
+
+def finish_task(task_id: str, summary: str) -> Flow[Task]:
+    return parse((yield from _write(route("tasks", task_id, "result"), {"summary": summary})), Task)
+
+
+def get_task(task_id: str) -> Flow[Task]:
+    return parse((yield Call("GET", route("tasks", task_id))), Task)

@@ -1,0 +1,109 @@
+"""What the gateway answers. Later fields are ignored, and a `str` field may gain values."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, TypeVar
+
+import msgspec
+
+from paylatch._errors import PaylatchError
+
+T = TypeVar("T")
+
+
+def parse(document: object, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(document, kind)
+    except msgspec.ValidationError as error:
+        raise PaylatchError(f"The answer is not a {kind.__name__}: {error}.") from None
+
+
+class Check(msgspec.Struct, frozen=True, kw_only=True):
+    rule: str
+    outcome: str
+    detail: str
+
+
+class Payment(msgspec.Struct, frozen=True, kw_only=True):
+    """Only the `status` `settled` means paid. `next_step` says what is safe to do."""
+
+    intent_id: str
+    status: str
+    reason: str | None
+    retry: str
+    next_step: str
+    frozen: bool
+    amount: Decimal
+    currency: str
+    agent: str
+    payee: str | None
+    refund_of: str | None
+    reverses: str | None
+    reference: str | None
+    run: str | None
+    task: str | None
+    description: str | None
+    checks: tuple[Check, ...]
+    provider_ref: str | None
+    duplicate_of: str | None
+    expires_at: datetime | None
+    approval_expires_at: datetime | None
+    created_at: datetime
+    updated_at: datetime
+
+
+class DryRun(msgspec.Struct, frozen=True, kw_only=True):
+    """What an intent would become; or, if it `exists`, what it is."""
+
+    status: str
+    reason: str | None
+    exists: bool
+    duplicate_of: str | None
+    checks: tuple[Check, ...]
+    plan: dict[str, Any] | None
+    next_step: str
+
+
+class BudgetWindow(msgspec.Struct, frozen=True, kw_only=True):
+    """`used` includes reservations. Without a cap, `limit` and `remaining` are None."""
+
+    limit: Decimal | None
+    used: Decimal
+    remaining: Decimal | None
+    resets_at: datetime
+
+
+class Budget(msgspec.Struct, frozen=True, kw_only=True):
+    currency: str
+    reserved: Decimal
+    daily: BudgetWindow
+    monthly: BudgetWindow
+
+
+class Run(msgspec.Struct, frozen=True, kw_only=True):
+    """One occasion on which a mandate lets its agent pay."""
+
+    id: str
+    mandate: str
+    status: str
+    purpose: str | None
+    payees: tuple[str, ...]
+    currency: str
+    per_run: Decimal
+    expected_amount: Decimal | None
+    intent_id: str | None
+    due_at: datetime
+    expires_at: datetime | None
+
+
+class Task(msgspec.Struct, frozen=True, kw_only=True):
+    """Background work. `delivery` is None until it is finished."""
+
+    id: str
+    context: str
+    delivery: str | None
+    why: str | None
+    summary: str | None
+    inbox: str | None
+    next_step: str
+    started_at: datetime
