@@ -1,0 +1,45 @@
+"""What both readers of a public topic share."""
+
+from collections.abc import Mapping
+from typing import Any, Final, TypeVar
+
+from confluent_kafka import Consumer, Message
+
+from paylatch._errors import PaylatchError
+from paylatch._results import parse
+from paylatch_schemas import avro
+
+T = TypeVar("T")
+
+TIMEOUT_S: Final = 15.0
+
+
+def committed_consumer(config: Mapping[str, Any]) -> Consumer:
+    """It is assigned its partitions, so it joins no group and stores no offset in Kafka."""
+    return Consumer(
+        {
+            "group.id": "paylatch-client",
+            "fetch.wait.max.ms": 100,
+            **config,
+            "isolation.level": "read_committed",
+            "enable.auto.commit": False,
+            "auto.offset.reset": "earliest",
+        }
+    )
+
+
+def partitions_of(consumer: Consumer, topic: str) -> list[int]:
+    found = consumer.list_topics(topic, timeout=TIMEOUT_S).topics[topic]
+    if found.error is not None:
+        raise PaylatchError(f"Cannot read {topic}: {found.error.str()}. Check topic_prefix.")
+    return list(found.partitions)
+
+
+def decode(record: Message, subject: str, kind: type[T]) -> T:
+    try:
+        return parse(avro.decode(subject, record.value() or b""), kind)
+    except avro.AvroError as error:
+        place = f"{record.topic()}, partition {record.partition()}, offset {record.offset()}"
+        raise PaylatchError(
+            f"Cannot read {place}: {error}. If the server is newer, upgrade paylatch."
+        ) from None

@@ -1,0 +1,49 @@
+"""What the tests of the client and of the examples share."""
+
+import os
+import subprocess
+import sys
+from decimal import Decimal
+
+from paylatch import Intent
+from paylatch._device_key import DeviceKey
+from paylatch_services.sandbox.client import SandboxClient
+from tests.system.api import ok
+
+
+def invoice(intent_id, amount="45.00", **more):
+    fields = {"payee": "nord", "currency": "EUR", "reference": intent_id, **more}
+    return Intent(intent_id, amount=Decimal(amount), **fields)
+
+
+def bank_of(stack):
+    return SandboxClient(stack.bank_url, stack.bank_secret)
+
+
+def paid(stack, account):
+    """By the bank's own record: each transfer's intent ID and amount."""
+    with bank_of(stack) as bank:
+        return sorted((each.intent_id, each.amount_minor) for each in account.transfers(bank))
+
+
+def topic_prefix(stack):
+    return stack._env["PAYLATCH_TOPIC_PREFIX"]
+
+
+def add_signing_key(account, path):
+    """Saves a new key of the agent `ops` at `path`, and returns its ID."""
+    key = DeviceKey.generate()
+    key.save(path)
+    return ok(account.owner.post("/v1/agents/ops/keys", {"public_key": key.public_key}))["key_id"]
+
+
+def run_as_agent(stack, account, *arguments):
+    env = {
+        **os.environ,
+        "PAYLATCH_URL": stack.url,
+        "PAYLATCH_TOKEN": account.agent.token,
+        "PAYLATCH_KAFKA": stack.kafka,
+        "PAYLATCH_TOPIC_PREFIX": topic_prefix(stack),
+    }
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=90, check=False)
