@@ -2,11 +2,12 @@ import io
 
 import fastavro
 import pytest
-from fastavro.utils import generate_one
+from fastavro.read import SchemaResolutionError
 
 from paylatch_schemas import avro
 
 ALERT = {"event_id": "a", "kind": "k", "at": 0, "observed": 1, "threshold": 1, "window_s": 1}
+PRIMITIVES = {"null": None, "boolean": True, "int": 1, "long": 1, "double": 0.5, "string": "a"}
 
 # Consumers hold these. A change to a schema is a new file, and a new line here.
 RELEASED = {
@@ -15,6 +16,8 @@ RELEASED = {
     ("attempt", 1): "9a277637aab66cd4",
     ("callback", 1): "b6f2391438df82e5",
     ("decision", 1): "e5bb1ce212f7a855",
+    ("intent", 1): "db01adeeef80a127",
+    ("result", 1): "15d562d692bc34df",
     ("run", 1): "873f163cd62fa62b",
     ("settlement", 1): "ddb20e66577a0f5d",
 }
@@ -22,15 +25,70 @@ RELEASED = {
 
 def test_released_schemas_never_change():
     found = {(each.subject, each.version): each.fingerprint.hex() for each in avro.releases()}
-    assert found.items() >= RELEASED.items()
+    assert found == RELEASED
+
+
+def samples(schema):
+    """Values that between them take every branch of every union, and every symbol."""
+    match schema:
+        case list(branches):
+            return [value for branch in branches for value in samples(branch)]
+        case {"type": "record", "fields": fields}:
+            choices = {field["name"]: samples(field["type"]) for field in fields}
+            first = {name: values[0] for name, values in choices.items()}
+            return [first | {name: value} for name, values in choices.items() for value in values]
+        case {"type": "enum", "symbols": symbols}:
+            return symbols
+        case {"type": "array", "items": items}:
+            return [samples(items)]
+        case {"type": primitive}:
+            return samples(primitive)
+    return [PRIMITIVES[schema]]
+
+
+def read_all(writer, reader):
+    for record in samples(writer):
+        body = io.BytesIO()
+        fastavro.schemaless_writer(body, writer, record)
+        fastavro.schemaless_reader(io.BytesIO(body.getvalue()), writer, reader)
 
 
 @pytest.mark.parametrize("release", avro.releases(), ids=lambda r: f"{r.subject}-{r.version}")
-def test_the_latest_schema_reads_every_released_version(release):
+def test_every_schema_reads_all_its_released_versions(release):
+    for earlier in avro.releases():
+        if earlier.subject == release.subject and earlier.version <= release.version:
+            read_all(earlier.schema, release.schema)
+
     body = io.BytesIO()
-    fastavro.schemaless_writer(body, release.parsed, generate_one(release.parsed))
+    fastavro.schemaless_writer(body, release.parsed, samples(release.schema)[0])
     record = avro.decode(release.subject, avro.MARKER + release.fingerprint + body.getvalue())
     assert list(record) == [f["name"] for f in avro.latest(release.subject).schema["fields"]]
+
+
+def next_result_schema(field):
+    schema = avro.latest("result").schema
+    others = [each for each in schema["fields"] if each["name"] != field["name"]]
+    return schema | {"fields": [*others, field]}
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        {"name": "added_without_default", "type": "string"},
+        {"name": "offset", "type": "int"},
+        {"name": "cause", "type": "string"},
+        {"name": "cause", "type": ["null", "long"]},
+        {"name": "outcome", "type": {"type": "enum", "name": "Outcome", "symbols": ["accepted"]}},
+    ],
+)
+def test_an_incompatible_next_version_would_be_caught(field):
+    with pytest.raises(SchemaResolutionError):
+        read_all(avro.latest("result").schema, next_result_schema(field))
+
+
+def test_a_new_field_with_a_default_would_pass():
+    added = {"name": "added", "type": ["null", "string"], "default": None}
+    read_all(avro.latest("result").schema, next_result_schema(added))
 
 
 def test_a_fee_needs_no_payment():

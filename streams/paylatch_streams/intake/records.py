@@ -2,6 +2,7 @@
 
 import base64
 import json
+from operator import methodcaller
 from typing import Final, Literal, NamedTuple
 
 from confluent_kafka import Message
@@ -17,6 +18,10 @@ from paylatch_schemas.documents.strict_json import MAX_BYTES, BadJson, read_json
 from paylatch_schemas.identifiers import agent_credential
 
 Cause = Literal["too_large", "unreadable", "invalid_input", "unsigned", "unauthenticated"]
+
+# For a header name that is not UTF-8, the client returns a broken list with an error still set.
+# Called this way, Python always notices and raises SystemError; an optimised direct call does not.
+_HEADERS_OF: Final = methodcaller("headers")
 
 
 class AddressedIntent(IntentDocument):
@@ -70,7 +75,7 @@ def read_record(record: Message) -> SignedIntent:
     try:
         key_id = _header(record, "key-id").decode()
         signature = base64.b64decode(_header(record, "signature"), validate=True)
-    except (ValueError, SystemError):  # The client raises the latter for a name that is not UTF-8.
+    except (ValueError, SystemError):
         raise Rejected("unsigned") from None
     return SignedIntent(intent, agent_credential(intent.agent, key_id), value, signature)
 
@@ -87,9 +92,7 @@ def _json_form(value: bytes) -> bytes:
 
 
 def _header(record: Message, name: str) -> bytes:
-    headers = record.headers() or []
-    pairs = headers.items() if isinstance(headers, dict) else headers
-    match [value for key, value in pairs if key == name]:
+    match [value for key, value in _HEADERS_OF(record) or () if key == name]:
         case [bytes(value)] if value:
             return value
     raise ValueError(f"there must be exactly one {name} header")
