@@ -1,0 +1,216 @@
+"""Who may use each route and tool, and a valid request for it. A new one needs a row here."""
+
+import secrets
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tests.system.api import Device, ok
+from tests.system.world import AGENT, NARROW_ROLES, PAYEE_DETAILS, ROOMY_POLICY, remove_webhooks
+
+OWNER = "owner"
+READERS = "owner auditor"
+ANY_TOKEN = " ".join(("operator", "owner", "agent", *NARROW_ROLES))
+PUBLIC = "public"
+PROVIDER = "provider"
+
+SUMMARY = {"summary": "Done"}
+ELEVATED = {"level": "elevated"}
+CAPS = {"caps": [{"currency": "EUR", "daily": "900000.00"}]}
+
+
+class Call:
+    def __init__(self, *ids, body=None, shows=None, **query):
+        """`ids` fill the path in order. `shows` is in the answer to whoever is allowed."""
+        self.ids, self.body, self.shows, self.query = ids, body, shows, query
+
+
+class Row(NamedTuple):
+    who: str
+    call: Callable = lambda _: Call()  # Given a World. It makes what the request is about.
+    strangers: int | None = None  # Answers the same role elsewhere. None: as a success would.
+    undo: Callable = lambda _: None
+
+
+def about(who, make, body=None, **query):
+    """A request about one thing, which nobody else can find."""
+    return Row(who, lambda w: Call(make(w), body=body, **query), strangers=404)
+
+
+def listing(who, make):
+    return Row(who, lambda w: Call(shows=make(w)))
+
+
+def put(who, make_body, **more):
+    return Row(who, lambda w: Call(w.name(), body=make_body(w)), **more)
+
+
+def post(who, make_body, **more):
+    return Row(who, lambda w: Call(body=make_body(w)), **more)
+
+
+def _agent(_):
+    return AGENT
+
+
+def _spare_agent(w):
+    return w.spare_agent()
+
+
+def _waiting(w):
+    return w.waiting()
+
+
+def _opening(w):
+    return {"id": f"new-{secrets.token_hex(4)}", "timezone": "UTC", **w.funding}
+
+
+def _recovery(w):
+    return Call(w.account.id, name := w.name(), body=Device(name).enrolment)
+
+
+def _enrolment(w):
+    return Call(name := w.name(), body=w.endorsed(Device(name)))
+
+
+def _approval(w):
+    return Call(intent_id := w.waiting(), body=w.account.signed(intent_id, "reject"))
+
+
+def _task(w):
+    return {"id": w.name(), "context": w.context()}
+
+
+ROUTES = {
+    "GET /healthz": Row(PUBLIC),
+    "GET /readyz": Row(PUBLIC),
+    "GET /metrics": Row(PUBLIC),
+    "GET /v1/schemas": Row(ANY_TOKEN),
+    "GET /v1/whoami": Row(ANY_TOKEN),
+    "GET /v1/alerts": Row(f"operator {READERS}"),
+    "POST /v1/rails/{rail}/callbacks": Row(
+        PROVIDER, lambda w: Call("sandbox", body=w.returned()[1])
+    ),
+    # Accounts
+    "POST /v1/accounts": post("operator", _opening),
+    "PUT /v1/accounts/{id}/funding": Row(
+        "operator",
+        lambda w: Call(w.account.id, body=w.funding),
+        undo=lambda w: ok(w.operator.put(f"/v1/accounts/{w.account.id}/funding", w.funding)),
+    ),
+    "POST /v1/accounts/{id}/token": Row(
+        "operator", lambda w: Call(w.account.id), undo=lambda w: w.replace_owner()
+    ),
+    "PUT /v1/accounts/{id}/approvers/{approver}": Row("operator", _recovery),
+    "GET /v1/account": listing(READERS, lambda w: w.account.id),
+    "GET /v1/account/budget": Row(READERS),
+    "PUT /v1/account/caps": post(
+        OWNER, lambda _: CAPS, undo=lambda w: ok(w.owner.put("/v1/account/caps", {"caps": []}))
+    ),
+    "POST /v1/account/pause": Row(OWNER, undo=lambda w: ok(w.owner.post("/v1/account/resume"))),
+    "POST /v1/account/resume": Row(OWNER),
+    "GET /v1/audit": listing(READERS, _waiting),
+    # Tokens
+    "POST /v1/tokens": post(OWNER, lambda w: {"id": w.name(), "role": "auditor"}),
+    "GET /v1/tokens": listing(READERS, lambda w: w.token()),
+    "POST /v1/tokens/{id}/rotate": about(OWNER, lambda w: w.token()),
+    "POST /v1/tokens/{id}/revoke": about(OWNER, lambda w: w.token()),
+    # Agents
+    "POST /v1/agents": post(OWNER, lambda w: {"id": w.name(), "policy": ROOMY_POLICY}),
+    "GET /v1/agents": listing(READERS, _agent),
+    "GET /v1/agents/{id}": about(f"{READERS} agent", _agent),
+    "GET /v1/agents/{id}/budget": about(f"{READERS} agent", _agent),
+    "GET /v1/agents/{id}/policy": about(f"{READERS} agent", _agent),
+    "PUT /v1/agents/{id}/policy": about(OWNER, _spare_agent, ROOMY_POLICY),
+    "POST /v1/agents/{id}/backtest": about(READERS, _agent, ROOMY_POLICY),
+    "POST /v1/agents/{id}/pause": about(OWNER, _spare_agent),
+    "POST /v1/agents/{id}/resume": about(OWNER, _agent),
+    "PUT /v1/agents/{id}/risk": about("owner monitor", _spare_agent, ELEVATED),
+    "POST /v1/agents/{id}/keys": about(OWNER, _agent, {}),
+    "GET /v1/agents/{id}/keys": about(READERS, _agent),
+    "POST /v1/agents/{id}/keys/{key_id}/rotate": Row(
+        OWNER, lambda w: Call(AGENT, w.key()["key_id"]), strangers=404
+    ),
+    "POST /v1/agents/{id}/keys/{key_id}/revoke": Row(
+        OWNER, lambda w: Call(AGENT, w.key()["key_id"]), strangers=404
+    ),
+    # Payees and charges
+    "PUT /v1/payees/{id}": put(OWNER, lambda _: PAYEE_DETAILS),
+    "GET /v1/payees": listing(READERS, lambda w: w.payee()),
+    "GET /v1/payees/{id}": about(READERS, lambda w: w.payee()),
+    "PUT /v1/payees/{id}/risk": about("owner monitor", lambda w: w.payee(), ELEVATED),
+    "PUT /v1/charges/{id}": put("owner reporter", lambda w: w.charge_details()),
+    "GET /v1/charges": listing(READERS, lambda w: w.charge()),
+    "GET /v1/charges/{id}": about(READERS, lambda w: w.charge()),
+    # Approvers. One account's endorsement is worth nothing in another.
+    "PUT /v1/approvers/{id}": Row(OWNER, _enrolment, strangers=422),
+    "GET /v1/approvers": listing(READERS, lambda w: w.approver()),
+    "GET /v1/approvers/{id}/statement": Row(
+        "owner approver", lambda w: Call(w.name(), public_key=Device("new").public_key)
+    ),
+    "POST /v1/approvers/{id}/revoke": about(OWNER, lambda w: w.approver()),
+    # Payments
+    "POST /v1/payments": post("agent", lambda w: w.intent()),
+    "POST /v1/payments/dry-run": Row(
+        "owner agent", lambda w: Call(body=w.intent(), agent=AGENT), strangers=404
+    ),
+    "GET /v1/payments": listing(f"{READERS} agent approver", _waiting),
+    "GET /v1/payments/{intent_id}": about(f"{READERS} agent approver", _waiting),
+    "GET /v1/payments/{intent_id}/explain": about(f"{READERS} agent", _waiting),
+    "GET /v1/payments/{intent_id}/entries": about(READERS, _waiting),
+    "POST /v1/payments/{intent_id}/cancel": about("owner agent", _waiting),
+    "GET /v1/payments/{intent_id}/statement": about("owner approver", _waiting, verdict="approve"),
+    "POST /v1/payments/{intent_id}/approvals": Row("owner approver", _approval, strangers=404),
+    # Cases
+    "GET /v1/cases": listing(READERS, lambda w: w.case()),
+    "GET /v1/cases/{id}": about(READERS, lambda w: w.case()),
+    "POST /v1/cases/{id}/assign": about(OWNER, lambda w: w.case(), {"owner": "Dana"}),
+    "GET /v1/cases/{id}/statement": about(OWNER, lambda w: w.case(), finding="not_paid"),
+    "POST /v1/cases/{id}/findings": Row(
+        OWNER, lambda w: Call(w.case(), body=w.finding()), strangers=404
+    ),
+    # Mandates and runs
+    "PUT /v1/mandates/{id}": put(OWNER, lambda w: w.mandate_terms(), strangers=422),
+    "GET /v1/mandates": listing(f"{READERS} agent", lambda w: w.mandate()),
+    "GET /v1/mandates/{id}": about(f"{READERS} agent", lambda w: w.mandate()),
+    "GET /v1/mandates/{id}/runs": about(f"{READERS} agent", lambda w: w.run()["mandate"]),
+    "POST /v1/mandates/{id}/suspend": about(OWNER, lambda w: w.mandate()),
+    "POST /v1/mandates/{id}/resume": about(OWNER, lambda w: w.suspended_mandate()),
+    "POST /v1/mandates/{id}/revoke": about(OWNER, lambda w: w.mandate()),
+    "POST /v1/signals": post(
+        "owner reporter", lambda w: {"id": w.name(), "name": "stock", "value": "in"}
+    ),
+    "GET /v1/runs": listing(f"{READERS} agent", lambda w: w.run()["id"]),
+    "GET /v1/runs/{id}": about(f"{READERS} agent", lambda w: w.run()["id"]),
+    "POST /v1/runs/{id}/confirm": about(OWNER, lambda w: w.run(confirm=True)["id"]),
+    "POST /v1/runs/{id}/skip": about(OWNER, lambda w: w.run()["id"]),
+    # The context gate. A context is the account's, so any of its agents may start from it.
+    "PUT /v1/contexts/{id}": put("owner reporter", lambda _: {"fields": {"page": "one"}}),
+    "GET /v1/contexts/{id}": about(READERS, lambda w: w.context()),
+    "POST /v1/tasks": post("agent", lambda w: {**_task(w), "supersedes": w.task()}, strangers=404),
+    "GET /v1/tasks": listing(f"{READERS} agent", lambda w: w.task()),
+    "GET /v1/tasks/{id}": about(f"{READERS} agent", lambda w: w.task()),
+    "POST /v1/tasks/{id}/result": about("agent", lambda w: w.task(), SUMMARY),
+    "POST /v1/tasks/{id}/withdraw": about("owner agent", lambda w: w.task()),
+    "GET /v1/inbox": listing(READERS, lambda w: w.advisory()),
+    "POST /v1/inbox/{id}/accept": about(OWNER, lambda w: w.advisory()),
+    "POST /v1/inbox/{id}/dismiss": about(OWNER, lambda w: w.advisory()),
+    # Webhooks
+    "PUT /v1/webhooks/{id}": put(
+        OWNER, lambda w: {"url": w.closed_url}, undo=lambda w: remove_webhooks(w.owner)
+    ),
+    "GET /v1/webhooks": Row(
+        OWNER, lambda w: Call(shows=w.webhook()), undo=lambda w: remove_webhooks(w.owner)
+    ),
+    "POST /v1/webhooks/{id}/remove": about(OWNER, lambda w: w.webhook()),
+}
+
+TOOLS = {
+    "propose_payment": post("agent", lambda w: w.intent()),
+    "dry_run_payment": post("agent", lambda w: w.intent()),
+    "get_payment": post("agent", lambda w: {"intent_id": w.waiting()}, strangers=404),
+    "withdraw_payment": post("agent", lambda w: {"intent_id": w.waiting()}, strangers=404),
+    "get_budget": listing("agent", lambda _: PAYEE_DETAILS["name"]),
+    "list_open_runs": listing("agent", lambda w: w.run()["agent"]),
+    "start_task": post("agent", lambda w: {**_task(w), "supersedes": w.task()}, strangers=404),
+    "finish_task": post("agent", lambda w: {"id": w.task(), **SUMMARY}, strangers=404),
+}

@@ -1,0 +1,212 @@
+"""An account that can make one of everything, and a token of every role.
+
+Every name in it starts with `ours-`, so that a leak shows in any body.
+"""
+
+import itertools
+import json
+import socket
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from paylatch_services.rails.signing import webhook_for
+from paylatch_services.sandbox.client import SandboxClient
+from tests.system.api import POLICY, Account, Api, Device, ok
+
+NARROW_ROLES = ("reporter", "approver", "auditor", "monitor")
+AGENT, PAYEE = "ours-agent", "ours-payee"
+ROOMY_POLICY = {**POLICY, "daily": "900000.00", "monthly": "900000.00", "payees": [PAYEE]}
+PAYEE_DETAILS = {"name": "ours-name", "destinations": {"sandbox": "ours-address"}}
+
+
+def tokens_of(account):
+    """By role. Each has been used, since a first use is an entry in the journal."""
+    apis = {"owner": account.owner, "agent": account.agent}
+    apis |= {role: account.add_token(role) for role in NARROW_ROLES}
+    for api in apis.values():
+        ok(api.get("/v1/whoami"))
+    return apis
+
+
+@contextmanager
+def open_world(stack):
+    """Leaves nothing behind that would keep the stack busy."""
+    with socket.socket() as closed, SandboxClient(stack.bank_url, stack.bank_secret) as bank:
+        closed.bind(("127.0.0.1", 0))  # It never listens, and nobody else can.
+        world = World(stack, bank, f"http://127.0.0.1:{closed.getsockname()[1]}/hook")
+        try:
+            yield world
+        finally:
+            for mandate in world.owner.items("/v1/mandates"):
+                if mandate["status"] in ("active", "suspended"):
+                    ok(world.owner.post(f"/v1/mandates/{in_path(mandate['id'])}/revoke"))
+            remove_webhooks(world.owner)
+
+
+def remove_webhooks(owner):
+    for webhook in owner.items("/v1/webhooks"):
+        ok(owner.post(f"/v1/webhooks/{in_path(webhook['id'])}/remove"))
+
+
+def in_path(name):
+    return name.replace(".", "%2E")
+
+
+class World:
+    def __init__(self, stack, bank, closed_url):
+        self.account = Account(stack)
+        self.owner, self.operator = self.account.owner, self.account.operator
+        self.closed_url = closed_url
+        self.funding = {"funding": ok(self.owner.get("/v1/account"))["funding"]}
+        self._bank = bank
+        self._numbers = itertools.count()
+        ok(self.owner.put(f"/v1/payees/{PAYEE}", PAYEE_DETAILS))
+        self.agent = self.account.add_agent(AGENT, **ROOMY_POLICY)
+        ok(self.agent.get("/v1/whoami"))
+        self.callers = {
+            **tokens_of(self.account),
+            "operator": self.operator,
+            "agent": self.agent,
+            "another agent": self.account.agent,
+        }
+        self._case = None
+
+    def name(self):
+        return f"ours-{next(self._numbers):04}"
+
+    def _put(self, collection, body):
+        name = self.name()
+        ok(self.owner.put(f"/v1/{collection}/{name}", body))
+        return name
+
+    def payee(self):
+        return self._put("payees", PAYEE_DETAILS)
+
+    def spare_agent(self):
+        self.account.add_agent(name := self.name())
+        return name
+
+    def key(self):
+        return ok(self.owner.post(f"/v1/agents/{AGENT}/keys"))
+
+    def token(self):
+        return ok(self.owner.post("/v1/tokens", {"id": self.name(), "role": "auditor"}))["id"]
+
+    def revoked_agent(self):
+        key = self.key()
+        api = Api(self.account.url, key["token"])
+        ok(api.get("/v1/whoami"))
+        ok(self.owner.post(f"/v1/agents/{AGENT}/keys/{key['key_id']}/revoke"))
+        return api
+
+    def replace_owner(self):
+        """Returns the token that was the owner's."""
+        former = Api(self.account.url, self.owner.token)
+        self.owner.token = ok(self.operator.post(f"/v1/accounts/{self.account.id}/token"))["token"]
+        ok(self.owner.get("/v1/whoami"))
+        return former
+
+    def approver(self):
+        name = self.name()
+        path = f"/v1/accounts/{self.account.id}/approvers/{name}"
+        ok(self.operator.put(path, Device(name).enrolment))
+        return name
+
+    def endorsed(self, device):
+        path = f"/v1/approvers/{device.approver}/statement"
+        text = ok(self.owner.get(path, public_key=device.public_key))["statement"]
+        return {**device.enrolment, "endorsement": self.account.dana.sign(text)}
+
+    def intent(self, amount="120.00"):
+        name = self.name()
+        terms = {"payee": PAYEE, "amount": amount, "currency": "EUR", "reference": name}
+        return {"intent_id": name, **terms}
+
+    def waiting(self):
+        payment = ok(self.agent.post("/v1/payments", self.intent()))
+        assert payment["status"] == "awaiting_approval", payment
+        return payment["intent_id"]
+
+    def returned(self):
+        """A payment that the bank has undone, and the callback that says so."""
+        intent_id = ok(self.agent.post("/v1/payments", self.intent("1.00")))["intent_id"]
+        payment = self.agent.reaches(intent_id, "settled")
+        key = payment["attempts"][0]["key"]
+        self._bank.return_payment(key)
+        result = {"key": key, "status": "returned", "provider_ref": payment["provider_ref"]}
+        return intent_id, {**result, "amount_minor": 100, "currency": "EUR"}
+
+    def signature_of_bank(self, content):
+        message_id, at = self.name(), datetime.now(UTC)
+        return {
+            "webhook-id": message_id,
+            "webhook-timestamp": str(int(at.timestamp())),
+            "webhook-signature": webhook_for(self._bank.secret).sign(message_id, at, content),
+        }
+
+    def call_back(self, result):
+        content = json.dumps(result)
+        signed = {"content": content, "headers": self.signature_of_bank(content)}
+        return Api(self.account.url, "none").request(
+            "POST", "/v1/rails/sandbox/callbacks", **signed
+        )
+
+    def case(self):
+        """An open one; the same until it is closed."""
+        if self._case is None or not self.owner.get(f"/v1/cases/{self._case}").is_success:
+            intent_id, result = self.returned()
+            ok(self.call_back(result))
+            self._case = self.account.case(intent_id)["id"]
+        return self._case
+
+    def finding(self):
+        signed = self.account.signed_finding({"id": self.case()}, finding="not_paid")
+        return {**signed, "note": "ours-note"}
+
+    def charge_details(self):
+        return {"rail": "sandbox", "provider_ref": self.name(), "amount": "9", "currency": "EUR"}
+
+    def charge(self):
+        return self._put("charges", self.charge_details())
+
+    def mandate_terms(self, signal="never", **more):
+        return {
+            "agent": AGENT,
+            "purpose": "ours-purpose",
+            "payees": [PAYEE],
+            "currency": "EUR",
+            "per_run": "6.00",
+            "valid_until": "2099-01-01T00:00:00Z",
+            "when": {"signal": signal, "op": "eq", "value": "in"},
+            **more,
+        }
+
+    def mandate(self, **terms):
+        return self._put("mandates", self.mandate_terms(**terms))
+
+    def suspended_mandate(self):
+        ok(self.owner.post(f"/v1/mandates/{(name := self.mandate())}/suspend"))
+        return name
+
+    def run(self, **terms):
+        mandate = self.mandate(signal=(signal := self.name()), **terms)
+        ok(self.owner.post("/v1/signals", {"id": signal, "name": signal, "value": "in"}))
+        [run] = self.owner.items(f"/v1/mandates/{mandate}/runs")
+        return run
+
+    def context(self):
+        return self._put("contexts", {"fields": {"page": "ours-page"}})
+
+    def task(self, context=None):
+        task = {"id": self.name(), "context": context or self.context()}
+        return ok(self.agent.post("/v1/tasks", task))["id"]
+
+    def advisory(self):
+        task = self.task(context := self.context())
+        ok(self.owner.put(f"/v1/contexts/{context}", {"fields": {"page": "ours-other-page"}}))
+        result = ok(self.agent.post(f"/v1/tasks/{task}/result", {"summary": "ours-summary"}))
+        assert result["delivery"] == "advisory"
+        return task
+
+    def webhook(self):
+        return self._put("webhooks", {"url": self.closed_url})
