@@ -5,9 +5,11 @@ import base64
 import io
 import json
 from datetime import UTC, datetime, timedelta
+from unittest.mock import patch
 
 import fastavro
 from aiokafka import AIOKafkaProducer
+from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy as PlainBuilder
 from confluent_kafka import Consumer, Producer, TopicPartition
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
@@ -87,7 +89,11 @@ class Platform:
                     sent = await producer.send_and_wait(intents, value, None, 0, headers=headers)
                     self._places.append((sent.partition, sent.offset))
 
-        asyncio.run(send())
+        with (  # The compiled builder takes no subclass of str.
+            patch("aiokafka.producer.producer.DefaultRecordBatchBuilder", PlainBuilder),
+            patch("aiokafka.producer.message_accumulator.DefaultRecordBatchBuilder", PlainBuilder),
+        ):
+            asyncio.run(send())
 
     def flush(self):
         assert self._producer.flush(30) == 0
