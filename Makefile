@@ -38,6 +38,8 @@ lock: | $(UV)
 $(INSTALLED): requirements.lock pyproject.toml | $(BIN)/pip
 	@echo "Installing Paylatch and its pinned dependencies in .venv ..."
 	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.lock --editable .
+	@# Each role is a process, and must start quickly also where Python may not write bytecode.
+	@$(BIN)/python -m compileall -q schemas sdk streams infra services
 	@touch $@
 
 $(LOCK_TOOLS)/bin/uv: | $(BIN)/pip
