@@ -27,7 +27,7 @@ def paid(stack, account):
 
 
 def topic_prefix(stack):
-    return stack._env["PAYLATCH_TOPIC_PREFIX"]
+    return stack.topic_prefix
 
 
 def add_signing_key(account, path):

@@ -78,6 +78,10 @@ class DevStack:
         self._cleanup.close()
 
     @property
+    def topic_prefix(self) -> str:
+        return self._env.get("PAYLATCH_TOPIC_PREFIX") or "paylatch"
+
+    @property
     def pids(self) -> dict[str, int]:
         return self._supervisor.pids
 

@@ -10,7 +10,7 @@ from confluent_kafka import KafkaException, Message, Producer
 
 from paylatch_schemas.commands import Ping, Request, RequestWork
 from paylatch_schemas.identifiers import shard_of_tag
-from paylatch_streams.core.replies import Reply
+from paylatch_streams.core.replies import Refused, Reply
 from paylatch_streams.core.shard import Shard, tag_of_request
 from paylatch_streams.kafka.client import reply_partition
 from paylatch_streams.kafka.cluster import Cluster, offset_of
@@ -114,6 +114,14 @@ class Runner:
             )
             self._writer.set_aside(lane, record, str(cause))
             return
+        if crash := self._crashes.get((lane, offset_of(record))):
+            self._writer.set_aside(lane, record, crash)
+            # Without an answer its sender would repeat it, and crash the shard again.
+            detail = "The ledger failed on this request. Nothing changed; tell the operator."
+            self._queue_reply(
+                request, Reply(request.id, refused=Refused("conflict", "set_aside", detail))
+            )
+            return
         try:
             reply = self._shard.handle(request, now_ms)
         except StoreDamaged:
@@ -128,8 +136,6 @@ class Runner:
             self._queue_reply(request, reply)
 
     def _read(self, lane: Lane, record: Message) -> Request:
-        if self._crashes and (crash := self._crashes.get((lane, offset_of(record)))):
-            raise ValueError(crash)
         value = record.value() or b""
         if len(value) > MAX_REQUEST_BYTES:
             raise ValueError(f"the record is over {MAX_REQUEST_BYTES} bytes")
