@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from paylatch_schemas.attachment import Attachment
+from paylatch_schemas.books import StatementLine
 from paylatch_schemas.contexts import Situation, TaskTerms
 from paylatch_schemas.events import snake_case
 from paylatch_schemas.mandates import MandateTerms
@@ -148,6 +149,15 @@ class CloseCase(Ask, frozen=True):
     signed: Signed
 
 
+class ReconcileLine(Ask, frozen=True):
+    line: StatementLine
+    funding: Id | None = None  # Whose statement it is. Needed for a line unknown to us.
+
+
+class FlagMissing(Ask, frozen=True):
+    intent_id: Id
+
+
 class SetWebhook(Ask, frozen=True):
     webhook: Id
     terms: WebhookTerms
@@ -287,6 +297,8 @@ AccountCommand = (
     | RegisterCharge
     | AssignCase
     | CloseCase
+    | ReconcileLine
+    | FlagMissing
     | SetWebhook
     | RemoveWebhook
     | SetMandate

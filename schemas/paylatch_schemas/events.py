@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+from paylatch_schemas.books import LineOutcome, StatementLine
 from paylatch_schemas.contexts import Ruling, Situation, TaskTerms
 from paylatch_schemas.mandates import MandateTerms
 from paylatch_schemas.payments import (
@@ -140,6 +141,28 @@ class ChargeRegistered(Fact, frozen=True):
     provider_ref: str
     amount_minor: int
     currency: str
+
+
+class StrayLineFound(Fact, frozen=True):
+    """A statement's line with a key that the journal never gave. It is a case of its own."""
+
+    case: str
+    line: StatementLine
+    funding: str
+    postings: tuple[Posting, ...]
+    owner: str
+    due_at_ms: int
+
+
+class StrayCaseAssigned(Fact, frozen=True):
+    case: str
+    owner: str
+    due_at_ms: int
+
+
+class StrayCaseClosed(Fact, frozen=True):
+    case: str
+    signed: Signature
 
 
 class WebhookSet(Fact, frozen=True):
@@ -286,6 +309,15 @@ class PaymentCancelled(PaymentFact, frozen=True):
     denials: tuple[Check, ...] = ()  # What the gate objected to, if it was the gate.
 
 
+class PreparationRequested(PaymentFact, frozen=True):
+    order: Order
+
+
+class PaymentPrepared(PaymentFact, frozen=True):
+    key: str
+    prepared_id: str
+
+
 class SendPermitted(PaymentFact, frozen=True):
     """The gate passed. The amount is booked into `day` and its month."""
 
@@ -330,12 +362,34 @@ class PaymentReturned(PaymentFact, frozen=True):
     reason: str | None = None
 
 
+class StatementLineBooked(PaymentFact, frozen=True):
+    key: str
+    line: StatementLine
+    outcome: LineOutcome
+
+
+class MovementBooked(PaymentFact, frozen=True):
+    """What the bank moved beside the payment itself. It counts against no cap."""
+
+    kind: Literal["fee", "correction"]
+    currency: str
+    postings: tuple[Posting, ...]
+    booked_on: str
+
+
+class MissingAtBank(PaymentFact, frozen=True):
+    pass
+
+
 CaseCause = Literal[
     "unresolved",  # Not final after the rail's `case_after_s`.
     "manual_recovery",  # Nothing ran, and the policy lets only a person act on that.
     "late_fence",  # The rail said `cancelled` after it may have forgotten the key.
     "late_payment",  # Money moved after the ledger had been told that it had not.
     "paid_twice",
+    "amount_differs",  # A statement shows another amount than the payment's.
+    "missing_at_bank",  # A statement should list the payment, and does not.
+    "unknown_to_us",  # A statement has a key of this account that the journal does not.
     "conflicting_evidence",
     "returned",
 ]
@@ -391,6 +445,9 @@ AccountEvent = (
     | ApproverEnrolled
     | ApproverRevoked
     | ChargeRegistered
+    | StrayLineFound
+    | StrayCaseAssigned
+    | StrayCaseClosed
     | WebhookSet
     | WebhookRemoved
 )
@@ -418,6 +475,8 @@ PaymentEvent = (
     | ApprovalSigned
     | PaymentAuthorized
     | PaymentCancelled
+    | PreparationRequested
+    | PaymentPrepared
     | SendPermitted
     | EvidenceRecorded
     | OutcomeUnknown
@@ -426,6 +485,9 @@ PaymentEvent = (
     | PaymentSettled
     | PaymentFailed
     | PaymentReturned
+    | StatementLineBooked
+    | MovementBooked
+    | MissingAtBank
     | CaseOpened
     | CaseAssigned
     | CaseOverdue

@@ -14,6 +14,11 @@ class RailProfile(Record, frozen=True):
     timeout_ms: Count
     inquire_after_ms: Count
     case_after_ms: Count
+    prepares: bool = False
+    refunds: "RailProfile | None" = None  # Where money that goes back has other guarantees.
+
+    def for_order(self, *, is_refund: bool) -> "RailProfile":
+        return self.refunds if is_refund and self.refunds else self
 
 
 class Order(Record, frozen=True):
@@ -27,6 +32,9 @@ class Order(Record, frozen=True):
     destination: Label | None = None
     reference: Label | None = None
     refund_of: Label | None = None  # The provider's reference of the payment to undo.
+    payee_name: Label | None = None
+    prepared_id: Label | None = None  # What the rail called it when it was prepared.
+    is_reversal: bool = False  # With `refund_of`: the money comes in, rather than going out.
 
 
 Result = Literal[
@@ -35,6 +43,7 @@ Result = Literal[
     "pending",
     "returned",
     "cancelled",
+    "prepared",  # Ready to be sent, under the ID in `provider_ref`. Nothing has moved.
     "not_found",  # A lookup found nothing, which proves nothing.
     "not_run",  # This one request provably had no effect.
     "no_answer",  # A timeout, an error or an unreadable reply.
@@ -51,7 +60,7 @@ class Answer(Record, frozen=True):
     reason: Label | None = None
 
 
-Action = Literal["send", "inquire", "fence"]
+Action = Literal["prepare", "send", "inquire", "fence"]
 
 
 class Evidence(Record, frozen=True):
@@ -61,7 +70,7 @@ class Evidence(Record, frozen=True):
     was asked. A callback has none. A `timer` stands in for a report that never came.
     """
 
-    source: Action | Literal["callback", "timer"]
+    source: Action | Literal["callback", "statement", "timer"]
     rail: Id
     key: str
     answer: Answer

@@ -5,6 +5,7 @@ from typing import get_args
 import pytest
 
 from paylatch_schemas import commands as c
+from paylatch_schemas.books import StatementLine
 from paylatch_schemas.contexts import Situation, TaskTerms
 from paylatch_schemas.mandates import MandateTerms, Once
 from paylatch_schemas.settling import Answer, Evidence
@@ -214,6 +215,8 @@ def test_each_command_is_open_to_its_roles_and_no_others():
         c.CloseCase("case-1", ANNA.sign("")): {"owner"},
         c.SetWebhook("hook", WebhookTerms(("runs",), "nonce")): {"owner"},
         c.RemoveWebhook("hook"): {"owner"},
+        c.ReconcileLine(StatementLine("debit", 100, "EUR", "2026-03-10")): {"owner"},
+        c.FlagMissing("a"): {"owner"},
         c.SetMandate("coffee", MandateTerms("ops", ("nord",), "EUR", 600, 2, Once(1))): {"owner"},
         c.SuspendMandate("coffee"): {"owner"},
         c.ResumeMandate("coffee"): {"owner"},

@@ -36,7 +36,9 @@ def state(ledger):
 def test_a_success_settles_with_balanced_postings(ledger):
     job = ledger.work("send", "succeeded", provider_ref="ref-1")
 
-    assert job.order == Order(job.order.key, "a", 40_00, "EUR", "acme-current", "nord-iban", "088")
+    assert job.order == Order(
+        job.order.key, "a", 40_00, "EUR", "acme-current", "nord-iban", "088", payee_name="Nord"
+    )
     assert (state(ledger), ledger.payment("a").provider_ref) == (("settled", HELD, None), "ref-1")
     postings = ledger.entries[-1].events[-1].postings
     assert postings == (Posting("payee:nord", 40_00), Posting("funding:main", -40_00))

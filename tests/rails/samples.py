@@ -4,10 +4,13 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 
+from msgspec.structs import replace
+
 from paylatch_schemas.identifiers import provider_key
 from paylatch_schemas.settling import Answer, Order
 from paylatch_schemas.times import MAX_MS
-from paylatch_services.rails import Rail, RailConfig, open_rail
+from paylatch_services.rails import Rail
+from paylatch_services.rails.http import HttpSettings
 
 SECRET = "whsec_c2FuZGJveC1zZWNyZXQtZm9yLXRlc3Rz"
 NO_DEADLINE = MAX_MS
@@ -24,7 +27,7 @@ KEY = ORDER.key
 
 def rail_at(url: str, name: str = "bank", **fields: object) -> Rail:
     defaults = {"kind": "http", "url": url, "secret": SECRET, "can_cancel": True}
-    return open_rail(name, RailConfig.model_validate(defaults | fields))
+    return HttpSettings.model_validate(defaults | fields).open(name)
 
 
 def call(rail: Rail, request: Callable[[Rail], Awaitable[Answer]]) -> Answer:
@@ -42,11 +45,11 @@ def send(rail: Rail, order: Order = ORDER, not_after_ms: int = NO_DEADLINE) -> A
 
 
 def inquire(rail: Rail, key: str = KEY) -> Answer:
-    return call(rail, lambda rail: rail.inquire(key))
+    return call(rail, lambda rail: rail.inquire(replace(ORDER, key=key)))
 
 
 def fence(rail: Rail, key: str = KEY) -> Answer:
-    return call(rail, lambda rail: rail.fence(key))
+    return call(rail, lambda rail: rail.fence(replace(ORDER, key=key)))
 
 
 def wait_until(condition: Callable[[], object]) -> None:

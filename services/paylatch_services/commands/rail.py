@@ -17,6 +17,7 @@ from paylatch_services.proving.rail_check.probe import Probe, Terms, UsedKey
 from paylatch_services.proving.rail_check.report import Report
 from paylatch_services.proving.rail_check.survey import MOST_SENDS, MOST_SENDS_FOR_WAIT, survey
 from paylatch_services.rails import load_rails
+from paylatch_services.rails.http import HttpSettings
 
 app = typer.Typer()
 
@@ -58,6 +59,8 @@ def check(
         raise PaylatchError(str(error).replace("\n", " | ")) from None
     if rail not in rails:
         raise PaylatchError(f"{rails_file} has no rail {rail!r}. It has: {', '.join(rails)}.")
+    if not isinstance(settings := rails[rail], HttpSettings):
+        raise PaylatchError(f"{rail!r} is not an HTTP rail. Try `paylatch rail try`.")
     for option, text in (("--source", source), ("--destination", destination)):
         if not (text.strip() and text.isprintable()):
             raise typer.BadParameter("give one line of text", param_hint=option)
@@ -65,13 +68,13 @@ def check(
     output.remark(
         f"This sends up to {sends} real payments of {each} (one of them a minor unit more), "
         f"at most {format_money(sends * amount_minor + 1, currency)} in all, "
-        f"from {source} to {destination} through {rails[rail].url}. "
+        f"from {source} to {destination} through {settings.url}. "
         "No policy applies and no journal records them."
     )
     if not (yes or _agrees()):
         raise PaylatchError("Nothing was sent.")
 
-    probe = Probe(rail, rails[rail], Terms(source, destination, amount_minor, currency), patience)
+    probe = Probe(rail, settings, Terms(source, destination, amount_minor, currency), patience)
     try:
         report = asyncio.run(survey(probe, wait))
     except KeyboardInterrupt:

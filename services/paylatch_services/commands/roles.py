@@ -44,12 +44,12 @@ def stop_on_signal() -> threading.Event:
 
 
 def _open_rails(settings: Settings) -> "dict[str, Rail]":
-    from paylatch_services.rails import load_rails, open_rail
+    from paylatch_services.rails import load_rails
 
     if settings.rails is None:
         raise Misconfigured("set PAYLATCH_RAILS to the path of the rails file")
     try:
-        return {name: open_rail(name, rail) for name, rail in load_rails(settings.rails).items()}
+        return {name: rail.open(name) for name, rail in load_rails(settings.rails).items()}
     except (ValueError, OSError) as error:
         raise Misconfigured(str(error)) from None
 

@@ -4,7 +4,7 @@ import hmac
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import Final
+from typing import Final, Literal
 
 from paylatch_schemas import commands
 from paylatch_schemas.attachment import Attachment
@@ -74,6 +74,19 @@ class Backend:
     def check_rail(self, name: str, field: str) -> None:
         if self.rails and name not in self.rails:
             raise invalid(field, f"the rails file has no {name!r}; {suggest(name, self.rails)}")
+
+    def spelled_for(
+        self, rail: str, what: Literal["source", "destination"], text: str, field: str
+    ) -> str:
+        """An address as its rail spells it. That of a rail unknown here is taken as it is."""
+        if (adapter := self.rails.get(rail)) is None:
+            return text
+        try:
+            return (
+                adapter.check_source(text) if what == "source" else adapter.check_destination(text)
+            )
+        except ValueError as error:
+            raise invalid(field, str(error)) from None
 
     async def recognise(self, token: str) -> Principal:
         """Enough for a write, which the ledger checks again. A read also needs `confirm`."""

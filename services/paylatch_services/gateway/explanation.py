@@ -26,6 +26,7 @@ _WITNESS: Final = {
     "inquire": "An inquiry",
     "fence": "A request to cancel",
     "callback": "A signed callback",
+    "statement": "The bank's statement",
     "timer": "Waiting for the settler's report",
 }
 _SAID: Final[Mapping[Result, str]] = {

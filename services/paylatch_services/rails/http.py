@@ -1,17 +1,20 @@
 """The HTTP rail: a platform's own payout service."""
 
 import asyncio
+import base64
+import re
+import secrets
 from collections.abc import Mapping
-from typing import Final
+from typing import Final, Literal
 
 import aiohttp
 import msgspec
+from pydantic import Field, SecretStr, field_validator
 from standardwebhooks import WebhookVerificationError
 
-from paylatch_schemas.settling import Action, Answer, Order
+from paylatch_schemas.settling import Action, Answer, Order, RailProfile
 from paylatch_schemas.times import format_time
-from paylatch_services.rails.config import RailConfig
-from paylatch_services.rails.rail import ForgedCallback, UnreadableCallback
+from paylatch_services.rails.rail import ForgedCallback, Rail, UnreadableCallback
 from paylatch_services.rails.replies import (
     MAX_REPLY_BYTES,
     UnreadableResult,
@@ -19,6 +22,7 @@ from paylatch_services.rails.replies import (
     translate_reply,
     translate_unreachable,
 )
+from paylatch_services.rails.settings import Address, RailSettings, Seconds, Secret, to_milliseconds
 from paylatch_services.rails.signing import webhook_for
 
 # Below the idle limit of common servers (gunicorn's is 2 s). A send on a connection that the
@@ -26,10 +30,61 @@ from paylatch_services.rails.signing import webhook_for
 _KEEP_ALIVE_S: Final = 1.0
 # Connecting gives up before the whole call does, because only that shows that nothing ran.
 _CONNECT_SHARE_OF_TIMEOUT: Final = 0.5
+_SENT_FIELDS: Final = (
+    "key",
+    "intent_id",
+    "amount_minor",
+    "currency",
+    "source",
+    "destination",
+    "reference",
+    "refund_of",
+)
+_RETENTION_NEEDED: Final = (
+    "'can_cancel' needs 'key_retention_s', because a service that has forgotten a paid key would "
+    "call it cancelled; give the seconds for which it remembers a key, or 0 if it does not "
+    "deduplicate and its lookups and cancels last for ever"
+)
 
 
-class HttpRail:
-    def __init__(self, name: str, config: RailConfig) -> None:
+class HttpSettings(RailSettings):
+    """A guarantee that is not declared is not relied on."""
+
+    kind: Literal["http"]
+    url: Address
+    secret: Secret = Field(
+        description="give the service's secret, whsec_ and base64, with no spaces"
+    )
+    key_retention_s: Seconds = Field(
+        0, description="give seconds, such as 86400, or 0 if the service does not deduplicate"
+    )
+    can_cancel: bool = Field(False, description="give true or false")
+
+    @field_validator("secret")
+    @classmethod
+    def _fits_a_header(cls, secret: SecretStr) -> SecretStr:
+        if not re.fullmatch(r"[!-~]+", secret.get_secret_value().removeprefix("whsec_")):
+            raise ValueError("not fit for a header")
+        return secret
+
+    def omission(self) -> tuple[str, str] | None:
+        # Left out, it would mean that a cancel can be believed for ever, which is the unsafe side.
+        if self.can_cancel and "key_retention_s" not in self.model_fields_set:
+            return "can_cancel", _RETENTION_NEEDED
+        return None
+
+    def profile(self, name: str) -> RailProfile:
+        retention_ms = to_milliseconds(self.key_retention_s)
+        return msgspec.structs.replace(
+            super().profile(name), key_retention_ms=retention_ms, can_fence=self.can_cancel
+        )
+
+    def open(self, name: str) -> "HttpRail":
+        return HttpRail(name, self)
+
+
+class HttpRail(Rail):
+    def __init__(self, name: str, config: HttpSettings) -> None:
         self.profile = config.profile(name)
         self._config = config
         self._webhook = webhook_for(config.secret.get_secret_value())
@@ -39,14 +94,21 @@ class HttpRail:
         headers, body = encode_send(order, not_after_ms)
         return await self._call("send", order.key, "POST", "/payments", headers, body)
 
-    async def inquire(self, key: str) -> Answer:
+    async def inquire(self, order: Order) -> Answer:
+        return await self._look_up(order.key)
+
+    async def probe(self) -> Answer:
+        """Asks about a made-up key, so that no real payment tests a failing rail."""
+        return await self._look_up(base64.b32encode(secrets.token_bytes(20)).decode())
+
+    async def _look_up(self, key: str) -> Answer:
         headers = {"Cache-Control": "no-cache"}
         return await self._call("inquire", key, "GET", f"/payments/{key}", headers)
 
-    async def fence(self, key: str) -> Answer:
+    async def fence(self, order: Order) -> Answer:
         if not self.profile.can_fence:
-            return Answer("no_answer", reason="this rail cannot cancel")
-        return await self._call("fence", key, "POST", f"/payments/{key}/cancel", {})
+            return await super().fence(order)
+        return await self._call("fence", order.key, "POST", f"/payments/{order.key}/cancel", {})
 
     def read_callback(self, headers: Mapping[str, str], body: bytes) -> tuple[str, Answer]:
         try:
@@ -121,7 +183,7 @@ def encode_send(order: Order, not_after_ms: int) -> tuple[dict[str, str], bytes]
         "Paylatch-Not-After": format_time(not_after_ms),
     }
     # As a dict, so that absent fields are sent as null.
-    body = msgspec.json.encode(msgspec.structs.asdict(order))
+    body = msgspec.json.encode({name: getattr(order, name) for name in _SENT_FIELDS})
     return headers, body
 
 

@@ -1,7 +1,8 @@
-"""What every kind of rail offers."""
+"""What every kind of rail offers. A package that adds a kind builds on these names."""
 
-from collections.abc import Mapping
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Mapping
+from typing import ClassVar
 
 from paylatch_schemas.settling import Answer, Order, RailProfile
 
@@ -14,22 +15,52 @@ class UnreadableCallback(Exception):
     """A callback is properly signed, but holds no result."""
 
 
-class Rail(Protocol):
-    """An adapter translates and the ledger judges. Each call is one request, never retried."""
+class Rail(ABC):
+    """An adapter translates and the ledger judges. No request that can move money is retried."""
 
-    @property
-    def profile(self) -> RailProfile: ...
+    profile: RailProfile
+    callback_receipt: ClassVar[str | None] = None  # The exact answer that a provider insists on.
 
+    @abstractmethod
     async def send(self, order: Order, not_after_ms: int) -> Answer:
         """Asks the provider to pay. `not_run` means that this request provably had no effect."""
 
-    async def inquire(self, key: str) -> Answer:
-        """Asks what became of a key."""
+    @abstractmethod
+    async def inquire(self, order: Order) -> Answer:
+        """Asks what became of an order."""
 
-    async def fence(self, key: str) -> Answer:
-        """Asks the provider never to run a key, or to say that it already has."""
+    @abstractmethod
+    async def probe(self) -> Answer:
+        """A harmless call. Any result but `no_answer` shows that the provider is there."""
 
-    def read_callback(self, headers: Mapping[str, str], body: bytes) -> tuple[str, Answer]:
-        """Returns the key and its answer, or raises ForgedCallback or UnreadableCallback."""
+    async def prepare(self, order: Order) -> Answer:
+        """Where `profile.prepares`: has the provider name the order, without moving money."""
+        return Answer("no_answer", reason="this rail prepares nothing")
 
-    async def close(self) -> None: ...
+    async def fence(self, order: Order) -> Answer:
+        """Where `profile.can_fence`: has the provider never run it, or say that it has."""
+        return Answer("no_answer", reason="this rail cannot cancel")
+
+    def read_callback(self, headers: Mapping[str, str], body: bytes) -> tuple[str, Answer] | None:
+        """A key and its answer, or None if it is genuine but not about a payment of ours."""
+        raise ForgedCallback("This rail takes no callbacks.")
+
+    async def news(self) -> AsyncIterator[tuple[str, Answer]]:
+        """What the provider has left for us to fetch. Each is journaled before the next is asked
+        for, and repeats are harmless.
+        """
+        nothing: tuple[tuple[str, Answer], ...] = ()
+        for each in nothing:
+            yield each
+
+    def check_source(self, source: str) -> str:
+        """A funding source in the rail's own spelling. Raises ValueError with the fix."""
+        return source
+
+    def check_destination(self, address: str) -> str:
+        """A payee's address in the rail's own spelling. Raises ValueError with the fix."""
+        return address
+
+    async def close(self) -> None:
+        """Releases its connections."""
+        return

@@ -16,7 +16,7 @@ from aiohttp import web
 from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from paylatch_services.rails.config import Seconds, to_milliseconds
+from paylatch_services.rails.settings import Seconds, to_milliseconds
 from paylatch_services.sandbox.bank import Bank
 from paylatch_services.sandbox.books import KEEPS_KEYS, BankRules, Payment
 from paylatch_services.sandbox.callbacks import Callbacks

@@ -43,7 +43,7 @@ class Breaker:
             self._failures += 1
             if self.state != "open" and self._failures >= FAILURES_TO_OPEN:
                 self._open(now_ms)
-        elif answer.result == "not_found" or action == "fence":
+        elif answer.result == "not_found" or action in ("prepare", "fence"):
             # A rail that fails every send can still give these, so they reset nothing.
             self._begin_trial(now_ms)
         else:

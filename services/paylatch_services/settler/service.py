@@ -1,8 +1,6 @@
 """Runs the dispatcher's decisions against the ledger and the rails."""
 
 import asyncio
-import base64
-import secrets
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from contextlib import suppress
@@ -11,6 +9,7 @@ from typing import Final
 import structlog
 
 from paylatch_schemas.commands import Caller, ReportEvidence, RequestWork
+from paylatch_schemas.identifiers import shard_of_tag, tag_of_provider_key
 from paylatch_schemas.settling import Answer, Evidence, Job
 from paylatch_services.rails.rail import Rail
 from paylatch_services.settler.dispatcher import Dispatcher
@@ -52,6 +51,7 @@ class _Settler:
                     loops.create_task(self._serve_shard(shard))
                 for name in self._rails:
                     loops.create_task(self._watch_rail(name))
+                    loops.create_task(self._fetch_news(name))
         finally:
             # Jobs are outside the group: cancelling a send would turn it into an `unknown`.
             await asyncio.gather(*self._in_flight, return_exceptions=True)
@@ -136,9 +136,24 @@ class _Settler:
                 logged_state = breaker.state
                 log.warning("breaker_changed", rail=name, state=logged_state)
             if breaker.start_probe(_monotonic_ms()):
-                answer = await _call_safely(self._rails[name], _probe)
+                answer = await _call_safely(self._rails[name], lambda rail: rail.probe())
                 breaker.record_probe(answer, _monotonic_ms())
             await _wait_for(self._stop, _PROBE_CHECK_S)
+
+    async def _fetch_news(self, name: str) -> None:
+        rail = self._rails[name]
+        while not self._stop.is_set():
+            try:
+                async for key, answer in rail.news():
+                    if (tag := tag_of_provider_key(key)) is not None:
+                        report = ReportEvidence(Evidence("callback", name, key, answer))
+                        shard = shard_of_tag(tag, self._ledger.shards)
+                        await self._ledger.ask(shard, Caller("rail", name), report)
+                    if self._stop.is_set():
+                        return
+            except Exception as error:  # The rail offers the same news again next time.
+                log.warning("news_failed", rail=name, error=type(error).__name__)
+            await _wait_for(self._stop, max(_PROBE_CHECK_S, rail.profile.inquire_after_ms / 1000))
 
     def _spawn(self, work: Coroutine[None, None, None]) -> None:
         task = asyncio.create_task(work)
@@ -148,17 +163,14 @@ class _Settler:
 
 def _call(rail: Rail, job: Job) -> Awaitable[Answer]:
     match job.action:
+        case "prepare":
+            return rail.prepare(job.order)
         case "send":
             return rail.send(job.order, job.not_after_ms)
         case "inquire":
-            return rail.inquire(job.order.key)
+            return rail.inquire(job.order)
         case "fence":
-            return rail.fence(job.order.key)
-
-
-def _probe(rail: Rail) -> Awaitable[Answer]:
-    """Asks about a made-up key, so that no real payment tests a failing rail."""
-    return rail.inquire(base64.b32encode(secrets.token_bytes(20)).decode())
+            return rail.fence(job.order)
 
 
 async def _call_safely(rail: Rail, call: Callable[[Rail], Awaitable[Answer]]) -> Answer:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Final, TypeVar
 
+from paylatch_schemas.books import StatementLine
 from paylatch_schemas.entry import GENESIS
 from paylatch_schemas.events import Role
 from paylatch_schemas.payments import Destination, Funding
@@ -10,7 +11,7 @@ from paylatch_schemas.policy import Caps, Policy, RiskLevel
 from paylatch_schemas.webhooks import WebhookTerms
 from paylatch_streams.core.budget import Spend, day_at
 from paylatch_streams.core.mandates.state import Mandate, Run
-from paylatch_streams.core.payment import UNSENT, Payment
+from paylatch_streams.core.payment import UNSENT, Case, Payment
 from paylatch_streams.core.tables import Change, Row, Rows, Table, always, never
 from paylatch_streams.core.tasks.state import Task, UserContext
 
@@ -114,6 +115,16 @@ class Charge(Row):
     currency: str
 
 
+class Stray(Row):
+    """A statement's line that no payment accounts for, and the case about it."""
+
+    line: StatementLine
+    funding: str
+    case: Case
+    seq: int
+    closed: bool = False
+
+
 class Webhook(Row):
     id: str
     terms: WebhookTerms
@@ -171,6 +182,10 @@ class Account:
         self.charges = table("charges", Charge, never)
         self.charge_of_provider_ref = table("charge_refs", str, never)
         self.undone_minor = table("undone", int, never)  # By counterparty, while standing.
+        self.key_of_provider_ref = table("provider_refs", str, never)
+        self.unreconciled = table("unreconciled", str, never)  # Settled; by funding, in order.
+        self.stray_lines = table("stray_lines", bool, never)
+        self.strays = table("strays", Stray, never)  # By case.
         self.webhooks = table("webhooks", Webhook)
         self.mandates = table("mandates", Mandate, Mandate.is_live)
         self.live_mandates = table("live_mandates", bool, never)

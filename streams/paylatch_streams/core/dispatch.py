@@ -1,12 +1,14 @@
 """Which call to a rail each payment needs next, and when.
 
-Only sends are journaled before they are made. Inquiries and fences can safely be repeated, so
+Only sends are journaled before they are made. The other calls can safely be repeated, so
 their leases live here and are simply lost in a restart.
 """
 
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Final, NamedTuple
+
+import msgspec
 
 from paylatch_schemas.settling import Action, Job, Offer, RailProfile
 from paylatch_streams.core.account import Account
@@ -59,15 +61,21 @@ class Dispatcher:
             self._leases.pop(ref, None)
         ready = payment.status is Status.AUTHORIZED and not account.is_frozen(payment)
         send_ms = payment.updated_at_ms + _backoff_ms(payment) if ready else None
+        if ready and payment.preparing_key is not None and ref in self._leases:
+            send_ms = self._leases[ref].until_ms
         self._sends[payment.route.rail].set(ref, send_ms)
         self._recoveries[payment.route.rail].set(ref, self._recovery_ms(ref, payment))
 
     def heard_nothing_new(self, account: Account, payment: Payment, now_ms: int) -> None:
         ref = (account.id, payment.intent_id)
-        if payment.rail is not None and (lease := self._leases.get(ref)):
+        if (lease := self._leases.get(ref)) is None:
+            return
+        if lease.action == "prepare" or payment.rail is None:
+            gap_ms = min(_MAX_BACKOFF_MS, max(_FIRST_BACKOFF_MS, now_ms - payment.updated_at_ms))
+        else:
             gap_ms = _inquiry_gap_ms(payment, payment.rail, now_ms)
-            self._leases[ref] = _Lease(now_ms + gap_ms, lease.action)
-            self.plan(account, payment, changed=False)
+        self._leases[ref] = _Lease(now_ms + gap_ms, lease.action)
+        self.plan(account, payment, changed=False)
 
     def next_due_ms(self, offer: Offer) -> int | None:
         agendas = [self._recoveries[offer.rail.name]] if offer.room else []
@@ -95,12 +103,30 @@ class Dispatcher:
             if (ref := sends.pop_due(now_ms)) is None:
                 break
             account, payment = self._find(ref)
-            if self._permit(account, payment, offer.rail, now_ms):
-                jobs.append(_job("send", account, payment))
+            if job := self._start(account, payment, _profile(offer.rail, payment), now_ms):
+                jobs.append(job)
                 sends_left -= 1
             else:
                 stopped += 1
         return jobs
+
+    def _start(
+        self, account: Account, payment: Payment, rail: RailProfile, now_ms: int
+    ) -> Job | None:
+        if self._permit(account, payment, rail, now_ms):
+            return _job("send", account, payment)
+        may_go_on = payment.status is Status.AUTHORIZED and not account.is_frozen(payment)
+        if may_go_on and payment.preparing_key is not None:
+            return self._lease("prepare", account, payment, rail, now_ms)
+        return None
+
+    def _lease(
+        self, action: Action, account: Account, payment: Payment, rail: RailProfile, now_ms: int
+    ) -> Job:
+        until_ms = now_ms + PERMIT_LIFE_MS + rail.timeout_ms
+        self._leases[account.id, payment.intent_id] = _Lease(until_ms, action)
+        self.plan(account, payment, changed=False)
+        return _job(action, account, payment)
 
     def _recovery_ms(self, ref: Ref, payment: Payment) -> int | None:
         if payment.status not in SENT or payment.rail is None:
@@ -116,6 +142,7 @@ class Dispatcher:
 
     def _recover(self, ref: Ref, rail: RailProfile, now_ms: int, *, may_send: bool) -> Job:
         account, payment = self._find(ref)
+        rail = _profile(rail, payment)
         if may_send and self._permit(account, payment, rail, now_ms):
             return _job("send", account, payment)
         history = KeyHistory(payment)
@@ -123,14 +150,20 @@ class Dispatcher:
         just_fenced = ref in self._leases and self._leases[ref].action == "fence"
         fence = rail.can_fence and history.may_have_been_fenced and history.not_found
         action: Action = "fence" if fence and not just_fenced else "inquire"
-        self._leases[ref] = _Lease(now_ms + PERMIT_LIFE_MS + rail.timeout_ms, action)
-        self.plan(account, payment, changed=False)
-        return _job(action, account, payment)
+        return self._lease(action, account, payment, rail, now_ms)
+
+
+def _profile(rail: RailProfile, payment: Payment) -> RailProfile:
+    return msgspec.structs.replace(
+        rail.for_order(is_refund=payment.terms.payee is None), refunds=None
+    )
 
 
 def _job(action: Action, account: Account, payment: Payment) -> Job:
     if payment.order is None:
         raise LookupError(f"payment {payment.intent_id} has never been permitted")
+    if action == "prepare":
+        return Job(action, payment.routed.rail, account.id, 0, payment.order, 0, PERMIT_LIFE_MS)
     attempt = payment.attempts[-1]
     life_ms = permit_life_ms(payment) if action == "send" else PERMIT_LIFE_MS
     rail = payment.routed.rail

@@ -17,9 +17,16 @@ from paylatch_streams.core.context import Context, Refusal, not_found
 from paylatch_streams.core.gate import needs_person_to_resend
 from paylatch_streams.core.key_history import CLAIMS_PAYMENT, KeyHistory, contradicts
 from paylatch_streams.core.payment import OPEN, SENT, UNSENT, Observation, Payment, Status
+from paylatch_streams.core.preparing import weigh_preparation
 
 # A timer is missing here, because only the ledger itself may speak for one.
-_WITNESS: Final = {"send": "settler", "inquire": "settler", "fence": "settler", "callback": "rail"}
+_WITNESS: Final = {
+    "prepare": "settler",
+    "send": "settler",
+    "inquire": "settler",
+    "fence": "settler",
+    "callback": "rail",
+}
 
 
 def report_evidence(
@@ -33,6 +40,8 @@ def report_evidence(
     payment = account.payments[intent_id] if intent_id else None
     if payment is None or payment.routed.rail != evidence.rail:
         raise not_found("provider key", evidence.key[:64])
+    if evidence.source == "prepare":
+        return weigh_preparation(payment, evidence)
     if evidence.answer.result not in CLAIMS_PAYMENT and not _names_its_permit(payment, evidence):
         detail = f"No permit {evidence.permit} was given under this key."
         raise Refusal("invalid", "unknown_permit", detail, "permit")
@@ -132,11 +141,20 @@ def _money_moved(
     return [*ending, *open_case(account, payment, cause, now_ms)]
 
 
+def _names_the_same(payment: Payment, provider_ref: str | None) -> bool:
+    if provider_ref in (None, payment.provider_ref):
+        return True
+    # A statement has references of its own, so after one the provider's first is taken as given.
+    heard = [seen.evidence for seen in payment.observations]
+    providers = {each.answer.provider_ref for each in heard if each.source != "statement"}
+    return any(each.source == "statement" for each in heard) and providers <= {None, provider_ref}
+
+
 def _after_settlement(
     account: Account, payment: Payment, evidence: Evidence, now_ms: int
 ) -> list[Event]:
     answer = evidence.answer
-    if evidence.key != payment.paid_key or answer.provider_ref not in (None, payment.provider_ref):
+    if evidence.key != payment.paid_key or not _names_the_same(payment, answer.provider_ref):
         return open_case(account, payment, "paid_twice", now_ms)
     if contradicts(answer, payment.terms):
         return open_case(account, payment, "conflicting_evidence", now_ms)

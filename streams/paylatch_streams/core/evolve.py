@@ -13,11 +13,13 @@ from paylatch_streams.core.account import (
     Payee,
     Setup,
     Standing,
+    Stray,
     Webhook,
     policy_key,
 )
 from paylatch_streams.core.evolve_payment import evolve_payment
 from paylatch_streams.core.mandates.evolve import evolve_mandate
+from paylatch_streams.core.payment import Case
 from paylatch_streams.core.tables import Stamp
 from paylatch_streams.core.tasks.evolve import evolve_task
 
@@ -95,6 +97,17 @@ def _evolve_account(account: Account, event: e.AccountEvent, stamp: Stamp) -> No
         case e.ApproverRevoked():
             approver = account.approvers.edit(event.approver)
             approver.revoked, approver.changed_seq = True, stamp.seq
+        case e.StrayLineFound():
+            case = Case(
+                event.case, "unknown_to_us", event.owner, stamp.at_ms, event.due_at_ms, stamp.seq
+            )
+            account.strays.put(case.id, Stray(event.line, event.funding, case, stamp.seq))
+            account.stray_lines.put(event.line.identity, True)
+        case e.StrayCaseAssigned():
+            case = account.strays.edit(event.case).case
+            case.owner, case.due_at_ms, case.changed_seq = event.owner, event.due_at_ms, stamp.seq
+        case e.StrayCaseClosed():
+            account.strays.edit(event.case).closed = True
         case e.WebhookSet():
             webhook = Webhook(event.webhook, event.terms, stamp.attachment, stamp.seq)
             account.webhooks.put(webhook.id, webhook)

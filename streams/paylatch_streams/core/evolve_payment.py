@@ -2,6 +2,8 @@
 
 from typing import assert_never
 
+from msgspec.structs import replace
+
 from paylatch_schemas import events as e
 from paylatch_schemas.entry import BrokenJournal
 from paylatch_streams.core.account import Account
@@ -10,6 +12,7 @@ from paylatch_streams.core.payment import (
     SENT,
     ApprovalRound,
     Attempt,
+    BookedLine,
     Case,
     Observation,
     Payment,
@@ -17,7 +20,7 @@ from paylatch_streams.core.payment import (
     Signing,
     Status,
 )
-from paylatch_streams.core.tables import Stamp
+from paylatch_streams.core.tables import Stamp, ordered_key
 
 
 def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> None:
@@ -51,6 +54,12 @@ def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> Non
         case e.PaymentCancelled():
             payment.gate_denials = event.denials
             move(account, payment, Status.CANCELLED, event.reason)
+        case e.PreparationRequested():
+            payment.order, payment.preparing_key = event.order, event.order.key
+            account.intent_of_key.put(event.order.key, payment.intent_id)
+        case e.PaymentPrepared():
+            payment.order = payment.order and replace(payment.order, prepared_id=event.prepared_id)
+            payment.preparing_key = None
         case e.SendPermitted():
             _record_attempt(account, payment, event, stamp.at_ms)
         case e.EvidenceRecorded():
@@ -68,11 +77,24 @@ def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> Non
         case e.PaymentSettled():
             payment.paid_key, payment.provider_ref = event.key, event.provider_ref
             move(account, payment, Status.SETTLED)
+            account.key_of_provider_ref.put(event.provider_ref, event.key)
+            if not payment.booked_lines:
+                account.unreconciled.put(_unreconciled_key(payment), payment.intent_id)
             book(account, payment, event.day)
         case e.PaymentFailed():
             move(account, payment, Status.FAILED, event.reason)
         case e.PaymentReturned():
             move(account, payment, Status.RETURNED, event.reason)
+        case e.StatementLineBooked():
+            # A line is booked again when a later file adds its fee.
+            bare = replace(event.line, fee_minor=0)
+            others = (b for b in payment.booked_lines if (b.key, b.line) != (event.key, bare))
+            payment.booked_lines = (*others, BookedLine(event.key, event.line, event.outcome))
+            account.unreconciled.delete(_unreconciled_key(payment))
+        case e.MovementBooked():
+            pass  # Only the books, which are read from the journal, have any use for it.
+        case e.MissingAtBank():
+            payment.found_missing = True
         case e.CaseOpened():
             payment.case = Case(
                 event.case, event.cause, event.owner, stamp.at_ms, event.due_at_ms, stamp.seq
@@ -107,6 +129,10 @@ def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> Non
                 index.delete(payment.intent_id)
             else:
                 index.put(payment.intent_id, True)
+
+
+def _unreconciled_key(payment: Payment) -> str:
+    return ordered_key(payment.routed.funding, payment.seq)
 
 
 def _open_case(payment: Payment) -> Case:
@@ -144,7 +170,7 @@ def _record_attempt(account: Account, payment: Payment, event: e.SendPermitted, 
             event.policy_version,
         ),
     )
-    payment.order, payment.rail = event.order, event.rail
+    payment.order, payment.rail, payment.preparing_key = event.order, event.rail, None
     account.intent_of_key.put(event.order.key, payment.intent_id)
     if payment.status is not Status.UNKNOWN:  # A resend does not lift the doubt.
         move(account, payment, Status.PROCESSING)

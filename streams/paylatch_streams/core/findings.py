@@ -92,6 +92,10 @@ def _check_not_paid(payment: Payment, now_ms: int) -> None:
         raise _contradiction("The payment is proved paid. Only the provider's return undoes that.")
     if payment.status not in SENT:
         return
+    if payment.booked_lines:
+        raise _contradiction(
+            "The bank's statement shows that money moved under this payment's key."
+        )
     history, deadline_ms = KeyHistory(payment), max(a.not_after_ms for a in payment.attempts)
     if now_ms < deadline_ms and not (history.fenced or history.none_ran):
         detail = f"A request may still pay until {format_time(deadline_ms)}. Look again after that."

@@ -87,7 +87,9 @@ def _own_denials(subject: Subject, payment: Payment) -> tuple[Check, ...]:
     if route is None or route == payment.route:
         return ()
     # Another rail is another intent. Another destination is for an approver to confirm.
-    if route.rail != payment.routed.rail or payment.approval is None:
+    # An order that the rail has prepared keeps the destination that it was prepared with.
+    is_prepared = payment.preparing_key or (payment.order and payment.order.prepared_id)
+    if route.rail != payment.routed.rail or payment.approval is None or is_prepared:
         detail = "The destination or the funding source changed after the decision."
         return (Check("no_route", "deny", detail),)
     return ()

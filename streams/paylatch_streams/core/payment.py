@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import Final
 
+from paylatch_schemas.books import LineOutcome, StatementLine
 from paylatch_schemas.events import CaseCause, SendBasis
 from paylatch_schemas.payments import Check, Claims, Decision, Route, Signature, Terms
 from paylatch_schemas.settling import Evidence, Order, RailProfile
@@ -100,6 +101,12 @@ class SignedFinding(Row):
     attachment: str | None
 
 
+class BookedLine(Row):
+    key: str
+    line: StatementLine
+    outcome: LineOutcome
+
+
 class Payment(Row):
     intent_id: str
     terms: Terms
@@ -125,10 +132,13 @@ class Payment(Row):
     observations: tuple[Observation, ...] = ()
     order: Order | None = None  # Of the latest attempt, as is the rail's profile.
     rail: RailProfile | None = None
+    preparing_key: str | None = None  # Set until the rail has named the order.
     was_unknown: bool = False
     booked_days: tuple[str, ...] = ()
     paid_key: str | None = None
     provider_ref: str | None = None
+    booked_lines: tuple[BookedLine, ...] = ()
+    found_missing: bool = False
     case: Case | None = None
     findings: tuple[SignedFinding, ...] = ()
 

@@ -28,6 +28,12 @@ def permit_send(account: Account, command: commands.PermitSend, context: Context
         if stopped := gate(account, payment, now_ms, sending=True):
             return stopped
         basis, order = _fresh_basis(payment), _order(account, payment)
+        if rail.prepares:
+            if payment.order is None or payment.order.key != order.key:
+                return [events.PreparationRequested(payment.intent_id, order)]
+            if payment.preparing_key is not None:
+                return []
+            order = payment.order
     elif payment.status is Status.UNKNOWN and payment.order is not None:
         history = KeyHistory(payment)
         if rail.can_fence or history.awaits_report or not history.not_found:
@@ -80,4 +86,6 @@ def _order(account: Account, payment: Payment) -> Order:
         destination=route.destination,
         reference=terms.reference,
         refund_of=route.original_ref,
+        payee_name=account.payees[terms.payee].name if terms.payee else None,
+        is_reversal=terms.reverses is not None,
     )

@@ -54,7 +54,7 @@ _CHANGES_TIES: Final = (
 )
 
 _MOST_STEPS_BEFORE_A_COMMAND: Final = 10  # A revocation must not wait for a long backlog.
-_RECOVERY_CALLS: Final = ("inquire", "fence")
+_RECOVERY_CALLS: Final = ("prepare", "inquire", "fence")
 
 # A permit's life runs from when its settler asked, so a long wait would use it up.
 _MAX_WORK_WAIT_MS: Final = PERMIT_LIFE_MS // 2

@@ -44,7 +44,14 @@ class FundingDocument(Document):
     def on_rails_of(self, backend: Backend) -> tuple[Funding, ...]:
         for index, source in enumerate(self.funding):
             backend.check_rail(source.rail, f"funding.{index}.rail")
-        return tuple(Funding(source.id, source.rail, source.source) for source in self.funding)
+        return tuple(
+            Funding(
+                each.id,
+                each.rail,
+                backend.spelled_for(each.rail, "source", each.source, f"funding.{index}.source"),
+            )
+            for index, each in enumerate(self.funding)
+        )
 
 
 class NewAccount(FundingDocument):

@@ -40,7 +40,10 @@ class PayeeView(PayeeDocument):
 @router.put("/payees/{id}")
 async def save_payee(id: Id, body: PayeeDocument, who: Owner, backend: Paylatch) -> PayeeView:
     """A changed destination stops unsent payments to the payee, or has them approved again."""
-    destinations = tuple(Destination(*pair) for pair in sorted(body.destinations.items()))
+    destinations = tuple(
+        Destination(rail, backend.spelled_for(rail, "destination", address, f"destinations.{rail}"))
+        for rail, address in sorted(body.destinations.items())
+    )
     await backend.command(who, commands.SavePayee(id, body.name, destinations, body.category))
     return await get_payee(id, who, backend)
 

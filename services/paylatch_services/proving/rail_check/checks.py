@@ -126,7 +126,7 @@ async def other_terms(probe: Probe) -> Seen:
 
 async def send_after_cancel(probe: Probe, order: Order) -> Seen:
     sent = await probe.send(order)
-    lookup = await probe.rail.inquire(order.key)
+    lookup = await probe.rail.inquire(order)
     if ran := next((answer for answer in (sent, lookup) if answer.result in _RAN), None):
         return Seen("broken", f"A cancelled key ran: {said(ran)}.")
     is_refused = sent.result in ("cancelled", "failed") or sent.reason in _CONFLICT
@@ -142,7 +142,7 @@ def _cannot_cancel(answer: Answer) -> Seen | None:
 
 
 async def cancel_unsent(probe: Probe, order: Order) -> Seen:
-    answer = await probe.rail.fence(order.key)
+    answer = await probe.rail.fence(order)
     if answer.result != "cancelled":
         return _cannot_cancel(answer) or _otherwise("The cancel", answer)
     return await send_after_cancel(probe, order)
@@ -151,7 +151,7 @@ async def cancel_unsent(probe: Probe, order: Order) -> Seen:
 async def cancel_of(probe: Probe, order: Order, paid: Answer) -> Seen:
     if not is_paid(paid):
         return unpaid(paid)
-    answer = await probe.rail.fence(order.key)
+    answer = await probe.rail.fence(order)
     return _cannot_cancel(answer) or judge_same("The cancel", paid, answer)
 
 
@@ -161,7 +161,7 @@ async def cancel_paid(probe: Probe) -> Seen:
 
 
 async def _judge_refusal(probe: Probe, order: Order, sent: Answer, codes: Sequence[str]) -> Seen:
-    lookup = await probe.rail.inquire(order.key)
+    lookup = await probe.rail.inquire(order)
     if lookup.result in _RAN:
         return Seen("broken", f"It ran: {said(lookup)}.")
     if sent.reason not in codes:
@@ -184,7 +184,7 @@ async def wrong_secret(probe: Probe) -> Seen:
 
 
 async def unknown_key(probe: Probe) -> Seen:
-    answer = await probe.rail.inquire(probe.new_order("unknown", may_pay=False).key)
+    answer = await probe.rail.inquire(probe.new_order("unknown", may_pay=False))
     if answer.result == "not_found":
         return Seen("kept", "The lookup got 404.")
     return _otherwise("The lookup", answer)

@@ -13,8 +13,7 @@ from pydantic import SecretStr
 
 from paylatch_schemas.identifiers import provider_key
 from paylatch_schemas.settling import Answer, Order
-from paylatch_services.rails import RailConfig, open_rail
-from paylatch_services.rails.http import encode_send
+from paylatch_services.rails.http import HttpSettings, encode_send
 from paylatch_streams.ledger.clock import wall_ms
 
 _DEADLINE_MS: Final = 60_000
@@ -38,16 +37,16 @@ class UsedKey:
 
 
 class Probe:
-    def __init__(self, name: str, config: RailConfig, terms: Terms, patience_s: float) -> None:
+    def __init__(self, name: str, config: HttpSettings, terms: Terms, patience_s: float) -> None:
         self.config = config
         self.keys: list[UsedKey] = []
         self._terms = terms
         self._patience_s = patience_s
         self._run = secrets.token_hex(6)
         # A cancel is tried even if the file declares none, to learn whether it could.
-        self.rail = open_rail(name, config.model_copy(update={"can_cancel": True}))
+        self.rail = config.model_copy(update={"can_cancel": True}).open(name)
         made_up = SecretStr(f"whsec_{secrets.token_hex(16)}")
-        self.with_wrong_secret = open_rail(name, config.model_copy(update={"secret": made_up}))
+        self.with_wrong_secret = config.model_copy(update={"secret": made_up}).open(name)
 
     async def close(self) -> None:
         await self.rail.close()
@@ -77,7 +76,7 @@ class Probe:
         """Looks the key up until it has ended, or patience has."""
         give_up_at = time.monotonic() + self._patience_s
         while True:
-            answer = await self.rail.inquire(order.key)
+            answer = await self.rail.inquire(order)
             is_open = answer.result in ("pending", "not_found", "no_answer")
             if not is_open or time.monotonic() >= give_up_at:
                 return answer

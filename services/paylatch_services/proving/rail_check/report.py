@@ -6,7 +6,7 @@ from typing import Final
 
 from paylatch_services.proving.rail_check.checks import Seen, Verdict
 from paylatch_services.proving.rail_check.probe import UsedKey
-from paylatch_services.rails import RailConfig
+from paylatch_services.rails.http import HttpSettings
 
 _GUARANTEES: Final = {
     "unknown_key": "An unknown key is 404",
@@ -64,7 +64,7 @@ class Report:
 
 
 def conclude(
-    config: RailConfig,
+    config: HttpSettings,
     seen: Mapping[str, Seen],
     keys: list[UsedKey],
     wait_s: float,
@@ -89,7 +89,7 @@ def conclude(
     )
 
 
-def _declared(config: RailConfig, key_age_s: float) -> set[str]:
+def _declared(config: HttpSettings, key_age_s: float) -> set[str]:
     declared = set(_OF_EVERY_RAIL)
     retention_s = config.key_retention_s
     if retention_s:
@@ -103,7 +103,7 @@ def _declared(config: RailConfig, key_age_s: float) -> set[str]:
     return declared
 
 
-def _untested_retention(config: RailConfig, waited_s: float) -> str:
+def _untested_retention(config: HttpSettings, waited_s: float) -> str:
     retention_s = config.key_retention_s
     if not retention_s:
         return f"Whether lookups and cancels last beyond {waited_s:.10g} s."

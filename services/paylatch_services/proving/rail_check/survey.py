@@ -57,7 +57,7 @@ async def _check_cancel_and_memory(probe: Probe, seen: dict[str, Seen], wait_s: 
         seen["lookup_later"] = seen["repeat_later"] = checks.unpaid(paid)
         return 0.0
     await asyncio.sleep(wait_s)
-    seen["lookup_later"] = checks.judge_same("A lookup", paid, await probe.rail.inquire(order.key))
+    seen["lookup_later"] = checks.judge_same("A lookup", paid, await probe.rail.inquire(order))
     seen["repeat_later"] = await checks.repeat_of(probe, order, paid)
     if seen["cancel_unsent"].verdict == "kept":
         seen["cancel_later"] = await checks.send_after_cancel(probe, cancelled)

@@ -1,0 +1,162 @@
+"""Holding a bank's statement against the journal."""
+
+import asyncio
+from datetime import date
+from typing import Annotated, Final, Literal
+
+from fastapi import APIRouter, Query
+from pydantic import AfterValidator, BaseModel, Field
+
+from paylatch_schemas import commands
+from paylatch_schemas.books import StatementLine
+from paylatch_schemas.documents.fields import Amount, Currency, Document, Id, Line, Threshold
+from paylatch_schemas.money import format_amount, format_money, parse_amount
+from paylatch_services.gateway import payments
+from paylatch_services.gateway.access import Owner, Paylatch, Reader
+from paylatch_services.gateway.paging import Page, Paging, page_of_table
+from paylatch_services.gateway.payment_view import PaymentView
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.context import Context
+from paylatch_streams.core.payment import Payment, Status
+from paylatch_streams.core.reconciling import Finding, classify, payment_of
+from paylatch_streams.core.rehearsal import apply_to_scratch
+from paylatch_streams.core.validation import invalid
+from paylatch_streams.ledger.clock import wall_ms
+
+router = APIRouter(tags=["books"])
+
+MOST_LINES: Final = 200
+
+Day = Annotated[
+    str,
+    Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$"),
+    AfterValidator(lambda text: date.fromisoformat(text).isoformat()),
+]
+
+
+class LineDocument(Document):
+    direction: Literal["debit", "credit"]
+    currency: Currency
+    amount: Amount = Field(description="Without the fee.")
+    fee: Threshold | None = None
+    booked_on: Day
+    key: Line | None = Field(None, description="Our provider key: a SEPA line's end-to-end ID.")
+    provider_ref: Line | None = None
+    bank_ref: Line | None = None
+    occurrence: int = Field(
+        1, ge=1, le=1_000_000, description="Counts a file's otherwise equal lines."
+    )
+
+    def to_line(self) -> StatementLine:
+        return StatementLine(
+            self.direction,
+            parse_amount(self.amount, self.currency),
+            self.currency,
+            self.booked_on,
+            self.key,
+            self.provider_ref,
+            self.bank_ref,
+            parse_amount(self.fee or "0", self.currency, allow_zero=True),
+            self.occurrence,
+        )
+
+
+class LinesDocument(Document):
+    funding: Id = Field(description="The funding source whose statement this is.")
+    lines: list[LineDocument] = Field(max_length=MOST_LINES)
+    preview: bool = False
+
+
+class LineView(BaseModel):
+    finding: Finding
+    imported_before: bool
+    intent_id: str | None
+    expected: str | None = Field(description="The payment's amount and currency.")
+
+
+class UnlistedQuery(Paging):
+    funding: Id
+    first_day: Day
+    last_day: Day
+
+
+class UnlistedView(BaseModel):
+    intent_id: str
+    amount: str
+    currency: str
+    sent_on: str
+    flagged: bool
+
+
+@router.post("/reconciliation/lines")
+async def reconcile_lines(body: LinesDocument, who: Owner, backend: Paylatch) -> Page[LineView]:
+    """One answer for each line. A match is evidence, and a mismatch opens a case."""
+    asked = [commands.ReconcileLine(each.to_line(), body.funding) for each in body.lines]
+
+    def rehearse(scratch: Account) -> list[LineView]:
+        if body.funding not in (granted := [each.id for each in scratch.setup.funding]):
+            raise invalid("funding", f"there is no such funding source; use one of {granted}")
+        context = Context(max(wall_ms(), scratch.head.at_ms), "owner", "preview")
+        views = []
+        for command in asked:
+            finding, is_repeat = classify(scratch, command.line)
+            found = payment_of(scratch, command.line)
+            terms = found[0].terms if found else None
+            views.append(
+                LineView(
+                    finding=finding,
+                    imported_before=is_repeat,
+                    intent_id=found[0].intent_id if found else None,
+                    expected=format_money(terms.amount_minor, terms.currency) if terms else None,
+                )
+            )
+            apply_to_scratch(scratch, command, context)
+        return views
+
+    await backend.confirm(who)
+    await backend.history.catch_up(backend.history.shard_of(who.account))
+    views = await backend.history.read(who.account, rehearse)
+    if not body.preview:
+        # Rent and payroll stay out of Kafka. The rest is sent in order, without waiting for each.
+        ours = [each for each, view in zip(asked, views, strict=True) if view.finding != "not_ours"]
+        await asyncio.gather(*(backend.command(who, command) for command in ours))
+    return Page(items=views, next=None)
+
+
+def _sent_on(account: Account, payment: Payment) -> str:
+    return account.today(
+        max(each.at_ms for each in payment.attempts if each.key == payment.paid_key)
+    )
+
+
+@router.get("/reconciliation/unlisted")
+async def list_unlisted_payments(
+    query: Annotated[UnlistedQuery, Query()], who: Reader, backend: Paylatch
+) -> Page[UnlistedView]:
+    """Settled payments, sent on these days in the account's zone, that no statement has listed."""
+
+    def is_due(account: Account, intent_id: str) -> bool:
+        payment = account.payments[intent_id]
+        is_settled = payment.status is Status.SETTLED
+        return is_settled and query.first_day <= _sent_on(account, payment) <= query.last_day
+
+    def show(account: Account, intent_id: str) -> UnlistedView:
+        payment = account.payments[intent_id]
+        return UnlistedView(
+            intent_id=intent_id,
+            amount=format_amount(payment.terms.amount_minor, payment.terms.currency),
+            currency=payment.terms.currency,
+            sent_on=_sent_on(account, payment),
+            flagged=payment.found_missing,
+        )
+
+    return await page_of_table(
+        backend, who, query, lambda a: a.unreconciled, show, is_due, prefix=f"{query.funding}/"
+    )
+
+
+@router.post("/payments/{intent_id}/missing")
+async def flag_missing_payment(intent_id: Id, who: Owner, backend: Paylatch) -> PaymentView:
+    """Opens a case about a settled payment that a statement should have listed, once."""
+    await backend.command(who, commands.FlagMissing(intent_id))
+    return await payments.read(backend, who, intent_id)

@@ -1,0 +1,106 @@
+"""What the settings of every kind of rail have in common."""
+
+import os
+import re
+from abc import abstractmethod
+from pathlib import Path
+from typing import Annotated, Final
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationInfo,
+)
+from yarl import URL
+
+from paylatch_schemas.settling import RailProfile
+from paylatch_services.rails.rail import Rail
+
+_CENTURY_S: Final = 100 * 365 * 86400
+
+
+class Mistake(ValueError):
+    """A cause that is safe to print: it quotes no secret."""
+
+
+def to_milliseconds(seconds: float) -> int:
+    # Zero has a meaning of its own, so nothing positive rounds down to it.
+    return max(1, round(seconds * 1000)) if seconds else 0
+
+
+def _beside_the_rails_file(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return folder / path.expanduser()
+
+
+def _fetch_secret(text: object, info: ValidationInfo) -> object:
+    scheme, _, where = text.partition(":") if isinstance(text, str) else ("", "", "")
+    if scheme == "env":
+        if not os.environ.get(where):
+            raise Mistake(f"the variable {where[:64]} is not set")
+        return os.environ[where].strip()
+    if scheme == "file":
+        try:
+            return _beside_the_rails_file(Path(where), info).read_text("utf-8-sig").strip()
+        except (OSError, UnicodeError):
+            raise Mistake(f"the file {where} cannot be read as text") from None
+    return text
+
+
+def _base_address(text: str) -> str:
+    url = URL(text)
+    if url.scheme not in ("http", "https") or not url.host or url.port == 0:
+        raise ValueError("not an address")
+    if url.user or url.password or re.search(r"[\s?#]", text):
+        raise ValueError("not a base address")
+    return text.rstrip("/")
+
+
+Seconds = Annotated[float, Field(ge=0, le=_CENTURY_S, allow_inf_nan=False)]
+Secret = Annotated[SecretStr, BeforeValidator(_fetch_secret)]  # Or `env:NAME`, or `file:PATH`.
+LocalPath = Annotated[Path, AfterValidator(_beside_the_rails_file)]
+Address = Annotated[
+    str,
+    AfterValidator(_base_address),
+    Field(description="give an http:// or https:// address with no user, query or fragment"),
+]
+
+
+class RailSettings(BaseModel):
+    """One rail in the rails file. A field's `description` is how a mistake in it is put right."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    kind: str
+    timeout_s: float = Field(
+        10,
+        gt=0,
+        le=3600,
+        allow_inf_nan=False,
+        description="give seconds, above 0 and at most 3600, such as 10",
+    )
+    inquire_after_s: Seconds = Field(2, description="give seconds, such as 2")
+    case_after_s: Seconds = Field(900, description="give seconds, such as 900")
+
+    def profile(self, name: str) -> RailProfile:
+        """No guarantee at all. A kind that has some replaces what it can vouch for."""
+        return RailProfile(
+            name=name,
+            key_retention_ms=0,
+            can_fence=False,
+            timeout_ms=to_milliseconds(self.timeout_s),
+            inquire_after_ms=to_milliseconds(self.inquire_after_s),
+            case_after_ms=to_milliseconds(self.case_after_s),
+        )
+
+    def omission(self) -> tuple[str, str] | None:
+        """A field that is given, and what a rails file must therefore not leave out."""
+        return None
+
+    @abstractmethod
+    def open(self, name: str) -> Rail:
+        """Needs no running event loop: a rail connects at its first call."""
