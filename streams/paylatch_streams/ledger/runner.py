@@ -119,7 +119,7 @@ class Runner:
             # Without an answer its sender would repeat it, and crash the shard again.
             detail = "The ledger failed on this request. Nothing changed; tell the operator."
             self._queue_reply(
-                request, Reply(request.id, refused=Refused("conflict", "set_aside", detail))
+                request, Reply(request.id, refused=Refused("invalid", "set_aside", detail))
             )
             return
         try:
