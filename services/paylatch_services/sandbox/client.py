@@ -35,6 +35,10 @@ class SandboxClient:
         items = self._call("GET", "transfers", intent_id=intent_id).json()["items"]
         return msgspec.convert(items, list[Transfer])
 
+    def statement(self, source: str) -> bytes:
+        """The same record for one funding source, as a camt.053.001.08."""
+        return _checked(self._http.get("/statement", params={"source": source})).content
+
     def sends_seen(self, intent_id: str | None = None) -> int:
         """How many send requests have arrived since the bank started, whatever became of them."""
         return int(self._call("GET", "sends", intent_id=intent_id).json()["count"])
@@ -80,6 +84,10 @@ class SandboxClient:
             params=None if intent_id is None else {"intent_id": intent_id},
             content=None if body is None else msgspec.json.encode(body),
         )
-        if not response.is_success:
-            raise SandboxError(f"The sandbox bank answered {response.status_code}: {response.text}")
-        return response
+        return _checked(response)
+
+
+def _checked(response: httpx.Response) -> httpx.Response:
+    if not response.is_success:
+        raise SandboxError(f"The sandbox bank answered {response.status_code}: {response.text}")
+    return response

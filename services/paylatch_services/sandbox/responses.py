@@ -16,6 +16,7 @@ _REASONS: Final = {"failed": "insufficient_funds", "returned": "account_closed"}
 class Response:
     status_code: int
     body: bytes
+    content_type: str = "application/json"
 
 
 # The connection is closed without an answer, or is left open without one.

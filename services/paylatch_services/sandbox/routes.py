@@ -13,6 +13,7 @@ from paylatch_schemas.record import Count, Record
 from paylatch_schemas.settling import Order
 from paylatch_schemas.times import parse_time
 from paylatch_services.sandbox.bank import Bank
+from paylatch_services.sandbox.camt import write_statement
 from paylatch_services.sandbox.faults import Arming
 from paylatch_services.sandbox.responses import Response, Silence, refuse, respond
 
@@ -62,6 +63,7 @@ def build_app(
             web.post("/payments", guarded(_send)),
             web.get("/payments/{key}", guarded(_inquire)),
             web.post("/payments/{key}/cancel", guarded(_cancel)),
+            web.get("/statement", guarded(_statement)),
             web.get("/control/transfers", guarded(_list_transfers)),
             web.get("/control/sends", guarded(_count_sends)),
             web.get("/control/faults", guarded(_list_faults_applied)),
@@ -78,7 +80,7 @@ def build_app(
 
 def _to_http(response: Response) -> web.Response:
     return web.Response(
-        status=response.status_code, body=response.body, content_type="application/json"
+        status=response.status_code, body=response.body, content_type=response.content_type
     )
 
 
@@ -100,6 +102,13 @@ def _inquire(bank: Bank, request: web.Request, body: bytes) -> Response:
 
 def _cancel(bank: Bank, request: web.Request, body: bytes) -> Response:
     return bank.cancel(request.match_info["key"], now_ms())
+
+
+def _statement(bank: Bank, request: web.Request, body: bytes) -> Response:
+    if not (source := request.query.get("source")):
+        return refuse(400, "Name the account, as in /statement?source=acme-current-account.")
+    statement = write_statement(source, bank.books.transfers(), now_ms())
+    return Response(200, statement, "application/xml")
 
 
 def _list_transfers(bank: Bank, request: web.Request, body: bytes) -> Response:
