@@ -1,0 +1,1 @@
+"""Reads the statements that banks write, and holds them against the journal."""

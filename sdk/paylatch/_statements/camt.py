@@ -1,0 +1,235 @@
+"""ISO 20022 statements (camt.053), notifications (camt.054) and reports (camt.052)."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import date, timedelta
+from decimal import Decimal
+from typing import BinaryIO, Final, Literal, NamedTuple
+
+from paylatch._statements.model import (
+    BadStatement,
+    BankEntry,
+    BankTransaction,
+    Direction,
+    Money,
+    Period,
+    Statement,
+    signed,
+)
+from paylatch._statements.xml import Element, fault, stream_elements, text_at
+
+MOST_IN_A_BATCH: Final = 100_000
+
+_KINDS: Final[Mapping[str, Literal["camt.052", "camt.053", "camt.054"]]] = {
+    "Rpt": "camt.052",
+    "Stmt": "camt.053",
+    "Ntfctn": "camt.054",
+}
+_DIRECTIONS: Final[Mapping[str | None, Direction]] = {"DBIT": "debit", "CRDT": "credit"}
+_DECIMAL: Final = re.compile(r"\+?([0-9]{1,18}(\.[0-9]{0,9})?|\.[0-9]{1,9})")
+_SUB_FAMILY: Final = "BkTxCd/Domn/Fmly/SubFmlyCd"
+_CHARGE_CODES: Final = ("CHRG", "COMM", "FEES")
+_AMOUNTS: Final = ("Amt", "AmtDtls/TxAmt/Amt", "AmtDtls/InstdAmt/Amt")
+_TEXTS: Final = ("RmtInf/Ustrd", "RmtInf/Strd/CdtrRefInf/Ref", "AddtlTxInf")
+_DAY: Final = timedelta(days=1)
+
+
+class _Charges(NamedTuple):
+    total: Decimal
+    included: Decimal  # The part that the bank says is inside the amount it booked.
+
+
+class _Details(NamedTuple):
+    transaction: BankTransaction
+    stated: list[Money]
+    charges: _Charges
+
+
+def read_camt(stream: BinaryIO) -> Iterator[BankEntry]:
+    """Every entry, booked or not. Raises BadStatement, perhaps after some entries."""
+    return (each for each in read_camt_parts(stream) if isinstance(each, BankEntry))
+
+
+def read_camt_parts(
+    stream: BinaryIO, encoding: str | None = None
+) -> Iterator[Statement | BankEntry]:
+    """Each statement, even an empty one, and then its entries."""
+    statement: Statement | None = None
+    batch: list[_Details] = []
+    is_camt = False
+    for element in stream_elements(stream, {*_KINDS, "Ntry", "TxDtls"}, encoding):
+        parent = element.getparent()
+        if parent is None:
+            continue
+        if element.tag == "TxDtls":
+            if (entry := next(element.iterancestors("Ntry"), None)) is not None:
+                batch.append(_details(element, entry))
+            if len(batch) > MOST_IN_A_BATCH:
+                raise fault(element, f"a batch has over {MOST_IN_A_BATCH:,} transactions")
+        elif element.tag == "Ntry":
+            if parent.tag not in _KINDS:
+                raise fault(element, "this entry is outside any statement")
+            if statement is None:
+                yield (statement := _statement(parent))
+            yield _entry(element, statement, batch)
+            batch = []
+        elif str(parent.tag).startswith("BkToCstmr"):
+            if statement is None:
+                yield _statement(element)
+            statement, is_camt = None, True
+    if not is_camt:
+        raise BadStatement("This XML holds no camt.053 statement or camt.054 notification.")
+
+
+def _statement(element: Element) -> Statement:
+    balances: dict[str | None, Element] = {}
+    for balance in element.iterfind("Bal"):
+        balances.setdefault(text_at(balance, "Tp/CdOrPrtry/Cd"), balance)
+    opening, closing = balances.get("OPBD", balances.get("PRCD")), balances.get("CLBD")
+    kind = _KINDS[str(element.tag)]
+    return Statement(
+        text_at(element, "Id") or "",
+        kind,
+        text_at(element, "Acct/Id/IBAN", "Acct/Id/Othr/Id"),
+        _period(element, opening, closing) if kind == "camt.053" else None,
+        _balance(opening),
+        _balance(closing),
+    )
+
+
+def _period(element: Element, opening: Element | None, closing: Element | None) -> Period | None:
+    if text_at(element, "StmtPgntn/LastPgInd", "../GrpHdr/MsgPgntn/LastPgInd") in ("false", "0"):
+        return None  # Other pages list the rest of these days.
+    if (text_at(element, "StmtPgntn/PgNb", "../GrpHdr/MsgPgntn/PgNb") or "1").lstrip("0") != "1":
+        return None
+    first, last = _day(element, "FrToDt/FrDtTm"), _day(element, "FrToDt/ToDtTm")
+    if first is None and opening is not None and closing is not None:
+        first, last = _day(opening, "Dt/Dt", "Dt/DtTm"), _day(closing, "Dt/Dt", "Dt/DtTm")
+        # Many banks date the opening balance on the day whose closing balance it was.
+        if first and last and first < last:
+            first += _DAY
+    return Period(first, last) if first and last and first <= last else None
+
+
+def _balance(element: Element | None) -> Money | None:
+    if element is None:
+        return None
+    value, currency = _amount_of(element)
+    return Money(signed(_direction(element), value), currency)
+
+
+def _entry(element: Element, statement: Statement, batch: list[_Details]) -> BankEntry:
+    amount, direction = _amount_of(element), _direction(element)
+    if (status := text_at(element, "Sts/Cd", "Sts/Prtry", "Sts")) is None:
+        raise fault(element, "the entry has no status (Sts), so it may not be booked")
+    bank_ref = text_at(element, "AcctSvcrRef")
+    if len(batch) == 1:
+        transactions = [_sole_transaction(element, batch[0], amount, direction)]
+    else:
+        transactions = [_batched_transaction(each, amount.currency) for each in batch]
+    return BankEntry(
+        statement,
+        element.sourceline or 0,
+        status.upper() == "BOOK",
+        direction,
+        amount,
+        _day(element, "BookgDt/Dt", "BookgDt/DtTm", "ValDt/Dt", "ValDt/DtTm"),
+        bank_ref,
+        text_at(element, "AddtlNtryInf") or "",
+        tuple(transactions),
+    )
+
+
+def _details(element: Element, entry: Element) -> _Details:
+    code = text_at(element, _SUB_FAMILY) or text_at(entry, _SUB_FAMILY)
+    is_reversal = text_at(entry, "RvslInd") in ("true", "1")
+    end_to_end_id = text_at(element, "Refs/EndToEndId")
+    texts = (each.text or "" for path in _TEXTS for each in element.iterfind(path))
+    transaction = BankTransaction(
+        _direction(element if text_at(element, "CdtDbtInd") else entry),
+        None,
+        end_to_end_id=None if end_to_end_id == "NOTPROVIDED" else end_to_end_id,
+        bank_ref=text_at(element, "Refs/AcctSvcrRef") or text_at(entry, "AcctSvcrRef"),
+        text=" ".join(" ".join(texts).split()),
+        is_return=is_reversal or code == "RRTN" or element.find("RtrInf") is not None,
+        return_reason=text_at(element, "RtrInf/Rsn/Cd", "RtrInf/Rsn/Prtry"),
+        is_charge=code in _CHARGE_CODES,
+    )
+    stated = [_money(each) for path in _AMOUNTS for each in element.iterfind(path)]
+    return _Details(transaction, stated, _charges(element, _amount_of(entry).currency))
+
+
+def _charges(element: Element, currency: str) -> _Charges:
+    """Version 02 repeats Chrgs. Later ones have records in it, or only a total."""
+    records = element.findall("Chrgs/Rcrd") or element.findall("Chrgs")
+    total = included = Decimal(0)
+    for record in records:
+        amount = next(record.iterchildren("Amt"), record.find("TtlChrgsAndTaxAmt"))
+        if amount is None or text_at(record, "CdtDbtInd") == "CRDT":
+            continue
+        if (charge := _money(amount)).currency == currency:
+            total += charge.value
+            included += charge.value if text_at(record, "ChrgInclInd") in ("true", "1") else 0
+    return _Charges(total, included)
+
+
+def _sole_transaction(
+    entry: Element, details: _Details, booked: Money, direction: Direction
+) -> BankTransaction:
+    """The entry says what moved. The details only help to take the charges out of it."""
+    charges = details.charges if details.charges.total else _charges(entry, booked.currency)
+    stated = details.stated + [_money(each) for each in entry.iterfind("AmtDtls/*/Amt")]
+    amount = _without(charges, booked, direction, stated)
+    return replace(details.transaction, direction=direction, amount=amount, charges=charges.total)
+
+
+def _batched_transaction(details: _Details, currency: str) -> BankTransaction:
+    transaction, stated, charges = details
+    if not stated:
+        return transaction
+    booked = next((each for each in stated if each.currency == currency), None)
+    if booked is None:
+        return replace(transaction, amount=stated[0])
+    if booked == stated[-1] and len(stated) > 1:  # It is what was instructed, so it has no charges.
+        return replace(transaction, amount=booked, charges=charges.total)
+    amount = _without(charges, booked, transaction.direction, stated)
+    return replace(transaction, amount=amount, charges=charges.total)
+
+
+def _without(charges: _Charges, booked: Money, direction: Direction, stated: list[Money]) -> Money:
+    bare = Money(booked.value + signed(direction, charges.total), booked.currency)
+    if bare in stated:
+        return bare
+    return Money(max(booked.value + signed(direction, charges.included), Decimal(0)), bare.currency)
+
+
+def _amount_of(element: Element) -> Money:
+    if (amount := element.find("Amt")) is None:
+        raise fault(element, f"{element.tag!s} has no amount (Amt)")
+    return _money(amount)
+
+
+def _money(element: Element) -> Money:
+    text, currency = (element.text or "").strip(), element.get("Ccy", "").strip().upper()
+    if not _DECIMAL.fullmatch(text):
+        raise fault(element, f"{text[:40]!r} is not an amount as ISO 20022 writes it, like 1234.50")
+    if not re.fullmatch("[A-Z]{3}", currency):
+        raise fault(element, "the amount has no currency (Ccy)")
+    return Money(Decimal(text), currency)
+
+
+def _direction(element: Element) -> Direction:
+    if (direction := _DIRECTIONS.get(text_at(element, "CdtDbtInd"))) is None:
+        raise fault(element, "CdtDbtInd must be DBIT or CRDT")
+    return direction
+
+
+def _day(element: Element, *paths: str) -> date | None:
+    """The day as the bank wrote it, in the bank's own zone."""
+    if (text := text_at(element, *paths)) is None:
+        return None
+    try:
+        return date.fromisoformat(text[:10])
+    except ValueError:
+        raise fault(element, f"{text[:40]!r} is not a date such as 2026-01-31") from None

@@ -1,0 +1,93 @@
+"""Streams a bank's XML, in any namespace. It loads no DTD, expands no entity, fetches nothing."""
+
+import codecs
+from collections.abc import Collection, Iterator
+from typing import BinaryIO, Final, TypeAlias
+
+from lxml import etree
+
+from paylatch._statements.model import MOST_BYTES, BadStatement
+
+Element: TypeAlias = etree._Element
+
+MOST_DEPTH: Final = 40
+MOST_ELEMENTS_HELD: Final = 100_000
+
+_CHUNK_BYTES: Final = 32 * 1024
+
+
+def stream_elements(
+    stream: BinaryIO, names: Collection[str], encoding: str | None = None
+) -> Iterator[Element]:
+    """Each element with one of these names as it ends, with namespaces taken off every tag.
+
+    Its ancestors, and what came before it in them, can be read too. It is dropped once the next
+    is asked for, so an outer element arrives without the inner ones that were named.
+    """
+    held_before: list[int] = []  # For each open element.
+    held = 0
+    spent: Element | None = None
+    for event, element in _events(stream, encoding):
+        # The parser may be adding text after an element until it has reached the next tag.
+        if spent is not None and (parent := spent.getparent()) is not None:
+            parent.remove(spent)
+        spent = None
+        if event == "start":
+            if not held_before and element.getroottree().docinfo.doctype:
+                raise BadStatement("The file has a DOCTYPE. No bank's message needs one.")
+            held_before.append(held)
+            held += 1
+            if len(held_before) > MOST_DEPTH:
+                raise fault(element, f"elements are nested more than {MOST_DEPTH} deep")
+            if held > MOST_ELEMENTS_HELD:
+                raise fault(element, f"one record has over {MOST_ELEMENTS_HELD:,} elements")
+            element.tag = str(element.tag).rpartition("}")[2].rpartition(":")[2]
+            continue
+        before, name = held_before.pop(), str(element.tag)
+        if name in names:
+            yield element
+            spent, held = element, before
+
+
+def _events(stream: BinaryIO, encoding: str | None) -> Iterator[tuple[str, Element]]:
+    parser = etree.XMLPullParser(
+        ("start", "end"),
+        encoding="utf-8" if encoding else None,
+        resolve_entities=False,
+        load_dtd=False,
+        no_network=True,
+        remove_comments=True,
+        remove_pis=True,
+        collect_ids=False,
+    )
+    chunks = _chunks(stream)
+    if encoding:
+        chunks = (text.encode() for text in codecs.iterdecode(chunks, encoding))
+    try:
+        for number, chunk in enumerate(chunks):
+            parser.feed(chunk if number else chunk.removeprefix(codecs.BOM_UTF8).lstrip())
+            yield from parser.read_events()
+        parser.close()
+    except etree.XMLSyntaxError as error:
+        raise BadStatement(f"The file is not well-formed XML: {error.msg}.") from None
+    yield from parser.read_events()
+
+
+def _chunks(stream: BinaryIO) -> Iterator[bytes]:
+    size = 0
+    while chunk := stream.read(_CHUNK_BYTES):
+        if (size := size + len(chunk)) > MOST_BYTES:
+            raise BadStatement(f"The file is larger than {MOST_BYTES // 1024**2} MiB.")
+        yield chunk
+
+
+def text_at(element: Element, *paths: str) -> str | None:
+    """The first text that is not blank at any of these paths, trimmed."""
+    for path in paths:
+        if text := (element.findtext(path) or "").strip():
+            return text
+    return None
+
+
+def fault(element: Element, cause: str) -> BadStatement:
+    return BadStatement(f"Line {element.sourceline}: {cause}.")
