@@ -168,6 +168,14 @@ ROUTES = {
     "POST /v1/cases/{id}/findings": Row(
         OWNER, lambda w: Call(w.case(), body=w.finding()), strangers=404
     ),
+    # Reconciling
+    "POST /v1/reconciliation/lines": post(
+        OWNER, lambda w: {"funding": w.funding["funding"][0]["id"], "lines": []}
+    ),
+    "GET /v1/reconciliation/unlisted": Row(
+        READERS, lambda _: Call(funding="main", first_day="2026-01-01", last_day="2026-01-31")
+    ),
+    "POST /v1/payments/{intent_id}/missing": about(OWNER, _waiting),
     # Mandates and runs
     "PUT /v1/mandates/{id}": put(OWNER, lambda w: w.mandate_terms(), strangers=422),
     "GET /v1/mandates": listing(f"{READERS} agent", lambda w: w.mandate()),

@@ -3,9 +3,12 @@
 import sqlite3
 from typing import Final
 
+from msgspec.structs import replace
+
 from paylatch._audit.lines import Flaw
 from paylatch._audit.statements import amount_as_in, require_same
 from paylatch_schemas import events as e
+from paylatch_schemas.books import StatementLine
 from paylatch_schemas.entry import Entry
 from paylatch_schemas.statements import FindingStatement
 
@@ -22,6 +25,7 @@ class Findings:
 
     def __init__(self) -> None:
         self._payment_of_open_case: dict[str, str] = {}
+        self._line_of_open_case: dict[str, StatementLine] = {}
         # With no name, SQLite keeps a small cache and spills to a file that it deletes itself.
         self._payments = sqlite3.connect("")
         self._payments.execute(
@@ -45,6 +49,8 @@ class Findings:
                 )
             case e.CaseOpened():
                 self._payment_of_open_case[event.case] = event.intent_id
+            case e.StrayLineFound():
+                self._line_of_open_case[event.case] = event.line
             case e.CaseClosed():
                 self._payment_of_open_case.pop(event.case, None)
             case e.PaymentFact() if state := _STATE_AFTER.get(type(event)):
@@ -76,6 +82,20 @@ class Findings:
             ),
         )
         _check_outcome(entry, event, state)
+
+    def check_stray(self, entry: Entry, case: str, statement: FindingStatement) -> None:
+        if (line := self._line_of_open_case.pop(case, None)) is None:
+            raise Flaw(f"there is no open case {case!r} at this point")
+        journaled = replace(
+            statement,
+            ledger_id=entry.ledger_id,
+            account=entry.account,
+            case=case,
+            intent_id=line.key,
+            amount=amount_as_in(statement.amount, line.amount_minor, line.currency),
+            currency=line.currency,
+        )
+        require_same(statement, journaled)
 
 
 def _check_outcome(entry: Entry, finding: e.FindingSigned, state: str) -> None:

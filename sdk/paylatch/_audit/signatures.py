@@ -56,6 +56,9 @@ class Signatures:
                 case e.FindingSigned():
                     statement = self._signed_statement(entry, event.signed, FindingStatement)
                     self._findings.check(entry, event, statement)
+                case e.StrayCaseClosed():
+                    statement = self._signed_statement(entry, event.signed, FindingStatement)
+                    self._findings.check_stray(entry, event.case, statement)
                 case e.PaymentAuthorized():
                     self._close_request(event)
                 case (

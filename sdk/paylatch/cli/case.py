@@ -13,6 +13,7 @@ from paylatch.cli import output, signing
 from paylatch.cli.arguments import given
 from paylatch.cli.payment_view import print_summary
 from paylatch.cli.session import Columns, Session, connected
+from paylatch_schemas.identifiers import tag_of_provider_key
 from paylatch_schemas.statements import FindingStatement
 
 app = typer.Typer()
@@ -25,7 +26,10 @@ _MEANINGS: Final = {
     "late_fence": "The rail cancelled the key, but may have paid it and forgotten.",
     "late_payment": "Money moved after the rail had said that it would not.",
     "conflicting_evidence": "The rail contradicts itself or the payment's terms.",
-    "paid_twice": "The rail reports a second payment. Only the first is in the books.",
+    "paid_twice": "The rail or a statement reports a second payment.",
+    "amount_differs": "A statement shows another amount. The difference is in suspense.",
+    "missing_at_bank": "A statement should list the payment, and does not.",
+    "unknown_to_us": "A statement has a key of this account that the journal does not.",
     "returned": "The provider undid the payment.",
 }
 
@@ -38,7 +42,7 @@ def _due(case: Json) -> Text:
 _FIELDS: Columns = {
     "Case": itemgetter("id"),
     "Payment": itemgetter("intent_id"),
-    "Status": lambda case: output.state(case["status"]),
+    "Status": lambda case: output.state(case["status"]) if case["status"] else None,
     "Cause": itemgetter("cause"),
     "Owner": itemgetter("owner"),
     "Due": _due,
@@ -114,28 +118,45 @@ def close(
     )
     signing.obtain_consent(says, question, yes=yes)
     signed = {"approver": approver, "statement": text, "signature": device_key.sign(text)}
-    session.show(_submit(api, statement, signed, note), print_summary)
+    session.show(_submit(api, statement, signed, note), _print_ending)
 
 
 def _submit(api: Api, statement: FindingStatement, signed: Json, note: str) -> Json:
+    is_stray = statement.sends == 0 and tag_of_provider_key(statement.intent_id) is not None
     try:
         return api.post(route("cases", statement.case, "findings"), {**signed, "note": note})
     except Problem as problem:
         # A case closes once, so the repeat after a lost answer is refused though it worked.
-        if problem.status == HTTPStatus.CONFLICT and any(
-            event["type"] == "finding_signed"
-            and event["signed"]["signature"] == signed["signature"]
-            for entry in api.items(route("payments", statement.intent_id, "entries"))
-            for event in entry["events"]
+        if (
+            problem.status == HTTPStatus.CONFLICT
+            and not is_stray
+            and any(
+                event["type"] == "finding_signed"
+                and event["signed"]["signature"] == signed["signature"]
+                for entry in api.items(route("payments", statement.intent_id, "entries"))
+                for event in entry["events"]
+            )
         ):
             return api.get(route("payments", statement.intent_id))
         raise
 
 
+def _print_ending(subject: Json) -> None:
+    if "intent_id" in subject:
+        print_summary(subject)
+    else:
+        output.print_fields({"Closed": _describe(subject), "Books": "It stays in suspense."})
+
+
+def _describe(line: Json) -> str:
+    return "{direction} of {amount} {currency} on {booked_on}, key {key}".format_map(line)
+
+
 def _print_case(case: Json) -> None:
+    line = case.get("line")
     more = {
         "Opened": case["opened_at"],
         "Why": _MEANINGS.get(case["cause"]),
-        "Evidence": f"paylatch explain {case['intent_id']}",
+        "Evidence": _describe(line) if line else f"paylatch explain {case['intent_id']}",
     }
     output.print_fields({name: read(case) for name, read in _FIELDS.items()} | more)

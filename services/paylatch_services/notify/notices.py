@@ -53,6 +53,18 @@ def _news_of(fact: e.Event, account: Account) -> _News | None:
     match fact:
         case e.PaymentFact():
             return _of_payment(fact, account)
+        case e.StrayLineFound(line=line):
+            about: Fields = dict.fromkeys(("intent_id", "agent", "payee", "run"))
+            money = {
+                "amount": format_amount(line.amount_minor, line.currency),
+                "currency": line.currency,
+            }
+            case = {
+                "case": fact.case,
+                "cause": "unknown_to_us",
+                "due_at": format_time(fact.due_at_ms),
+            }
+            return _News("cases", "case.opened", {**about, **money, **case})
         case e.RunOpened(needs_confirmation=True):
             return _of_run("run.needs_confirmation", fact, account)
         case e.RunOpened() | e.RunConfirmed():

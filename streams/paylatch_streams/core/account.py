@@ -124,6 +124,10 @@ class Stray(Row):
     seq: int
     closed: bool = False
 
+    @property
+    def place(self) -> str:
+        return case_place(self.case.due_at_ms, self.seq)
+
 
 class Webhook(Row):
     id: str
@@ -140,6 +144,11 @@ class Lookalikes(Row):
     latest: str | None = None
     latest_settled: str | None = None
     settled_at_ms: int = 0
+
+
+def case_place(due_at_ms: int, seq: int) -> str:
+    """Sorts open cases, the earliest due first."""
+    return f"{due_at_ms:016d}-{seq:016d}"
 
 
 def policy_key(agent: str, version: int) -> str:
@@ -186,6 +195,7 @@ class Account:
         self.unreconciled = table("unreconciled", str, never)  # Settled; by funding, in order.
         self.stray_lines = table("stray_lines", bool, never)
         self.strays = table("strays", Stray, never)  # By case.
+        self.open_strays = table("open_strays", str, never)  # By their place.
         self.webhooks = table("webhooks", Webhook)
         self.mandates = table("mandates", Mandate, Mandate.is_live)
         self.live_mandates = table("live_mandates", bool, never)

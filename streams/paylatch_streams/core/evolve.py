@@ -101,13 +101,20 @@ def _evolve_account(account: Account, event: e.AccountEvent, stamp: Stamp) -> No
             case = Case(
                 event.case, "unknown_to_us", event.owner, stamp.at_ms, event.due_at_ms, stamp.seq
             )
-            account.strays.put(case.id, Stray(event.line, event.funding, case, stamp.seq))
+            stray = Stray(event.line, event.funding, case, stamp.seq)
+            account.strays.put(case.id, stray)
+            account.open_strays.put(stray.place, case.id)
             account.stray_lines.put(event.line.identity, True)
         case e.StrayCaseAssigned():
-            case = account.strays.edit(event.case).case
+            stray = account.strays.edit(event.case)
+            account.open_strays.delete(stray.place)
+            case = stray.case
             case.owner, case.due_at_ms, case.changed_seq = event.owner, event.due_at_ms, stamp.seq
+            account.open_strays.put(stray.place, case.id)
         case e.StrayCaseClosed():
-            account.strays.edit(event.case).closed = True
+            stray = account.strays.edit(event.case)
+            stray.closed = True
+            account.open_strays.delete(stray.place)
         case e.WebhookSet():
             webhook = Webhook(event.webhook, event.terms, stamp.attachment, stamp.seq)
             account.webhooks.put(webhook.id, webhook)

@@ -1,12 +1,14 @@
 """What a person does with a case: takes it on, and closes it with a signed finding."""
 
 from paylatch_schemas import commands, events
+from paylatch_schemas.books import StatementLine
 from paylatch_schemas.events import Event
 from paylatch_schemas.money import format_amount
+from paylatch_schemas.payments import Terms
 from paylatch_schemas.statements import Finding, FindingStatement
 from paylatch_schemas.times import format_time
 from paylatch_streams.core import outcomes
-from paylatch_streams.core.account import Account
+from paylatch_streams.core.account import Account, Stray
 from paylatch_streams.core.approvers import STATEMENT_LIFE_MS, check_signature
 from paylatch_streams.core.context import Context, Refusal, not_found
 from paylatch_streams.core.key_history import CLAIMS_PAYMENT, KeyHistory
@@ -14,7 +16,12 @@ from paylatch_streams.core.payment import SENT, UNSENT, Case, Payment, Status
 from paylatch_streams.core.validation import invalid
 
 
-def find_case(account: Account, case_id: str) -> tuple[Payment, Case]:
+def find_case(account: Account, case_id: str) -> tuple[Payment | Stray, Case]:
+    """An open case, and the payment or the statement's line that it is about."""
+    if (stray := account.strays.get(case_id)) is not None:
+        if stray.closed:
+            raise Refusal("conflict", "case_closed", f"Case {case_id!r} is closed.")
+        return stray, stray.case
     intent_id = account.intent_of_case.get(case_id)
     if intent_id is None:
         raise not_found("case", case_id)
@@ -26,37 +33,45 @@ def find_case(account: Account, case_id: str) -> tuple[Payment, Case]:
 
 
 def assign_case(account: Account, command: commands.AssignCase, context: Context) -> list[Event]:
-    payment, case = find_case(account, command.case)
+    about, case = find_case(account, command.case)
     due_at_ms = case.due_at_ms if command.due_at_ms is None else command.due_at_ms
     same = (case.owner, case.due_at_ms) == (command.owner, due_at_ms)
     if not context.should_write(f"Case {case.id!r}", case.changed_seq, already_so=same):
         return []
-    return [events.CaseAssigned(payment.intent_id, case.id, command.owner, due_at_ms)]
+    if isinstance(about, Stray):
+        return [events.StrayCaseAssigned(case.id, command.owner, due_at_ms)]
+    return [events.CaseAssigned(about.intent_id, case.id, command.owner, due_at_ms)]
 
 
 def finding_statement(
     account: Account, case_id: str, finding: Finding, provider_ref: str | None, now_ms: int
 ) -> FindingStatement:
     """Refuses a finding that cannot be accepted, so that nobody signs in vain."""
-    payment, _ = find_case(account, case_id)
+    about, _ = find_case(account, case_id)
     if finding == "not_paid":
         if provider_ref is not None:
             raise invalid("provider_ref", "belongs only to the finding `paid`")
-        _check_not_paid(payment, now_ms)
     elif not provider_ref or len(provider_ref) > 256 or not provider_ref.isprintable():
         raise invalid("provider_ref", "give the provider's reference of the payment")
-    elif not payment.attempts or payment.status is Status.RETURNED:
-        what = "was returned" if payment.attempts else "was never sent"
-        raise _contradiction(f"Payment {payment.intent_id!r} {what}, so it cannot be found paid.")
+
+    money: StatementLine | Terms
+    if isinstance(about, Stray):  # It has no intent, so its key stands for one.
+        subject, sends, money = about.line.key or "", 0, about.line
+    else:
+        subject, sends, money = about.intent_id, len(about.attempts), about.terms
+        if finding == "paid":
+            _check_paid(about)
+        else:
+            _check_not_paid(about, now_ms)
     return FindingStatement(
         ledger_id=account.ledger_id,
         account=account.id,
         expires_at=format_time(now_ms + STATEMENT_LIFE_MS),
         case=case_id,
-        intent_id=payment.intent_id,
-        sends=len(payment.attempts),
-        amount=format_amount(payment.terms.amount_minor, payment.terms.currency),
-        currency=payment.terms.currency,
+        intent_id=subject,
+        sends=sends,
+        amount=format_amount(money.amount_minor, money.currency),
+        currency=money.currency,
         finding=finding,
         provider_ref=provider_ref,
     )
@@ -74,6 +89,8 @@ def close_case(account: Account, command: commands.CloseCase, context: Context) 
         ),
         now_ms,
     )
+    if isinstance(payment, Stray):
+        return [events.StrayCaseClosed(case.id, signature)]
     return [
         events.FindingSigned(
             payment.intent_id, case.id, statement.finding, signature, statement.provider_ref
@@ -85,6 +102,12 @@ def close_case(account: Account, command: commands.CloseCase, context: Context) 
 
 def _contradiction(detail: str) -> Refusal:
     return Refusal("conflict", "contradicts_evidence", detail, "finding")
+
+
+def _check_paid(payment: Payment) -> None:
+    if not payment.attempts or payment.status is Status.RETURNED:
+        what = "was returned" if payment.attempts else "was never sent"
+        raise _contradiction(f"Payment {payment.intent_id!r} {what}, so it cannot be found paid.")
 
 
 def _check_not_paid(payment: Payment, now_ms: int) -> None:
