@@ -1,5 +1,6 @@
 from msgspec.structs import replace
 
+from paylatch._books.reading import read_books
 from paylatch_schemas import avro
 from paylatch_schemas import commands as c
 from paylatch_schemas.mandates import Condition, MandateTerms, Schedule
@@ -9,7 +10,8 @@ from paylatch_streams.core.replica import Replica
 from paylatch_streams.core.tables import MemoryRows
 from paylatch_streams.publisher.feed import apply_and_derive
 from paylatch_streams.publisher.feeds import FEEDS
-from tests.core.harness import DAY, HOUR, LEDGER_ID, MINUTE, Ledger, bearer
+from tests.books.stories import eventful_month, listed
+from tests.core.harness import DAY, FENCING, HOUR, LEDGER_ID, MINUTE, Ledger, bearer
 
 
 def events(ledger):
@@ -60,6 +62,54 @@ def test_each_movement_of_money_is_one_settlement_and_balances():
     assert balances == ledger.balances()
     ids = [event.id for event in events(ledger)]
     assert len(set(ids)) == len(ids)
+
+
+def test_fees_and_corrections_are_settlements_with_the_banks_date():
+    ledger = eventful_month()
+
+    found = published(ledger, "settlement", "intent_id", "kind", "amount_minor", "booked_on")
+
+    assert [(*facts, day and day.day) for *facts, day in found] == [
+        ("fee", "payment", 40_00, None),
+        ("fee", "fee", 35, 11),
+        ("more", "payment", 10_00, None),
+        ("more", "correction", 50, 11),
+        ("twice", "payment", 20_00, None),
+        ("twice", "correction", 20_00, 12),
+        ("back", "payment", 30_00, None),
+        ("back", "return", 30_00, 13),
+        (None, "correction", 7_00, 14),
+        ("unlisted", "payment", 5_00, None),
+    ]
+    [stray] = [event for event in events(ledger) if event.fields["intent_id"] is None]
+    assert (stray.key, stray.fields["funding"]) == ("acme/", "main")
+
+
+def test_the_topic_and_the_books_name_the_same_movements():
+    ledger = eventful_month()
+
+    assert published(ledger, "settlement", "event_id", "kind", "amount_minor") == [
+        (each.id, each.movement.kind, each.movement.amount_minor)
+        for each in read_books(ledger.lines).bookings()
+    ]
+
+
+def test_a_prepared_payment_that_a_statement_settles_is_told_step_by_step():
+    ledger = Ledger.ready(rail=replace(FENCING, prepares=True))
+    ledger.propose("a")
+    ledger.work("prepare", "prepared", provider_ref="pi_1")
+    listed(ledger, ledger.work("send", "no_answer").order.key, 40_00, "2026-03-11")
+
+    assert published(ledger, "attempt", "step", "source", "provider_ref") == [
+        ("preparing", None, None),
+        ("prepared", None, "pi_1"),
+        ("permitted", None, None),
+        ("answered", "send", None),
+        ("unknown", None, None),
+        ("answered", "statement", "bank-ref"),
+        ("settled", None, "bank-ref"),
+    ]
+    assert [str(day) for (day,) in published(ledger, "settlement", "booked_on")] == ["2026-03-11"]
 
 
 def test_an_approved_payment_is_told_step_by_step():

@@ -53,6 +53,7 @@ CATALOGUE: Final[Mapping[str, Listing]] = {
     "inbox": Listing(_LATER, "Answer the results that were not applied.", "task:inbox"),
     "explain": Listing(_PROVE, "Tell why a payment went as it did.", "explain:explain"),
     "rail": Listing(_PROVE, "Learn which guarantees your own rail keeps.", extra="server"),
+    "books": Listing(_PROVE, "Show the trial balance, and export a period.", "books:app"),
     "audit": Listing(_PROVE, "Export the journal, and verify it offline.", "audit:app"),
     "simulate": Listing(_PROVE, "Check the promises under simulated faults.", extra="server"),
     "drill": Listing(_PROVE, "Break a throwaway stack under load.", extra="dev-stack"),

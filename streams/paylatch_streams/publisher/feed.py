@@ -60,7 +60,8 @@ class PublicEvent(NamedTuple):
 
     @property
     def key(self) -> str:
-        return f"{self.fields['account']}/{self.fields[self.feed.keyed_by]}"
+        """A correction that belongs to no payment has nothing after the slash."""
+        return f"{self.fields['account']}/{self.fields[self.feed.keyed_by] or ''}"
 
     def encode(self) -> bytes:
         return avro.encode(self.feed.subject, self.fields)

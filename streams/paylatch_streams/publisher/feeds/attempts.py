@@ -10,6 +10,10 @@ from paylatch_streams.publisher.feed import Feed, Fields, Moment, as_code
 
 def _derive(moment: Moment) -> Fields | None:
     match moment.fact:
+        case e.PreparationRequested(order=order):
+            return _step(moment, "preparing", key=order.key)
+        case e.PaymentPrepared(key=key, prepared_id=prepared_id):
+            return _step(moment, "prepared", key=key, provider_ref=prepared_id)
         case e.SendPermitted(permit=permit, basis=basis, order=order):
             return _step(moment, "permitted", key=order.key, permit=permit, basis=basis)
         case e.EvidenceRecorded(evidence=evidence) if evidence.source != "callback":

@@ -1,45 +1,45 @@
 """One event for each movement of money."""
 
+from datetime import date
 from typing import Final
 
+from msgspec import to_builtins
+
+from paylatch._books import movements
+from paylatch._books.movements import Listing, Movement, Particulars
 from paylatch_schemas import events as e
-from paylatch_schemas.payments import Posting
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.publisher.feed import Feed, Fields, Moment
 
 
 def _derive(moment: Moment) -> Fields | None:
     match moment.fact:
-        case e.PaymentSettled(postings=postings):
-            terms = moment.payment.terms
-            kind = "refund" if terms.refund_of else "reversal" if terms.reverses else "payment"
-            return _movement(moment, kind, postings)
-        case e.PaymentReturned(postings=postings):
-            return _movement(moment, "return", postings)
+        case e.StrayLineFound():
+            return _fields(movements.of_stray_line(moment.fact), sent_ms=None)
+        case e.PaymentSettled() | e.PaymentReturned() | e.MovementBooked():
+            payment = moment.payment
+            sends_ms = (each.at_ms for each in payment.attempts if each.key == payment.paid_key)
+            movement = movements.of_payment(moment.fact, _particulars(moment))
+            return _fields(movement, next(sends_ms, None))
     return None
 
 
-def _movement(moment: Moment, kind: str, postings: tuple[Posting, ...]) -> Fields:
+def _particulars(moment: Moment) -> Particulars:
     payment = moment.payment
     terms = payment.terms
     original = moment.account.payments[terms.reverses] if terms.reverses else payment
-    sends_ms = (attempt.at_ms for attempt in payment.attempts if attempt.key == payment.paid_key)
-    return moment.about_payment(
-        kind=kind,
-        amount_minor=sum(max(posting.amount_minor, 0) for posting in postings),
-        currency=terms.currency,
-        payee=original.terms.payee,
-        reference=terms.reference,
-        refund_of=terms.refund_of,
-        reverses=terms.reverses,
-        rail=payment.routed.rail,
-        funding=payment.routed.funding,
-        provider_ref=payment.provider_ref,
-        sent_at=next(sends_ms, None),
-        postings=[
-            {"account": each.account, "amount_minor": each.amount_minor} for each in postings
-        ],
-    )
+    listings = tuple(Listing(each.line, each.outcome) for each in payment.booked_lines)
+    return Particulars(terms, payment.routed, original.terms.payee, payment.provider_ref, listings)
+
+
+def _fields(movement: Movement, sent_ms: int | None) -> Fields:
+    return {
+        **to_builtins(movement),
+        "amount_minor": movement.amount_minor,
+        "postings": to_builtins(list(movement.postings)),
+        "booked_on": movement.booked_on and date.fromisoformat(movement.booked_on),
+        "sent_at": sent_ms,
+    }
 
 
 FEED: Final = Feed(Topic.SETTLEMENTS, "settlement", _derive)

@@ -1,0 +1,1 @@
+"""An account's books, worked out from its journal and from nothing else."""
