@@ -23,6 +23,10 @@ LISTED_PAYEES: Final = {
 # The account knows where to pay it, so only the policy stands in the way.
 UNLISTED_PAYEE: Final = "bargain-parts"
 
+# The IBAN registry's examples. Nord Logistics is paid by SEPA Instant, and the others over HTTP.
+ACME_IBAN: Final = "DE89370400440532013000"
+NORD_IBAN: Final = "NO9386011117947"
+
 POLICY: Final = {
     "currency": "EUR",
     "per_payment": "150.00",
@@ -54,11 +58,15 @@ def set_stage(stack: DevStack, folder: Path, cleanup: ExitStack) -> Stage:
     def connect(token: str) -> Api:
         return cleanup.enter_context(Api(stack.url, token))
 
-    funding = [{"id": "main", "rail": "sandbox", "source": "acme-current-account"}]
+    funding = [
+        {"id": "main", "rail": "sandbox", "source": "acme-current-account"},
+        {"id": "giro", "rail": "sepa", "source": ACME_IBAN},
+    ]
     account = {"id": "acme", "timezone": "Europe/Berlin", "funding": funding}
     owner = connect(connect(stack.operator_token).post(route("accounts"), account)["token"])
     for payee, name in {**LISTED_PAYEES, UNLISTED_PAYEE: "Bargain Parts"}.items():
-        destinations = {"sandbox": destination_of(payee)}
+        is_nord = payee == "nord-logistics"
+        destinations = {"sepa": NORD_IBAN} if is_nord else {"sandbox": destination_of(payee)}
         owner.put(route("payees", payee), {"name": name, "destinations": destinations})
     ops_agent, travel_bot = (
         connect(owner.post(route("agents"), {"id": agent, "policy": POLICY})["token"])

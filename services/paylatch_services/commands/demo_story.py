@@ -11,7 +11,15 @@ from paylatch._waiting import wait_for_outcome
 from paylatch.cli import output
 from paylatch.cli.payment_view import print_record
 from paylatch_schemas.money import format_money, parse_amount
-from paylatch_services.commands.demo_stage import APPROVER, UNLISTED_PAYEE, Stage, destination_of
+from paylatch_services.commands.demo_stage import (
+    ACME_IBAN,
+    APPROVER,
+    NORD_IBAN,
+    UNLISTED_PAYEE,
+    Stage,
+    destination_of,
+)
+from paylatch_services.sandbox.books import Transfer
 from paylatch_services.sandbox.faults import Fault
 
 _REPEATS: Final = 1000
@@ -66,15 +74,18 @@ def _signed_payment(stage: Stage) -> None:
         description="Freight, Hamburg to Oslo",
     )
     _expect("the status", payment["status"], "awaiting_approval")
-    _expect("the requests at the bank", stage.bank.sends_seen("inv-088"), 0)
+    _expect("the SEPA transfers at the bank", _sepa_transfers(stage), [])
     _tell("It waits for a person.")
 
     asked = stage.owner.get(route("payments", "inv-088", "statement"), {"verdict": "approve"})
     signature = stage.device_key.sign(asked["statement"])
     approval = {"approver": APPROVER, "statement": asked["statement"], "signature": signature}
     payment = stage.owner.post(route("payments", "inv-088", "approvals"), approval)
-    payment = _expect_paid_once(stage, payment)
-    _tell("Maria signs with the key on her phone, and it settles. Its whole record:")
+    payment = wait_for_outcome(stage.owner, payment, _PATIENCE_S)
+    _expect("the status", payment["status"], "settled")
+    paid = [(t.amount_minor, t.destination, t.reference, t.key) for t in _sepa_transfers(stage)]
+    _expect("the bank's record", paid, [(120_00, NORD_IBAN, "088", payment["provider_ref"])])
+    _tell("Maria signs with the key on her phone, and it settles by SEPA Instant. Its record:")
     output.say("")
     print_record(payment, _entries(stage, payment), indent=_INDENT + 2)
 
@@ -144,6 +155,10 @@ def _intent(intent_id: str, payee: str, amount: str, **more: str) -> Json:
 
 def _propose(agent: Api, intent_id: str, payee: str, amount: str, **more: str) -> Json:
     return agent.post(route("payments"), _intent(intent_id, payee, amount, **more))
+
+
+def _sepa_transfers(stage: Stage) -> list[Transfer]:
+    return [transfer for transfer in stage.bank.transfers() if transfer.source == ACME_IBAN]
 
 
 def _entries(stage: Stage, payment: Json) -> list[Json]:

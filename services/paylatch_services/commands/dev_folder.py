@@ -86,8 +86,17 @@ class DevFolder:
             "inquire_after_s": 2,
             "case_after_s": 900,
         }
+        sepa = {
+            "kind": "sepa",
+            "debtor_name": "Acme GmbH",
+            "debtor_town": "Hamburg",
+            "debtor_country": "DE",
+            "outbox": "state/bank/sepa/orders",
+            "inbox": "state/bank/sepa/reports",
+            "inquire_after_s": 1,
+        }
         rails = self.path / "rails.json"
-        write_private(rails, json.dumps({"sandbox": sandbox}, indent=2) + "\n")
+        write_private(rails, json.dumps({"sandbox": sandbox, "sepa": sepa}, indent=2) + "\n")
         return rails
 
     def _kept(self, name: str, make: Callable[[], str]) -> str:

@@ -1,4 +1,4 @@
-"""The test bank as its callers meet it: three requests, and faults. No I/O, no clock."""
+"""The test bank as its callers meet it: three requests, files, and faults. No I/O, no clock."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -25,6 +25,7 @@ class _Send:
     not_after_ms: int | None
     handling: Handling
     delay_ends_ms: int
+    by_file: bool = False
 
 
 class Bank:
@@ -51,6 +52,18 @@ class Bank:
         if handling.reply in ("dropped", "silent"):
             return handling.reply
         return response or "silent"
+
+    def receive_file(self, order: Order, now_ms: int) -> Handling:
+        """Takes a transfer that came in a file, and says how to report on it."""
+        self.advance(now_ms)
+        self._sends_seen[order.intent_id] += 1
+        handling, delay_ms = self._take_fault(order.intent_id)
+        send = _Send(order, None, handling, now_ms + delay_ms, by_file=True)
+        if handling.runs in ("now", "twice"):  # Its own second reading it knows for a duplicate.
+            self._run(send, now_ms)
+        elif handling.runs != "never":  # Nobody can check on a file, so it is simply late.
+            self._delay(send)
+        return handling
 
     def inquire(self, key: str, now_ms: int) -> Response:
         self.advance(now_ms)
@@ -92,8 +105,11 @@ class Bank:
     def sends_seen(self, intent_id: str | None = None) -> int:
         return self._sends_seen.total() if intent_id is None else self._sends_seen[intent_id]
 
+    def is_out(self, now_ms: int) -> bool:
+        return now_ms < self._outage_ends_ms
+
     def _is_down(self, key: str, now_ms: int) -> bool:
-        return now_ms < max(self._outage_ends_ms, self._hidden_until_ms.get(key, 0))
+        return self.is_out(now_ms) or now_ms < self._hidden_until_ms.get(key, 0)
 
     def _take_fault(self, intent_id: str) -> tuple[Handling, int]:
         for index, arming in enumerate(self._armed):
@@ -116,9 +132,12 @@ class Bank:
             case "after_check":
                 self._awaiting_check.setdefault(send.order.key, []).append(send)
             case "after_delay":
-                self._delayed.append(send)
-                self._delayed.sort(key=lambda held: held.delay_ends_ms)
+                self._delay(send)
         return None
+
+    def _delay(self, send: _Send) -> None:
+        self._delayed.append(send)
+        self._delayed.sort(key=lambda held: held.delay_ends_ms)
 
     def _run_after_check(self, key: str, now_ms: int) -> None:
         for send in self._awaiting_check.pop(key, ()):
@@ -131,7 +150,7 @@ class Bank:
         if is_late and self.rules.enforces_deadline:
             return refuse(408, "The time in Paylatch-Not-After has passed.")
         changes_at_ms = send.delay_ends_ms if handling.changes_after_delay else None
-        row = self.books.run(order, now_ms, handling.outcome, changes_at_ms)
+        row = self.books.run(order, now_ms, handling.outcome, changes_at_ms, by_file=send.by_file)
         if isinstance(row, Payment) and row.order != order:
             return refuse(422, "This key was used with other terms.")
         if handling.key == "forgotten":

@@ -34,6 +34,7 @@ class Payment(Struct, frozen=True, tag=True):
     # When a pending payment succeeds, or a successful one is returned.
     changes_at_ms: int | None = None
     forgotten: bool = False
+    by_file: bool = False  # It came as a pain.001.
 
 
 class Cancellation(Struct, frozen=True, tag=True):
@@ -53,6 +54,17 @@ class Transfer(Order, frozen=True, kw_only=True):
     returned: bool
 
 
+def transfer_of(payment: Payment) -> Transfer | None:
+    if payment.paid_at_ms is None:
+        return None
+    return Transfer(
+        **asdict(payment.order),
+        provider_ref=payment.provider_ref,
+        paid_at_ms=payment.paid_at_ms,
+        returned=payment.status == "returned",
+    )
+
+
 # Where a key ran more than once, a lookup shows the run that moved money.
 _PRECEDENCE: Final[tuple[Status, ...]] = ("succeeded", "pending", "returned", "failed")
 
@@ -70,14 +82,9 @@ class Books:
 
     def transfers(self, intent_id: str | None = None) -> list[Transfer]:
         return [
-            Transfer(
-                **asdict(payment.order),
-                provider_ref=payment.provider_ref,
-                paid_at_ms=payment.paid_at_ms,
-                returned=payment.status == "returned",
-            )
+            transfer
             for payment in self._payments.values()
-            if payment.paid_at_ms is not None and intent_id in (None, payment.order.intent_id)
+            if intent_id in (None, payment.order.intent_id) and (transfer := transfer_of(payment))
         ]
 
     def look_up(self, key: str, now_ms: int) -> Row | None:
@@ -87,10 +94,19 @@ class Books:
         return min(remembered, key=lambda run: _PRECEDENCE.index(run.status), default=None)
 
     def run(
-        self, order: Order, now_ms: int, status: Status, changes_at_ms: int | None = None
+        self,
+        order: Order,
+        now_ms: int,
+        status: Status,
+        changes_at_ms: int | None = None,
+        *,
+        by_file: bool = False,
     ) -> Row:
-        """Runs an order, unless its key is cancelled or this bank recognises a repeat."""
-        known = self.look_up(order.key, now_ms)
+        """Runs an order, unless its key is cancelled or this bank recognises a repeat.
+
+        Every file is run, as a real bank may do.
+        """
+        known = None if by_file else self.look_up(order.key, now_ms)
         if isinstance(known, Cancellation) or (known and self._rules.key_retention_ms):
             return known
         payment = Payment(
@@ -100,6 +116,7 @@ class Books:
             accepted_at_ms=now_ms,
             paid_at_ms=now_ms if status == "succeeded" else None,
             changes_at_ms=changes_at_ms,
+            by_file=by_file,
         )
         return self._write(payment)
 
@@ -118,7 +135,7 @@ class Books:
     def forget_keys(self, key: str | None = None) -> None:
         """Forgets one key, or all, whatever retention was promised. The transfers stay."""
         for payment in list(self._payments.values()) if key is None else self._runs(key):
-            if not payment.forgotten:
+            if not (payment.forgotten or payment.by_file):
                 self._write(replace(payment, forgotten=True))
 
     def advance(self, now_ms: int) -> None:

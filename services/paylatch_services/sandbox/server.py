@@ -22,6 +22,7 @@ from paylatch_services.sandbox.books import KEEPS_KEYS, BankRules, Payment
 from paylatch_services.sandbox.callbacks import Callbacks
 from paylatch_services.sandbox.client import SandboxClient
 from paylatch_services.sandbox.routes import build_app, now_ms
+from paylatch_services.sandbox.sepa import SepaDesk
 from paylatch_services.sandbox.store import Store
 
 _LOOPBACK: Final = "127.0.0.1"
@@ -128,6 +129,7 @@ class _Running:
         self._store = Store(data / "bank")
         stack.callback(self._store.close)
         self._bank = Bank(rules, self._store.load())
+        self._desk = SepaDesk(self._bank, data / "bank" / "sepa")
         self._callbacks = Callbacks(callback_url, secret) if callback_url else None
         if self._callbacks:
             stack.push_async_callback(self._callbacks.close)
@@ -142,6 +144,7 @@ class _Running:
     async def tick_until(self, stop: asyncio.Event) -> None:
         while not stop.is_set():
             self._bank.advance(now_ms())
+            self._desk.take_orders(now_ms())
             self._commit()
             await asyncio.sleep(_TICK_S)
 
@@ -150,8 +153,9 @@ class _Running:
         if not changes:
             return
         self._store.save(changes)
+        self._desk.report(changes, now_ms())
         for row in changes:
-            if self._callbacks and isinstance(row, Payment) and not row.forgotten:
+            if self._callbacks and isinstance(row, Payment) and not (row.forgotten or row.by_file):
                 self._callbacks.announce(row)
         changes.clear()
 

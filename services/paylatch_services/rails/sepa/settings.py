@@ -1,0 +1,123 @@
+"""A SEPA rail in the rails file."""
+
+from pathlib import Path
+from typing import Annotated, Final, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from paylatch_services.rails.sepa import rules
+from paylatch_services.rails.sepa.folders import Folders, LocalFolders
+from paylatch_services.rails.sepa.rail import Places, SepaRail
+from paylatch_services.rails.sepa.transfer import Debtor
+from paylatch_services.rails.settings import Mistake, RailSettings, Seconds, Secret
+
+_SFTP_DETAILS: Final = ("sftp_port", "sftp_user", "sftp_host_key", "sftp_password", "sftp_key")
+
+
+def _sepa_text(limit: int) -> AfterValidator:
+    def spell(text: str) -> str:
+        try:
+            return rules.spell_text(text, "it", limit)
+        except ValueError as error:
+            raise Mistake(str(error)) from None
+
+    return AfterValidator(spell)
+
+
+class SepaSettings(RailSettings):
+    """SEPA promises no deduplication and has no fence, so the profile declares neither."""
+
+    kind: Literal["sepa"]
+    debtor_name: Annotated[str, _sepa_text(rules.MAX_NAME)] = Field(
+        description="give the name of the paying accounts' holder"
+    )
+    debtor_town: Annotated[str, _sepa_text(35)] = Field(description="give the holder's town")
+    debtor_country: str = Field(pattern="^[A-Z]{2}$", description="give two capitals, such as DE")
+    debtor_street: Annotated[str, _sepa_text(70)] | None = None
+    debtor_building: Annotated[str, _sepa_text(16)] | None = None
+    debtor_postcode: Annotated[str, _sepa_text(16)] | None = None
+    debtor_bic: str | None = Field(
+        None,
+        pattern="^[A-Z0-9]{4}[A-Z]{2}[A-Z0-9]{2}([A-Z0-9]{3})?$",
+        description="give the paying bank's BIC, such as COBADEFFXXX",
+    )
+    sftp_host: str | None = Field(
+        None, pattern=r"^[\w.:-]+$", description="give a host's name alone, with no sftp://"
+    )
+    sftp_port: int = Field(22, ge=1, le=65535, description="give a port, such as 22")
+    sftp_user: str | None = None
+    sftp_host_key: Secret | None = Field(
+        None, description="give the server's public key, as in ssh-ed25519 AAAA…"
+    )
+    sftp_password: Secret | None = None
+    sftp_key: Secret | None = Field(
+        None, description="give a private key with no passphrase, as in file:bank.key"
+    )
+    # After `sftp_host`, which decides whose folders these are.
+    outbox: str = Field(min_length=1, description="give the folder that the bank takes orders from")
+    inbox: str = Field(min_length=1, description="give the folder that the bank puts reports in")
+    staging: str | None = Field(None, min_length=1, description="give a folder, or leave it out")
+    report_within_s: Seconds = Field(60, description="give seconds, such as 60")
+
+    @field_validator("outbox", "inbox", "staging")
+    @classmethod
+    def _beside_the_rails_file(cls, folder: str | None, info: ValidationInfo) -> str | None:
+        if folder is None or info.data.get("sftp_host"):
+            return folder
+        return str(Path((info.context or {}).get("folder", ""), Path(folder).expanduser()))
+
+    @field_validator("sftp_host_key", "sftp_key")
+    @classmethod
+    def _is_a_key(cls, key: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        if key is not None:
+            from paylatch_services.rails.sepa.sftp import private_key, public_key
+
+            (private_key if info.field_name == "sftp_key" else public_key)(key)
+        return key
+
+    @model_validator(mode="after")
+    def _names_a_whole_login(self) -> Self:
+        if self.sftp_host is None:
+            if self.model_fields_set.intersection(_SFTP_DETAILS):
+                raise Mistake("the other sftp_ fields need 'sftp_host'")
+        elif self.sftp_host_key is None:
+            raise Mistake("'sftp_host' needs 'sftp_host_key'; ask the bank for its public key")
+        elif not (self.sftp_user and (self.sftp_password or self.sftp_key)):
+            raise Mistake("'sftp_host' needs 'sftp_user', and 'sftp_password' or 'sftp_key'")
+        return self
+
+    def open(self, name: str) -> SepaRail:
+        debtor = Debtor(
+            self.debtor_name,
+            self.debtor_town,
+            self.debtor_country,
+            self.debtor_street,
+            self.debtor_building,
+            self.debtor_postcode,
+            self.debtor_bic,
+        )
+        places = Places(self.outbox, self.inbox, self.staging or self.outbox)
+        return SepaRail(self.profile(name), debtor, self._folders(), places, self.report_within_s)
+
+    def _folders(self) -> Folders:
+        if not (self.sftp_host and self.sftp_user and self.sftp_host_key):
+            return LocalFolders()
+        # Imported late, because asyncssh is slow to load and a local folder does not need it.
+        from paylatch_services.rails.sepa.sftp import Login, SftpFolders, private_key, public_key
+
+        login = Login(
+            self.sftp_host,
+            self.sftp_port,
+            self.sftp_user,
+            public_key(self.sftp_host_key),
+            self.sftp_password.get_secret_value() if self.sftp_password else None,
+            private_key(self.sftp_key) if self.sftp_key else None,
+        )
+        return SftpFolders(login, self.timeout_s)
