@@ -1,0 +1,51 @@
+"""A Stripe rail in the rails file. Reading it does not import the SDK."""
+
+import re
+from typing import Final, Literal
+
+import msgspec
+from pydantic import Field, SecretStr, ValidationInfo, field_validator
+from yarl import URL
+
+from paylatch_schemas.settling import RailProfile
+from paylatch_services.rails.rail import Rail
+from paylatch_services.rails.settings import Address, Mistake, RailSettings, Seconds, Secret
+
+_KEY_RETENTION_MS: Final = 24 * 3600 * 1000
+_SECRET_FORMS: Final = {"api_key": r"[sr]k_[!-~]+", "webhook_secret": r"whsec_[!-~]+"}
+
+
+class StripeSettings(RailSettings):
+    kind: Literal["stripe"]
+    api_key: Secret = Field(description="give a secret or restricted key, sk_... or rk_...")
+    webhook_secret: Secret | None = Field(
+        None, description="give the endpoint's signing secret, whsec_..."
+    )
+    url: Address = "https://api.stripe.com"
+    read_events_every_s: Seconds = Field(60, description="give seconds, such as 60")
+
+    @field_validator("api_key", "webhook_secret")
+    @classmethod
+    def _is_of_its_kind(cls, secret: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        form = _SECRET_FORMS[info.field_name or ""]
+        if secret is not None and not re.fullmatch(form, secret.get_secret_value()):
+            raise ValueError("another kind of secret")
+        return secret
+
+    @field_validator("url")
+    @classmethod
+    def _keeps_the_key_private(cls, url: str) -> str:
+        if URL(url).scheme == "http" and URL(url).host not in ("127.0.0.1", "::1", "localhost"):
+            raise Mistake("the API key would travel unencrypted; use https://")
+        return url
+
+    def profile(self, name: str) -> RailProfile:
+        """A payment rests on its PaymentIntent, which Stripe keeps for good, and not on a key."""
+        bare = super().profile(name)
+        refunds = msgspec.structs.replace(bare, key_retention_ms=_KEY_RETENTION_MS)
+        return msgspec.structs.replace(bare, prepares=True, can_fence=True, refunds=refunds)
+
+    def open(self, name: str) -> Rail:
+        from paylatch_services.rails.stripe.rail import StripeRail
+
+        return StripeRail(name, self)
