@@ -13,5 +13,5 @@ def test_the_demo_tells_its_story_and_leaves_nothing_behind(tmp_path):
 
     assert ran.returncode == 0, ran.stdout + ran.stderr
     assert "All seven steps turned out as told." in ran.stdout
-    assert "from giro over sepa" in " ".join(ran.stdout.split())
+    assert "it settles by SEPA Instant" in " ".join(ran.stdout.split())
     assert list(tmp_path.iterdir()) == []
