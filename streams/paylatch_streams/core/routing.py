@@ -22,10 +22,10 @@ def route_for(account: Account, terms: Terms) -> Route | None:
         return None
     if terms.reverses is not None:
         original = reversible(account, terms)
-        if original is None or not any(
-            (funding.id, funding.rail) == (original.routed.funding, original.routed.rail)
-            for funding in account.setup.funding
-        ):
+        if original is None:
+            return None
+        paid_from = Funding(original.routed.funding, original.routed.rail, original.routed.source)
+        if paid_from not in account.setup.funding:
             return None
         return msgspec.structs.replace(
             original.routed, destination=None, original_ref=original.provider_ref
