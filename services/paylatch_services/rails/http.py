@@ -1,13 +1,10 @@
 """The HTTP rail: a platform's own payout service."""
 
-import asyncio
-import base64
 import re
-import secrets
 from collections.abc import Mapping
+from functools import partial
 from typing import Final, Literal
 
-import aiohttp
 import msgspec
 from pydantic import Field, SecretStr, field_validator
 from standardwebhooks import WebhookVerificationError
@@ -16,20 +13,14 @@ from paylatch_schemas.settling import Action, Answer, Order, RailProfile
 from paylatch_schemas.times import format_time
 from paylatch_services.rails.rail import ForgedCallback, Rail, UnreadableCallback
 from paylatch_services.rails.replies import (
-    MAX_REPLY_BYTES,
     UnreadableResult,
     read_result,
     translate_reply,
-    translate_unreachable,
 )
 from paylatch_services.rails.settings import Address, RailSettings, Seconds, Secret, to_milliseconds
 from paylatch_services.rails.signing import webhook_for
+from paylatch_services.rails.transport import Transport, made_up_key
 
-# Below the idle limit of common servers (gunicorn's is 2 s). A send on a connection that the
-# server is closing would become `unknown` for nothing.
-_KEEP_ALIVE_S: Final = 1.0
-# Connecting gives up before the whole call does, because only that shows that nothing ran.
-_CONNECT_SHARE_OF_TIMEOUT: Final = 0.5
 _SENT_FIELDS: Final = (
     "key",
     "intent_id",
@@ -88,7 +79,8 @@ class HttpRail(Rail):
         self.profile = config.profile(name)
         self._config = config
         self._webhook = webhook_for(config.secret.get_secret_value())
-        self._session: aiohttp.ClientSession | None = None
+        bearer = {"Authorization": f"Bearer {config.secret.get_secret_value()}"}
+        self._transport = Transport(config.timeout_s, bearer)
 
     async def send(self, order: Order, not_after_ms: int) -> Answer:
         headers, body = encode_send(order, not_after_ms)
@@ -98,8 +90,7 @@ class HttpRail(Rail):
         return await self._look_up(order.key)
 
     async def probe(self) -> Answer:
-        """Asks about a made-up key, so that no real payment tests a failing rail."""
-        return await self._look_up(base64.b32encode(secrets.token_bytes(20)).decode())
+        return await self._look_up(made_up_key())
 
     async def _look_up(self, key: str) -> Answer:
         headers = {"Cache-Control": "no-cache"}
@@ -121,9 +112,7 @@ class HttpRail(Rail):
             raise UnreadableCallback(f"The callback holds no result: {error}.") from None
 
     async def close(self) -> None:
-        session, self._session = self._session, None
-        if session is not None:
-            await session.close()
+        await self._transport.close()
 
     async def _call(
         self,
@@ -134,46 +123,10 @@ class HttpRail(Rail):
         headers: Mapping[str, str],
         body: bytes | None = None,
     ) -> Answer:
-        try:
-            async with (
-                asyncio.timeout(self._config.timeout_s),
-                self._open_session().request(
-                    method,
-                    self._config.url + path,
-                    headers=headers,
-                    data=body,
-                    allow_redirects=False,
-                ) as response,
-            ):
-                return translate_reply(action, key, response.status, await _read_bounded(response))
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
-            return translate_unreachable(action)
-        except TimeoutError:
-            return Answer("no_answer", reason="timeout")
-        except aiohttp.ClientResponseError:
-            return Answer("no_answer", reason="unreadable reply: not HTTP")
-        except (aiohttp.ClientError, OSError):
-            return Answer("no_answer", reason="connection lost")
-
-    def _open_session(self) -> aiohttp.ClientSession:
-        if self._session is None:
-            self._session = aiohttp.ClientSession(
-                # The settler bounds the calls. A queue here would hold a permit past its life.
-                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_S),
-                timeout=aiohttp.ClientTimeout(
-                    connect=self._config.timeout_s * _CONNECT_SHARE_OF_TIMEOUT
-                ),
-                headers={
-                    "Authorization": f"Bearer {self._config.secret.get_secret_value()}",
-                    "Accept": "application/json",
-                    "User-Agent": "paylatch",
-                },
-                cookie_jar=aiohttp.DummyCookieJar(),
-                trust_env=False,
-            )
-            # aiohttp repeats a GET whose connection drops, and has no public switch for that.
-            self._session._retry_connection = False
-        return self._session
+        url, translate = self._config.url + path, partial(translate_reply, action, key)
+        return await self._transport.call(
+            action, method, url, translate=translate, headers=headers, body=body
+        )
 
 
 def encode_send(order: Order, not_after_ms: int) -> tuple[dict[str, str], bytes]:
@@ -185,11 +138,3 @@ def encode_send(order: Order, not_after_ms: int) -> tuple[dict[str, str], bytes]
     # As a dict, so that absent fields are sent as null.
     body = msgspec.json.encode({name: getattr(order, name) for name in _SENT_FIELDS})
     return headers, body
-
-
-async def _read_bounded(response: aiohttp.ClientResponse) -> bytes:
-    """The body, or one byte more than is allowed, which makes it unreadable."""
-    try:
-        return await response.content.readexactly(MAX_REPLY_BYTES + 1)
-    except asyncio.IncompleteReadError as whole_body:
-        return whole_body.partial

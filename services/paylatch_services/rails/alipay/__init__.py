@@ -1,0 +1,1 @@
+"""Alipay's mainland gateway: agreement payments and refunds."""
