@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -12,11 +13,13 @@ import typer
 from paylatch._errors import PaylatchError
 from paylatch.cli import output
 from paylatch.cli.session import AsJson
-from paylatch_schemas.money import format_money, parse_amount
+from paylatch_schemas.money import DECIMALS, format_money, parse_amount
+from paylatch_schemas.settling import Answer
 from paylatch_services.proving.rail_check.probe import Probe, Terms, UsedKey
 from paylatch_services.proving.rail_check.report import Report
 from paylatch_services.proving.rail_check.survey import MOST_SENDS, MOST_SENDS_FOR_WAIT, survey
-from paylatch_services.rails import load_rails
+from paylatch_services.proving.rail_trial import Trial, TrialFailed, fresh_order
+from paylatch_services.rails import RailSettings, load_rails
 from paylatch_services.rails.http import HttpSettings
 
 app = typer.Typer()
@@ -51,19 +54,11 @@ def check(
 
     Exits 1 if it broke one that the file declares, or could not be checked.
     """
-    try:
-        rails = load_rails(rails_file)
-        amount_minor = 1 if amount is None else parse_amount(amount, currency)
-        each = format_money(amount_minor, currency)
-    except ValueError as error:
-        raise PaylatchError(str(error).replace("\n", " | ")) from None
-    if rail not in rails:
-        raise PaylatchError(f"{rails_file} has no rail {rail!r}. It has: {', '.join(rails)}.")
-    if not isinstance(settings := rails[rail], HttpSettings):
+    settings = _settings_of(rail, rails_file)
+    amount_minor, each = _money(amount, currency)
+    if not isinstance(settings, HttpSettings):
         raise PaylatchError(f"{rail!r} is not an HTTP rail. Try `paylatch rail try`.")
-    for option, text in (("--source", source), ("--destination", destination)):
-        if not (text.strip() and text.isprintable()):
-            raise typer.BadParameter("give one line of text", param_hint=option)
+    source, destination = _line("--source", source), _line("--destination", destination)
     sends = MOST_SENDS + (MOST_SENDS_FOR_WAIT if wait else 0)
     output.remark(
         f"This sends up to {sends} real payments of {each} (one of them a minor unit more), "
@@ -71,7 +66,7 @@ def check(
         f"from {source} to {destination} through {settings.url}. "
         "No policy applies and no journal records them."
     )
-    if not (yes or _agrees()):
+    if not (yes or output.confirm("Is this a test environment, and may they be sent?")):
         raise PaylatchError("Nothing was sent.")
 
     probe = Probe(rail, settings, Terms(source, destination, amount_minor, currency), patience)
@@ -88,11 +83,83 @@ def check(
         raise typer.Exit(1)
 
 
-def _agrees() -> bool:
+@app.command("try")
+def try_rail(
+    rail: Annotated[str, typer.Argument(help="A rail of any kind, with sandbox credentials.")],
+    rails_file: Annotated[Path, typer.Option("--rails", metavar="FILE", help="The rails file.")],
+    source: Annotated[str, typer.Option(help="The funding source that pays.")],
+    destination: Annotated[str, typer.Option(help="The address that is paid.")],
+    currency: Annotated[str, typer.Option(metavar="CODE", help="Such as EUR.")],
+    amount: Annotated[str, typer.Option(help="Of the payment.")] = "1",
+    payee_name: Annotated[str, typer.Option(help="Where the rail needs it.")] = "Paylatch trial",
+    refund: Annotated[bool, typer.Option(help="Refund it, where the rail has refunds.")] = True,
+    patience: Annotated[float, _seconds("How long each order may take to end.")] = 60,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Pay without asking.")] = False,
+) -> None:
+    """Send one small real payment and refund it, to see that a rail's settings work.
+
+    Exits 1 unless inquiries confirm both.
+    """
+    settings = _settings_of(rail, rails_file)
+    amount_minor, money = _money(amount, currency)
+    adapter = settings.open(rail)
+    source = _line("--source", source, adapter.check_source)
+    destination = _line("--destination", destination, adapter.check_destination)
+    payee_name = _line("--payee-name", payee_name)
+    refund = refund and settings.has_refunds
+    output.remark(
+        f"This sends one real payment of {money} from {source} to {destination} over the "
+        f"{settings.kind} rail {rail!r}, and {'then refunds' if refund else 'does not refund'} it. "
+        "No policy applies and no journal records it."
+    )
+    if not (yes or output.confirm("Is this a test environment, and may it be sent?")):
+        raise PaylatchError("Nothing was sent.")
+
+    trial = Trial(adapter, patience, _print_step)
+    payment = fresh_order(amount_minor, currency, source, destination, payee_name)
     try:
-        return typer.confirm("Is this a test environment, and may they be sent?", err=True)
-    except typer.Abort:
-        return False
+        asyncio.run(trial.run(payment, refund=refund))
+    except TrialFailed as error:
+        raise PaylatchError(str(error)) from None
+    except KeyboardInterrupt:
+        keys = ", ".join(trial.keys) or "none"
+        raise PaylatchError(f"Stopped. Money may have moved under these keys: {keys}.") from None
+    output.say(f"The rail paid {money}{' and refunded it' if refund else ''}.", "bold")
+
+
+def _settings_of(rail: str, rails_file: Path) -> RailSettings:
+    try:
+        rails = load_rails(rails_file)
+    except ValueError as error:
+        raise PaylatchError(str(error).replace("\n", " | ")) from None
+    if rail not in rails:
+        raise PaylatchError(f"{rails_file} has no rail {rail!r}. It has: {', '.join(rails)}.")
+    return rails[rail]
+
+
+def _money(amount: str | None, currency: str) -> tuple[int, str]:
+    try:
+        amount_minor = 1 if amount is None else parse_amount(amount, currency)
+        return amount_minor, format_money(amount_minor, currency)
+    except ValueError as error:
+        raise PaylatchError(str(error)) from None
+
+
+def _line(option: str, text: str, spell: Callable[[str], str] = str) -> str:
+    if not (text.strip() and text.isprintable()):
+        raise typer.BadParameter("give one line of text", param_hint=option)
+    try:
+        return spell(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint=option) from None
+
+
+def _print_step(step: str, answer: Answer) -> None:
+    money = None
+    if answer.amount_minor is not None and answer.currency and answer.currency in DECIMALS:
+        money = format_money(answer.amount_minor, answer.currency)
+    facts = (answer.result, answer.provider_ref, money, answer.reason)
+    output.say(f"{step} -> {', '.join(filter(None, facts))}")
 
 
 def _print_report(report: Report) -> None:

@@ -46,7 +46,13 @@ def _read_rail(
     if fields.get("kind") not in kinds.names:
         fix = "set it to " + " or ".join(f'"{name}"' for name in sorted(kinds.names))
         return None, [("kind", f"'kind' {_state('kind', section)}; {fix}")]
-    kind: type[RailSettings] = kinds[fields["kind"] or ""].load()
+    entry = kinds[fields["kind"] or ""]
+    try:
+        kind = entry.load()
+    except (ImportError, AttributeError) as error:
+        return None, [("kind", f"kind {entry.name!r} cannot be loaded: {error}")]
+    if not (isinstance(kind, type) and issubclass(kind, RailSettings)):
+        return None, [("kind", f"kind {entry.name!r}: {entry.value} is not a RailSettings")]
     try:
         rail = kind.model_validate(fields, context={"folder": folder})
     except ValidationError as invalid:

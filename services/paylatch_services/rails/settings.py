@@ -1,10 +1,11 @@
 """What the settings of every kind of rail have in common."""
 
+import json
 import os
 import re
 from abc import abstractmethod
 from pathlib import Path
-from typing import Annotated, Final
+from typing import Annotated, ClassVar, Final
 
 from pydantic import (
     AfterValidator,
@@ -21,6 +22,8 @@ from paylatch_schemas.settling import RailProfile
 from paylatch_services.rails.rail import Rail
 
 _CENTURY_S: Final = 100 * 365 * 86400
+_VARIABLE: Final = re.compile(r"[A-Z][A-Z0-9_]{0,63}")
+_PATH: Final = re.compile(r"(?!.*[A-Za-z0-9+]{20}).{1,256}")
 
 
 class Mistake(ValueError):
@@ -37,17 +40,27 @@ def _beside_the_rails_file(path: Path, info: ValidationInfo) -> Path:
     return folder / path.expanduser()
 
 
+def _name_if(plausible: re.Pattern[str], where: str) -> str:
+    """A template may have put the secret itself where its name belongs."""
+    return where if plausible.fullmatch(where) else "that it names"
+
+
 def _fetch_secret(text: object, info: ValidationInfo) -> object:
     scheme, _, where = text.partition(":") if isinstance(text, str) else ("", "", "")
+    where = where.strip()
     if scheme == "env":
-        if not os.environ.get(where):
-            raise Mistake(f"the variable {where[:64]} is not set")
-        return os.environ[where].strip()
+        if secret := os.environ.get(where, "").strip():
+            return secret
+        raise Mistake(f"the variable {_name_if(_VARIABLE, where)} is not set")
     if scheme == "file":
         try:
-            return _beside_the_rails_file(Path(where), info).read_text("utf-8-sig").strip()
-        except (OSError, UnicodeError):
-            raise Mistake(f"the file {where} cannot be read as text") from None
+            saved = _beside_the_rails_file(Path(where), info).read_bytes()
+            secret = saved.decode(json.detect_encoding(saved)).strip()
+        except (OSError, ValueError, RuntimeError):
+            raise Mistake(f"the file {_name_if(_PATH, where)} cannot be read as text") from None
+        if secret:
+            return secret
+        raise Mistake(f"the file {where} is empty")
     return text
 
 
@@ -74,6 +87,8 @@ class RailSettings(BaseModel):
     """One rail in the rails file. A field's `description` is how a mistake in it is put right."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    has_refunds: ClassVar[bool] = True
 
     kind: str
     timeout_s: float = Field(

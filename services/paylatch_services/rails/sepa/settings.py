@@ -34,6 +34,8 @@ def _sepa_text(limit: int) -> AfterValidator:
 class SepaSettings(RailSettings):
     """SEPA promises no deduplication and has no fence, so the profile declares neither."""
 
+    has_refunds = False
+
     kind: Literal["sepa"]
     debtor_name: Annotated[str, _sepa_text(rules.MAX_NAME)] = Field(
         description="give the name of the paying accounts' holder"
