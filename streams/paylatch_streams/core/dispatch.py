@@ -131,6 +131,8 @@ class Dispatcher:
     def _recovery_ms(self, ref: Ref, payment: Payment) -> int | None:
         if payment.status not in SENT or payment.rail is None:
             return None
+        if payment.order is None or payment.order.key != payment.attempts[-1].key:
+            return None  # The doubt is about a fenced key, and has a case. This order is unsent.
         history = KeyHistory(payment)
         if history.awaits_report:
             return None

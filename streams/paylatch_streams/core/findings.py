@@ -105,8 +105,10 @@ def _contradiction(detail: str) -> Refusal:
 
 
 def _check_paid(payment: Payment) -> None:
-    if not payment.attempts or payment.status is Status.RETURNED:
-        what = "was returned" if payment.attempts else "was never sent"
+    # A prepared order can be paid at the provider without any send of ours.
+    may_have_left = bool(payment.attempts) or KeyHistory(payment).claimed_paid
+    if not may_have_left or payment.status is Status.RETURNED:
+        what = "was returned" if may_have_left else "was never sent"
         raise _contradiction(f"Payment {payment.intent_id!r} {what}, so it cannot be found paid.")
 
 
@@ -119,7 +121,8 @@ def _check_not_paid(payment: Payment, now_ms: int) -> None:
         raise _contradiction(
             "The bank's statement shows that money moved under this payment's key."
         )
-    history, deadline_ms = KeyHistory(payment), max(a.not_after_ms for a in payment.attempts)
+    history = KeyHistory(payment)
+    deadline_ms = max((attempt.not_after_ms for attempt in payment.attempts), default=0)
     if now_ms < deadline_ms and not (history.fenced or history.none_ran):
         detail = f"A request may still pay until {format_time(deadline_ms)}. Look again after that."
         raise Refusal("conflict", "too_early", detail, "finding")
@@ -132,10 +135,8 @@ def _ending(
         if payment.status is Status.SETTLED:
             return []
         claims = (seen.evidence for seen in payment.observations)
-        key = next(
-            (claim.key for claim in claims if claim.answer.result in CLAIMS_PAYMENT),
-            payment.attempts[-1].key,
-        )
+        claimed = (claim.key for claim in claims if claim.answer.result in CLAIMS_PAYMENT)
+        key = next(claimed, None) or payment.attempts[-1].key
         return [outcomes.settled(account, payment, key, provider_ref, now_ms)]
     if payment.status in SENT:
         return [events.PaymentFailed(payment.intent_id, "found_not_paid")]

@@ -5,13 +5,14 @@ from paylatch_schemas.events import Event
 from paylatch_schemas.settling import Evidence
 from paylatch_streams.core.cases import close_if_answered
 from paylatch_streams.core.key_history import contradicts
-from paylatch_streams.core.payment import Payment, Status
+from paylatch_streams.core.payment import UNSENT, Payment, Status
 
 
 def weigh_preparation(payment: Payment, evidence: Evidence) -> list[Event]:
     """The first ID journaled is final. Any other that the provider made is never sent."""
     answer = evidence.answer
-    if payment.preparing_key != evidence.key or contradicts(answer, payment.terms):
+    is_awaited = payment.status in UNSENT and payment.preparing_key == evidence.key
+    if not is_awaited or contradicts(answer, payment.terms):
         return []
     if answer.result == "prepared" and answer.provider_ref:
         return [events.PaymentPrepared(payment.intent_id, evidence.key, answer.provider_ref)]
