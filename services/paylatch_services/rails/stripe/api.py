@@ -98,6 +98,8 @@ class Api:
             return await self._client.raw_request_async(method, path, **params)
         except stripe.StripeError as error:
             raise _trouble(error) from None
+        except AttributeError:  # The SDK's, on an error that is not shaped like Stripe's.
+            raise Unreadable("not an error of Stripe's") from None
 
 
 def _is_replay(headers: Mapping[str, str]) -> bool:

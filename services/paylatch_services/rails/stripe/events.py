@@ -55,7 +55,7 @@ async def news_in(api: Api, event: Event) -> list[tuple[str, Answer]]:
     intent = read(document, Intent)
     # A dispute may yet be won. With no amount it proves no return, and the ledger asks a person.
     claim = Answer(
-        "returned", intent.id, reason=f"disputed, not decided: see {dispute.id} at Stripe"
+        "returned", intent.id, reason=f"disputed, not decided: see {dispute.id[:64]} at Stripe"
     )
     return [(key, intent.answer()), (key, claim)]
 
@@ -63,8 +63,8 @@ async def news_in(api: Api, event: Event) -> list[tuple[str, Answer]]:
 def _verify(secret: str, signature: str, body: bytes) -> None:
     # The SDK reads the first `t`, and would accept one from the future.
     times = [item[2:] for item in signature.split(",") if item.startswith("t=")]
-    if len(times) != 1 or not re.fullmatch(r"[0-9]{1,12}", times[0]):
-        raise ForgedCallback("The callback has no Stripe-Signature with one timestamp.")
+    if not signature.isascii() or len(times) != 1 or not re.fullmatch(r"[0-9]{1,12}", times[0]):
+        raise ForgedCallback("The callback's Stripe-Signature is missing or malformed.")
     try:
         stripe.WebhookSignature.verify_header(body, signature, secret)
     except (stripe.SignatureVerificationError, UnicodeError):
