@@ -22,7 +22,7 @@ def run_command(*arguments):
 
 @pytest.fixture(scope="module")
 def report():
-    return simulate(2000, seed=44)
+    return simulate(2000, seed=45)
 
 
 @pytest.fixture(scope="module")

@@ -37,6 +37,7 @@ class Runner(Actor):
             skip, mandate = c.SkipRun(run.id), run.mandate.id
             stop = stage.random.choice((skip, skip, skip, c.RevokeMandate(mandate)))
             stage.after(start_ms + stage.between(0, 300), ask, OWNER, stop)
+            stage.after(start_ms + SECOND, self._propose, run)
 
     def _propose(self, run: Run) -> None:
         """Each try is a new order at a new price, so that only the run can tell it is a repeat."""
