@@ -16,6 +16,7 @@ class RailProfile(Record, frozen=True):
     case_after_ms: Count
     prepares: bool = False
     refunds: "RailProfile | None" = None  # Where money that goes back has other guarantees.
+    lingers_ms: Count = 0  # How long after its deadline a request is known to be still taken.
 
     def for_order(self, *, is_refund: bool) -> "RailProfile":
         return self.refunds if is_refund and self.refunds else self

@@ -174,6 +174,18 @@ def test_not_paid_is_too_early_while_a_request_may_pay_and_stale_after_another_s
     assert find(ledger, "not_paid") is None
 
 
+def test_not_paid_also_waits_while_the_rail_takes_a_request_past_its_deadline():
+    rail = replace(BARE, case_after_ms=1, lingers_ms=120_000)
+    ledger = Ledger.ready(rail=rail)
+    ledger.propose("a")
+    job = ledger.work("send", "no_answer")
+
+    ledger.advance(job.not_after_ms + 119_999 - ledger.now_ms)
+    assert find(ledger, "not_paid") == "too_early"
+    ledger.advance(1)
+    assert find(ledger, "not_paid") is None
+
+
 def test_after_a_fence_it_is_not_too_early():
     ledger = Ledger.ready(recovery="manual")
     ledger.propose("a")

@@ -123,6 +123,7 @@ def _check_not_paid(payment: Payment, now_ms: int) -> None:
         )
     history = KeyHistory(payment)
     deadline_ms = max((attempt.not_after_ms for attempt in payment.attempts), default=0)
+    deadline_ms += payment.rail.lingers_ms if payment.rail else 0
     if now_ms < deadline_ms and not (history.fenced or history.none_ran):
         detail = f"A request may still pay until {format_time(deadline_ms)}. Look again after that."
         raise Refusal("conflict", "too_early", detail, "finding")

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _MAX_MINOR: Final = 100_000_000_00
 # Alipay takes 1 minute to 15 days. These leave room for the journey and for a clock that is off.
-_SOONEST_EXPIRY_MS: Final = 2 * 60_000
+SOONEST_EXPIRY_MS: Final = 2 * 60_000
 _LATEST_EXPIRY_MS: Final = 14 * 86_400_000
 _MAX_SUBJECT_LENGTH: Final = 64  # At most 256 bytes.
 # Signed text is joined without escaping, so `&` or `=` in a subject could pass for other fields.
@@ -154,5 +154,5 @@ def _subject(order: Order) -> str:
 
 def _expiry(not_after_ms: int) -> str:
     now_ms = wall_ms()
-    ahead_ms = min(max(not_after_ms - now_ms, _SOONEST_EXPIRY_MS), _LATEST_EXPIRY_MS)
+    ahead_ms = min(max(not_after_ms - now_ms, SOONEST_EXPIRY_MS), _LATEST_EXPIRY_MS)
     return wire.beijing_time(now_ms + ahead_ms)

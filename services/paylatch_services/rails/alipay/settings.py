@@ -7,7 +7,7 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 from yarl import URL
 
 from paylatch_schemas.settling import RailProfile
-from paylatch_services.rails.alipay.rail import AlipayRail
+from paylatch_services.rails.alipay.rail import SOONEST_EXPIRY_MS, AlipayRail
 from paylatch_services.rails.alipay.rsa2 import read_private_key, read_public_key
 from paylatch_services.rails.settings import Address, Mistake, RailSettings, Secret
 
@@ -71,7 +71,8 @@ class AlipaySettings(RailSettings):
     def profile(self, name: str) -> RailProfile:
         payments = super().profile(name)
         wait_ms = max(payments.inquire_after_ms, _REFUND_QUERY_AFTER_MS)
-        return replace(payments, refunds=replace(payments, inquire_after_ms=wait_ms))
+        refunds = replace(payments, inquire_after_ms=wait_ms)
+        return replace(payments, refunds=refunds, lingers_ms=SOONEST_EXPIRY_MS)
 
     def open(self, name: str) -> AlipayRail:
         return AlipayRail(name, self)
