@@ -17,7 +17,7 @@ from paylatch._statements.model import (
     Statement,
     signed,
 )
-from paylatch._statements.xml import Element, fault, stream_elements, text_at
+from paylatch._statements.xml import Element, fault, line_of, stream_elements, text_at
 
 MOST_IN_A_BATCH: Final = 100_000
 
@@ -130,7 +130,7 @@ def _entry(element: Element, statement: Statement, batch: list[_Details]) -> Ban
         transactions = [_batched_transaction(each, amount.currency) for each in batch]
     return BankEntry(
         statement,
-        element.sourceline or 0,
+        line_of(element),
         status.upper() == "BOOK",
         direction,
         amount,

@@ -2,11 +2,11 @@
 
 import codecs
 from collections.abc import Collection, Iterator
-from typing import BinaryIO, Final, TypeAlias
+from typing import Any, BinaryIO, Final, TypeAlias, cast
 
 from lxml import etree
 
-from paylatch._statements.model import MOST_BYTES, BadStatement
+from paylatch._statements.model import MOST_BYTES, TOO_LARGE, BadStatement, bad_line
 
 Element: TypeAlias = etree._Element
 
@@ -33,7 +33,7 @@ def stream_elements(
             parent.remove(spent)
         spent = None
         if event == "start":
-            if not held_before and element.getroottree().docinfo.doctype:
+            if not held_before and element.getroottree().docinfo.internalDTD is not None:
                 raise BadStatement("The file has a DOCTYPE. No bank's message needs one.")
             held_before.append(held)
             held += 1
@@ -49,7 +49,7 @@ def stream_elements(
             spent, held = element, before
 
 
-def _events(stream: BinaryIO, encoding: str | None) -> Iterator[tuple[str, Element]]:
+def _events(stream: BinaryIO, encoding: str | None) -> Iterator[tuple[str, Any]]:
     parser = etree.XMLPullParser(
         ("start", "end"),
         encoding="utf-8" if encoding else None,
@@ -77,7 +77,7 @@ def _chunks(stream: BinaryIO) -> Iterator[bytes]:
     size = 0
     while chunk := stream.read(_CHUNK_BYTES):
         if (size := size + len(chunk)) > MOST_BYTES:
-            raise BadStatement(f"The file is larger than {MOST_BYTES // 1024**2} MiB.")
+            raise BadStatement(TOO_LARGE)
         yield chunk
 
 
@@ -89,5 +89,9 @@ def text_at(element: Element, *paths: str) -> str | None:
     return None
 
 
+def line_of(element: Element) -> int:
+    return cast("int | None", element.sourceline) or 0
+
+
 def fault(element: Element, cause: str) -> BadStatement:
-    return BadStatement(f"Line {element.sourceline}: {cause}.")
+    return bad_line(line_of(element), cause)

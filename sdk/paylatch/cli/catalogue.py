@@ -51,6 +51,8 @@ CATALOGUE: Final[Mapping[str, Listing]] = {
     "context": Listing(_LATER, "Report and read a user's situation.", "context:app"),
     "task": Listing(_LATER, "Take background work through the context gate.", "task:app"),
     "inbox": Listing(_LATER, "Answer the results that were not applied.", "task:inbox"),
+    "statement": Listing(_PROVE, "Read a bank's statement offline.", "statement:app"),
+    "reconcile": Listing(_PROVE, "Hold a statement against the journal.", "reconcile:reconcile"),
     "explain": Listing(_PROVE, "Tell why a payment went as it did.", "explain:explain"),
     "rail": Listing(_PROVE, "Learn which guarantees your own rail keeps.", extra="server"),
     "books": Listing(_PROVE, "Show the trial balance, and export a period.", "books:app"),

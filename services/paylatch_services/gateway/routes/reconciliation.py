@@ -1,6 +1,7 @@
 """Holding a bank's statement against the journal."""
 
 import asyncio
+from collections import defaultdict
 from datetime import date
 from typing import Annotated, Final, Literal
 
@@ -113,13 +114,22 @@ async def reconcile_lines(body: LinesDocument, who: Owner, backend: Paylatch) ->
             apply_to_scratch(scratch, command, context)
         return views
 
+    async def book_in_order(lines: list[commands.ReconcileLine]) -> None:
+        """If one is lost, a payment's next line must not take its place as the match."""
+        for command in lines:
+            await backend.command(who, command)
+
     await backend.confirm(who)
     await backend.history.catch_up(backend.history.shard_of(who.account))
     views = await backend.history.read(who.account, rehearse)
     if not body.preview:
-        # Rent and payroll stay out of Kafka. The rest is sent in order, without waiting for each.
-        ours = [each for each, view in zip(asked, views, strict=True) if view.finding != "not_ours"]
-        await asyncio.gather(*(backend.command(who, command) for command in ours))
+        by_payment = defaultdict(list)
+        for command, view in zip(asked, views, strict=True):
+            if view.finding != "not_ours":  # Rent and payroll stay out of Kafka.
+                by_payment[view.intent_id, None if view.intent_id else command.line.key].append(
+                    command
+                )
+        await asyncio.gather(*map(book_in_order, by_payment.values()))
     return Page(items=views, next=None)
 
 
