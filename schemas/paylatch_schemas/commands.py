@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from paylatch_schemas.attachment import Attachment
-from paylatch_schemas.books import StatementLine
+from paylatch_schemas.books import Day, StatementLine
 from paylatch_schemas.contexts import Situation, TaskTerms
 from paylatch_schemas.events import snake_case
 from paylatch_schemas.mandates import MandateTerms
@@ -158,6 +158,29 @@ class FlagMissing(Ask, frozen=True):
     intent_id: Id
 
 
+class NoteStatement(Ask, frozen=True):
+    """Every line of a statement for these days has been reconciled."""
+
+    funding: Id
+    first_day: Day
+    last_day: Day
+
+
+class MarkRestored(Ask, frozen=True):
+    """A repeat of the latest `restore_id` does nothing."""
+
+    restore_id: Id
+    lost_checkpoint: Annotated[str, Meta(max_length=16384)] | None = None
+
+
+class ReleaseSends(Ask, frozen=True):
+    pass
+
+
+class EraseText(Ask, frozen=True):
+    attachments: Annotated[tuple[Digest, ...], Meta(min_length=1, max_length=500)]
+
+
 class SetWebhook(Ask, frozen=True):
     webhook: Id
     terms: WebhookTerms
@@ -299,6 +322,10 @@ AccountCommand = (
     | CloseCase
     | ReconcileLine
     | FlagMissing
+    | NoteStatement
+    | MarkRestored
+    | ReleaseSends
+    | EraseText
     | SetWebhook
     | RemoveWebhook
     | SetMandate
@@ -330,7 +357,7 @@ class Caller(Record, frozen=True):
     A `key` gives its `credential`, and the `public_key` that the intent's signature fits.
     """
 
-    kind: Literal["operator", "token", "key", "settler", "rail", "watch", "ledger"]
+    kind: Literal["operator", "token", "key", "settler", "rail", "watch", "notary", "ledger"]
     name: Label = ""
     token_digest: Digest | None = None
     credential: CredentialId | None = None

@@ -165,6 +165,30 @@ class StrayCaseClosed(Fact, frozen=True):
     signed: Signature
 
 
+class JournalRestored(Fact, frozen=True):
+    """Entries may have been lost before this one. It comes first in its entry."""
+
+    restore_id: str
+    first_day: str  # Statements must cover these two days, and those between.
+    last_day: str
+    lost_checkpoint: str | None = None  # A signed note of a tree that this journal is not.
+
+
+class SendsReleased(Fact, frozen=True):
+    pass
+
+
+class StatementCovered(Fact, frozen=True):
+    """After a restore: the first day that no statement has covered, or None if none is left."""
+
+    funding: str
+    next_day: str | None = None
+
+
+class TextErased(Fact, frozen=True):
+    attachments: tuple[str, ...]
+
+
 class WebhookSet(Fact, frozen=True):
     webhook: str
     terms: WebhookTerms
@@ -318,6 +342,16 @@ class PaymentPrepared(PaymentFact, frozen=True):
     prepared_id: str
 
 
+class LookupRequested(PaymentFact, frozen=True):
+    """After a restore, the rail is asked whether lost entries sent this order."""
+
+    order: Order
+
+
+class LookupCleared(PaymentFact, frozen=True):
+    key: str
+
+
 class SendPermitted(PaymentFact, frozen=True):
     """The gate passed. The amount is booked into `day` and its month."""
 
@@ -448,6 +482,10 @@ AccountEvent = (
     | StrayLineFound
     | StrayCaseAssigned
     | StrayCaseClosed
+    | JournalRestored
+    | SendsReleased
+    | StatementCovered
+    | TextErased
     | WebhookSet
     | WebhookRemoved
 )
@@ -477,6 +515,8 @@ PaymentEvent = (
     | PaymentCancelled
     | PreparationRequested
     | PaymentPrepared
+    | LookupRequested
+    | LookupCleared
     | SendPermitted
     | EvidenceRecorded
     | OutcomeUnknown

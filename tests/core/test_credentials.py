@@ -187,7 +187,7 @@ def test_each_command_is_open_to_its_roles_and_no_others():
 
     tokens = {role: bearer(role) for role in ("owner", *NARROW_ROLES)} | {"agent": bearer("ops")}
     callers = tokens | {each.kind: each for each in (OPERATOR, SETTLER, PROVIDER, WATCH)}
-    callers["ledger"] = c.Caller("ledger")
+    callers |= {kind: c.Caller(kind) for kind in ("ledger", "notary")}
     sample, new = Ledger.ready(), digest("new")
     key = sample.pay("paid").order.key
     allowed = {
@@ -217,6 +217,10 @@ def test_each_command_is_open_to_its_roles_and_no_others():
         c.RemoveWebhook("hook"): {"owner"},
         c.ReconcileLine(StatementLine("debit", 100, "EUR", "2026-03-10")): {"owner"},
         c.FlagMissing("a"): {"owner"},
+        c.NoteStatement("main", "2026-03-01", "2026-03-09"): {"owner"},
+        c.MarkRestored("restore-1"): {"operator", "notary"},
+        c.ReleaseSends(): {"operator"},
+        c.EraseText((new,)): {"owner", "operator"},
         c.SetMandate("coffee", MandateTerms("ops", ("nord",), "EUR", 600, 2, Once(1))): {"owner"},
         c.SuspendMandate("coffee"): {"owner"},
         c.ResumeMandate("coffee"): {"owner"},

@@ -39,6 +39,7 @@ _GUARDED_AGAINST_DELAY: Final = (
     commands.SetMandate,
     commands.ResumeMandate,
     commands.SetWebhook,
+    commands.ReleaseSends,
 )
 
 

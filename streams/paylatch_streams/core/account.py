@@ -30,6 +30,16 @@ class Head(Row):
     at_ms: int = 0
 
 
+class Restore(Row):
+    """The latest restore. Until statements cover what it may have lost, the bank knows more."""
+
+    id: str
+    seq: int
+    last_day: str
+    uncovered_from: dict[str, str]  # By funding source.
+    held: bool = True
+
+
 class Setup(Row):
     timezone: str
     opened_at_ms: int
@@ -40,6 +50,11 @@ class Setup(Row):
     paused: bool = False
     pause_seq: int = 0
     runs: int = 0  # How many there have been, which numbers the next.
+    restore: Restore | None = None
+
+    @property
+    def is_held(self) -> bool:
+        return self.restore is not None and self.restore.held
 
     def caps_in(self, currency: str) -> Caps | None:
         return next((caps for caps in self.caps if caps.currency == currency), None)
@@ -195,6 +210,7 @@ class Account:
         self.unreconciled = table("unreconciled", str, never)  # Settled; by funding, in order.
         self.stray_lines = table("stray_lines", bool, never)
         self.strays = table("strays", Stray, never)  # By case.
+        self.case_of_stray_key = table("stray_keys", str, never)
         self.open_strays = table("open_strays", str, never)  # By their place.
         self.webhooks = table("webhooks", Webhook)
         self.mandates = table("mandates", Mandate, Mandate.is_live)

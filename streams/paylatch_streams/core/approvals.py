@@ -9,6 +9,7 @@ from paylatch_streams.core.account import Account, Agent
 from paylatch_streams.core.approvers import check_signature
 from paylatch_streams.core.cases import cancel
 from paylatch_streams.core.context import Context, Refusal, find_payment
+from paylatch_streams.core.lookups import refuse_until_looked_up
 from paylatch_streams.core.payment import Payment, Status
 
 
@@ -85,6 +86,7 @@ def answer_approval(
     )
     signed = events.ApprovalSigned(payment.intent_id, statement.verdict, signature)
     if statement.verdict == "reject":
+        refuse_until_looked_up(account, payment)
         return [signed, *cancel(payment, "rejected")]
     people, person = (
         people_approving(account, payment),

@@ -8,7 +8,7 @@ from paylatch_schemas.events import Role
 from paylatch_streams.core.account import Account, Agent
 from paylatch_streams.core.payment import Payment
 
-Authority = Role | Literal["operator", "settler", "rail", "watch", "ledger"]
+Authority = Role | Literal["operator", "settler", "rail", "watch", "notary", "ledger"]
 RefusalKind = Literal["invalid", "unauthenticated", "forbidden", "not_found", "conflict"]
 
 

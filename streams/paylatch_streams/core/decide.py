@@ -17,6 +17,7 @@ from paylatch_streams.core import (
     proposals,
     reconciling,
     refunds,
+    restoring,
     timers,
     webhooks,
 )
@@ -55,6 +56,10 @@ _JUDGES: Final[Mapping[type, tuple[_Judge, set[Authority]]]] = {
     c.CloseCase: (findings.close_case, {"owner"}),
     c.ReconcileLine: (reconciling.reconcile_line, {"owner"}),
     c.FlagMissing: (reconciling.flag_missing, {"owner"}),
+    c.NoteStatement: (restoring.note_statement, {"owner"}),
+    c.MarkRestored: (restoring.mark_restored, {"operator", "notary"}),
+    c.ReleaseSends: (restoring.release_sends, {"operator"}),
+    c.EraseText: (management.erase_text, {"owner", "operator"}),
     c.SetWebhook: (webhooks.set_webhook, {"owner"}),
     c.RemoveWebhook: (webhooks.remove_webhook, {"owner"}),
     c.SetMandate: (lifecycle.set_mandate, {"owner"}),

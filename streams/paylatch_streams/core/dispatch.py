@@ -14,6 +14,7 @@ from paylatch_schemas.settling import Action, Job, Offer, RailProfile
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.agenda import Agenda, Ref
 from paylatch_streams.core.key_history import KeyHistory
+from paylatch_streams.core.lookups import needs_lookup
 from paylatch_streams.core.payment import SENT, Payment, Status
 from paylatch_streams.core.permits import PERMIT_LIFE_MS, permit_life_ms
 
@@ -59,7 +60,10 @@ class Dispatcher:
         ref = (account.id, payment.intent_id)
         if changed:
             self._leases.pop(ref, None)
-        ready = payment.status is Status.AUTHORIZED and not account.is_frozen(payment)
+        is_stopped = account.setup.is_held or needs_lookup(account, payment)
+        ready = payment.status is Status.AUTHORIZED and not (
+            is_stopped or account.is_frozen(payment)
+        )
         send_ms = payment.updated_at_ms + _backoff_ms(payment) if ready else None
         if ready and payment.preparing_key is not None and ref in self._leases:
             send_ms = self._leases[ref].until_ms
@@ -70,7 +74,7 @@ class Dispatcher:
         ref = (account.id, payment.intent_id)
         if (lease := self._leases.get(ref)) is None:
             return
-        if lease.action == "prepare" or payment.rail is None:
+        if payment.status not in SENT or payment.rail is None:
             gap_ms = min(_MAX_BACKOFF_MS, max(_FIRST_BACKOFF_MS, now_ms - payment.updated_at_ms))
         else:
             gap_ms = _inquiry_gap_ms(payment, payment.rail, now_ms)
@@ -129,6 +133,8 @@ class Dispatcher:
         return _job(action, account, payment)
 
     def _recovery_ms(self, ref: Ref, payment: Payment) -> int | None:
+        if payment.lookup is not None:
+            return self._leases[ref].until_ms if ref in self._leases else payment.updated_at_ms
         if payment.status not in SENT or payment.rail is None:
             return None
         if payment.order is None or payment.order.key != payment.attempts[-1].key:
@@ -145,6 +151,8 @@ class Dispatcher:
     def _recover(self, ref: Ref, rail: RailProfile, now_ms: int, *, may_send: bool) -> Job:
         account, payment = self._find(ref)
         rail = _profile(rail, payment)
+        if payment.lookup is not None:
+            return self._lease("inquire", account, payment, rail, now_ms)
         if may_send and self._permit(account, payment, rail, now_ms):
             return _job("send", account, payment)
         history = KeyHistory(payment)
@@ -162,6 +170,8 @@ def _profile(rail: RailProfile, payment: Payment) -> RailProfile:
 
 
 def _job(action: Action, account: Account, payment: Payment) -> Job:
+    if payment.lookup is not None:
+        return Job(action, payment.routed.rail, account.id, 0, payment.lookup, 0, PERMIT_LIFE_MS)
     if payment.order is None:
         raise LookupError(f"payment {payment.intent_id} has never been permitted")
     if action == "prepare":

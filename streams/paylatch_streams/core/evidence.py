@@ -16,6 +16,7 @@ from paylatch_streams.core.cases import close_if_answered, open_case
 from paylatch_streams.core.context import Context, Refusal, not_found
 from paylatch_streams.core.gate import needs_person_to_resend
 from paylatch_streams.core.key_history import CLAIMS_PAYMENT, KeyHistory, contradicts
+from paylatch_streams.core.orders import key_of
 from paylatch_streams.core.payment import OPEN, SENT, UNSENT, Observation, Payment, Status
 from paylatch_streams.core.preparing import weigh_preparation
 
@@ -42,6 +43,9 @@ def report_evidence(
         raise not_found("provider key", evidence.key[:64])
     if evidence.source == "prepare":
         return weigh_preparation(payment, evidence)
+    is_lookup = (evidence.source, evidence.permit) == ("inquire", 0)
+    if evidence.answer.result not in CLAIMS_PAYMENT and is_lookup:
+        return _lookup_found_no_payment(account, payment, evidence, context.now_ms)
     if evidence.answer.result not in CLAIMS_PAYMENT and not _names_its_permit(payment, evidence):
         detail = f"No permit {evidence.permit} was given under this key."
         raise Refusal("invalid", "unknown_permit", detail, "permit")
@@ -61,6 +65,29 @@ def weigh(account: Account, payment: Payment, evidence: Evidence, now_ms: int) -
     else:
         follows = []
     return [events.EvidenceRecorded(payment.intent_id, evidence), *follows]
+
+
+def _lookup_found_no_payment(
+    account: Account, payment: Payment, evidence: Evidence, now_ms: int
+) -> list[Event]:
+    answer, intent_id = evidence.answer, payment.intent_id
+    if payment.lookup is None or evidence.key != key_of(account, payment):
+        return []
+    was_seen = account.case_of_stray_key.get(evidence.key) or payment.booked_lines
+    if was_seen or contradicts(answer, payment.terms) or KeyHistory(payment).claimed_paid:
+        return open_case(account, payment, "conflicting_evidence", now_ms)
+    ending: list[Event]
+    match answer.result:
+        case "not_found":
+            ending = [events.LookupCleared(intent_id, evidence.key)]
+        case "cancelled":  # Lost entries fenced it, and may have paid under the next key.
+            ending = [events.KeyFenced(intent_id)]
+        case "failed":
+            failed = events.PaymentFailed(intent_id, answer.reason or answer.result)
+            ending = [failed, *close_if_answered(payment)]
+        case _:
+            return []
+    return [events.EvidenceRecorded(intent_id, evidence), *ending]
 
 
 def back_to_gate(
@@ -126,6 +153,10 @@ def _money_moved(
 
     # The rail had led us to believe that this key would never pay.
     surprising = payment.status not in SENT or evidence.key != KeyHistory(payment).key
+    if payment.lookup is not None:
+        if provider_ref is None:  # Lost entries may have paid other terms under this ID.
+            return open_case(account, payment, "conflicting_evidence", now_ms)
+        surprising = payment.status is not Status.AUTHORIZED
     if provider_ref is None:
         doubt = _in_doubt(account, payment, now_ms) if payment.status in OPEN else []
         case = open_case(account, payment, "conflicting_evidence", now_ms) if surprising else []
@@ -168,11 +199,15 @@ def _after_settlement(
     ]
 
 
+def _was_open_at_restore(account: Account, payment: Payment) -> bool:
+    return account.setup.restore is not None and payment.seq < account.setup.restore.seq
+
+
 def _no_sign_of_payment(
     account: Account, payment: Payment, evidence: Evidence, now_ms: int
 ) -> list[Event]:
     history = KeyHistory(payment, Observation(evidence, now_ms))
-    if evidence.key != history.key:
+    if evidence.key != history.key or payment.lookup is not None:
         return []  # A report about an earlier key can only show that money moved.
     if (released := back_to_gate(account, payment, history, now_ms)) is not None:
         return released
@@ -184,6 +219,8 @@ def _no_sign_of_payment(
     match answer.result:
         case "cancelled" if history.may_have_been_fenced:
             return [*doubt, *open_case(account, payment, "late_fence", now_ms)]
+        case "cancelled" if _was_open_at_restore(account, payment) and not history.claimed_paid:
+            return [events.KeyFenced(payment.intent_id)]  # By lost entries. See the next key.
         case "failed" | "cancelled":
             # An error on a resend says nothing about the request before it.
             is_resend = evidence.source == "send" and history.may_have_run != {evidence.permit}

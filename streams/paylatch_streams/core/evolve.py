@@ -11,6 +11,7 @@ from paylatch_streams.core.account import (
     Charge,
     Credential,
     Payee,
+    Restore,
     Setup,
     Standing,
     Stray,
@@ -105,6 +106,7 @@ def _evolve_account(account: Account, event: e.AccountEvent, stamp: Stamp) -> No
             account.strays.put(case.id, stray)
             account.open_strays.put(stray.place, case.id)
             account.stray_lines.put(event.line.identity, True)
+            account.case_of_stray_key.put(event.line.key or "", case.id)
         case e.StrayCaseAssigned():
             stray = account.strays.edit(event.case)
             account.open_strays.delete(stray.place)
@@ -115,6 +117,10 @@ def _evolve_account(account: Account, event: e.AccountEvent, stamp: Stamp) -> No
             stray = account.strays.edit(event.case)
             stray.closed = True
             account.open_strays.delete(stray.place)
+        case e.JournalRestored() | e.SendsReleased() | e.StatementCovered():
+            _evolve_restore(account.setups.edit(ONLY), event, stamp)
+        case e.TextErased():
+            pass  # No state holds free text.
         case e.WebhookSet():
             webhook = Webhook(event.webhook, event.terms, stamp.attachment, stamp.seq)
             account.webhooks.put(webhook.id, webhook)
@@ -131,6 +137,23 @@ def _evolve_account(account: Account, event: e.AccountEvent, stamp: Stamp) -> No
             account.charge_of_provider_ref.put(f"{charge.rail}/{charge.provider_ref}", charge.id)
         case _:
             assert_never(event)
+
+
+def _evolve_restore(
+    setup: Setup, event: e.JournalRestored | e.SendsReleased | e.StatementCovered, stamp: Stamp
+) -> None:
+    if isinstance(event, e.JournalRestored):
+        uncovered = {funding.id: event.first_day for funding in setup.funding}
+        uncovered |= setup.restore.uncovered_from if setup.restore else {}
+        setup.restore = Restore(event.restore_id, stamp.seq, event.last_day, uncovered)
+    elif setup.restore is None:
+        raise LookupError("the journal was never restored")
+    elif isinstance(event, e.SendsReleased):
+        setup.restore.held = False
+    elif event.next_day is None:
+        del setup.restore.uncovered_from[event.funding]
+    else:
+        setup.restore.uncovered_from[event.funding] = event.next_day
 
 
 def _update_clock(account: Account, agent: Agent, at_ms: int) -> None:

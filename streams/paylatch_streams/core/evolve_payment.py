@@ -10,6 +10,7 @@ from paylatch_streams.core.account import Account
 from paylatch_streams.core.holds import book, move
 from paylatch_streams.core.payment import (
     SENT,
+    UNSENT,
     ApprovalRound,
     Attempt,
     BookedLine,
@@ -60,6 +61,11 @@ def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> Non
         case e.PaymentPrepared():
             payment.order = payment.order and replace(payment.order, prepared_id=event.prepared_id)
             payment.preparing_key = None
+        case e.LookupRequested():
+            payment.lookup = event.order
+            account.intent_of_key.put(event.order.key, payment.intent_id)
+        case e.LookupCleared():
+            payment.lookup, payment.cleared = None, (event.key, stamp.seq)
         case e.SendPermitted():
             _record_attempt(account, payment, event, stamp.at_ms)
         case e.EvidenceRecorded():
@@ -122,6 +128,8 @@ def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> Non
         case _:
             assert_never(event)
 
+    if payment.status not in UNSENT:
+        payment.lookup = None
     if payment.is_live() != was_live:
         is_tied = payment.terms.run is not None or payment.terms.task is not None
         for index in (account.live, account.tied) if is_tied else (account.live,):

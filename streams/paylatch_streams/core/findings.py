@@ -106,7 +106,7 @@ def _contradiction(detail: str) -> Refusal:
 
 def _check_paid(payment: Payment) -> None:
     # A prepared order can be paid at the provider without any send of ours.
-    may_have_left = bool(payment.attempts) or KeyHistory(payment).claimed_paid
+    may_have_left = payment.attempts or payment.lookup or KeyHistory(payment).claimed_paid
     if not may_have_left or payment.status is Status.RETURNED:
         what = "was returned" if may_have_left else "was never sent"
         raise _contradiction(f"Payment {payment.intent_id!r} {what}, so it cannot be found paid.")
@@ -137,7 +137,7 @@ def _ending(
             return []
         claims = (seen.evidence for seen in payment.observations)
         claimed = (claim.key for claim in claims if claim.answer.result in CLAIMS_PAYMENT)
-        key = next(claimed, None) or payment.attempts[-1].key
+        key = next(claimed, None) or (payment.lookup or payment.attempts[-1]).key
         return [outcomes.settled(account, payment, key, provider_ref, now_ms)]
     if payment.status in SENT:
         return [events.PaymentFailed(payment.intent_id, "found_not_paid")]

@@ -80,3 +80,7 @@ def set_account_caps(
     if not context.should_write("The account's caps", account.setup.caps_seq, already_so=same):
         return []
     return [events.AccountCapsSet(command.caps)]
+
+
+def erase_text(_account: Account, command: commands.EraseText, _: Context) -> list[Event]:
+    return [events.TextErased(command.attachments)]

@@ -133,6 +133,8 @@ class Payment(Row):
     order: Order | None = None  # Of the latest attempt, as is the rail's profile.
     rail: RailProfile | None = None
     preparing_key: str | None = None  # Set until the rail has named the order.
+    lookup: Order | None = None  # After a restore, until the rail has said what it knows of it.
+    cleared: tuple[str, int] | None = None  # A key that the rail did not know, and the entry.
     was_unknown: bool = False
     booked_days: tuple[str, ...] = ()
     paid_key: str | None = None

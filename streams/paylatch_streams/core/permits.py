@@ -4,13 +4,13 @@ from typing import Final
 
 from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event, SendBasis
-from paylatch_schemas.identifiers import provider_key
-from paylatch_schemas.settling import Order
 from paylatch_schemas.times import MAX_MS
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import Context
 from paylatch_streams.core.gate import gate
 from paylatch_streams.core.key_history import KeyHistory
+from paylatch_streams.core.lookups import needs_lookup
+from paylatch_streams.core.orders import order_for
 from paylatch_streams.core.payment import Payment, Status
 
 PERMIT_LIFE_MS: Final = 5_000
@@ -22,12 +22,14 @@ def permit_send(account: Account, command: commands.PermitSend, context: Context
     not_after_ms = min(now_ms + PERMIT_LIFE_MS + rail.timeout_ms, MAX_MS)
     basis: SendBasis
 
+    if account.setup.is_held or needs_lookup(account, payment):
+        return []
     if payment.status is Status.AUTHORIZED:
         if account.is_frozen(payment):
             return []
         if stopped := gate(account, payment, now_ms, sending=True):
             return stopped
-        basis, order = _fresh_basis(payment), _order(account, payment)
+        basis, order = _fresh_basis(payment), order_for(account, payment)
         if rail.prepares:
             if payment.order is None or payment.order.key != order.key:
                 return [events.PreparationRequested(payment.intent_id, order)]
@@ -73,19 +75,3 @@ def _fresh_basis(payment: Payment) -> SendBasis:
     if not payment.attempts:
         return "first"
     return "none_ran" if payment.attempts[-1].generation == payment.generation else "fenced"
-
-
-def _order(account: Account, payment: Payment) -> Order:
-    terms, route = payment.terms, payment.routed
-    return Order(
-        key=provider_key(account.ledger_id, account.id, payment.intent_id, payment.generation),
-        intent_id=payment.intent_id,
-        amount_minor=terms.amount_minor,
-        currency=terms.currency,
-        source=route.source,
-        destination=route.destination,
-        reference=terms.reference,
-        refund_of=route.original_ref,
-        payee_name=account.payees[terms.payee].name if terms.payee else None,
-        is_reversal=terms.reverses is not None,
-    )

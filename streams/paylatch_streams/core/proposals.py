@@ -9,7 +9,9 @@ from paylatch_streams.core.cases import cancel
 from paylatch_streams.core.context import Context, Refusal, find_payment
 from paylatch_streams.core.figures import figures_for
 from paylatch_streams.core.gate import request_approval
+from paylatch_streams.core.lookups import refuse_until_looked_up
 from paylatch_streams.core.payment import NOTHING_MOVED, UNSENT
+from paylatch_streams.core.restoring import refuse_if_paid_before, refuse_to_deny
 from paylatch_streams.core.routing import route_for
 from paylatch_streams.core.rules.base import Subject
 from paylatch_streams.core.validation import check_terms
@@ -34,6 +36,7 @@ def propose_payment(
         )
 
     check_terms(terms)
+    refuse_if_paid_before(account, intent_id)
     subject = Subject(
         policy=account.policy_of(terms.agent),
         terms=terms,
@@ -59,6 +62,7 @@ def propose_payment(
     if not objections:
         return [proposed, events.PaymentAuthorized(intent_id)]
     if denials := rules.denials(objections):
+        refuse_to_deny(account, intent_id, denials[0].rule)
         return [proposed, events.PaymentDenied(intent_id, denials[0].rule)]
     return [proposed, request_approval(subject, intent_id, 1, rules.escalations(objections))]
 
@@ -68,6 +72,7 @@ def cancel_payment(
 ) -> list[Event]:
     payment = find_payment(account, command.intent_id, context.agent)
     if payment.status in UNSENT:
+        refuse_until_looked_up(account, payment)
         return cancel(payment, "withdrawn")
     if payment.status in NOTHING_MOVED:
         return []

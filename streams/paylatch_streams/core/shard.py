@@ -40,6 +40,8 @@ _CHANGES_AUTHORITY: Final = (
     e.CredentialRevoked,
     e.ApproverEnrolled,
     e.ApproverRevoked,
+    e.JournalRestored,
+    e.SendsReleased,
 )
 
 # After one of these, only those that name a run or a task are.

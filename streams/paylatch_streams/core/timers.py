@@ -12,6 +12,7 @@ from paylatch_streams.core.context import Context
 from paylatch_streams.core.evidence import back_to_gate, weigh
 from paylatch_streams.core.gate import gate
 from paylatch_streams.core.key_history import KeyHistory
+from paylatch_streams.core.lookups import awaits_lookup, needs_lookup, request_lookup
 from paylatch_streams.core.payment import SENT, UNSENT, Payment, Status
 
 REPORT_GRACE_MS: Final = 1_000
@@ -21,6 +22,8 @@ def next_review_ms(
     account: Account, payment: Payment, case_after_ms: int, now_ms: int
 ) -> int | None:
     """The earliest time at which `review_payment` has something to do."""
+    if needs_lookup(account, payment) and not awaits_lookup(account, payment):
+        return now_ms
     times = (
         _expiry_ms(account, payment, now_ms),
         _report_due_ms(payment),
@@ -40,6 +43,8 @@ def review_payment(
     def due(time_ms: int | None) -> bool:
         return time_ms is not None and now_ms >= time_ms
 
+    if needs_lookup(account, payment) and not awaits_lookup(account, payment):
+        return request_lookup(account, payment)
     if due(_expiry_ms(account, payment, now_ms)):
         return cancel(payment, "expired")
     if due(_report_due_ms(payment)):
@@ -57,7 +62,7 @@ def review_payment(
 
 
 def _under_present_authority(account: Account, payment: Payment, now_ms: int) -> list[Event] | None:
-    if payment.status in UNSENT and not account.is_frozen(payment):
+    if payment.status in UNSENT and not (account.is_frozen(payment) or payment.lookup):
         return gate(account, payment, now_ms, sending=False)
     if payment.status is Status.UNKNOWN:  # The policy may since have allowed recovery.
         return back_to_gate(account, payment, KeyHistory(payment), now_ms)
@@ -65,7 +70,7 @@ def _under_present_authority(account: Account, payment: Payment, now_ms: int) ->
 
 
 def _expiry_ms(account: Account, payment: Payment, now_ms: int) -> int | None:
-    if payment.status not in UNSENT:
+    if payment.status not in UNSENT or payment.lookup is not None:
         return None
     agent = account.agents[payment.terms.agent]
     times = [payment.claims.expires_at_ms]
@@ -82,6 +87,8 @@ def _report_due_ms(payment: Payment) -> int | None:
 
 
 def _case_due_ms(account: Account, payment: Payment, case_after_ms: int, now_ms: int) -> int | None:
+    if payment.case is None and payment.lookup is not None:
+        return payment.updated_at_ms + case_after_ms
     if payment.case is not None or payment.status not in (Status.AUTHORIZED, *SENT):
         return None
     times = []

@@ -17,6 +17,7 @@ class Topic(StrEnum):
     REPLIES = "replies"
     UNREADABLE = "unreadable"
     NOTICES = "notices"
+    CHECKPOINTS = "checkpoints"
 
     INTENTS = "intents"
     RESULTS = "results"
@@ -63,6 +64,11 @@ CONFIGS: Final[Mapping[Topic, Mapping[str, str]]] = {
     Topic.REPLIES: {**_kept_for(3_600_000), "flush.messages": str(2**63 - 1)},
     Topic.UNREADABLE: _kept_for(7 * _DAY_MS),
     Topic.NOTICES: {"cleanup.policy": "compact", "segment.ms": "3600000"},
+    Topic.CHECKPOINTS: {
+        "cleanup.policy": "compact",
+        "min.compaction.lag.ms": str(7 * _DAY_MS),
+        "unclean.leader.election.enable": "false",
+    },
     Topic.INTENTS: _kept_for(7 * _DAY_MS),
     Topic.RESULTS: _kept_for(30 * _DAY_MS),
     Topic.DECISIONS: _FOR_EVER,

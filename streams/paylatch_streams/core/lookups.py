@@ -1,0 +1,49 @@
+"""After a restore, lost entries may have sent any payment, even one that looks new.
+
+So the rail is asked about each key before the payment is sent or cancelled.
+"""
+
+from paylatch_schemas import events
+from paylatch_schemas.events import Event
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.context import Refusal
+from paylatch_streams.core.orders import key_of, order_for
+from paylatch_streams.core.payment import UNSENT, Payment
+
+
+def bank_may_know_more(account: Account) -> bool:
+    restore = account.setup.restore
+    return restore is not None and bool(restore.uncovered_from)
+
+
+def needs_lookup(account: Account, payment: Payment) -> bool:
+    restore = account.setup.restore
+    if restore is None or payment.status not in UNSENT:
+        return False
+    key = key_of(account, payment)
+    if payment.cleared is not None and payment.cleared[0] == key:
+        return payment.cleared[1] < restore.seq
+    # One that was open at the restore may have had later keys, which a statement cannot tie to it.
+    is_older = payment.seq < restore.seq
+    return bool(restore.uncovered_from) or is_older or payment.lookup is not None
+
+
+def awaits_lookup(account: Account, payment: Payment) -> bool:
+    return payment.lookup is not None and payment.lookup.key == key_of(account, payment)
+
+
+def request_lookup(account: Account, payment: Payment) -> list[Event]:
+    order = order_for(account, payment)
+    if payment.order is not None and payment.order.key == order.key:
+        order = payment.order  # It may have the ID that the rail gave it.
+    return [events.LookupRequested(payment.intent_id, order)]
+
+
+def refuse_until_looked_up(account: Account, payment: Payment) -> None:
+    if needs_lookup(account, payment):
+        raise Refusal(
+            "conflict",
+            "being_looked_up",
+            f"The ledger was restored, and is asking the rail whether {payment.intent_id!r} was "
+            "sent before that. Repeat this request in a moment.",
+        )

@@ -1,0 +1,81 @@
+"""A journal that was restored from a backup, or that otherwise lost its tail."""
+
+from datetime import date, timedelta
+from typing import Final
+
+from paylatch_schemas import commands, events
+from paylatch_schemas.events import Event
+from paylatch_schemas.identifiers import provider_key
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.context import Context, Refusal
+from paylatch_streams.core.lookups import bank_may_know_more
+from paylatch_streams.core.validation import invalid
+
+_GENERATIONS_SEARCHED: Final = 32
+
+
+def mark_restored(
+    account: Account, command: commands.MarkRestored, context: Context
+) -> list[Event]:
+    restore = account.setup.restore
+    if restore is not None and restore.id == command.restore_id:
+        return []
+    days = account.today(account.head.at_ms), account.today(context.now_ms)
+    return [
+        events.JournalRestored(command.restore_id, *days, command.lost_checkpoint),
+        # A pause may be among what was lost.
+        *(events.AgentPaused(agent.id) for agent in account.agents.values()),
+    ]
+
+
+def release_sends(account: Account, _: commands.ReleaseSends, context: Context) -> list[Event]:
+    restore = account.setup.restore
+    if restore is None or not restore.held:
+        return []
+    context.should_write("The account's hold", restore.seq, already_so=False)
+    return [events.SendsReleased()]
+
+
+def note_statement(
+    account: Account, command: commands.NoteStatement, context: Context
+) -> list[Event]:
+    restore = account.setup.restore
+    wanted_from = restore.uncovered_from.get(command.funding) if restore else None
+    # A statement of a day that has not ended may lack what is yet to be booked on it.
+    last_day = min(command.last_day, _shift(account.today(context.now_ms), -1))
+    if restore is None or wanted_from is None or not command.first_day <= wanted_from <= last_day:
+        return []
+    next_day = None if last_day >= restore.last_day else _shift(last_day, 1)
+    return [events.StatementCovered(command.funding, next_day)]
+
+
+def _shift(day: str, days: int) -> str:
+    try:
+        return (date.fromisoformat(day) + timedelta(days)).isoformat()
+    except ValueError:
+        raise invalid("last_day", f"{day} is not a date") from None
+
+
+def refuse_if_paid_before(account: Account, intent_id: str) -> None:
+    """An intent that only lost entries knew, and whose key a statement has since shown."""
+    for generation in range(_GENERATIONS_SEARCHED if account.setup.restore else 0):
+        key = provider_key(account.ledger_id, account.id, intent_id, generation)
+        if case := account.case_of_stray_key.get(key):
+            raise Refusal(
+                "conflict",
+                "paid_before_restore",
+                f"The bank's statement shows that {intent_id!r} was sent before the ledger was "
+                f"restored (see {case}). Do not pay it again, under any ID.",
+                "intent_id",
+            )
+
+
+def refuse_to_deny(account: Account, intent_id: str, reason: str) -> None:
+    """A denial says that nothing moved and invites a new ID, which nobody can vouch for yet."""
+    if bank_may_know_more(account):
+        raise Refusal(
+            "conflict",
+            "restore_unreconciled",
+            f"This cannot be paid now ({reason}). The ledger was restored and cannot yet tell "
+            f"whether {intent_id!r} was paid before that. Repeat it later under the same ID.",
+        )
