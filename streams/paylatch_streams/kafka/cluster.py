@@ -52,6 +52,10 @@ class JournalLost(Exception):
     """Starting afresh would forget which intents are paid, so only an operator may choose it."""
 
 
+class NoLedger(Exception):
+    """The cluster answers, and holds no ledger under this topic prefix."""
+
+
 class _Identity(msgspec.Struct):
     ledger_id: str
     shards: int
@@ -59,19 +63,30 @@ class _Identity(msgspec.Struct):
 
 
 class Cluster:
-    def __init__(self, settings: Settings) -> None:
-        """Makes any topic that is missing. Raises KafkaException or Unavailable if it cannot."""
+    def __init__(self, settings: Settings, *, read_only: bool = False) -> None:
+        """Makes any topic that is missing. Raises KafkaException or Unavailable if it cannot.
+
+        With `read_only` it makes and writes nothing, and raises NoLedger if there is none.
+        """
         self.settings = settings
         # Nothing polls these two, so their log lines would pile up unread.
         self._admin = AdminClient(self._config({"log_level": 0}))
         self._watermarks = self.consumer({"isolation.level": "read_uncommitted", "log_level": 0})
         self._asking = ThreadPoolExecutor(4, thread_name_prefix="end-offsets")
         self._queries: dict[tuple[Topic, int], Future[int]] = {}
-        self._create([Topic.IDENTITY], partitions=1)
+        if read_only:
+            self._require_ledger()
+        else:
+            self._create([Topic.IDENTITY], partitions=1)
         identity = self._read_identity()
         self.ledger_id, self.shards = identity.ledger_id, identity.shards
         self._check_journal(identity)
-        self.create_missing(topic for topic in Topic if topic not in WATCH_TOPICS)
+        if not read_only:
+            self.create_missing(topic for topic in Topic if topic not in WATCH_TOPICS)
+
+    def exists(self, topic: Topic, timeout_s: float = TIMEOUT_S) -> bool:
+        # Asks for all topics, because a broker may make one that is asked for by name.
+        return self.name(topic) in self._admin.list_topics(timeout=timeout_s).topics
 
     def create_missing(self, topics: Iterable[Topic]) -> None:
         made_once = (Topic.IDENTITY, Topic.JOURNAL)
@@ -165,10 +180,16 @@ class Cluster:
                 if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                     raise
 
+    def _require_ledger(self) -> None:
+        if not self.exists(Topic.IDENTITY, TIMEOUT_S / 2) or not self.end_offset(Topic.IDENTITY, 0):
+            raise NoLedger(
+                f"Kafka at {self.settings.kafka} holds no ledger under the topic prefix "
+                f"{self.settings.topic_prefix!r}"
+            )
+
     def _check_journal(self, identity: _Identity) -> None:
         name = self.name(Topic.JOURNAL)
-        exists = name in self._admin.list_topics(timeout=TIMEOUT_S).topics
-        if not exists or self.topic_id(Topic.JOURNAL) != identity.journal_id:
+        if not self.exists(Topic.JOURNAL) or self.topic_id(Topic.JOURNAL) != identity.journal_id:
             raise JournalLost(
                 f"{name} is no longer the topic that ledger {identity.ledger_id} wrote. Restore "
                 "it, or start a new ledger under another PAYLATCH_TOPIC_PREFIX"
