@@ -4,7 +4,7 @@ from typing import Final
 
 import msgspec
 
-from paylatch_schemas.events import Event, PaymentFact
+from paylatch_schemas.events import Event, PaymentFact, TextErased
 from paylatch_schemas.record import Record, canonical, sha256_hex
 
 FORMAT: Final = 1
@@ -32,6 +32,13 @@ class Entry(Record, frozen=True):
             if isinstance(event, PaymentFact):
                 return event.intent_id
         return None
+
+    @property
+    def erases(self) -> list[str]:
+        """The keys of the attachments that it erases."""
+        last = self.events[-1] if self.events else None
+        digests = last.attachments if isinstance(last, TextErased) else ()
+        return [f"{self.account}/{digest}" for digest in digests]
 
 
 class NotAnEntry(ValueError):

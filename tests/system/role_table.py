@@ -109,6 +109,8 @@ ROUTES = {
     "POST /v1/account/pause": Row(OWNER, undo=lambda w: ok(w.owner.post("/v1/account/resume"))),
     "POST /v1/account/resume": Row(OWNER),
     "GET /v1/audit": listing(READERS, _waiting),
+    "POST /v1/account/erase": Row(OWNER),
+    "POST /v1/payments/{intent_id}/erase": about(OWNER, _waiting),
     # Tokens
     "POST /v1/tokens": post(OWNER, lambda w: {"id": w.name(), "role": "auditor"}),
     "GET /v1/tokens": listing(READERS, lambda w: w.token()),

@@ -57,6 +57,7 @@ CATALOGUE: Final[Mapping[str, Listing]] = {
     "rail": Listing(_PROVE, "Learn which guarantees your own rail keeps.", extra="server"),
     "books": Listing(_PROVE, "Show the trial balance, and export a period.", "books:app"),
     "audit": Listing(_PROVE, "Export the journal, and verify it offline.", "audit:app"),
+    "erase": Listing(_PROVE, "Erase a payment's or an account's free text.", "erase:erase"),
     "simulate": Listing(_PROVE, "Check the promises under simulated faults.", extra="server"),
     "drill": Listing(_PROVE, "Break a throwaway stack under load.", extra="dev-stack"),
 }

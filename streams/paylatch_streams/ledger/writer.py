@@ -77,6 +77,8 @@ class Writer:
         if sealed.attachment is not None:
             key = f"{entry.account}/{entry.attachment}"
             self._produce(Topic.ATTACHMENTS, canonical(sealed.attachment), key=key)
+        for key in entry.erases:
+            self._produce(Topic.ATTACHMENTS, None, key=key)
         self._produce(
             Topic.JOURNAL,
             sealed.line,
@@ -103,7 +105,7 @@ class Writer:
             self._had_trouble = True
         return last and Bookmark(self._last_offset, last[0].entry.hash, positions)
 
-    def _produce(self, topic: Topic, value: bytes, **options: Any) -> None:
+    def _produce(self, topic: Topic, value: bytes | None, **options: Any) -> None:
         if not self.in_transaction:
             self._producer.begin_transaction()
             self.in_transaction = True

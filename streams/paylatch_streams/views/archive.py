@@ -74,7 +74,10 @@ class Archive:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._db = sqlite3.connect(path, isolation_level=None)
-        self._db.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000")
+        self._db.executescript(
+            "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000; PRAGMA secure_delete = ON"
+        )
+        self._has_erased = False
 
     def close(self) -> None:
         self._db.close()
@@ -85,6 +88,9 @@ class Archive:
         self._db.execute("BEGIN")
         with self._db:
             yield
+        if self._has_erased:  # The write-ahead log still holds the text.
+            (is_busy, *_) = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            self._has_erased = bool(is_busy)
 
     def _column(self, query: str, *arguments: object) -> list[str]:
         return [value for (value,) in self._db.execute(query, arguments)]
@@ -191,7 +197,20 @@ class Archive:
         )
 
     def save_attachments(self, attachments: Iterable[tuple[str, bytes | None]]) -> None:
-        self._db.executemany("REPLACE INTO attachments VALUES (?, ?)", attachments)
+        """None erases for good: the text may yet arrive from a topic that is not compacted."""
+        for key, body in attachments:
+            action = "REPLACE" if body is None else "INSERT OR IGNORE"
+            self._db.execute(f"{action} INTO attachments VALUES (?, ?)", (key, body))
+            self._has_erased |= body is None
+
+    def unerased(self, account: str, limit: int) -> list[str]:
+        """The digests of the account's attachments that still have their text, in order."""
+        query = (
+            "SELECT key FROM attachments WHERE key > ? AND key < ? AND body IS NOT NULL "
+            "ORDER BY key LIMIT ?"
+        )
+        keys = self._column(query, f"{account}/", f"{account}/~", limit)
+        return [key.rpartition("/")[2] for key in keys]
 
     def save_entries(
         self, entries: Iterable[tuple[Entry, int, bytes]], changes: list[Change]

@@ -113,6 +113,7 @@ def _save(
             applied = ((e, record) for e, record in entries_in(records) if replica.apply(e))
             new = [(entry, offset_of(record), record.value() or b"") for entry, record in applied]
             archive.save_entries(new, replica.take_changes())
+            archive.save_attachments((key, None) for entry, *_ in new for key in entry.erases)
             last_value = records[-1].value()
         archive.save_offset(partition, offset_of(records[-1]) + 1, last_value)
     return [entry for entry, *_ in new]

@@ -1,0 +1,70 @@
+"""Erasing free text. The journal keeps only its salted digest, so the chain stays whole."""
+
+from typing import Final
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from paylatch_schemas import commands
+from paylatch_schemas.documents.fields import Id
+from paylatch_schemas.entry import unseal
+from paylatch_services.gateway.access import Owner, Paylatch
+from paylatch_services.gateway.backend import Backend, Principal
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.context import find_payment
+from paylatch_streams.kafka.topics import Topic
+
+router = APIRouter(tags=["audit"])
+
+_IN_ONE_ENTRY: Final = 500
+_IN_ONE_REQUEST: Final = 20 * _IN_ONE_ENTRY
+
+
+class Erased(BaseModel):
+    erased: int = Field(description="How many attachments this request erased.")
+    more: bool = Field(False, description="If so, repeat the request.")
+
+
+async def _see_everything(backend: Backend, who: Principal) -> None:
+    await backend.confirm(who)
+    for topic in (Topic.JOURNAL, Topic.ATTACHMENTS):
+        await backend.history.catch_up(backend.history.shard_of(who.account), topic)
+
+
+async def _erase(backend: Backend, who: Principal, digests: list[str]) -> None:
+    for start in range(0, len(digests), _IN_ONE_ENTRY):
+        await backend.command(who, commands.EraseText(tuple(digests[start:][:_IN_ONE_ENTRY])))
+    await backend.history.settle(who.account)
+
+
+@router.post("/payments/{intent_id}/erase")
+async def erase_payment_text(intent_id: Id, who: Owner, backend: Paylatch) -> Erased:
+    """Its description, instruction, reasoning, tool calls and notes. It cannot be undone."""
+    archive = backend.history.archive
+
+    def look(account: Account) -> list[str]:
+        find_payment(account, intent_id)
+        lines = archive.lines_of_payment(account.id, intent_id)
+        digests = (unseal(line).attachment for line in lines)
+        return [each for each in digests if each and archive.attachment(account.id, each)]
+
+    await _see_everything(backend, who)
+    digests = await backend.history.read(who.account, look)
+    await _erase(backend, who, digests)
+    return Erased(erased=len(digests))
+
+
+@router.post("/account/erase")
+async def erase_account_text(who: Owner, backend: Paylatch) -> Erased:
+    """All free text so far, but for the addresses that notices still go to."""
+
+    def look(account: Account) -> list[str]:
+        in_use = {each.attachment for each in account.webhooks.values() if not each.removed}
+        most = _IN_ONE_REQUEST + len(in_use) + 1
+        found = backend.history.archive.unerased(account.id, most)
+        return [digest for digest in found if digest not in in_use]
+
+    await _see_everything(backend, who)
+    digests = await backend.history.read(who.account, look)
+    await _erase(backend, who, batch := digests[:_IN_ONE_REQUEST])
+    return Erased(erased=len(batch), more=len(digests) > len(batch))
