@@ -98,6 +98,7 @@ class _Sheet:
             direction,
             amount,
             abs(fee.value) if fee else Decimal(0),
+            end_to_end_id=self._cell(row, "key") or None,
             bank_ref=bank_ref,
             text=text,
             is_charge=plain(self._cell(row, "type")) in headings.CHARGES,

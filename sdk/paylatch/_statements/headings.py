@@ -49,6 +49,7 @@ HEADINGS: Final[Mapping[str, tuple[str, ...]]] = {
     "type": _words(
         "type, transaction type, buchungstext, umsatzart, umsatztyp, 交易类型, 业务类型"
     ),
+    "key": _words("end to end id, end-to-end reference, eref, kundenreferenz, 商户订单号"),
     "bank_ref": _words(
         "bank ref, bank reference, transaction id, bankreferenz, 流水号, 交易流水号, 账务流水号"
     ),

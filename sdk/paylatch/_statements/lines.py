@@ -44,7 +44,7 @@ def lines_of(entry: BankEntry, tag: str) -> Iterator[Line]:
         keys = _keys(transaction.end_to_end_id or "", tag) or _keys(text, tag)
         keys = keys or _keys(f"{transaction.bank_ref} {transaction.provider_ref}", tag)
         if len(keys) > 1:
-            raise bad_line(entry.line, "one amount has several of our keys. Split it into payments")
+            raise bad_line(entry.line, "one amount has several of our keys, and no end-to-end ID")
         amount = transaction.amount
         currency = (amount or entry.amount).currency
         line = Line(

@@ -44,18 +44,19 @@ class Summary:
     def warnings(self) -> Iterator[str]:
         name = f"Statement {self.statement.id}"
         opening, closing = self.statement.opening, self.statement.closing
-        if len(self.currencies) > 1:
-            yield f"{name} mixes currencies: {', '.join(sorted(self.currencies))}."
+        if len(self.totals) > 1:
+            yield f"{name} mixes currencies: {', '.join(sorted(self.totals))}."
         elif opening is not None and closing is not None:
             currency = opening.currency
-            if (reached := opening.value + self._gained[currency]) != closing.value:
+            reached = opening.value + self._gained[currency]
+            if (reached, currency) != closing:
                 yield (
                     f"{name} does not balance: its booked entries lead to "
                     f"{format_exact(reached, currency)} {currency}, but it closes at "
-                    f"{format_exact(closing.value, currency)}."
+                    f"{format_exact(*closing)} {closing.currency}."
                 )
         if self.statement.is_unsigned:
-            yield f"{name} has no signs, so all are credits. If they are not, pass --positive debit."
+            yield f"{name} has no signs, so all are credits. If not, pass --positive debit."
 
 
 def summarize(path: Path, reading: Reading) -> list[Summary]:

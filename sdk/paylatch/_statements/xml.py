@@ -69,7 +69,8 @@ def _events(stream: BinaryIO, encoding: str | None) -> Iterator[tuple[str, Any]]
             yield from parser.read_events()
         parser.close()
     except etree.XMLSyntaxError as error:
-        raise BadStatement(f"The file is not well-formed XML: {error.msg}.") from None
+        fix = " Pass --encoding." if "encoding" in str(error.msg) else ""
+        raise BadStatement(f"The file is not well-formed XML: {error.msg}.{fix}") from None
     yield from parser.read_events()
 
 

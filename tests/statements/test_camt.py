@@ -1,0 +1,165 @@
+import io
+import json
+import re
+import subprocess
+import sys
+from decimal import Decimal
+
+import pytest
+
+from paylatch._statements.camt import read_camt
+from paylatch._statements.model import MOST_BYTES, BadStatement
+from tests.cli.terminal import as_json, refused, run
+from tests.statements.writing import camt, charges, entry, transaction
+
+PLAIN = camt(entry("-40.00", transaction("Müller")))
+
+
+def read(text):
+    return list(read_camt(io.BytesIO(text.encode())))
+
+
+def test_every_banks_sample_is_read_as_its_published_figures_say(shared_data):
+    files = json.loads((shared_data / "rails/expected.json").read_bytes())["files"]
+    samples = sorted((shared_data / "rails").glob("samples/camt*/*.xml"))
+    assert samples
+    for path in samples:
+        expected = files[f"samples/{path.parent.name}/{path.name}"]["statements"]
+        ran = run("statement", "show", path, "--json")
+        with path.open("rb") as stream:
+            details = [each for one in read_camt(stream) for each in one.transactions]
+
+        for shown, wanted in zip(json.loads(ran.out)["statements"], expected, strict=True):
+            sums = wanted.get("by_currency") or {wanted["currency"]: wanted}
+            totals = {
+                currency: {side: Decimal(total) for side, total in each.items()}
+                for currency, each in shown["totals"].items()
+            }
+            assert {**shown, "totals": totals} == {
+                "id": wanted["id"],
+                "entries": wanted["entries"],
+                "totals": {
+                    currency: {side: Decimal(each[f"sum_{side}"]) for side in ("credits", "debits")}
+                    for currency, each in sums.items()
+                },
+            }, path
+            name = f"Statement {wanted['id']}"
+            assert (f"{name} does not balance" in ran.err) == (wanted["balances_add_up"] is False)
+            assert (f"{name} mixes currencies" in ran.err) == (wanted["currency"] is None)
+        assert len(details) == sum(each["transaction_details"] for each in expected)
+        assert sum(e.is_return for e in details) >= sum(e["return_details"] for e in expected)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        re.sub(r"<(/?)(?=[A-Z])", r"<\1c:", PLAIN).replace("xmlns=", "xmlns:c=").encode(),
+        re.sub(r' xmlns="[^"]*"', "", PLAIN).encode(),
+        PLAIN.replace("40.00", "\n 4<!-- forty -->0.00 ").encode(),
+        f"\r\n{PLAIN}".encode("utf-8-sig"),
+        PLAIN.encode("utf-16"),
+        PLAIN.replace("UTF-8", "windows-1252").encode("cp1252"),
+        PLAIN.replace("UTF-8", "GBK").encode("gbk"),
+    ],
+    ids=["prefix", "no namespace", "comment", "bom", "utf-16", "cp1252", "gbk"],
+)
+def test_prefixes_and_encodings_make_no_difference(content, tmp_path):
+    (path := tmp_path / "s.xml").write_bytes(content)
+    totals = {"EUR": {"credits": "0.00", "debits": "40.00"}}
+    assert as_json("statement", "show", path) == {
+        "statements": [{"id": "S1", "entries": 1, "totals": totals}]
+    }
+
+
+def test_an_option_overrides_an_encoding_that_the_file_declares_wrongly(tmp_path):
+    (path := tmp_path / "s.xml").write_text(PLAIN, "cp1252")
+    assert "--encoding" in refused("statement", "show", path)
+    assert (
+        as_json("statement", "show", path, "--encoding", "cp1252")["statements"][0]["entries"] == 1
+    )
+
+
+def test_a_statement_without_entries_is_shown(tmp_path):
+    (path := tmp_path / "s.xml").write_text(camt())
+    assert as_json("statement", "show", path)["statements"] == [
+        {"id": "S1", "entries": 0, "totals": {}}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("booked", "details"),
+    [
+        ("-40.50", transaction("K", "40.50", charges("0.50", included=True))),
+        ("-40.50", transaction("K", "40.00", '<Chrgs><Amt Ccy="EUR">0.50</Amt></Chrgs>')),
+        ("-40.00", transaction("K", "40.00", charges("0.50", included=False))),
+        ("39.50", transaction("K", None, charges("0.50", included=True))),
+    ],
+)
+def test_charges_are_told_apart_from_the_payment(booked, details):
+    [only] = read(camt(entry(booked, details)))[0].transactions
+    assert (only.amount.value, only.charges) == (40, Decimal("0.50"))
+
+
+def test_a_batch_gives_each_payment_its_own_amount_and_never_the_total():
+    returned = transaction("B", "30", "<RtrInf><Rsn><Cd>AC04</Cd></Rsn></RtrInf>")
+    [batch] = read(camt(entry("45", transaction("A", "10"), returned, transaction("NOTPROVIDED"))))
+    assert [(t.end_to_end_id, t.amount, t.return_reason) for t in batch.transactions] == [
+        ("A", (10, "EUR"), None),
+        ("B", (30, "EUR"), "AC04"),
+        (None, None, None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (PLAIN.replace("<Doc", '<!DOCTYPE d [<!ENTITY e "x">]><Doc'), "DOCTYPE"),
+        (PLAIN.replace("<Doc", '<!DOCTYPE d SYSTEM "absent.dtd"><Doc'), "DOCTYPE"),
+        (camt("<a>" * 50 + "</a>" * 50), "nested more than 40"),
+        (camt("<a/>" * 100_001), "over 100,000 elements"),
+        (PLAIN[:-30], "not well-formed"),
+        ("<html><body/></html>", "no camt.053"),
+        (PLAIN.replace("40.00", "NaN"), "Line 3: 'NaN' is not an amount"),
+        (PLAIN.replace("DBIT", "OUT"), "Line 3: CdtDbtInd"),
+        (PLAIN.replace("2026-03-02", "2026-02-30"), "Line 3: '2026-02-30' is not a date"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_what_cannot_be_read_is_refused_with_its_cause(text, message):
+    with pytest.raises(BadStatement, match=message):
+        read(text)
+
+
+def test_a_file_over_the_limit_is_refused_unread(tmp_path):
+    with (path := tmp_path / "huge.xml").open("wb") as sparse:
+        sparse.truncate(MOST_BYTES + 1)
+    assert "larger than 1 GiB" in refused("statement", "show", path)
+
+
+# In a process of its own, since only the system sees what the XML parser allocates.
+_GROWTH = """
+import pathlib, resource, sys
+from paylatch._statements.model import Reading
+from paylatch._statements.summary import summarize
+for path in sys.argv[1:]:
+    entries = summarize(pathlib.Path(path), Reading())[0].entries
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    if (status := pathlib.Path("/proc/self/status")).exists():  # Linux counts the parent in it.
+        peak = int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024
+    print(entries, peak)
+"""
+
+
+@pytest.mark.parametrize("kind", ["camt", "csv"])
+def test_memory_does_not_grow_with_the_file(kind, tmp_path):
+    text = "x" * 6000
+    one = entry("-1.00", transaction("K", more=f"<AddtlTxInf>{text}</AddtlTxInf>"))
+    for count in (100, 2000):
+        rows = "Date,Amount,Text\n" + f"2026-03-02,-1.00 EUR,{text}\n" * count
+        (tmp_path / str(count)).write_text(camt(one * count) if kind == "camt" else rows)
+
+    printed = subprocess.check_output([sys.executable, "-c", _GROWTH, "100", "2000"], cwd=tmp_path)
+
+    few, small_peak, many, large_peak = map(int, printed.split())
+    assert (few, many) == (100, 2000)
+    assert large_peak - small_peak < (tmp_path / "2000").stat().st_size / 4
