@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 FAULTS = ("frozen_ledger", "delayed_commit", "error_after", "client")
+PLANTED = ("amount_differs", "paid_twice", "unknown_to_us", "missing_at_bank", "returned", "fee")
 
 
 def test_frozen_ledger_and_delayed_commit_leave_the_banks_right():
@@ -24,3 +25,6 @@ def test_frozen_ledger_and_delayed_commit_leave_the_banks_right():
         assert bank["transfers"] == bank["statuses"]["settled"] > 50
         assert len(bank["faults"]) == 5 and all(bank["faults"].values())
         assert bank["export_entries"] > bank["payments"] and bank["export_flaw"] is None
+        books = bank["books"]
+        assert books["books_minor"] == books["bank_minor"] > 0 and books["flaws"] == []
+        assert books["planted_found"] == dict.fromkeys((*PLANTED, "not_ours"), True)

@@ -6,6 +6,7 @@ from itertools import islice
 import pytest
 
 from paylatch_services.proving.drill.banks import KEEPS_KEYS, KINDS, NEITHER, ONLY_CANCELS
+from paylatch_services.proving.drill.bookkeeping import BooksResult, differences
 from paylatch_services.proving.drill.customer import DESTINATION
 from paylatch_services.proving.drill.judge import Records, Said, Verdict, judge
 from paylatch_services.proving.drill.plan import CAPPED, Intent, Plan
@@ -131,7 +132,21 @@ def test_finding_does_not_erase_what_was_wrong_before_it():
     assert before.joined(after) == Verdict(["a", "c"], needless_cases=["b"])
 
 
-CLEAN = BankResult("neither", 1, 1, {"settled": 1}, Verdict(), 0, 0, 0, 0, 9, None, {"decline": 1})
+CLEAN = BankResult(
+    "neither",
+    1,
+    1,
+    {"settled": 1},
+    Verdict(),
+    0,
+    0,
+    0,
+    0,
+    9,
+    None,
+    {"decline": 1},
+    BooksResult(1, 1, {"fee": True}),
+)
 
 
 @pytest.mark.parametrize(
@@ -140,6 +155,12 @@ CLEAN = BankResult("neither", 1, 1, {"settled": 1}, Verdict(), 0, 0, 0, 0, 9, No
         ({"verdict": Verdict(duplicates=["a"])}, [], "neither: 1 duplicates: a"),
         ({"export_flaw": "Entry 3 fails"}, [], "neither: Entry 3 fails"),
         ({"faults": {"decline": 0}}, [], "neither: decline never happened"),
+        ({"books": BooksResult(flaws=["fees is 1, not 0"])}, [], "neither: fees is 1, not 0"),
+        (
+            {"books": BooksResult(planted_found={"fee": False})},
+            [],
+            "neither: the planted fee was not found as such",
+        ),
         ({"unresolved_cases": 2}, [], "neither: 2 cases that no finding could close"),
         ({}, [SystemResult("clock_jump", error="Not seen.")], "clock_jump: Not seen."),
         (
@@ -155,6 +176,15 @@ def test_pass_mark(change, system, failure):
     report = Report(1, 1.0, [replace(CLEAN, **change)], system, []).as_json()
     assert report["failures"] == ([failure] if failure else [])
     assert report["passed"] is (failure is None)
+
+
+def test_one_minor_unit_on_either_side_is_a_difference():
+    found, right = {"fees": 36, "suspense": 1, "in_transit": 0}, {"fees": 35, "payee": 1}
+    assert list(differences("books", found, right)) == [
+        "books: fees is 36, not 35",
+        "books: payee is 0, not 1",
+        "books: suspense is 1, not 0",
+    ]
 
 
 def test_plan_follows_its_seed_and_deals_every_fault_with_distinct_references():

@@ -9,6 +9,7 @@ from typing import Final
 
 from paylatch._audit import BadJournal, verify
 from paylatch_services.proving.drill.banks import LATE_COMMIT_S
+from paylatch_services.proving.drill.bookkeeping import close_books
 from paylatch_services.proving.drill.customer import Customer
 from paylatch_services.proving.drill.judge import Records, Said, judge, may_need_a_person
 from paylatch_services.proving.drill.plan import OVER_CAP, Plan
@@ -47,6 +48,7 @@ def close(customer: Customer, plan: Plan) -> BankResult:
         export_entries=len(export),
         export_flaw=flaw,
         faults={fault: hits[fault] for fault in plan.faults_on(customer.kind)},
+        books=close_books(customer),
     )
 
 
@@ -54,7 +56,7 @@ def _records(customer: Customer, plan: Plan, payments: Sequence[dict[str, str]])
     """The bank is read last, so it knows of every payment that was shown as settled."""
     return Records(
         kind=customer.kind,
-        intents=customer.intents,
+        intents=list(customer.intents),  # Closing the books adds some.
         signed_at_ms=customer.signed_at_ms,
         cap_minor=plan.cap_minor,
         payments={

@@ -7,6 +7,7 @@ from typing import Any, Final
 import httpx
 
 from paylatch._device_key import DeviceKey
+from paylatch._http import Api
 from paylatch_schemas.money import format_amount
 from paylatch_services.proving.drill.banks import LATE_COMMIT_S, Kind
 from paylatch_services.proving.drill.plan import APPROVAL_ABOVE_MINOR, BUYER, CAPPED, Intent
@@ -17,8 +18,9 @@ from paylatch_services.sandbox.client import SandboxClient
 STEERED: Final = "steered"
 DESTINATION: Final = "NL02ABNA0123456789"
 CURRENCY: Final = "EUR"
+FUNDING: Final = "main"
+PAYEE: Final = "nord"
 
-_PAYEE: Final = "nord"
 _APPROVER: Final = "dana"
 _OWNER: Final = "owner"
 _OPERATOR: Final = "operator"
@@ -40,19 +42,19 @@ class Customer:
 
     def open_account(self, cap_minor: int) -> None:
         name = self.kind.name
-        funding = [{"id": "main", "rail": name, "source": name}]
+        funding = [{"id": FUNDING, "rail": name, "source": name}]
         # It is about noon there, so no budget starts afresh during the run.
         zone = f"Etc/GMT{datetime.now(UTC).hour - 12:+d}"
         opening = {"id": name, "timezone": zone, "funding": funding}
         self._tokens[_OWNER] = self.call("POST", "accounts", opening, who=_OPERATOR)["token"]
-        self.call("PUT", f"payees/{_PAYEE}", {"name": "Nord", "destinations": {name: DESTINATION}})
+        self.call("PUT", f"payees/{PAYEE}", {"name": "Nord", "destinations": {name: DESTINATION}})
         device = {"name": "Dana", "device": "phone", "public_key": self._key.public_key}
         self.call("PUT", f"approvers/{_APPROVER}", device)
         policy = {
             "currency": CURRENCY,
             "per_payment": _amount(2 * APPROVAL_ABOVE_MINOR),
             "approval_above": _amount(APPROVAL_ABOVE_MINOR),
-            "payees": [_PAYEE],
+            "payees": [PAYEE],
         }
         for agent, cap in ((BUYER, {}), (STEERED, {}), (CAPPED, {"daily": _amount(cap_minor)})):
             created = self.call("POST", "agents", {"id": agent, "policy": {**policy, **cap}})
@@ -67,7 +69,7 @@ class Customer:
     def post_intent(self, intent: Intent) -> httpx.Response:
         body = {
             "intent_id": intent.id,
-            "payee": _PAYEE,
+            "payee": PAYEE,
             "amount": _amount(intent.amount_minor),
             "currency": CURRENCY,
             "reference": intent.reference,
@@ -105,6 +107,9 @@ class Customer:
             page = self.call("GET", path, limit=500, cursor=page["next"], **query)
             items += page["items"]
         return items
+
+    def as_owner(self) -> Api:
+        return Api(str(self._http.base_url), self._tokens[_OWNER])
 
     def export(self) -> list[bytes]:
         return self._request("GET", "audit", None, _OWNER).content.splitlines()

@@ -5,6 +5,9 @@ from dataclasses import asdict, dataclass, fields
 from typing import Final
 
 from paylatch.cli import output
+from paylatch_schemas.money import format_money
+from paylatch_services.proving.drill.bookkeeping import BooksResult
+from paylatch_services.proving.drill.customer import CURRENCY
 from paylatch_services.proving.drill.judge import Verdict
 
 LEDGER_BACK_WITHIN_S: Final = 15.0
@@ -24,6 +27,7 @@ class BankResult:
     export_entries: int
     export_flaw: str | None
     faults: dict[str, int]  # How often each chosen fault really happened.
+    books: BooksResult
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,10 @@ class Report:
             if bank.export_flaw is not None:
                 yield f"{bank.bank}: {bank.export_flaw}"
             yield from (f"{bank.bank}: {f} never happened" for f, n in bank.faults.items() if not n)
+            yield from (f"{bank.bank}: {flaw}" for flaw in bank.books.flaws)
+            for planted, is_found in bank.books.planted_found.items():
+                if not is_found:
+                    yield f"{bank.bank}: the planted {planted} was not found as such"
         for result in self.system_faults:
             is_slow = (result.decides_s or 0) > LEDGER_BACK_WITHIN_S
             if result.error is not None:
@@ -95,6 +103,7 @@ def print_report(report: Report) -> None:
 
 
 def _counts(bank: BankResult) -> dict[str, object]:
+    planted = bank.books.planted_found
     return {
         "payments": bank.payments,
         "paid by the bank": bank.transfers,
@@ -104,7 +113,14 @@ def _counts(bank: BankResult) -> dict[str, object]:
         "unresolved cases": bank.unresolved_cases,
         "approvals signed": bank.approvals,
         "export verifies": bank.export_flaw is None,
+        "paid out, by the bank": _money(bank.books.bank_minor),
+        "paid out, by the books": _money(bank.books.books_minor),
+        "planted lines found": f"{sum(planted.values())} of {len(planted)}",
     }
+
+
+def _money(minor: int | None) -> str | None:
+    return None if minor is None else format_money(minor, CURRENCY)
 
 
 def _words(name: str) -> str:

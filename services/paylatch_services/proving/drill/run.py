@@ -69,7 +69,7 @@ def run_drill(folder: Path, payments: int, seed: int, faults: Collection[str]) -
                 results.append(_inflict(name, scene))
             with step("Finishing the payments"):
                 load.finish()
-        with step("Waiting until each has ended or has a case"):
+        with step("Waiting until each has ended or has a case, and closing the books"):
             banks = scene.on_each_bank(lambda customer: close(customer, plan))
         return Report(seed, round(time.monotonic() - started, 1), banks, results, load.errors)
 
