@@ -109,6 +109,10 @@ ROUTES = {
     "POST /v1/account/pause": Row(OWNER, undo=lambda w: ok(w.owner.post("/v1/account/resume"))),
     "POST /v1/account/resume": Row(OWNER),
     "GET /v1/audit": listing(READERS, _waiting),
+    "GET /v1/audit/checkpoint": listing(READERS, lambda w: w.account.id),
+    "GET /v1/audit/proofs/inclusion": Row(READERS, lambda _: Call(seq=1, size=2)),
+    "GET /v1/audit/proofs/consistency": Row(READERS, lambda _: Call(**{"from": 1, "to": 2})),
+    "GET /v1/payments/{intent_id}/receipt": about(READERS, _waiting),
     "POST /v1/account/erase": Row(OWNER),
     "POST /v1/payments/{intent_id}/erase": about(OWNER, _waiting),
     # Tokens

@@ -16,6 +16,7 @@ from typing import Final, NamedTuple, TypeVar
 from confluent_kafka import KafkaException
 
 from paylatch_schemas.attachment import Attachment
+from paylatch_schemas.checkpoints import Notarised
 from paylatch_schemas.identifiers import account_tag, shard_of_account
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import Refusal
@@ -29,6 +30,7 @@ T = TypeVar("T")
 
 PATIENCE_S: Final = 3.0
 _PROMPT_S: Final = 0.25
+_NOTARY_PATIENCE_S: Final = 5.0
 
 
 class Arrival(NamedTuple):
@@ -125,6 +127,15 @@ class History:
         if not self.archive.has_attachment(account_id, digest):
             await self.catch_up(self.shard_of(account_id), Topic.ATTACHMENTS)
         return self.archive.attachment(account_id, digest)
+
+    async def checkpoint(self, account_id: str, seq: int) -> Notarised | None:
+        """One that covers entry `seq`, if the notary signs it soon."""
+
+        def covering() -> Notarised | None:
+            return self.archive.trees.checkpoint(account_id, seq)
+
+        await self.until(None, lambda: covering() is not None, _NOTARY_PATIENCE_S)
+        return covering()
 
     async def until(
         self, subject: Hashable, is_so: Callable[[], bool], timeout_s: float | None = PATIENCE_S

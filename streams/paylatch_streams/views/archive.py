@@ -16,8 +16,9 @@ from paylatch_streams.core.payment import Payment, Status
 from paylatch_streams.core.tables import STATE_VERSION, Change, encode_row
 from paylatch_streams.kafka.reader import Partition
 from paylatch_streams.kafka.topics import Topic
+from paylatch_streams.views import grants, trees
 
-_SCHEMA: Final = """
+_SCHEMA: Final = f"""
 CREATE TABLE origin (origin TEXT NOT NULL);
 CREATE TABLE offsets (topic TEXT, shard INT, next INT, last_value BLOB, PRIMARY KEY (topic, shard));
 CREATE TABLE rows (name TEXT, account TEXT, key TEXT, value BLOB, UNIQUE (name, account, key));
@@ -35,7 +36,7 @@ CREATE INDEX payments_by_agent ON payments (account, agent, seq);
 CREATE INDEX payments_by_payee ON payments (account, payee, seq);
 CREATE INDEX payments_by_time ON payments (account, at_ms, seq);
 CREATE INDEX cases_by_due ON payments (account, case_due_ms, seq) WHERE case_due_ms IS NOT NULL;
-"""
+{trees.SCHEMA}{grants.SCHEMA}"""
 _END_OF_JOURNAL: Final = 2**62
 
 
@@ -78,6 +79,7 @@ class Archive:
             "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000; PRAGMA secure_delete = ON"
         )
         self._has_erased = False
+        self.trees, self.grants = trees.Trees(self._db), grants.Grants(self._db)
 
     def close(self) -> None:
         self._db.close()
@@ -212,13 +214,14 @@ class Archive:
         keys = self._column(query, f"{account}/", f"{account}/~", limit)
         return [key.rpartition("/")[2] for key in keys]
 
-    def save_entries(
-        self, entries: Iterable[tuple[Entry, int, bytes]], changes: list[Change]
-    ) -> None:
+    def save_entries(self, entries: list[tuple[Entry, int, bytes]], changes: list[Change]) -> None:
         self._db.executemany(
             "INSERT INTO entries VALUES (?, ?, ?, ?, ?)",
             [(e.account, e.seq, e.intent_id, position, line) for e, position, line in entries],
         )
+        for entry, _, _ in entries:
+            self.trees.grow(entry)
+            self.grants.note(entry)
         self._db.executemany(
             "INSERT INTO rows VALUES (?, ?, ?, ?) "
             "ON CONFLICT (name, account, key) DO UPDATE SET value = excluded.value",

@@ -18,6 +18,8 @@ from paylatch_streams.kafka.reader import Partition, Reader, entries_in
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.views.archive import Archive, prepare_archive
 
+_FOLLOWED: Final = (Topic.JOURNAL, Topic.ATTACHMENTS, Topic.CHECKPOINTS)
+
 _log: Final = structlog.get_logger()
 
 
@@ -75,7 +77,7 @@ class Archivist:
         self, archive: Archive, report: Callable[[Progress], object], stop: threading.Event
     ) -> None:
         shards = range(self._cluster.shards)
-        start = {(topic, n): 0 for topic in (Topic.JOURNAL, Topic.ATTACHMENTS) for n in shards}
+        start = {(topic, n): 0 for topic in _FOLLOWED for n in shards}
         # One for each shard, so that a broken shard's half-applied entry is never saved.
         replicas = [Replica(self._cluster.ledger_id, archive) for _ in shards]
         broken: set[int] = set()
@@ -109,6 +111,8 @@ def _save(
                 ((record.key() or b"").decode(errors="replace"), record.value())
                 for record in records
             )
+        elif partition[0] is Topic.CHECKPOINTS:
+            archive.trees.save_checkpoints(filter(None, (record.value() for record in records)))
         else:
             applied = ((e, record) for e, record in entries_in(records) if replica.apply(e))
             new = [(entry, offset_of(record), record.value() or b"") for entry, record in applied]

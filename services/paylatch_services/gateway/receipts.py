@@ -1,0 +1,42 @@
+"""Puts a payment's receipt together from the archive."""
+
+from paylatch_schemas.checkpoints import Checkpoint, Notarised
+from paylatch_schemas.entry import Entry, unseal
+from paylatch_schemas.merkle import inclusion_proof
+from paylatch_schemas.receipts import FORMAT, ProvedLine, Receipt, policies_applied, signers_in
+from paylatch_streams.views.archive import Archive
+
+
+def receipt_of(archive: Archive, account: str, intent_id: str, notarised: Notarised) -> Receipt:
+    """The payment as far as the checkpoint reaches, which must be past its proposal."""
+    size = Checkpoint.claimed_by(notarised.checkpoint).size
+    lines: dict[int, bytes] = {}
+
+    def include(found: list[bytes], last_seq: int) -> list[Entry]:
+        entries = [(entry, line) for line in found if (entry := unseal(line)).seq <= last_seq]
+        lines.update((entry.seq, line) for entry, line in entries)
+        return [entry for entry, _ in entries]
+
+    own = include(archive.lines_of_payment(account, intent_id), size)
+    for agent, version in policies_applied(own):
+        include(archive.grants.lines_of_policy(account, agent, version), size)
+    # An enrolment rests on its endorser's, and so on back to a key that nobody endorsed.
+    wanted, included = signers_in(own), set[str]()
+    while wanted:
+        included.add(approver := wanted.pop())
+        enrolments = include(archive.grants.lines_of_approver(account, approver), own[-1].seq)
+        wanted |= signers_in(enrolments) - included
+
+    subtrees = archive.trees.subtrees(account)
+    digests = [entry.attachment for entry in own if entry.attachment]
+    return Receipt(
+        format=FORMAT,
+        intent_id=intent_id,
+        checkpoint=notarised.checkpoint,
+        keys=notarised.keys,
+        entries=tuple(
+            ProvedLine(lines[seq].decode(), tuple(inclusion_proof(subtrees, seq - 1, size)))
+            for seq in sorted(lines)
+        ),
+        attachments={digest: archive.attachment(account, digest) for digest in digests},
+    )

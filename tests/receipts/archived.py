@@ -1,0 +1,39 @@
+"""A real archive of a test ledger's journal, and a notary's word on it."""
+
+import msgspec
+
+from paylatch_schemas import merkle
+from paylatch_schemas.checkpoints import Checkpoint, Notarised, SigningKey, first_origin, sign_note
+from paylatch_schemas.entry import unseal
+from paylatch_streams.views.archive import Archive, prepare_archive
+from tests.core.harness import ACCOUNT, LEDGER_ID
+
+NOTARY = SigningKey("notary", bytes(32))
+STRANGER = SigningKey("notary", bytes([1]) * 32)
+ORIGIN = first_origin(LEDGER_ID, ACCOUNT)
+
+
+def leaves_of(lines):
+    return [bytes.fromhex(unseal(line).hash) for line in lines]
+
+
+def notarise(lines, origin=ORIGIN, keys=(NOTARY,)):
+    root = merkle.root_of(merkle.subtrees_of(leaves_of(lines)), len(lines))
+    note = sign_note(Checkpoint(origin, len(lines), root).text, keys)
+    return Notarised(ACCOUNT, note, tuple(str(key.verifier) for key in keys))
+
+
+def archive_of(folder, lines):
+    prepare_archive(folder / "archive.sqlite", "test")
+    archive = Archive(folder / "archive.sqlite")
+    add(archive, lines)
+    return archive
+
+
+def add(archive, lines):
+    with archive.transaction():
+        archive.save_entries([(unseal(line), 0, line) for line in lines], [])
+
+
+def publish(archive, *notarised):
+    archive.trees.save_checkpoints(map(msgspec.json.encode, notarised))
