@@ -9,7 +9,10 @@ from msgspec.structs import replace
 
 from paylatch._device_key import DeviceKey
 from paylatch_schemas import commands as c
+from paylatch_schemas.checkpoints import Checkpoint, SigningKey, origin_begun_by, sign_note
+from paylatch_schemas.entry import unseal
 from paylatch_schemas.identifiers import token_digest
+from paylatch_schemas.merkle import Frontier
 from paylatch_schemas.payments import Destination, Funding, Terms
 from paylatch_schemas.policy import Policy
 from paylatch_streams.core.approvals import approval_statement
@@ -105,3 +108,18 @@ def forged(lines: list[bytes], change: Callable[[list[dict]], object]) -> list[b
 
 
 JOURNAL = write_journal()
+
+NOTARY = SigningKey("notary.example", b"n" * 32)
+
+
+def checkpoint_of(lines: list[bytes]) -> Checkpoint:
+    """What a notary would sign once it had seen these lines."""
+    tree, origin = Frontier(), ""
+    for entry in map(unseal, lines):
+        tree.append(bytes.fromhex(entry.hash))
+        origin = origin_begun_by(entry) or origin
+    return Checkpoint(origin, tree.size, tree.root)
+
+
+def note_of(lines: list[bytes], key: SigningKey = NOTARY) -> str:
+    return sign_note(checkpoint_of(lines).text, [key])

@@ -117,6 +117,7 @@ def test_a_hash_over_bytes_that_are_not_canonical_is_refused(old, new, why):
         (2, {"account": "other"}, "belongs to account 'other'"),
         (2, {"ledger_id": "other"}, "belongs to ledger 'other'"),
         (2, {"format": 2}, "format 2"),
+        (2, {"events": []}, "no events"),
         (2, {"events": [{"type": "from_the_future"}]}, "upgrade"),
     ],
 )

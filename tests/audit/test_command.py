@@ -1,7 +1,13 @@
 import json
+import os
+import pty
+import subprocess
+import sys
+from select import select
 
 import pytest
 
+from paylatch._audit.lines import LONGEST_LINE
 from tests.audit.journals import JOURNAL
 from tests.cli.terminal import as_json, ok, refused, run
 
@@ -47,3 +53,43 @@ def test_a_changed_field_exits_1_naming_the_entry(export):
 
 def test_a_missing_file_is_a_plain_error(tmp_path):
     assert "No such file" in refused("audit", "verify", tmp_path / "absent")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_an_export_saved_on_windows_reads_the_same(export, encoding):
+    clean = as_json("audit", "verify", export)
+    text = "\ufeff" + export.read_text("utf-8").replace("\n", "\r\n\r\n")
+    export.write_bytes(text.encode(encoding))
+
+    assert as_json("audit", "verify", export) == clean
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_line_past_the_limit_is_refused(export, encoding):
+    export.write_text(f"{JOURNAL[0].decode()}\n{' ' * LONGEST_LINE}{JOURNAL[1].decode()}", encoding)
+
+    ran = run("audit", "verify", export)
+
+    assert ran.code == 1
+    assert "Entry 2 (line 2) fails verification: its line is over the limit of 8 MiB" in ran.out
+
+
+def test_progress_goes_to_a_terminal_and_not_to_a_pipe(export):
+    export.write_bytes(b"\n" * 2000 + export.read_bytes())
+    command = [sys.executable, "-c", "from paylatch.cli import main; main()"]
+    screen, terminal = pty.openpty()
+
+    with open(screen, "rb", buffering=0) as shown, open(terminal, "wb") as stderr:
+        ran = subprocess.run(
+            [*command, "audit", "verify", export, "--json"],
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            env={**os.environ, "TERM": "xterm"},
+        )
+        printed = b""
+        while select([shown], [], [], 0)[0]:
+            printed += shown.read(4096)
+
+    assert b"Verifying line 2,000" in printed
+    assert json.loads(ran.stdout)["intact"]
+    assert run("audit", "verify", export).err == ""

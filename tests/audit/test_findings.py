@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from paylatch._audit import BadJournal, verify
+from paylatch._audit import BadJournal, payments, verify
 from paylatch_schemas import commands as c
 from paylatch_schemas.policy import Refunds
 from tests.audit.journals import find, forged
@@ -46,7 +46,10 @@ def assert_refused(journal, change, blamed, why):
     assert caught.value.seq == find([json.loads(line) for line in journal], **blamed)[0]["seq"]
 
 
-def test_every_signature_is_checked(journal):
+@pytest.mark.parametrize("in_memory", [1, 2, payments.MOST_IN_MEMORY])
+def test_every_signature_is_checked_even_of_payments_long_gone(journal, in_memory, monkeypatch):
+    monkeypatch.setattr(payments, "MOST_IN_MEMORY", in_memory)
+
     assert verify(journal).signatures == 5
 
 

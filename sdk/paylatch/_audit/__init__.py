@@ -1,4 +1,4 @@
-"""Verifies an exported journal offline, trusting nothing but the file."""
+"""Verifies an exported journal offline, against a head or a checkpoint that was kept earlier."""
 
 from paylatch._audit.chain import BadJournal, Verified, verify
 

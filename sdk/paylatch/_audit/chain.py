@@ -7,9 +7,11 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from paylatch._audit.findings import Findings
-from paylatch._audit.lines import Flaw, read_entry
+from paylatch._audit.history import History, Restore
+from paylatch._audit.lines import LONGEST_LINE, Flaw, read_entry
 from paylatch._audit.signatures import Signatures
 from paylatch._errors import PaylatchError
+from paylatch_schemas.checkpoints import Checkpoint
 from paylatch_schemas.entry import GENESIS, Entry
 
 
@@ -29,51 +31,60 @@ class Verified:
     entries: int
     signatures: int
     head: str
-    known_head_seq: int | None  # None if no head was given, so the tail may have been cut.
+    known_head_seq: int | None  # With neither this nor the next, the tail may have been cut.
+    checkpoint_size: int | None
     operator_recoveries: tuple[int, ...]  # Entries that enrol a key which nobody endorsed.
+    restores: tuple[Restore, ...]
 
 
-def verify(lines: Iterable[bytes], known_head: str | None = None) -> Verified:
-    """Raises BadJournal at the first bad entry. Some entry must have the hash `known_head`."""
+def verify(
+    lines: Iterable[bytes], known_head: str | None = None, checkpoint: Checkpoint | None = None
+) -> Verified:
+    """Raises BadJournal at the first bad entry. It asks for a line only if the last was sound.
+
+    Some entry must have the hash `known_head`, and the journal must begin with the entries of
+    `checkpoint`, whose signature is for the caller to check.
+    """
     try:
         with closing(Findings()) as findings:
-            return _follow(lines, known_head, Signatures(findings))
+            return _follow(lines, History(known_head, checkpoint), Signatures(findings))
     except sqlite3.OperationalError as error:
         raise PaylatchError(
             f"Verifying needs a temporary file ({error}). Set TMPDIR to a folder with room."
         ) from None
 
 
-def _follow(lines: Iterable[bytes], known_head: str | None, signatures: Signatures) -> Verified:
+def _follow(lines: Iterable[bytes], history: History, signatures: Signatures) -> Verified:
     last: Entry | None = None
-    known_head_seq = None
     for number, raw in enumerate(lines, start=1):
-        if not (line := raw.removeprefix(codecs.BOM_UTF8).strip()):
-            continue
         try:
+            if len(raw) > LONGEST_LINE:
+                raise Flaw(f"its line is over the limit of {LONGEST_LINE >> 20} MiB")
+            if not (line := raw.removeprefix(codecs.BOM_UTF8).strip()):
+                continue
             entry = read_entry(line)
             _check_link(last, entry)
+            history.follow(entry)
             signatures.follow(entry)
         except Flaw as flaw:
             raise BadJournal(str(flaw), seq=last.seq + 1 if last else 1, line=number) from None
-        if entry.hash == known_head:
-            known_head_seq = entry.seq
         last = entry
     if last is None:
         raise BadJournal("it has no entries")
-    if known_head is not None and known_head_seq is None:
-        raise BadJournal(
-            f"none of its {last.seq} entries has the hash {known_head}, "
-            "so its tail was cut, it was rewritten, or it is another journal"
-        )
+    try:
+        history.finish(last)
+    except Flaw as flaw:
+        raise BadJournal(str(flaw)) from None
     return Verified(
         ledger_id=last.ledger_id,
         account=last.account,
         entries=last.seq,
         signatures=signatures.checked,
         head=last.hash,
-        known_head_seq=known_head_seq,
+        known_head_seq=history.head_seq,
+        checkpoint_size=history.checkpoint_size,
         operator_recoveries=tuple(signatures.recoveries),
+        restores=tuple(history.restores),
     )
 
 

@@ -1,11 +1,12 @@
 """Checks a signed finding against its case, its payment and the outcome that follows it."""
 
-import sqlite3
-from typing import Final
+from collections.abc import Callable
+from typing import Any, Final
 
 from msgspec.structs import replace
 
 from paylatch._audit.lines import Flaw
+from paylatch._audit.payments import Payment, Payments
 from paylatch._audit.statements import amount_as_in, require_same
 from paylatch_schemas import events as e
 from paylatch_schemas.books import StatementLine
@@ -26,46 +27,47 @@ class Findings:
     def __init__(self) -> None:
         self._payment_of_open_case: dict[str, str] = {}
         self._line_of_open_case: dict[str, StatementLine] = {}
-        # With no name, SQLite keeps a small cache and spills to a file that it deletes itself.
-        self._payments = sqlite3.connect("")
-        self._payments.execute(
-            "CREATE TABLE payments (id TEXT PRIMARY KEY, amount_minor TEXT, currency TEXT,"
-            " sends INTEGER DEFAULT 0, state TEXT DEFAULT 'open') WITHOUT ROWID"
-        )
+        self._payments = Payments()
+        self._steps: dict[type, Callable[[Any], None]] = {
+            e.PaymentProposed: self._propose,
+            e.SendPermitted: self._count_send,
+            e.CaseOpened: self._open_case,
+            e.StrayLineFound: self._open_stray_case,
+            e.CaseClosed: self._close_case,
+            **dict.fromkeys(_STATE_AFTER, self._end),
+        }
 
     def close(self) -> None:
         self._payments.close()
 
     def follow(self, event: e.Event) -> None:
-        match event:
-            case e.PaymentProposed(terms=terms):
-                self._payments.execute(
-                    "REPLACE INTO payments (id, amount_minor, currency) VALUES (?, ?, ?)",
-                    (event.intent_id, str(terms.amount_minor), terms.currency),
-                )
-            case e.SendPermitted():
-                self._payments.execute(
-                    "UPDATE payments SET sends = sends + 1 WHERE id = ?", (event.intent_id,)
-                )
-            case e.CaseOpened():
-                self._payment_of_open_case[event.case] = event.intent_id
-            case e.StrayLineFound():
-                self._line_of_open_case[event.case] = event.line
-            case e.CaseClosed():
-                self._payment_of_open_case.pop(event.case, None)
-            case e.PaymentFact() if state := _STATE_AFTER.get(type(event)):
-                self._payments.execute(
-                    "UPDATE payments SET state = ? WHERE id = ?", (state, event.intent_id)
-                )
+        if step := self._steps.get(type(event)):
+            step(event)
+
+    def _propose(self, event: e.PaymentProposed) -> None:
+        self._payments.add(Payment(event.intent_id, event.terms.amount_minor, event.terms.currency))
+
+    def _count_send(self, event: e.SendPermitted) -> None:
+        if payment := self._payments.get(event.intent_id):
+            payment.sends += 1
+
+    def _end(self, event: e.PaymentFact) -> None:
+        if payment := self._payments.get(event.intent_id):
+            payment.state = _STATE_AFTER[type(event)]
+
+    def _open_case(self, event: e.CaseOpened) -> None:
+        self._payment_of_open_case[event.case] = event.intent_id
+
+    def _open_stray_case(self, event: e.StrayLineFound) -> None:
+        self._line_of_open_case[event.case] = event.line
+
+    def _close_case(self, event: e.CaseClosed) -> None:
+        self._payment_of_open_case.pop(event.case, None)
 
     def check(self, entry: Entry, event: e.FindingSigned, statement: FindingStatement) -> None:
-        payment = self._payments.execute(
-            "SELECT amount_minor, currency, sends, state FROM payments WHERE id = ?",
-            (event.intent_id,),
-        ).fetchone()
+        payment = self._payments.get(event.intent_id)
         if payment is None or self._payment_of_open_case.get(event.case) != event.intent_id:
             raise Flaw(f"payment {event.intent_id!r} has no open case {event.case!r} at this point")
-        amount_minor, currency, sends, state = payment
         require_same(
             statement,
             FindingStatement(
@@ -74,14 +76,14 @@ class Findings:
                 expires_at=statement.expires_at,
                 case=event.case,
                 intent_id=event.intent_id,
-                sends=sends,
-                amount=amount_as_in(statement.amount, int(amount_minor), currency),
-                currency=currency,
+                sends=payment.sends,
+                amount=amount_as_in(statement.amount, payment.amount_minor, payment.currency),
+                currency=payment.currency,
                 finding=event.finding,
                 provider_ref=event.provider_ref,
             ),
         )
-        _check_outcome(entry, event, state)
+        _check_outcome(entry, event, payment.state)
 
     def check_stray(self, entry: Entry, case: str, statement: FindingStatement) -> None:
         if (line := self._line_of_open_case.pop(case, None)) is None:

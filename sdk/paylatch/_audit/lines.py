@@ -9,6 +9,8 @@ from paylatch_schemas.entry import FORMAT, BrokenJournal, Entry, NotAnEntry, uns
 from paylatch_schemas.money import MAX_MINOR
 from paylatch_schemas.record import canonical, sha256_hex
 
+LONGEST_LINE: Final = 8 << 20  # Bytes: room for a Kafka record with its text all escaped.
+
 _ENTRY: Final = msgspec.json.Decoder(Entry)
 
 

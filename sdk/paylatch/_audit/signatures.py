@@ -1,6 +1,8 @@
 """Checks what people signed against the keys and the payments that the journal itself holds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from paylatch._audit.findings import Findings
 from paylatch._audit.lines import Flaw
@@ -41,47 +43,61 @@ class Signatures:
         self.recoveries: list[int] = []
         self._approvers: dict[str, _Approver] = {}
         self._payments: dict[str, _OpenPayment] = {}
+        # A table, because a `match` tries every class in turn for each event.
+        self._steps: dict[type, Callable[[Entry, Any], None]] = {
+            e.PaymentProposed: self._propose,
+            e.ApprovalRequested: self._open_request,
+            e.ApprovalSigned: self._check_approval,
+            e.PaymentAuthorized: self._close_request,
+            e.PaymentDenied: self._end,
+            e.PaymentCancelled: self._end,
+            e.PaymentSettled: self._end,
+            e.PaymentFailed: self._end,
+            e.FindingSigned: self._check_finding,
+            e.StrayCaseClosed: self._check_stray_finding,
+            e.ApproverEnrolled: self._enrol,
+            e.ApproverRevoked: self._revoke,
+        }
 
     def follow(self, entry: Entry) -> None:
         for event in entry.events:
             self._findings.follow(event)
-            match event:
-                case e.PaymentProposed():
-                    self._payments[event.intent_id] = _OpenPayment(event.terms)
-                case e.ApprovalRequested():
-                    payment = self._open_payment(event)
-                    payment.request, payment.approvals = event, []
-                case e.ApprovalSigned():
-                    self._check_approval(entry, event)
-                case e.FindingSigned():
-                    statement = self._signed_statement(entry, event.signed, FindingStatement)
-                    self._findings.check(entry, event, statement)
-                case e.StrayCaseClosed():
-                    statement = self._signed_statement(entry, event.signed, FindingStatement)
-                    self._findings.check_stray(entry, event.case, statement)
-                case e.PaymentAuthorized():
-                    self._close_request(event)
-                case (
-                    e.PaymentDenied()
-                    | e.PaymentCancelled()
-                    | e.PaymentSettled()
-                    | e.PaymentFailed()
-                ):
-                    self._payments.pop(event.intent_id, None)
-                case e.ApproverEnrolled():
-                    self._check_enrolment(entry, event)
-                    self._approvers[event.approver] = _Approver(event, entry.seq)
-                case e.ApproverRevoked():
-                    if (approver := self._approvers.get(event.approver)) is None:
-                        raise Flaw(f"it revokes {event.approver!r}, who was never enrolled")
-                    approver.revoked, approver.changed_seq = True, entry.seq
+            if step := self._steps.get(type(event)):
+                step(entry, event)
+
+    def _propose(self, _: Entry, event: e.PaymentProposed) -> None:
+        self._payments[event.intent_id] = _OpenPayment(event.terms)
+
+    def _open_request(self, _: Entry, event: e.ApprovalRequested) -> None:
+        payment = self._open_payment(event)
+        payment.request, payment.approvals = event, []
+
+    def _end(self, _: Entry, event: e.PaymentFact) -> None:
+        self._payments.pop(event.intent_id, None)
+
+    def _check_finding(self, entry: Entry, event: e.FindingSigned) -> None:
+        statement = self._signed_statement(entry, event.signed, FindingStatement)
+        self._findings.check(entry, event, statement)
+
+    def _check_stray_finding(self, entry: Entry, event: e.StrayCaseClosed) -> None:
+        statement = self._signed_statement(entry, event.signed, FindingStatement)
+        self._findings.check_stray(entry, event.case, statement)
+
+    def _enrol(self, entry: Entry, event: e.ApproverEnrolled) -> None:
+        self._check_enrolment(entry, event)
+        self._approvers[event.approver] = _Approver(event, entry.seq)
+
+    def _revoke(self, entry: Entry, event: e.ApproverRevoked) -> None:
+        if (approver := self._approvers.get(event.approver)) is None:
+            raise Flaw(f"it revokes {event.approver!r}, who was never enrolled")
+        approver.revoked, approver.changed_seq = True, entry.seq
 
     def _open_payment(self, event: e.PaymentFact) -> _OpenPayment:
         if (payment := self._payments.get(event.intent_id)) is None:
             raise Flaw(f"payment {event.intent_id!r} is not open at this point")
         return payment
 
-    def _close_request(self, event: e.PaymentAuthorized) -> None:
+    def _close_request(self, _: Entry, event: e.PaymentAuthorized) -> None:
         payment = self._open_payment(event)
         if payment.request is not None:
             people, required = self._people(payment.approvals), payment.request.required

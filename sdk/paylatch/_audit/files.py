@@ -1,0 +1,45 @@
+"""Reads an export or a kept checkpoint from a file, however it was saved."""
+
+import codecs
+import io
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO, Final, cast
+
+from paylatch._audit.lines import LONGEST_LINE
+from paylatch._errors import PaylatchError
+from paylatch_schemas.documents.strict_json import MAX_BYTES, BadJson, read_json
+
+_UTF_16: Final = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+def lines_of(file: BinaryIO) -> Iterator[bytes]:
+    """In UTF-8. A line past the limit comes cut short, yet long enough to be refused."""
+    stream = io.BufferedReader(cast("io.RawIOBase", file), 1 << 16)
+    if stream.peek(2).startswith(_UTF_16):
+        text = io.TextIOWrapper(stream, "utf-16", errors="replace", newline="\n")
+        return map(str.encode, iter(partial(text.readline, LONGEST_LINE + 1), ""))
+    return iter(partial(stream.readline, LONGEST_LINE + 1), b"")
+
+
+def read_note(path: Path) -> str:
+    """A bare note, or the one in the gateway's answer. The keys beside that one prove nothing."""
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise PaylatchError(f"{path} is over {MAX_BYTES // 1024} KiB, so it is not a checkpoint.")
+    text = data.decode("utf-16" if data.startswith(_UTF_16) else "utf-8-sig", "replace").strip()
+    if text.startswith("{"):
+        text = _note_in_answer(path, text)
+    return text.replace("\r\n", "\n").strip() + "\n"
+
+
+def _note_in_answer(path: Path, text: str) -> str:
+    try:
+        answer = read_json(text.encode())
+    except BadJson as error:
+        raise PaylatchError(f"{path} is not a checkpoint: {error}") from None
+    if not isinstance(answer, dict) or not isinstance(note := answer.get("checkpoint"), str):
+        raise PaylatchError(f"{path} is JSON without a note under `checkpoint`.")
+    return note
