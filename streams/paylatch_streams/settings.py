@@ -22,6 +22,7 @@ class Settings(BaseSettings):
     operator_token: SecretStr | None = Field(None, min_length=16)
     host: str = "127.0.0.1"
     port: int = Field(8400, ge=1, le=65535)
+    notary_keys: Path | None = None
     webhook_key: SecretStr | None = Field(None, min_length=32)
     webhook_allow: Annotated[tuple[IPv4Network | IPv6Network, ...], NoDecode] = ()
 

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from paylatch_infra.errors import StackError
 from paylatch_infra.files import write_private
 from paylatch_infra.ports import LOOPBACK, free_port, is_free, remembered_port
+from paylatch_streams.notary.keys import new_key_line
 
 _PORTS = range(1, 65_536)
 
@@ -52,6 +53,11 @@ class DevFolder:
 
     def webhook_key(self) -> str:
         return self._kept("webhook.key", lambda: secrets.token_urlsafe(32))
+
+    def notary_keys(self) -> Path:
+        name = "notary.keys"
+        self._kept(name, new_key_line)
+        return self.path / name
 
     def bank_secret(self) -> str:
         return self._kept(

@@ -17,7 +17,7 @@ from paylatch_services.commands.dev_folder import DevFolder
 
 ROLES = ("gateway", "ledger", "settler")
 # No payment waits for these, so they start last and nothing waits for them.
-EXTRA_ROLES = ("intake", "views", "publisher", "watch", "notify")
+EXTRA_ROLES = ("intake", "views", "publisher", "notary", "watch", "notify")
 
 _LOOPBACK_NETWORKS = "127.0.0.0/8,::1"
 
@@ -142,6 +142,8 @@ class DevStack:
             **self._env,
             "PAYLATCH_OPERATOR_TOKEN": self.operator_token,
             "PAYLATCH_PORT": str(self._port),
+            "PAYLATCH_NOTARY_KEYS": self._env.get("PAYLATCH_NOTARY_KEYS")
+            or str(self._folder.notary_keys()),
             "PAYLATCH_WEBHOOK_KEY": self._env.get("PAYLATCH_WEBHOOK_KEY")
             or self._folder.webhook_key(),
             "PAYLATCH_WEBHOOK_ALLOW": self._env.get("PAYLATCH_WEBHOOK_ALLOW", _LOOPBACK_NETWORKS),

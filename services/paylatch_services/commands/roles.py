@@ -98,6 +98,19 @@ def serve_publisher(settings: Settings) -> None:
     run_publisher(connect(settings), stop_on_signal())
 
 
+def serve_notary(settings: Settings) -> None:
+    from paylatch_streams.notary.keys import BadKeyFile, read_keys
+    from paylatch_streams.notary.service import run_notary
+
+    if settings.notary_keys is None:
+        raise Misconfigured("set PAYLATCH_NOTARY_KEYS to a file from `paylatch notary keygen`")
+    try:
+        read_keys(settings.notary_keys)
+    except BadKeyFile as error:
+        raise Misconfigured(str(error)) from None
+    run_notary(connect(settings), settings.notary_keys, stop_on_signal())
+
+
 def serve_notify(settings: Settings) -> None:
     if settings.webhook_key is None:
         raise Misconfigured("set PAYLATCH_WEBHOOK_KEY to the same key as the gateways have")

@@ -21,6 +21,7 @@ class Role(StrEnum):
     INTAKE = "intake"
     VIEWS = "views"
     PUBLISHER = "publisher"
+    NOTARY = "notary"
     NOTIFY = "notify"
     WATCH = "watch"
     BANK = "bank"
@@ -30,13 +31,13 @@ def serve(role: Annotated[Role, typer.Argument(help="The role to run.")]) -> Non
     """Run one role against your own Kafka and Redis, set by PAYLATCH_* variables."""
     configure_logging(role)
     try:
-        getattr(roles, f"serve_{role}")(_read_settings())
+        getattr(roles, f"serve_{role}")(read_settings())
     except roles.Misconfigured as error:
         print(f"paylatch serve {role}: {error}", file=sys.stderr)
         raise typer.Exit(2) from None
 
 
-def _read_settings() -> Settings:
+def read_settings() -> Settings:
     try:
         return Settings()
     except ValidationError as invalid:

@@ -1,0 +1,1 @@
+"""Signs a checkpoint of each account's journal, and never two that disagree."""

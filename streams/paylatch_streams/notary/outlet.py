@@ -1,0 +1,145 @@
+"""One shard's partition of the checkpoints topic: what it holds, and the one way to add to it."""
+
+import threading
+from collections.abc import Sequence
+from typing import Final, NamedTuple, Self
+
+import msgspec
+import structlog
+from confluent_kafka import KafkaError, Message
+
+from paylatch_schemas.checkpoints import BadNote, Notarised
+from paylatch_schemas.commands import Caller, MarkRestored, Request
+from paylatch_schemas.record import canonical, sha256_hex
+from paylatch_streams.kafka.cluster import TIMEOUT_S, Cluster, offset_of
+from paylatch_streams.kafka.reader import Reader
+from paylatch_streams.kafka.topics import Topic
+from paylatch_streams.notary.claims import Claim
+from paylatch_streams.notary.follower import Stopped
+
+_NOTARISED: Final = msgspec.json.Decoder(Notarised)
+_TOPICS: Final = (Topic.JOURNAL, Topic.CHECKPOINTS)
+
+_log: Final = structlog.get_logger()
+
+
+class Mark(NamedTuple):
+    """A record that the partition holds. All before it was accounted for when it was written."""
+
+    offset: int
+    digest: str
+
+    @classmethod
+    def at(cls, record: Message) -> Self:
+        return cls(offset_of(record), sha256_hex(record.value() or b""))
+
+
+class Outlet:
+    """Opening it fences every earlier notary of the shard. Any error ends its life."""
+
+    def __init__(self, cluster: Cluster, shard: int) -> None:
+        self.mark: Mark | None = None
+        self.had_trouble = False  # A broker that went away may come back with less.
+        self._cluster, self._shard = cluster, shard
+        cluster.create_missing([Topic.CHECKPOINTS])
+        self.topic_ids = cluster.topic_ids(_TOPICS)
+        self._producer = cluster.producer(
+            {
+                "transactional.id": cluster.name(f"notary-{shard}"),
+                "transaction.timeout.ms": 10_000,
+                "allow.auto.create.topics": False,
+                "linger.ms": 20,  # A commit flushes at once, so this only batches.
+                "compression.type": "none",
+                "error_cb": self._on_error,
+            }
+        )
+        self._producer.init_transactions(TIMEOUT_S)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._producer.purge()
+        self._producer.poll(0)
+        del self._producer  # Its callback refers back to this object, which would keep it alive.
+
+    def survey(self, mark: Mark | None, stop: threading.Event) -> list[Claim]:
+        """Each origin's latest claim, and any that is no smaller. Skips what precedes a mark."""
+        partition = (Topic.CHECKPOINTS, self._shard)
+        end = self._cluster.end_offset(*partition)
+        by_origin: dict[str, list[Claim]] = {}
+        unconfirmed = mark
+        with Reader(self._cluster, {partition: mark.offset if mark else 0}) as reader:
+            while reader.positions[partition] < end:
+                if stop.is_set():
+                    raise Stopped
+                records = reader.read().get(partition, [])
+                if unconfirmed is not None and records:
+                    if Mark.at(records[0]) != unconfirmed:
+                        break
+                    unconfirmed = None
+                for claim in filter(None, map(self._claim_in, records)):
+                    origin, size, _ = claim.checkpoint
+                    kept = [
+                        earlier
+                        for earlier in by_origin.get(origin, ())
+                        if earlier.checkpoint.size >= size
+                        and earlier.checkpoint != claim.checkpoint
+                    ]
+                    by_origin[origin] = [*kept, claim]
+        if unconfirmed is not None:
+            return self.survey(None, stop)
+        return [claim for claims in by_origin.values() for claim in claims]
+
+    def publish(self, claims: Sequence[Claim], keys: tuple[str, ...]) -> None:
+        self._producer.begin_transaction()
+        for claim in claims:
+            self._producer.produce(
+                self._cluster.name(Topic.CHECKPOINTS),
+                canonical(Notarised(claim.account, claim.note, keys)),
+                key=claim.checkpoint.origin,
+                partition=self._shard,
+                on_delivery=self._on_delivery,
+            )
+        self._commit()
+
+    def report_lost(self, claims: Sequence[Claim]) -> None:
+        """No reply is asked for: the journal is the answer."""
+        self._producer.begin_transaction()
+        for claim in claims:
+            command = MarkRestored(claim.restore_id, claim.note)
+            request = Request(claim.restore_id, Caller("notary"), command, claim.account)
+            self._producer.produce(
+                self._cluster.name(Topic.CONTROLS), canonical(request), partition=self._shard
+            )
+        self._commit()
+
+    def is_as_it_was(self) -> bool:
+        self._producer.poll(0)
+        if self.had_trouble or self._cluster.topic_ids(_TOPICS) != self.topic_ids:
+            return False
+        end = self._cluster.end_offset(Topic.CHECKPOINTS, self._shard)
+        return self.mark is None or self.mark.offset < end
+
+    def _commit(self) -> None:
+        self._producer.commit_transaction(TIMEOUT_S)
+        self._producer.poll(0)
+
+    def _claim_in(self, record: Message) -> Claim | None:
+        try:
+            notarised = _NOTARISED.decode(record.value() or b"")
+            return Claim.of(notarised.account, notarised.checkpoint)
+        except (msgspec.DecodeError, UnicodeError, RecursionError, BadNote) as cause:
+            _log.error(
+                "the checkpoints topic holds a record that is not a checkpoint",
+                offset=offset_of(record),
+                cause=str(cause),
+            )
+            return None
+
+    def _on_delivery(self, error: KafkaError | None, record: Message) -> None:
+        if error is None:
+            self.mark = Mark.at(record)
+
+    def _on_error(self, _error: KafkaError) -> None:
+        self.had_trouble = True
