@@ -21,7 +21,7 @@ def vector(shared_data, name):
     given, expected = (
         (folder / side / f"{name}.json").read_bytes() for side in ("input", "output")
     )
-    return json.loads(given), wanted
+    return json.loads(given), expected
 
 
 @pytest.mark.parametrize("name", ["arrays", "french", "structures", "unicode", "values", "weird"])
