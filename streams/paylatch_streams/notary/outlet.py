@@ -15,7 +15,7 @@ from paylatch_streams.kafka.cluster import TIMEOUT_S, Cluster, offset_of
 from paylatch_streams.kafka.reader import Reader
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.notary.claims import Claim
-from paylatch_streams.notary.follower import Stopped
+from paylatch_streams.notary.follower import Outdated, Stopped
 
 _NOTARISED: Final = msgspec.json.Decoder(Notarised)
 _TOPICS: Final = (Topic.JOURNAL, Topic.CHECKPOINTS)
@@ -74,6 +74,8 @@ class Outlet:
                 if stop.is_set():
                     raise Stopped
                 records = reader.read().get(partition, [])
+                if not records and self._cluster.end_offset(*partition) < end:
+                    raise Outdated("the checkpoints topic has become shorter")
                 if unconfirmed is not None and records:
                     if Mark.at(records[0]) != unconfirmed:
                         break
