@@ -35,7 +35,7 @@ def check(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("text", [NOTE, answer(NOTE)], ids=["note", "answer"])
 def test_a_checkpoint_however_saved_vouches_for_a_journal_that_has_grown(check, text, encoding):
-    for saved in (text, text.replace("\n", "\r\n"), text.rstrip(), f"{text}\n\n"):
+    for saved in (text, text.replace("\n", " \r\n"), text.rstrip(), f"{text}\n\n"):
         ran = check(JOURNAL, saved.encode(encoding))
 
         assert ran.code == 0, ran

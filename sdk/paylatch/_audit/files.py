@@ -32,7 +32,7 @@ def read_note(path: Path) -> str:
     text = data.decode("utf-16" if data.startswith(_UTF_16) else "utf-8-sig", "replace").strip()
     if text.startswith("{"):
         text = _note_in_answer(path, text)
-    return text.replace("\r\n", "\n").strip() + "\n"
+    return "".join(f"{line.rstrip()}\n" for line in text.strip().splitlines())
 
 
 def _note_in_answer(path: Path, text: str) -> str:
