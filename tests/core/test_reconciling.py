@@ -93,12 +93,13 @@ def test_the_books_follow_the_bank_and_a_second_import_changes_nothing(
     assert sum(balances.values()) == 0
 
 
-def test_another_amount_settles_nothing_but_stops_a_finding_of_not_paid(ledger):
+@pytest.mark.parametrize(("answer", "status"), [("no_answer", "unknown"), ("failed", "failed")])
+def test_another_amount_settles_nothing_but_stops_a_finding_of_not_paid(ledger, answer, status):
     ledger.propose("a")
-    listed(ledger, ledger.work("send", "no_answer").order.key, 41_00)
+    listed(ledger, ledger.work("send", answer).order.key, 41_00)
     ledger.advance(20 * MINUTE)
 
-    assert (ledger.status("a"), ledger.case("a")) == ("unknown", "amount_differs")
+    assert (ledger.payment("a").status, ledger.case("a")) == (status, "amount_differs")
     with pytest.raises(Exception, match="statement shows that money moved"):
         ledger.finding("a", "not_paid")
     ledger.close_case(ledger.finding("a", "paid", "bank-1"))

@@ -115,12 +115,12 @@ def _check_paid(payment: Payment) -> None:
 def _check_not_paid(payment: Payment, now_ms: int) -> None:
     if payment.status is Status.SETTLED:
         raise _contradiction("The payment is proved paid. Only the provider's return undoes that.")
-    if payment.status not in SENT:
-        return
-    if payment.booked_lines:
+    if payment.booked_lines and payment.status is not Status.RETURNED:
         raise _contradiction(
             "The bank's statement shows that money moved under this payment's key."
         )
+    if payment.status not in SENT:
+        return
     history = KeyHistory(payment)
     deadline_ms = max((attempt.not_after_ms for attempt in payment.attempts), default=0)
     deadline_ms += payment.rail.lingers_ms if payment.rail else 0
