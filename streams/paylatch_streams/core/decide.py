@@ -84,6 +84,10 @@ _JUDGES: Final[Mapping[type, tuple[_Judge, set[Authority]]]] = {
 }
 
 
+def who_may_give(command: type) -> frozenset[Authority]:
+    return frozenset(_JUDGES[command][1])
+
+
 def decide(
     account: Account, command: c.AccountCommand | c.LedgerCommand, context: Context
 ) -> list[Event]:

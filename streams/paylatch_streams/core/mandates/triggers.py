@@ -6,8 +6,6 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
 from typing import Final
 
-from cronsim import CronSim, CronSimError
-
 from paylatch_schemas.mandates import Condition, MandateTerms, Once, Schedule, Trigger
 from paylatch_schemas.times import to_ms
 from paylatch_streams.core.budget import local_time, timezones
@@ -23,6 +21,8 @@ def check_trigger(trigger: Trigger, now_ms: int) -> None:
     if isinstance(trigger, Condition) and holds(trigger, trigger.value) is None:
         raise invalid("when.value", f"`{trigger.op}` compares decimals; write one such as 49.90")
     if isinstance(trigger, Schedule):
+        from cronsim import CronSimError
+
         if trigger.timezone not in timezones():
             raise invalid("schedule.timezone", "use a known zone, such as Europe/Amsterdam")
         try:
@@ -35,6 +35,8 @@ def check_trigger(trigger: Trigger, now_ms: int) -> None:
 
 def _scheduled(schedule: Schedule, after_ms: int) -> Iterator[int]:
     """A time that daylight saving skips fires as the gap ends; one that it repeats fires once."""
+    from cronsim import CronSim  # Here, since a replay on the base install needs no calendar.
+
     start = local_time(schedule.timezone, after_ms)
     moments: Iterator[datetime]
     if any(field.startswith("*") for field in schedule.cron.split()[-5:-3]):  # Minute and hour.

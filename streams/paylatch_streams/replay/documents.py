@@ -1,0 +1,53 @@
+"""State in the API's words, in which it is both printed and compared."""
+
+from typing import Any
+
+from paylatch_schemas.money import format_amount
+from paylatch_schemas.times import format_time
+from paylatch_streams.core.payment import Payment
+from paylatch_streams.core.snapshots import Allowance, Usage
+
+Document = dict[str, Any]
+
+
+def budget_document(allowance: Allowance, at_ms: int) -> Document:
+    currency = allowance.policy.currency
+
+    def window(usage: Usage) -> Document:
+        limit, used, resets_at_ms = usage
+        return {
+            "limit": None if limit is None else format_amount(limit, currency),
+            "used": format_amount(used, currency),
+            "remaining": None if limit is None else format_amount(max(0, limit - used), currency),
+            "resets_at": format_time(resets_at_ms),
+        }
+
+    daily, monthly = allowance.daily_and_monthly(at_ms)
+    return {
+        "currency": currency,
+        "reserved": format_amount(allowance.spend.reserved_minor, currency),
+        "daily": window(daily),
+        "monthly": window(monthly),
+    }
+
+
+def payment_document(payment: Payment) -> Document:
+    terms = payment.terms
+    return {
+        "status": payment.status.value,
+        "agent": terms.agent,
+        "payee": terms.payee,
+        "amount": format_amount(terms.amount_minor, terms.currency),
+        "currency": terms.currency,
+        "reference": terms.reference,
+        "provider_ref": payment.provider_ref,
+    }
+
+
+def differences(shown: Document, expected: Document) -> str:
+    """In words, for each field of `expected` that `shown` has otherwise. Empty if none."""
+    return "; ".join(
+        f"{name} is {shown.get(name)!r:.200}, not {value!r:.200}"
+        for name, value in expected.items()
+        if shown.get(name) != value
+    )

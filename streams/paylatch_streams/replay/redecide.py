@@ -1,0 +1,180 @@
+"""Judges each entry on the state before it, with the core that the ledger itself runs.
+
+It changes nothing, so after a difference the replay goes on from what the journal says.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Final
+
+from paylatch_schemas import commands as c
+from paylatch_schemas import events as e
+from paylatch_schemas.entry import Entry
+from paylatch_schemas.times import MAX_MS, format_time
+from paylatch_streams.core import rules
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.context import Context, Refusal
+from paylatch_streams.core.decide import decide
+from paylatch_streams.replay import sends
+from paylatch_streams.replay.actors import context_of, objections_to_actor
+from paylatch_streams.replay.documents import Document, differences
+from paylatch_streams.replay.findings import Finding, Findings, Kind
+
+_KIND_BY_EVENT: Final[dict[type, Kind]] = {
+    e.PaymentProposed: "decision_differs",
+    e.SendPermitted: "send_without_authority",
+}
+
+
+class Redecider:
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+        self.under_other_rules = Findings()  # Differences that another version may explain.
+        self.decisions_by_version: Counter[int] = Counter()
+        self.sends = 0
+
+    def judge(self, account: Account, entry: Entry) -> None:
+        context = context_of(account, entry)
+        if context.now_ms < account.head.at_ms:
+            before = format_time(account.head.at_ms)
+            self._find("backdated", entry, f"it is dated {entry.at}, and follows one of {before}")
+        for objection in objections_to_actor(account, entry):
+            self._find("wrong_actor", entry, objection)
+        facts: list[e.Event] = [
+            fact for fact in entry.events if not isinstance(fact, e.TokenFirstUsed)
+        ]
+        for fact in facts:
+            try:
+                self._judge_fact(account, entry, fact, facts, context)
+            except (Refusal, LookupError, ValueError) as error:
+                kind = _KIND_BY_EVENT.get(type(fact), "unjustified")
+                self._find(kind, entry, f"the ledger refuses this: {str(error).rstrip('.')}")
+
+    def _judge_fact(
+        self, account: Account, entry: Entry, fact: e.Event, facts: list[e.Event], context: Context
+    ) -> None:
+        match fact:
+            case e.PaymentProposed():
+                self._judge_decision(account, entry, fact, facts, context)
+            case e.SendPermitted():
+                self.sends += 1
+                if len(facts) > 1 or context.authority != "ledger":
+                    detail = "a permit is the ledger's own, and stands alone in its entry"
+                    self._find("send_without_authority", entry, detail)
+                else:
+                    self._judge_send(account, entry, fact, context.now_ms)
+            case e.PaymentAuthorized() if not isinstance(facts[0], e.PaymentProposed):
+                if not _is_approved(account, facts, context):
+                    detail = "it is authorized by neither a decision nor enough approvals"
+                    self._find("unjustified", entry, detail)
+            case e.SendsRuledOut() | e.KeyFenced():
+                if fact not in _weighed(account, fact.intent_id, facts, context):
+                    detail = "it may be sent again, though no evidence proves that nothing ran"
+                    self._find("unjustified", entry, detail)
+
+    def _judge_decision(
+        self,
+        account: Account,
+        entry: Entry,
+        proposed: e.PaymentProposed,
+        facts: list[e.Event],
+        context: Context,
+    ) -> None:
+        version = proposed.decision.rules_version
+        self.decisions_by_version[version] += 1
+        command = c.ProposePayment(
+            proposed.intent_id, proposed.terms, proposed.received_at_ms, proposed.claims
+        )
+        if len(facts) != 2 or facts[0] is not proposed or not _concern_one_payment(facts):
+            self._find("decision_differs", entry, "an intent stands alone with its outcome")
+            return
+        try:
+            decided = decide(account, command, context)
+        except Refusal as refusal:
+            if refusal.kind == "forbidden":
+                raise
+            detail = f"the ledger refuses this: {refusal.detail.rstrip('.')}"
+            self._find_under(version, "decision_differs", entry, detail)
+            return
+        if not decided:
+            self._find("decision_differs", entry, "the intent was decided before")
+        elif (was := _outcome(facts[1])) != (due := _outcome(decided[1])):
+            detail = f"the journal says {was}, and the policy then in force says {due}"
+            self._find_under(version, "decision_differs", entry, detail)
+        elif differing := differences(_grounds(facts), _grounds(decided)):
+            detail = f"the outcome stands, but not its grounds: {differing}"
+            self._find_under(version, "decision_differs", entry, detail)
+
+    def _judge_send(
+        self, account: Account, entry: Entry, send: e.SendPermitted, now_ms: int
+    ) -> None:
+        payment = account.payments[send.intent_id]
+        if objections := list(sends.objections_to_send(account, send)):
+            self._find("send_without_authority", entry, "; ".join(objections))
+        elif objection := sends.objection_of_gate(account, payment, now_ms):
+            version = payment.decision.rules_version
+            self._find_under(version, "send_without_authority", entry, objection)
+        elif objection := sends.objection_to_permit(account, send, now_ms):
+            self._find("send_without_authority", entry, objection)
+
+    def _find(self, kind: Kind, entry: Entry, detail: str) -> None:
+        self._findings.add(Finding(kind, entry.seq, entry.intent_id, detail))
+
+    def _find_under(self, version: int, kind: Kind, entry: Entry, detail: str) -> None:
+        if version == rules.RULES_VERSION:
+            self._find(kind, entry, detail)
+            return
+        detail = f"decided under rules version {version}; under {rules.RULES_VERSION}, {detail}"
+        if self.decisions_by_version[rules.RULES_VERSION] and version < rules.RULES_VERSION:
+            detail += ". Earlier decisions had newer rules, so ask who rolled the ledger back"
+        self.under_other_rules.add(Finding("other_rules", entry.seq, entry.intent_id, detail))
+
+
+def _concern_one_payment(facts: Sequence[e.Event]) -> bool:
+    return len({getattr(fact, "intent_id", None) for fact in facts}) == 1
+
+
+def _outcome(fact: e.Event) -> str:
+    match fact:
+        case e.PaymentAuthorized():
+            return "authorized"
+        case e.PaymentDenied():
+            return f"denied ({fact.reason})"
+        case e.ApprovalRequested():
+            return f"awaiting_approval ({', '.join(check.rule for check in fact.escalations)})"
+        case _:
+            return e.snake_case(type(fact).__name__)
+
+
+def _grounds(facts: Sequence[e.Event]) -> Document:
+    """All of a decision but its wording, which may change under the same rules."""
+    grounds: Document = {}
+    for fact in facts:
+        if isinstance(fact, e.PaymentProposed):
+            decision = fact.decision
+            grounds |= {
+                "credential": fact.credential,
+                "route": fact.route,
+                "policy_version": decision.policy_version,
+                "figures": decision.figures,
+                "objections": [(check.rule, check.outcome) for check in decision.objections],
+            }
+        elif isinstance(fact, e.ApprovalRequested):
+            grounds["request"] = (fact.round, fact.required, fact.ttl_ms, fact.route)
+    return grounds
+
+
+def _is_approved(account: Account, facts: list[e.Event], context: Context) -> bool:
+    if not isinstance(first := facts[0], e.ApprovalSigned):
+        return False
+    signed = c.Signed(first.signed.approver, first.signed.statement, first.signed.signature)
+    return decide(account, c.AnswerApproval(first.intent_id, signed), context) == facts
+
+
+def _weighed(
+    account: Account, intent_id: str, facts: list[e.Event], context: Context
+) -> list[e.Event]:
+    """What the core concludes from the entry's evidence, or else from what it knew already."""
+    if isinstance(first := facts[0], e.EvidenceRecorded) and first.evidence.source != "timer":
+        return decide(account, c.ReportEvidence(first.evidence), context)
+    return decide(account, c.ReviewPayment(intent_id, MAX_MS), context)
