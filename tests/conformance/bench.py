@@ -10,6 +10,7 @@ from paylatch_schemas.settling import Evidence
 from paylatch_schemas.times import format_time
 from paylatch_streams.core.payment import OPEN
 from tests.core.harness import MINUTE, PROVIDER, SETTLER, Ledger
+from tests.core.test_restoring import restore
 
 
 class Bench:
@@ -26,6 +27,13 @@ class Bench:
 
     def close(self):
         self._loop.run(self.rail.close())
+
+    def restore(self, keep):
+        """The journal loses all but so many entries, and the settler its memory."""
+        restore(self.ledger, keep)
+        self.close()
+        self.rail = self.provider.settings.open("bank")
+        self.calls.clear()
 
     def pay(self, intent_id, amount="40"):
         self.ledger.propose(intent_id, amount, currency=self.provider.currency)
@@ -44,7 +52,8 @@ class Bench:
             job = self.ledger.next_job()
             self.calls.append(job.action)
             arguments = (job.not_after_ms,) if job.action == "send" else ()
-            answer = self._loop.run(getattr(self.rail, job.action)(job.order, *arguments))
+            method = "look_up" if (job.action, job.permit) == ("inquire", 0) else job.action
+            answer = self._loop.run(getattr(self.rail, method)(job.order, *arguments))
             evidence = Evidence(job.action, "bank", job.order.key, answer, job.permit)
             self.ledger.do(c.ReportEvidence(evidence), SETTLER, account=None)
             self.provider.work()

@@ -40,7 +40,8 @@ def left_in(folder):
 def test_an_order_leaves_as_one_valid_instant_transfer_named_by_its_key(tmp_path, valid, more):
     assert send(local_rail(tmp_path, **more)).result == "pending"
 
-    assert left_in(tmp_path / "outbox") == [f"{KEY}.xml"]
+    receipt, order = sorted(left_in(tmp_path / "outbox"))
+    assert (receipt.startswith(f".{KEY}."), order) == (True, f"{KEY}.xml")
     text = valid((tmp_path / "outbox" / f"{KEY}.xml").read_bytes())
     wanted = dict.fromkeys(("MsgId", "PmtInfId", "EndToEndId"), KEY) | {
         "LclInstrm/Cd": "INST",

@@ -97,7 +97,8 @@ def test_a_transfer_goes_out_and_its_booking_comes_back_over_one_connection(bank
 
     asyncio.run(pay())
 
-    assert [path.name for path in bank.outbox.iterdir()] == [f"{KEY}.xml"]
+    left = [path.name for path in bank.outbox.iterdir() if path.suffix != ".sent"]
+    assert left == [f"{KEY}.xml"]
     assert len(bank.connections) == 1
 
 

@@ -101,6 +101,8 @@ ROUTES = {
         "operator", lambda w: Call(w.account.id), undo=lambda w: w.replace_owner()
     ),
     "PUT /v1/accounts/{id}/approvers/{approver}": Row("operator", _recovery),
+    "GET /v1/accounts/held": Row("operator"),
+    "POST /v1/accounts/{id}/release": Row("operator", lambda w: Call(w.account.id)),
     "GET /v1/account": listing(READERS, lambda w: w.account.id),
     "GET /v1/account/budget": Row(READERS),
     "PUT /v1/account/caps": post(
@@ -177,6 +179,9 @@ ROUTES = {
     # Reconciling
     "POST /v1/reconciliation/lines": post(
         OWNER, lambda w: {"funding": w.funding["funding"][0]["id"], "lines": []}
+    ),
+    "POST /v1/reconciliation/statements": post(
+        OWNER, lambda _: {"funding": "main", "first_day": "2026-01-01", "last_day": "2026-01-31"}
     ),
     "GET /v1/reconciliation/unlisted": Row(
         READERS, lambda _: Call(funding="main", first_day="2026-01-01", last_day="2026-01-31")

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date
 from typing import Final, NamedTuple
 
@@ -61,6 +61,18 @@ def covered(
         for first, last in _joined(each):
             if (due := last.toordinal() - grace_days) >= first.toordinal():
                 yield Covered(each_currency, first, date.fromordinal(due))
+
+
+def in_every_currency(periods: Sequence[Covered], currencies: Collection[str]) -> list[Period]:
+    def is_covered(days: Period, currency: str) -> bool:
+        return any(
+            each.currency in (None, currency)
+            and each.first_day <= days.first_day <= days.last_day <= each.last_day
+            for each in periods
+        )
+
+    candidates = sorted({Period(each.first_day, each.last_day) for each in periods})
+    return [days for days in candidates if all(is_covered(days, each) for each in currencies)]
 
 
 def _joined(periods: list[Period]) -> list[Period]:

@@ -9,7 +9,13 @@ from typing import Final
 
 from paylatch._errors import PaylatchError
 from paylatch._http import Api, Json, route
-from paylatch._statements.coverage import Covered, choose_funding, covered, of_funding
+from paylatch._statements.coverage import (
+    Covered,
+    choose_funding,
+    covered,
+    in_every_currency,
+    of_funding,
+)
 from paylatch._statements.files import read_file
 from paylatch._statements.lines import Line, lines_of
 from paylatch._statements.model import Reading, Statement
@@ -102,8 +108,27 @@ def reconcile(
             report.add(item)
             if not (preview or item.imported_before):
                 api.post(route("payments", item.intent_id or "", "missing"))
+    if account["restore"] and account["restore"]["statements_needed"] and not preview:
+        _note_coverage(api, report, ours)
     report.items.sort(key=lambda item: (FINDINGS.index(item.finding), item.line or 0))
     return report
+
+
+def _note_coverage(api: Api, report: Report, summaries: list[Summary]) -> None:
+    """After a restore, the ledger looks every payment up until it has seen the days it lost."""
+    is_whole = all(each.is_whole for each in summaries)
+    currencies = {currency for each in summaries for currency in each.currencies}
+    for first, last in (
+        in_every_currency(report.checked_for_missing, currencies) if is_whole else ()
+    ):
+        days = {"funding": report.funding, "first_day": str(first), "last_day": str(last)}
+        api.post(route("reconciliation", "statements"), days)
+    report.warnings += (
+        f"The restore still needs a whole statement from {each['first_day']} to "
+        f"{each['last_day']}, with --grace-days more."
+        for each in api.get(route("account"))["restore"]["statements_needed"]
+        if each["funding"] == report.funding
+    )
 
 
 def _read(path: Path, reading: Reading, tag: str, spool: Spool, report: Report) -> list[Summary]:

@@ -41,6 +41,16 @@ class Summary:
         balances = filter(None, (self.statement.opening, self.statement.closing))
         return {*self.totals, *(balance.currency for balance in balances)}
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether nothing suggests that it leaves a payment out."""
+        opening, closing = self.statement.opening, self.statement.closing
+        if self.unbooked or self.statement.is_unsigned:
+            return False
+        if opening is None or closing is None:
+            return True
+        return (opening.value + self._gained[opening.currency], opening.currency) == closing
+
     def warnings(self) -> Iterator[str]:
         name = f"Statement {self.statement.id}"
         opening, closing = self.statement.opening, self.statement.closing

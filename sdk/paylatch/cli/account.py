@@ -1,6 +1,7 @@
 """`paylatch account`."""
 
 from enum import StrEnum
+from operator import itemgetter
 from typing import Annotated
 
 import typer
@@ -10,7 +11,7 @@ from paylatch._http import Json, route
 from paylatch.cli import output
 from paylatch.cli.arguments import by_rail, given
 from paylatch.cli.budget_view import print_budget
-from paylatch.cli.session import Session, as_operator, connected
+from paylatch.cli.session import Columns, Session, as_operator, connected
 
 app = typer.Typer()
 
@@ -67,6 +68,33 @@ def reissue_token(session: Session, account: AccountId) -> None:
     """Replace a lost owner's token. For the operator."""
     reissued = session.api.post(route("accounts", account, "token"))
     session.show_token(reissued, "The owner's earlier token no longer works.")
+
+
+@app.command()
+@as_operator
+def held(session: Session) -> None:
+    """List the accounts that send nothing since a restore. For the operator."""
+    columns: Columns = {
+        "Account": itemgetter("id"),
+        "Statements needed": lambda each: ", ".join(_statements_needed(each["restore"])),
+    }
+    session.show_list(session.api.items(route("accounts", "held")), "held accounts", columns)
+
+
+@app.command()
+@as_operator
+def release(
+    session: Session,
+    account: Annotated[str | None, typer.Argument(help="The account's ID.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every account that is held.")] = False,
+) -> None:
+    """Permit sends again after a restore. Reconcile first. For the operator."""
+    if every == (account is not None):
+        raise PaylatchError("Give either an account's ID or --all.")
+    listed = session.api.items(route("accounts", "held"))
+    names = [each["id"] for each in listed] if account is None else [account]
+    released = [session.api.post(route("accounts", name, "release")) for name in names]
+    session.show({"items": released}, _print_released)
 
 
 @app.command()
@@ -131,11 +159,31 @@ def _print_budgets(budgets: Json) -> None:
         output.remark("The account has no caps, and has spent nothing.")
 
 
+def _statements_needed(restore: Json | None) -> list[str]:
+    needed = restore["statements_needed"] if restore else ()
+    return [f"{each['funding']} from {each['first_day']} to {each['last_day']}" for each in needed]
+
+
+def _print_released(released: Json) -> None:
+    for each in released["items"]:
+        output.say(f"{each['id']} is not held. Its owner resumes the agents that are paused.")
+        for needed in _statements_needed(each["restore"]):
+            output.remark(f"It still needs a statement of {needed}.")
+    if not released["items"]:
+        output.remark("No account is held.")
+
+
 def _print_account(account: Json) -> None:
+    restore = account["restore"]
+    is_held = restore and restore["held"]
     output.print_fields(
         {
             "Account": account["id"],
-            "State": output.state("paused" if account["paused"] else "active"),
+            "State": output.state(
+                "paused" if account["paused"] else "held" if is_held else "active"
+            ),
+            "Hold": "Nothing is sent until the operator releases the account" if is_held else None,
+            "Statements needed": _statements_needed(restore) or None,
             "Time zone": account["timezone"],
             "Funding": [f"{each['rail']}={each['source']}" for each in account["funding"]],
             "Entries": account["seq"],

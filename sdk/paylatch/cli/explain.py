@@ -20,6 +20,8 @@ def _print_explanation(told: Json) -> None:
             f"Send {attempt['permit']}, at {attempt['at']}, with key {attempt['key']}",
             [attempt["allowed_because"], *map(_dated, attempt["evidence"])],
         )
+    if told["lookups"]:
+        _print_section("Without a send in the journal", list(map(_dated, told["lookups"])))
     for finding in told["findings"]:
         note = [f"Their note, which is not signed: {finding['note']}"] if finding["note"] else []
         _print_section(f"Finding on {finding['case']}", [_dated(finding), *note])

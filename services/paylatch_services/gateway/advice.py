@@ -40,6 +40,14 @@ _FROZEN: Final = (
     "No money has moved: it is on hold while the agent is paused, so check this same intent ID "
     "later and do not propose it again."
 )
+_BEING_LOOKED_UP: Final = (
+    "Money may have moved: the ledger was restored and is asking the rail whether this was sent "
+    "before, so check this same intent ID until it resolves, because a new ID could pay twice."
+)
+_HELD: Final = (
+    "No money has moved: the ledger was restored and sends nothing until its operator releases "
+    "it, so check this same intent ID later and do not propose it again."
+)
 
 
 def _final_word(payment: Payment) -> str | None:
@@ -55,6 +63,10 @@ def retry(payment: Payment) -> Retry:
 
 def next_step(snapshot: Snapshot) -> str:
     payment = snapshot.payment
+    if snapshot.being_looked_up:
+        return _BEING_LOOKED_UP
+    if snapshot.held and payment.status is Status.AUTHORIZED:
+        return _HELD
     if snapshot.frozen:
         return _FROZEN
     return _final_word(payment) or _BY_STATUS[payment.status].format(reason=payment.reason)

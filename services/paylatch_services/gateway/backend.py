@@ -162,7 +162,8 @@ class Backend:
         found = await self.hot.payment(who.account, intent_id, self.history.known_seq(who.account))
         if found is not None and who.agent in (None, found[1].agent.id):
             self.history.note_answered(who.account, found[0])
-            if not found[1].waits_under_another_policy:
+            # Neither a new policy nor a release rewrites the stored copy.
+            if not (found[1].waits_under_another_policy or found[1].held):
                 return found[1]
         return await self.history.read(
             who.account, lambda a: Snapshot.of(a, find_payment(a, intent_id, who.agent))
@@ -185,6 +186,6 @@ async def open_backend(cluster: Cluster, rails: Mapping[str, Rail]) -> AsyncIter
         stack.callback(lock.release)
         history = await stack.enter_async_context(following(cluster, folder))
         ledger = await stack.enter_async_context(LedgerClient(cluster))
-        hot = HotReader(cluster.settings.redis, cluster.ledger_id)
+        hot = HotReader(cluster.settings.redis, cluster.incarnation)
         stack.push_async_callback(hot.close)
         yield Backend(cluster, ledger, history, hot, rails)

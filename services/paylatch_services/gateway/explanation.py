@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Final
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from paylatch_schemas.events import SendBasis
 from paylatch_schemas.money import format_money
@@ -45,6 +45,11 @@ _UNDECIDED: Final = {
     Status.PROCESSING: "It was sent, and the rail has not yet given a final answer.",
     Status.UNKNOWN: "Money may have moved. Nothing proves either outcome, so the budget is held.",
 }
+_BEING_LOOKED_UP: Final = (
+    "Money may have moved. The ledger was restored, and waits for the rail to say whether this "
+    "was sent before that."
+)
+_HELD: Final = "The ledger was restored, and sends nothing until its operator releases the account."
 
 
 class EvidenceView(BaseModel):
@@ -78,6 +83,7 @@ class Explanation(BaseModel):
     proposed: str
     authority: list[str]
     attempts: list[ExplainedAttempt]
+    lookups: list[EvidenceView] = Field(description="Evidence that follows no journaled send.")
     findings: list[FindingView]
     outcome: str
     proof: list[EvidenceView]
@@ -92,6 +98,7 @@ def explain(snapshot: Snapshot, notes: Mapping[str, str | None]) -> Explanation:
         proposed=_proposed(payment),
         authority=_authority(snapshot),
         attempts=[_attempt(payment, attempt) for attempt in payment.attempts],
+        lookups=[_evidence(s) for s in payment.observations if _permit_of(payment, s) is None],
         findings=[
             FindingView(
                 case=found.case,
@@ -101,7 +108,7 @@ def explain(snapshot: Snapshot, notes: Mapping[str, str | None]) -> Explanation:
             )
             for found in payment.findings
         ],
-        outcome=_outcome(payment, proof),
+        outcome=_outcome(snapshot, proof),
         proof=proof,
     )
 
@@ -138,12 +145,17 @@ def _authority(snapshot: Snapshot) -> list[str]:
     return told + [f"The gate stopped it: {check.detail}" for check in payment.gate_denials]
 
 
-def _attempt(payment: Payment, attempt: Attempt) -> ExplainedAttempt:
-    def permit_of(seen: Observation) -> int | None:
-        """A callback names no permit, so it is told under the send that it followed."""
-        sent = [a for a in payment.attempts if a.key == seen.evidence.key and a.at_ms <= seen.at_ms]
-        return seen.evidence.permit or (sent[-1].permit if sent else None)
+def _is_lookup(seen: Observation) -> bool:
+    return (seen.evidence.source, seen.evidence.permit) == ("inquire", 0)
 
+
+def _permit_of(payment: Payment, seen: Observation) -> int | None:
+    """A callback names no permit, so it is told under the send that it followed."""
+    sent = [a for a in payment.attempts if a.key == seen.evidence.key and a.at_ms <= seen.at_ms]
+    return seen.evidence.permit or (sent[-1].permit if sent and not _is_lookup(seen) else None)
+
+
+def _attempt(payment: Payment, attempt: Attempt) -> ExplainedAttempt:
     gate = f"the gate passed under version {attempt.policy_version} of the policy"
     return ExplainedAttempt(
         permit=attempt.permit,
@@ -151,7 +163,9 @@ def _attempt(payment: Payment, attempt: Attempt) -> ExplainedAttempt:
         key=attempt.key,
         basis=attempt.basis,
         allowed_because=f"{_WHY_ALLOWED[attempt.basis]}, and {gate}.",
-        evidence=[_evidence(s) for s in payment.observations if permit_of(s) == attempt.permit],
+        evidence=[
+            _evidence(s) for s in payment.observations if _permit_of(payment, s) == attempt.permit
+        ],
     )
 
 
@@ -165,13 +179,17 @@ def _evidence(seen: Observation) -> EvidenceView:
     if answer.reason:
         details.append(answer.reason)
     detail = f" ({', '.join(details)})" if details else ""
+    witness, said = _WITNESS[evidence.source], _SAID[answer.result]
+    if _is_lookup(seen):
+        witness = "An inquiry after the ledger's restore"
+        said = "did not find the key" if answer.result == "not_found" else said
     return EvidenceView(
         at=format_time(seen.at_ms),
         source=evidence.source,
         key=evidence.key,
         result=answer.result,
         provider_ref=answer.provider_ref,
-        says=f"{_WITNESS[evidence.source]} {_SAID[answer.result]}{detail}.",
+        says=f"{witness} {said}{detail}.",
     )
 
 
@@ -187,7 +205,8 @@ def _proof(payment: Payment) -> list[EvidenceView]:
         answer = seen.evidence.answer
         if payment.status is Status.FAILED:
             is_last_key = bool(payment.attempts) and seen.evidence.key == payment.attempts[-1].key
-            return is_last_key and payment.reason == (answer.reason or answer.result)
+            gave_reason = payment.reason == (answer.reason or answer.result)
+            return gave_reason and (is_last_key or _is_lookup(seen))
         facts = (answer.provider_ref, answer.amount_minor, answer.currency)
         return (
             payment.paid_key == seen.evidence.key
@@ -198,15 +217,20 @@ def _proof(payment: Payment) -> list[EvidenceView]:
     return [_evidence(seen) for seen in payment.observations if proves(seen)]
 
 
-def _outcome(payment: Payment, proof: list[EvidenceView]) -> str:
-    if payment.status in _UNDECIDED:
-        told = _UNDECIDED[payment.status]
+def _outcome(snapshot: Snapshot, proof: list[EvidenceView]) -> str:
+    payment = snapshot.payment
+    if snapshot.being_looked_up:
+        told = _BEING_LOOKED_UP
+    elif payment.status in _UNDECIDED:
+        told = _UNDECIDED[payment.status] + (f" {_HELD}" if snapshot.held else "")
     elif payment.status in (Status.DENIED, Status.CANCELLED):
         ran = "every send was proved not to have run" if payment.attempts else "it was never sent"
         told = f"It was {payment.status} ({payment.reason}). Nothing moved: {ran}."
     else:
         grounds = [each.says for each in proof] or map(_finding, payment.findings)
         told = " ".join([f"It is {payment.status}.", *grounds])
+        if payment.paid_key not in (None, *(attempt.key for attempt in payment.attempts)):
+            told += " The journal holds no send under the key that paid."
     if (case := payment.case) is not None:
         due = format_time(case.due_at_ms)
         told += f" Case {case.id} ({case.cause}) is with {case.owner}, due {due}."

@@ -8,7 +8,7 @@ import asyncio
 import threading
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Final, Self
+from typing import Self
 
 import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message
@@ -16,9 +16,7 @@ from confluent_kafka import KafkaError, KafkaException, Message
 from paylatch_services.notify.notices import Address, Notice
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.reader import Reader
-from paylatch_streams.kafka.topics import Topic
-
-_POSITION: Final = "position"
+from paylatch_streams.kafka.topics import NOTIFIED_KEY, Topic
 
 
 class Tally(msgspec.Struct):
@@ -58,7 +56,7 @@ def load_outbox(cluster: Cluster, shard: int, stop: threading.Event) -> Saved | 
                 else:
                     latest.pop(key, None)
 
-    saved = Saved(int(latest.get(_POSITION, 0)))
+    saved = Saved(int(latest.get(NOTIFIED_KEY, 0)))
     for key, value in latest.items():
         match key.split("/"):
             case [account, webhook]:
@@ -101,7 +99,7 @@ class Outbox:
 
     async def mark(self, position: int) -> None:
         await self._until_taken()  # The mark must never get ahead of a notice.
-        self._write(_POSITION, position)
+        self._write(NOTIFIED_KEY, position)
         await self._until_taken()
 
     def check(self) -> None:

@@ -33,6 +33,10 @@ class Rail(ABC):
     async def probe(self) -> Answer:
         """A harmless call. Any result but `no_answer` shows that the provider is there."""
 
+    async def look_up(self, order: Order) -> Answer:
+        """Inquires after a restore. `prepared_id` may be lost, and `not_found` leads to a send."""
+        return await self.inquire(order)
+
     async def prepare(self, order: Order) -> Answer:
         """Where `profile.prepares`: has the provider name the order, without moving money."""
         return Answer("no_answer", reason="this rail prepares nothing")

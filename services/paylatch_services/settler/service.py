@@ -167,6 +167,8 @@ def _call(rail: Rail, job: Job) -> Awaitable[Answer]:
             return rail.prepare(job.order)
         case "send":
             return rail.send(job.order, job.not_after_ms)
+        case "inquire" if job.permit == 0:
+            return rail.look_up(job.order)
         case "inquire":
             return rail.inquire(job.order)
         case "fence":

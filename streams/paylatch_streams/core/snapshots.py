@@ -10,6 +10,7 @@ from paylatch_streams.core import budget, rules
 from paylatch_streams.core.account import Account, Agent
 from paylatch_streams.core.approvals import approvals_needed
 from paylatch_streams.core.figures import used
+from paylatch_streams.core.lookups import needs_lookup
 from paylatch_streams.core.payment import UNSENT, Payment, Status
 from paylatch_streams.core.rules.base import Decided
 
@@ -19,13 +20,22 @@ class Snapshot(msgspec.Struct):
     policy: Policy  # The version that decided it.
     agent: Agent
     approvals_needed: int = 0  # Under today's policy, while it waits for a person.
+    held: bool = False  # Unsent, in an account that a restore has held.
+    being_looked_up: bool = False
 
     @classmethod
     def of(cls, account: Account, payment: Payment) -> "Snapshot":
         agent = account.agents[payment.terms.agent]
         policy = account.policy_of(agent.id, payment.decision.policy_version)
         waits = payment.status is Status.AWAITING_APPROVAL
-        return cls(payment, policy, agent, approvals_needed(account, payment) if waits else 0)
+        return cls(
+            payment,
+            policy,
+            agent,
+            approvals_needed(account, payment) if waits else 0,
+            held=payment.status in UNSENT and account.setup.is_held,
+            being_looked_up=needs_lookup(account, payment),
+        )
 
     @property
     def approvals_required(self) -> int:

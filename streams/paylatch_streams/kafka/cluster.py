@@ -20,6 +20,13 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
+from paylatch_streams.kafka.identity import (
+    Identity,
+    RestoreState,
+    Restoring,
+    how_to_finish,
+    read_identity,
+)
 from paylatch_streams.kafka.topics import CONFIGS, WATCH_TOPICS, Topic
 from paylatch_streams.settings import Settings
 
@@ -56,14 +63,18 @@ class NoLedger(Exception):
     """The cluster answers, and holds no ledger under this topic prefix."""
 
 
-class _Identity(msgspec.Struct):
-    ledger_id: str
-    shards: int
-    journal_id: str
+class RestoreUnfinished(JournalLost):
+    """The journal may be partial, or an account not yet held."""
+
+
+class Occupied(Exception):
+    """A backup is restored only where the topic prefix has no topic yet."""
 
 
 class Cluster:
-    def __init__(self, settings: Settings, *, read_only: bool = False) -> None:
+    def __init__(
+        self, settings: Settings, *, read_only: bool = False, restoring: Restoring | None = None
+    ) -> None:
         """Makes any topic that is missing. Raises KafkaException or Unavailable if it cannot.
 
         With `read_only` it makes and writes nothing, and raises NoLedger if there is none.
@@ -74,15 +85,35 @@ class Cluster:
         self._watermarks = self.consumer({"isolation.level": "read_uncommitted", "log_level": 0})
         self._asking = ThreadPoolExecutor(4, thread_name_prefix="end-offsets")
         self._queries: dict[tuple[Topic, int], Future[int]] = {}
+        from_file = restoring is not None and restoring.ledger_id is not None
+        if from_file and (taken := next(filter(self.exists, Topic), None)):
+            raise Occupied(f"the topic {self.name(taken)} exists")
         if read_only:
             self._require_ledger()
         else:
             self._create([Topic.IDENTITY], partitions=1)
-        identity = self._read_identity()
+        identity, self.restore = self._read_identity(restoring)
+        self._check_restore(restoring)
         self.ledger_id, self.shards = identity.ledger_id, identity.shards
         self._check_journal(identity)
         if not read_only:
             self.create_missing(topic for topic in Topic if topic not in WATCH_TOPICS)
+
+    @property
+    def incarnation(self) -> str:
+        """Names what is cached outside Kafka. A restore keeps the ID, but not all that followed."""
+        return self.ledger_id if self.restore is None else f"{self.ledger_id}-{self.restore.id}"
+
+    def is_running(self, role: str) -> bool:
+        """Whether its group has a member. One that has stopped counts for some seconds more."""
+        name = self.name(role)
+        try:
+            described = self._admin.describe_consumer_groups([name], request_timeout=TIMEOUT_S)
+            return bool(described[name].result().members)
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.GROUP_ID_NOT_FOUND:
+                raise
+            return False
 
     def exists(self, topic: Topic, timeout_s: float = TIMEOUT_S) -> bool:
         # Asks for all topics, because a broker may make one that is asked for by name.
@@ -187,7 +218,7 @@ class Cluster:
                 f"{self.settings.topic_prefix!r}"
             )
 
-    def _check_journal(self, identity: _Identity) -> None:
+    def _check_journal(self, identity: Identity) -> None:
         name = self.name(Topic.JOURNAL)
         if not self.exists(Topic.JOURNAL) or self.topic_id(Topic.JOURNAL) != identity.journal_id:
             raise JournalLost(
@@ -195,26 +226,38 @@ class Cluster:
                 "it, or start a new ledger under another PAYLATCH_TOPIC_PREFIX"
             )
 
-    def _read_identity(self) -> _Identity:
+    def _check_restore(self, ours: Restoring | None) -> None:
+        found = self.restore
+        if ours is not None and ours.ledger_id is not None:
+            if found is None or found.id != ours.id:
+                raise Occupied("a role or another restore has just made the topics")
+        elif found is not None and not (found.finished or (ours and found.in_place)):
+            raise RestoreUnfinished(how_to_finish(found, self.settings.topic_prefix))
+
+    def _read_identity(self, restoring: Restoring | None) -> tuple[Identity, RestoreState | None]:
         """Roles that start together may each write one. The first record stands."""
         name = self.name(Topic.IDENTITY)
-        if self.end_offset(Topic.IDENTITY, 0) == 0:
+        if (end := self.end_offset(Topic.IDENTITY, 0)) == 0:
             producer = self.producer({"enable.idempotence": False})
             self._create([Topic.JOURNAL], self.settings.shards)
             self.end_offset(Topic.JOURNAL, 0)  # Waits until the broker knows the new topic.
             shards, journal_id = self.partition_count(Topic.JOURNAL), self.topic_id(Topic.JOURNAL)
-            proposal = _Identity(secrets.token_hex(8), shards, journal_id)
+            restore_id, ledger_id = restoring or (None, None)
+            proposal = Identity(ledger_id or secrets.token_hex(8), shards, journal_id, restore_id)
             producer.produce(name, msgspec.json.encode(proposal), partition=0)
             producer.flush(TIMEOUT_S)
+        records: list[Message] = []
         consumer = self.consumer({"enable.partition.eof": False})
         try:
             consumer.assign([TopicPartition(name, 0, 0)])
-            first = consumer.poll(TIMEOUT_S)
+            while not records or offset_of(records[-1]) + 1 < end:
+                record = consumer.poll(TIMEOUT_S)
+                if record is None or record.error():
+                    raise Unavailable(f"{name} could not be read")
+                records.append(record)
         finally:
             consumer.close()
-        if first is None or first.error():
-            raise Unavailable(f"the first record of {name} could not be read")
-        return msgspec.json.decode(first.value() or b"", type=_Identity)
+        return read_identity(records)
 
 
 def poll_batch(consumer: Consumer, limit: int, timeout_s: float) -> list[Message]:

@@ -40,6 +40,9 @@ LANES: Final[tuple[Lane, Lane]] = (Topic.CONTROLS, Topic.PROPOSALS)
 # Made by the watch, so that a ledger without one does not carry them.
 WATCH_TOPICS: Final = (Topic.WATCH_SIGHTINGS, Topic.WATCH_MINUTES, Topic.WATCH_MEMORIES)
 
+# On `notices`: the journal offset before which every notice has been queued.
+NOTIFIED_KEY: Final = "position"
+
 
 def _kept_for(ms: int) -> dict[str, str]:
     # Kafka deletes only closed segments, so they must roll for the text in them to expire.

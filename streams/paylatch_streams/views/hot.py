@@ -37,19 +37,20 @@ _log: Final = structlog.get_logger()
 _Item = tuple[str, bytes, int | None]  # Key, value and seconds to live.
 
 
-def _key(ledger_id: str, *parts: object) -> str:
-    return "/".join(map(str, ("paylatch", ledger_id, STATE_VERSION, *parts)))
+def _key(scope: str, *parts: object) -> str:
+    return "/".join(map(str, ("paylatch", scope, STATE_VERSION, *parts)))
 
 
 class HotWriter:
     """Mirrors one shard. Failures are logged and mended later: nothing depends on Redis."""
 
-    def __init__(self, url: str, shard: int, replica: Replica) -> None:
+    def __init__(self, url: str, scope: str, shard: int, replica: Replica) -> None:
         self._redis = redis.Redis.from_url(
             url, socket_timeout=2, socket_connect_timeout=1, retry=Retry(NoBackoff(), 0)
         )
         self._replica = replica
-        self._marker_key = _key(replica.ledger_id, "shard", shard)
+        self._scope = scope
+        self._marker_key = _key(scope, "shard", shard)
         self._marker: bytes | None = None  # What Redis must hold if it has seen every write.
         self._epoch = b""
         self._idle_until = 0.0
@@ -97,7 +98,7 @@ class HotWriter:
     def _items(
         self, account: Account, agents: Iterable[str], intent_ids: Iterable[str]
     ) -> Iterable[_Item]:
-        prefix = _key(account.ledger_id, "account", account.id)
+        prefix = _key(self._scope, "account", account.id)
         for agent_id in agents:
             if (agent := account.agents.get(agent_id)) is not None:
                 yield f"{prefix}/agent/{agent_id}", encode_row(Allowance.of(account, agent)), None
@@ -127,11 +128,11 @@ class HotWriter:
 class HotReader:
     """Answers with the account's `seq`, or None where Redis has nothing as new as `least_seq`."""
 
-    def __init__(self, url: str, ledger_id: str) -> None:
+    def __init__(self, url: str, scope: str) -> None:
         self._redis = redis.asyncio.Redis.from_url(
             url, socket_timeout=0.25, socket_connect_timeout=0.25, retry=AsyncRetry(NoBackoff(), 0)
         )
-        self._ledger_id = ledger_id
+        self._scope = scope
         self._resting_until = 0.0
 
     async def close(self) -> None:
@@ -163,7 +164,7 @@ class HotReader:
     ) -> tuple[int, list[bytes]] | None:
         if time.monotonic() < self._resting_until:
             return None
-        keys = [_key(self._ledger_id, "account", account, name) for name in ("seq", *names)]
+        keys = [_key(self._scope, "account", account, name) for name in ("seq", *names)]
         try:
             values = cast("list[bytes | None]", await self._redis.mget(keys))
         except (redis.RedisError, OSError):

@@ -24,7 +24,9 @@ def run_views(cluster: Cluster, stop: threading.Event) -> None:
             start = store.bookmark.offset + 1 if store.bookmark else 0
             with (
                 Reader(cluster, {journal: start}) as reader,
-                closing(HotWriter(cluster.settings.redis, shard, replica)) as hot,
+                closing(
+                    HotWriter(cluster.settings.redis, cluster.incarnation, shard, replica)
+                ) as hot,
             ):
                 while not revoked.is_set():
                     hot.publish(store.follow(replica, reader.read(0.25).get(journal, [])))

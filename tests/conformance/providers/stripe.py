@@ -24,7 +24,8 @@ CONFIRMABLE = ("requires_confirmation", "requires_payment_method", "requires_act
 ROUTES = {
     "create": "POST /v1/payment_intents",
     "list_intents": "GET /v1/payment_intents",
-    "retrieve": r"GET /v1/payment_intents/(\w+)",
+    "search": "GET /v1/payment_intents/search",
+    "retrieve": r"GET /v1/payment_intents/(?!search)(\w+)",
     "confirm": r"POST /v1/payment_intents/(\w+)/confirm",
     "cancel": r"POST /v1/payment_intents/(\w+)/cancel",
     "refund": "POST /v1/refunds",
@@ -171,6 +172,8 @@ class FakeStripe:
             "amount": amount,
             "currency": params["currency"],
             "status": "requires_confirmation",
+            "created": int(time.time()),
+            "customer": params.get("customer"),
             "metadata": params.get("metadata", {}),
             "transfer_data": params.get("transfer_data"),
             "last_payment_error": None,
@@ -252,7 +255,15 @@ class FakeStripe:
         return self._page([each for each in refunds if each["id"] not in self._stale], params)
 
     def _list_intents(self, params):
-        return self._page(list(self.intents.values()), params)
+        since, customer = int(params.get("created", {}).get("gte", 0)), params.get("customer")
+        recent = [each for each in self.intents.values() if each["created"] >= since]
+        return self._page([each for each in recent if customer in (None, each["customer"])], params)
+
+    def _search(self, params):
+        """It lags a minute behind."""
+        name, value = re.fullmatch(r"metadata\['(\w+)'\]:'(\w+)'", params["query"]).groups()
+        indexed = [each for each in self.intents.values() if each["created"] < time.time() - 60]
+        return self._page([each for each in indexed if each["metadata"].get(name) == value], params)
 
     def _list_events(self, params):
         types, since = params["types"].values(), int(params["created"]["gte"])

@@ -12,6 +12,7 @@ from paylatch_schemas.minting import new_token
 from paylatch_schemas.payments import Funding
 from paylatch_services.gateway.access import Anyone, Operator, Paylatch, Reader
 from paylatch_services.gateway.backend import Backend
+from paylatch_services.gateway.routes.restoring import RestoreView
 from paylatch_services.gateway.routes.tokens import Token, rotate
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.budget import timezones
@@ -64,6 +65,7 @@ class AccountView(BaseModel):
     timezone: str
     funding: list[FundingSource]
     paused: bool
+    restore: RestoreView | None = Field(description="None unless the ledger was ever restored.")
     seq: int
     head: str = Field(description="The latest entry's hash. Keep it, to verify a later export.")
 
@@ -77,6 +79,7 @@ class AccountView(BaseModel):
                 for source in account.setup.funding
             ],
             paused=account.setup.paused,
+            restore=RestoreView.of(account),
             seq=account.head.seq,
             head=account.head.hash,
         )

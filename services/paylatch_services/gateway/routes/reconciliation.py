@@ -89,14 +89,18 @@ class UnlistedView(BaseModel):
     flagged: bool
 
 
+def check_funding(account: Account, funding: str) -> None:
+    if funding not in (granted := [each.id for each in account.setup.funding]):
+        raise invalid("funding", f"there is no such funding source; use one of {granted}")
+
+
 @router.post("/reconciliation/lines")
 async def reconcile_lines(body: LinesDocument, who: Owner, backend: Paylatch) -> Page[LineView]:
     """One answer for each line. A match is evidence, and a mismatch opens a case."""
     asked = [commands.ReconcileLine(each.to_line(), body.funding) for each in body.lines]
 
     def rehearse(scratch: Account) -> list[LineView]:
-        if body.funding not in (granted := [each.id for each in scratch.setup.funding]):
-            raise invalid("funding", f"there is no such funding source; use one of {granted}")
+        check_funding(scratch, body.funding)
         context = Context(max(wall_ms(), scratch.head.at_ms), "owner", "preview")
         views = []
         for command in asked:
@@ -134,9 +138,10 @@ async def reconcile_lines(body: LinesDocument, who: Owner, backend: Paylatch) ->
 
 
 def _sent_on(account: Account, payment: Payment) -> str:
-    return account.today(
-        max(each.at_ms for each in payment.attempts if each.key == payment.paid_key)
-    )
+    """If a restore lost the send, the last day that it can have been."""
+    sends = (each.at_ms for each in payment.attempts if each.key == payment.paid_key)
+    news = (seen.at_ms for seen in payment.observations if seen.evidence.key == payment.paid_key)
+    return account.today(max(sends, default=min(news, default=payment.updated_at_ms)))
 
 
 @router.get("/reconciliation/unlisted")

@@ -16,6 +16,7 @@ from paylatch_services.rails.sepa.rules import spell_iban
 from paylatch_services.rails.sepa.transfer import Debtor, write_transfer
 
 _TIDY_TIMEOUT_S: Final = 0.5
+_RECEIPT: Final = ".sent"
 _HANDED_OVER: Final = Answer("pending", reason="the file is with the bank")
 
 
@@ -55,14 +56,16 @@ class SepaRail(Rail):
         except ValueError as broken_rule:
             return Answer("failed", reason=str(broken_rule))
         deadline = asyncio.get_running_loop().time() + self._timeout_s
-        partial = f"{self._places.staging}/.{order.key}.{secrets.token_hex(4)}.part"
+        stem = f"{self._places.staging}/.{order.key}.{secrets.token_hex(4)}"
+        partial, receipt = f"{stem}.part", f"{stem}{_RECEIPT}"
         try:
             async with asyncio.timeout_at(deadline):
                 await self._folders.write(partial, content)
+                await self._folders.write(receipt, b"")  # It outlasts the journal; see `look_up`.
         except OSError as error:
-            return await self._withdraw(partial, f"cannot write the file: {_cause(error)}")
+            return await self._withdraw(f"cannot write the file: {_cause(error)}", partial, receipt)
         if _now_ms() > not_after_ms:
-            return await self._withdraw(partial, "the permit ran out before the hand-over")
+            return await self._withdraw("the permit ran out before the hand-over", partial, receipt)
         try:
             async with asyncio.timeout_at(deadline):
                 await self._folders.rename(partial, f"{self._places.outbox}/{order.key}.xml")
@@ -86,6 +89,18 @@ class SepaRail(Rail):
             return _HANDED_OVER
         return Answer("not_found", reason="the bank has reported nothing about it")
 
+    async def look_up(self, order: Order) -> Answer:
+        """The bank's silence does not show that it never had the file. Only our receipts can."""
+        if (answer := await self.inquire(order)).result != "not_found":
+            return answer
+        try:
+            async with asyncio.timeout(self._timeout_s):
+                files = await self._folders.files_in(self._places.staging)
+        except OSError as error:
+            return Answer("no_answer", reason=f"cannot list what was sent: {_cause(error)}")
+        ours = (file.name for file in files if file.name.startswith(f".{order.key}."))
+        return _HANDED_OVER if any(name.endswith(_RECEIPT) for name in ours) else answer
+
     async def news(self) -> AsyncIterator[tuple[str, Answer]]:
         await self._inbox.refresh()
         for each in self._inbox.untold():
@@ -103,10 +118,11 @@ class SepaRail(Rail):
     async def close(self) -> None:
         await self._folders.close()
 
-    async def _withdraw(self, partial: str, reason: str) -> Answer:
+    async def _withdraw(self, reason: str, *paths: str) -> Answer:
         with suppress(OSError):
             async with asyncio.timeout(_TIDY_TIMEOUT_S):
-                await self._folders.remove(partial)
+                for path in paths:
+                    await self._folders.remove(path)
         return Answer("not_run", reason=reason)
 
     def _forget_overdue(self) -> None:

@@ -11,7 +11,7 @@ import msgspec
 import stripe
 
 from paylatch_services.rails.stripe.advice import advise
-from paylatch_services.rails.stripe.objects import Event, Page, Problem, Refund, Unreadable
+from paylatch_services.rails.stripe.objects import Event, Intent, Page, Problem, Refund, Unreadable
 from paylatch_services.rails.stripe.settings import StripeSettings
 
 _MAX_REPLY_BYTES: Final = 4 * 1024 * 1024
@@ -25,7 +25,7 @@ _ABOUT_ANOTHER_REQUEST: Final = {
 }
 
 _Shape = TypeVar("_Shape")
-_Listed = TypeVar("_Listed", Refund, Event)
+_Listed = TypeVar("_Listed", Refund, Event, Intent)
 
 
 class Trouble(Exception):

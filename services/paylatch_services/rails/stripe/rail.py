@@ -7,11 +7,13 @@ from collections.abc import AsyncIterator, Awaitable, Mapping
 from typing import Final
 
 import structlog
+from msgspec.structs import replace
 
 from paylatch_schemas.settling import Answer, Order
 from paylatch_services.rails.rail import ForgedCallback, Rail
 from paylatch_services.rails.stripe import events, payments, refunds
 from paylatch_services.rails.stripe.api import Api, Refused, Trouble
+from paylatch_services.rails.stripe.finding import find_intent
 from paylatch_services.rails.stripe.objects import Event, Unreadable
 from paylatch_services.rails.stripe.parties import read_destination, read_source
 from paylatch_services.rails.stripe.settings import StripeSettings
@@ -39,8 +41,11 @@ class StripeRail(Rail):
         return await self._answer(refunds.send(self._api, order, not_after_ms, lookup_s=lookup_s))
 
     async def inquire(self, order: Order) -> Answer:
-        inquire = payments.inquire if order.refund_of is None else refunds.inquire
-        return await self._answer(inquire(self._api, order))
+        if order.refund_of is not None:
+            return await self._answer(refunds.inquire(self._api, order))
+        if order.prepared_id is None:
+            return await self._answer(self._inquire_by_key(order))
+        return await self._answer(payments.inquire(self._api, order))
 
     async def fence(self, order: Order) -> Answer:
         if order.refund_of is not None:
@@ -85,6 +90,11 @@ class StripeRail(Rail):
 
     async def close(self) -> None:
         await self._api.close()
+
+    async def _inquire_by_key(self, order: Order) -> Answer:
+        if (found := await find_intent(self._api, order)) is None:
+            return Answer("not_found")
+        return await payments.inquire(self._api, replace(order, prepared_id=found.id))
 
     async def _news_in(self, event: Event) -> list[tuple[str, Answer]]:
         try:

@@ -35,7 +35,9 @@ def _derive(moment: Moment) -> Fields | None:
 
 def _step(moment: Moment, step: str, **fields: object) -> Fields:
     payment = moment.payment
-    latest_key = payment.order.key if payment.order else None
+    order = payment.lookup or payment.order
+    heard = payment.observations  # All that is left of a key whose send a restore has lost.
+    latest_key = order.key if order else heard[-1].evidence.key if heard else None
     return moment.about_payment(step=step, rail=payment.routed.rail, key=latest_key) | fields
 
 

@@ -1,0 +1,1 @@
+"""Backing a ledger up into one file, and restoring it."""

@@ -1,0 +1,83 @@
+"""Appends the restore's entry to every account, before a ledger can fire a timer."""
+
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Final, NamedTuple
+
+from paylatch_schemas.commands import Caller, MarkRestored, Request
+from paylatch_schemas.entry import BrokenJournal
+from paylatch_schemas.identifiers import shard_of_account
+from paylatch_streams.backup.forks import Kept, lost_among
+from paylatch_streams.backup.reading import journal_of
+from paylatch_streams.core.replica import Replica
+from paylatch_streams.core.shard import Shard
+from paylatch_streams.kafka.cluster import Cluster, Unavailable
+from paylatch_streams.ledger.clock import wall_ms
+from paylatch_streams.ledger.positions import Positions
+from paylatch_streams.ledger.writer import Writer
+from paylatch_streams.store import Store, restore
+
+_ACCOUNTS_PER_COMMIT: Final = 500
+
+
+class Held(NamedTuple):
+    """An account as it was found, before the restore's entry."""
+
+    account: str
+    seq: int
+    head: str
+    at_ms: int
+    lost_checkpoint_size: int | None
+
+
+def hold_accounts(cluster: Cluster, restore_id: str, kept: Sequence[Kept]) -> list[Held]:
+    held, never = [], threading.Event()
+    for number in range(cluster.shards):
+        with (
+            Writer(cluster, number) as writer,  # Fence first: only then is the journal's end final.
+            TemporaryDirectory(prefix="paylatch-restore-") as folder,
+            Store(Path(folder, "shard")) as store,
+        ):
+            if (replica := restore(cluster, number, store, never)) is None:
+                raise Unavailable(f"shard {number} was not read to its end")
+            # Without these, a ledger would take every command in its lanes again.
+            positions = Positions(cluster)
+            positions.advance_to(store.bookmark.headers if store.bookmark else {})
+            positions.advance_to_markers(cluster, number, never)
+            ours = [
+                each for each in kept if shard_of_account(each.account, cluster.shards) == number
+            ]
+            lost = lost_among(ours, (each.entry for each in journal_of(cluster, number)))
+            held += _mark(replica, writer, positions.headers(), restore_id, lost)
+    return sorted(held)
+
+
+def _mark(
+    replica: Replica,
+    writer: Writer,
+    positions: dict[str, bytes],
+    restore_id: str,
+    lost: dict[str, Kept],
+) -> list[Held]:
+    shard, held = Shard(replica), []
+    for account in list(replica.accounts()):
+        head, fork = account.head, lost.get(account.id)
+        size, note = (fork.checkpoint.size, fork.note) if fork else (None, None)
+        held.append(Held(account.id, head.seq, head.hash, head.at_ms, size))
+        request = Request(
+            restore_id, Caller("operator"), MarkRestored(restore_id, note), account.id
+        )
+        reply = shard.handle(request, wall_ms())
+        if reply is not None and reply.refused is not None:
+            raise BrokenJournal(f"account {account.id} cannot be held: {reply.refused.detail}")
+        for sealed in shard.take_entries():
+            writer.append(sealed, positions)
+        if len(held) % _ACCOUNTS_PER_COMMIT == 0:
+            writer.commit(positions)
+    if writer.in_transaction:
+        writer.commit(positions)
+    if writer.is_suspect:
+        raise Unavailable("a connection to Kafka was lost while the accounts were being held")
+    return held
