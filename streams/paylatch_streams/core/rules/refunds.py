@@ -1,6 +1,5 @@
 """The rule for refunds and reversals."""
 
-from paylatch_schemas.money import format_money
 from paylatch_schemas.payments import Check
 from paylatch_streams.core.refunds import original_amount
 from paylatch_streams.core.rules.base import Decided, Rule, Subject
@@ -33,15 +32,13 @@ class Refund(Rule):
             return self.deny(missing)
         amount_minor, currency = original
         if currency != terms.currency:
-            return self.deny(f"The original payment was in {currency}.")
+            return self.deny(f"The original payment was not in {terms.currency}.")
         left = amount_minor - (subject.account.undone_minor.get(terms.counterparty) or 0)
         if subject.payment is not None:  # At the gate, its own amount is already counted.
             left += terms.amount_minor
         if terms.amount_minor > left:
-            return self.deny(
-                f"Only {format_money(max(0, left), currency)} of the original "
-                f"{format_money(amount_minor, currency)} is left to undo."
-            )
+            # The detail goes into this payment's receipt, so it gives no figure of the other.
+            return self.deny(f"{subject.amount} is more than is left of the original to undo.")
         return None
 
     def explain_pass(self, decided: Decided) -> str:
