@@ -435,6 +435,7 @@ def test_every_kind_of_request_fits_stripes_openapi_file(bench, stripe, loop, sh
     refunded(bench)
     bench.hear_news()
     loop.run(bench.rail.probe())
+    loop.run(bench.rail.look_up(Order("K" * 32, "lost", 100, "EUR", stripe.source, "self")))
 
     assert {request.operation for request in stripe.requests} == set(ROUTES)
     for request in stripe.requests:
