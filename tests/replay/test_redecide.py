@@ -141,6 +141,15 @@ def test_a_difference_under_older_rules_is_reported_as_such(ledger, redecided, m
     assert f"decided under rules version {older}" in noted["detail"]
 
 
+def test_rules_that_no_earlier_release_had_excuse_nothing(ledger, found, monkeypatch):
+    with monkeypatch.context() as forger:
+        forger.setattr(rules, "RULES_VERSION", 99)
+        ledger.pay("a", "110")
+        ledger.propose("over", "100")
+
+    assert "rules version 99" in found(forged(ledger.lines, authorize_the_denied))
+
+
 def test_older_rules_do_not_excuse_a_send_while_paused(ledger, found, monkeypatch):
     ledger.propose("a")
     ledger.pause()

@@ -125,7 +125,10 @@ class Redecider:
             self._find(kind, entry, detail)
             return
         detail = f"decided under rules version {version}; under {rules.RULES_VERSION}, {detail}"
-        if self.decisions_by_version[rules.RULES_VERSION] and version < rules.RULES_VERSION:
+        if not 1 <= version < rules.RULES_VERSION:  # A forger could claim any number.
+            self._find(kind, entry, f"{detail}. If a later release wrote it, replay with that")
+            return
+        if self.decisions_by_version[rules.RULES_VERSION]:
             detail += ". Earlier decisions had newer rules, so ask who rolled the ledger back"
         self.under_other_rules.add(Finding("other_rules", entry.seq, entry.intent_id, detail))
 
