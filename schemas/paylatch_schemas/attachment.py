@@ -17,6 +17,7 @@ class Attachment(Record, frozen=True):
     context_key: str | None = None
     context_json: str | None = None
     url: str | None = None
+    email: str | None = None
 
     @property
     def digest(self) -> str:

@@ -7,8 +7,9 @@ from msgspec import Meta
 from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.books import Day, StatementLine
 from paylatch_schemas.contexts import Situation, TaskTerms
-from paylatch_schemas.events import snake_case
+from paylatch_schemas.events import PersonRole, snake_case
 from paylatch_schemas.mandates import MandateTerms
+from paylatch_schemas.passkeys import Assertion, Base64, Passkey
 from paylatch_schemas.payments import Claims, Destination, Funding, Terms
 from paylatch_schemas.policy import Caps, Policy, RiskLevel
 from paylatch_schemas.record import Amount, Count, Currency, Digest, Id, Instant, Label, Record
@@ -27,7 +28,8 @@ class Signed(Record, frozen=True):
 
     approver: Id
     statement: Annotated[str, Meta(max_length=8192)]
-    signature: Label
+    signature: Base64
+    assertion: Assertion | None = None
 
 
 class OpenAccount(Ask, frozen=True):
@@ -126,8 +128,46 @@ class EnrolApprover(Ask, frozen=True):
     endorsement: Signed | None = None
 
 
+class EnrolPasskey(Ask, frozen=True):
+    id: Id
+    endorsement: Signed | None = None
+
+
 class RevokeApprover(Ask, frozen=True):
     approver: Id
+
+
+class InvitePerson(Ask, frozen=True):
+    person: Id
+    name: Label
+    role: PersonRole
+    language: Id
+    invitation_digest: Digest
+
+
+class RemovePerson(Ask, frozen=True):
+    person: Id
+
+
+class AcceptInvitation(Ask, frozen=True):
+    invitation_digest: Digest
+    session_digest: Digest
+
+
+class SignIn(Ask, frozen=True):
+    signed: Signed
+
+
+class SignOut(Ask, frozen=True):
+    session_digest: Digest
+
+
+class AddPasskey(Ask, frozen=True):
+    """For the person who is signed in."""
+
+    device: Label
+    public_key: Base64
+    passkey: Passkey
 
 
 class RegisterCharge(Ask, frozen=True):
@@ -317,6 +357,13 @@ AccountCommand = (
     | NoteTokenUse
     | EnrolApprover
     | RevokeApprover
+    | EnrolPasskey
+    | InvitePerson
+    | RemovePerson
+    | AcceptInvitation
+    | SignIn
+    | SignOut
+    | AddPasskey
     | RegisterCharge
     | AssignCase
     | CloseCase
@@ -352,12 +399,23 @@ LedgerCommand = ReviewPayment | ReviewMandate | PermitSend
 
 
 class Caller(Record, frozen=True):
-    """Who asks. The ledger looks a `token` or a `key` up again before it acts.
+    """Who asks. The ledger looks a `token`, `key` or `session` up again before it acts.
 
     A `key` gives its `credential`, and the `public_key` that the intent's signature fits.
     """
 
-    kind: Literal["operator", "token", "key", "settler", "rail", "watch", "notary", "ledger"]
+    kind: Literal[
+        "operator",
+        "token",
+        "key",
+        "session",
+        "visitor",
+        "settler",
+        "rail",
+        "watch",
+        "notary",
+        "ledger",
+    ]
     name: Label = ""
     token_digest: Digest | None = None
     credential: CredentialId | None = None

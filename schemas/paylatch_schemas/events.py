@@ -6,6 +6,7 @@ from typing import Literal
 from paylatch_schemas.books import LineOutcome, StatementLine
 from paylatch_schemas.contexts import Ruling, Situation, TaskTerms
 from paylatch_schemas.mandates import MandateTerms
+from paylatch_schemas.passkeys import Passkey
 from paylatch_schemas.payments import (
     Check,
     Claims,
@@ -24,6 +25,7 @@ from paylatch_schemas.statements import Finding, Verdict
 from paylatch_schemas.webhooks import WebhookTerms
 
 Role = Literal["owner", "agent", "reporter", "approver", "auditor", "monitor"]
+PersonRole = Literal["owner", "approver", "auditor"]
 
 # Why a send was allowed: it is the first; no earlier request ran; the earlier key was fenced;
 # or the rail still honours the key and did not find it.
@@ -127,10 +129,53 @@ class ApproverEnrolled(Fact, frozen=True):
     public_key: str
     basis: Literal["first", "endorsed", "same_key", "operator_recovery"]
     endorsement: Signature | None = None
+    passkey: Passkey | None = None  # If so, `public_key` is a COSE key.
 
 
 class ApproverRevoked(Fact, frozen=True):
     approver: str
+
+
+class PersonInvited(Fact, frozen=True):
+    """To the console. It replaces their earlier invitation. The attachment has their email."""
+
+    person: str
+    name: str
+    role: PersonRole
+    language: str
+    invitation_digest: str
+    expires_at_ms: int
+
+
+class PersonRemoved(Fact, frozen=True):
+    person: str
+
+
+class PasskeyAdded(Fact, frozen=True):
+    """It can sign its person in. To approve, it must also be enrolled, under the same ID."""
+
+    id: str
+    person: str
+    device: str
+    public_key: str
+    passkey: Passkey
+
+
+class PasskeyRevoked(Fact, frozen=True):
+    id: str
+
+
+class SignedIn(Fact, frozen=True):
+    """Without a passkey's signature, it uses up the person's invitation."""
+
+    person: str
+    session_digest: str
+    expires_at_ms: int
+    signed: Signature | None = None
+
+
+class SignedOut(Fact, frozen=True):
+    session_digest: str
 
 
 class ChargeRegistered(Fact, frozen=True):
@@ -490,6 +535,8 @@ AccountEvent = (
     | WebhookRemoved
 )
 
+PeopleEvent = PersonInvited | PersonRemoved | PasskeyAdded | PasskeyRevoked | SignedIn | SignedOut
+
 MandateEvent = (
     SignalReported
     | MandateSet
@@ -535,4 +582,4 @@ PaymentEvent = (
     | CaseClosed
 )
 
-Event = AccountEvent | MandateEvent | TaskEvent | PaymentEvent
+Event = AccountEvent | PeopleEvent | MandateEvent | TaskEvent | PaymentEvent

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from paylatch_schemas.passkeys import Assertion
 from paylatch_schemas.policy import Caps
 from paylatch_schemas.record import Amount, Count, Currency, Id, Instant, Label, Percent, Record
 
@@ -98,6 +99,7 @@ class Signature(Record, frozen=True):
     public_key: str
     statement: str
     signature: str
+    assertion: Assertion | None = None  # If the key is a passkey.
 
 
 class Posting(Record, frozen=True):

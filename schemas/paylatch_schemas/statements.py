@@ -7,6 +7,7 @@ import msgspec
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
+from paylatch_schemas.passkeys import Assertion, Passkey, is_asserted_by
 from paylatch_schemas.record import Record, canonical
 
 Verdict = Literal["approve", "reject"]
@@ -62,6 +63,12 @@ class EndorsementStatement(Statement, frozen=True, tag="paylatch.endorsement.v1"
     replaces_seq: int
 
 
+class SignInStatement(Statement, frozen=True, tag="paylatch.sign-in.v1"):
+    """`account` is empty: only the passkey that answers will tell it."""
+
+    session_digest: str
+
+
 S = TypeVar("S", bound=Statement)
 
 
@@ -76,8 +83,18 @@ def parse_statement(text: str, kind: type[S]) -> S:
     return statement
 
 
-def is_signed_by(public_key: str, text: str, signature: str) -> bool:
-    """Checks an Ed25519 signature over UTF-8 text. Key and signature are standard base64."""
+def is_signed_by(
+    public_key: str,
+    text: str,
+    signature: str,
+    passkey: Passkey | None = None,
+    assertion: Assertion | None = None,
+) -> bool:
+    """Checks a passkey's assertion, or else an Ed25519 signature over the text's UTF-8."""
+    if passkey is not None and assertion is not None:
+        return is_asserted_by(public_key, passkey, text, signature, assertion)
+    if passkey is not None or assertion is not None:
+        return False
     try:
         key = Ed25519PublicKey.from_public_bytes(base64.b64decode(public_key, validate=True))
         key.verify(base64.b64decode(signature, validate=True), text.encode())

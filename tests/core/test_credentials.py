@@ -8,6 +8,7 @@ from paylatch_schemas import commands as c
 from paylatch_schemas.books import StatementLine
 from paylatch_schemas.contexts import Situation, TaskTerms
 from paylatch_schemas.mandates import MandateTerms, Once
+from paylatch_schemas.passkeys import Passkey
 from paylatch_schemas.settling import Answer, Evidence
 from paylatch_schemas.webhooks import WebhookTerms
 from tests.core.harness import (
@@ -187,7 +188,7 @@ def test_each_command_is_open_to_its_roles_and_no_others():
 
     tokens = {role: bearer(role) for role in ("owner", *NARROW_ROLES)} | {"agent": bearer("ops")}
     callers = tokens | {each.kind: each for each in (OPERATOR, SETTLER, PROVIDER, WATCH)}
-    callers |= {kind: c.Caller(kind) for kind in ("ledger", "notary")}
+    callers |= {kind: c.Caller(kind) for kind in ("ledger", "notary", "visitor")}
     sample, new = Ledger.ready(), digest("new")
     key = sample.pay("paid").order.key
     allowed = {
@@ -210,6 +211,13 @@ def test_each_command_is_open_to_its_roles_and_no_others():
         c.NoteTokenUse(): set(tokens),
         sample.enrolment(ANNA): {"owner", "operator"},
         c.RevokeApprover("anna"): {"owner"},
+        c.EnrolPasskey("passkey-1"): {"owner", "operator"},
+        c.InvitePerson("maria", "Maria", "owner", "en", new): {"owner", "operator"},
+        c.RemovePerson("maria"): {"owner"},
+        c.AcceptInvitation(new, new): {"visitor"},
+        c.SignIn(ANNA.sign("")): {"visitor"},
+        c.SignOut(new): {"owner", "approver", "auditor"},
+        c.AddPasskey("phone", "", Passkey("", "", "")): {"owner", "approver", "auditor"},
         c.RegisterCharge("order-7", "bank", "ch_1", 100, "EUR"): {"owner", "reporter"},
         c.AssignCase("case-1", "anna"): {"owner"},
         c.CloseCase("case-1", ANNA.sign("")): {"owner"},

@@ -200,7 +200,13 @@ class Signatures:
         enrolled = approver.enrolment
         if (signed.public_key, signed.device) != (enrolled.public_key, enrolled.device):
             raise Flaw(f"its key or device is not the one enrolled for {signed.approver!r}")
-        if not is_signed_by(enrolled.public_key, signed.statement, signed.signature):
+        if not is_signed_by(
+            enrolled.public_key,
+            signed.statement,
+            signed.signature,
+            enrolled.passkey,
+            signed.assertion,
+        ):
             raise Flaw(f"its signature is not {signed.approver!r}'s over its statement")
         try:
             statement = parse_statement(signed.statement, kind)

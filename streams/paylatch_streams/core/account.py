@@ -6,12 +6,14 @@ from typing import Any, Final, TypeVar
 from paylatch_schemas.books import StatementLine
 from paylatch_schemas.entry import GENESIS
 from paylatch_schemas.events import Role
+from paylatch_schemas.passkeys import Passkey
 from paylatch_schemas.payments import Destination, Funding
 from paylatch_schemas.policy import Caps, Policy, RiskLevel
 from paylatch_schemas.webhooks import WebhookTerms
 from paylatch_streams.core.budget import Spend, day_at
 from paylatch_streams.core.mandates.state import Mandate, Run
 from paylatch_streams.core.payment import UNSENT, Case, Payment
+from paylatch_streams.core.people.state import Device, Person, Session
 from paylatch_streams.core.tables import Change, Row, Rows, Table, always, never
 from paylatch_streams.core.tasks.state import Task, UserContext
 
@@ -120,6 +122,7 @@ class Approver(Row):
     public_key: str
     changed_seq: int
     revoked: bool = False
+    passkey: Passkey | None = None
 
 
 class Charge(Row):
@@ -194,6 +197,9 @@ class Account:
         self.credentials = table("credentials", Credential)
         self.credential_of_token = table("tokens", str)
         self.approvers = table("approvers", Approver)
+        self.people = table("people", Person)
+        self.devices = table("devices", Device)
+        self.sessions = table("sessions", Session, never)
         self.payments = table("payments", Payment, Payment.is_live)
         self.live = table("live", bool, never)
         self.intent_of_key = table("keys", str, never)

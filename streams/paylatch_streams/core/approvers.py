@@ -7,6 +7,7 @@ import msgspec
 
 from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event
+from paylatch_schemas.passkeys import Passkey
 from paylatch_schemas.payments import Signature
 from paylatch_schemas.statements import (
     EndorsementStatement,
@@ -15,8 +16,9 @@ from paylatch_schemas.statements import (
     parse_statement,
 )
 from paylatch_schemas.times import format_time, parse_time
-from paylatch_streams.core.account import Account
+from paylatch_streams.core.account import Account, Approver
 from paylatch_streams.core.context import Context, Refusal, not_found
+from paylatch_streams.core.people.state import Device
 from paylatch_streams.core.validation import check_public_key
 
 S = TypeVar("S", bound=Statement)
@@ -42,6 +44,16 @@ def check_signature(
     if approver is None or approver.revoked:
         detail = f"{signed.approver!r} is not an enrolled approver of this account."
         raise Refusal("invalid", "unknown_approver", detail, "approver")
+    return check_signature_of(approver, signed, kind, expected, now_ms)
+
+
+def check_signature_of(
+    approver: Approver | Device,
+    signed: commands.Signed,
+    kind: type[S],
+    expected: Callable[[S], S],
+    now_ms: int,
+) -> tuple[S, Signature]:
     try:
         statement = parse_statement(signed.statement, kind)
         expires_at_ms = parse_time(statement.expires_at)
@@ -59,14 +71,21 @@ def check_signature(
         ]
         detail = f"The statement differs in {', '.join(differing)}. Fetch and sign the current one."
         raise Refusal("invalid", "wrong_statement", detail, "statement")
-    if not is_signed_by(approver.public_key, signed.statement, signed.signature):
+    if not is_signed_by(
+        approver.public_key, signed.statement, signed.signature, approver.passkey, signed.assertion
+    ):
         detail = f"The signature is not {approver.id!r}'s over this statement, in standard base64."
         raise Refusal("invalid", "bad_signature", detail, "signature")
     if now_ms >= expires_at_ms:
         detail = "The statement has expired. Fetch and sign a fresh one."
         raise Refusal("conflict", "statement_expired", detail, "statement")
     return statement, Signature(
-        approver.id, approver.device, approver.public_key, signed.statement, signed.signature
+        approver.id,
+        approver.device,
+        approver.public_key,
+        signed.statement,
+        signed.signature,
+        signed.assertion,
     )
 
 
@@ -89,6 +108,17 @@ def enrol_approver(
     account: Account, command: commands.EnrolApprover, context: Context
 ) -> list[Event]:
     check_public_key(command.public_key)
+    if account.devices.get(command.approver) is not None:
+        raise Refusal("conflict", "already_exists", "A passkey has this ID. Choose another.", "id")
+    return enrol(account, command, context)
+
+
+def enrol(
+    account: Account,
+    command: commands.EnrolApprover,
+    context: Context,
+    passkey: Passkey | None = None,
+) -> list[Event]:
     roster = list(account.approvers.values())
     for other in roster:
         if other.public_key == command.public_key and other.id != command.approver:
@@ -123,6 +153,7 @@ def enrol_approver(
             command.public_key,
             basis,
             endorsement,
+            passkey,
         )
     ]
 
@@ -144,7 +175,13 @@ def _check_endorsement(account: Account, command: commands.EnrolApprover, now_ms
     return signature
 
 
+def revocation(account: Account, id: str) -> list[Event]:
+    """A passkey stops signing in and approving at once."""
+    revoked: list[Event] = [events.PasskeyRevoked(id)] if account.devices.get(id) else []
+    return [*revoked, events.ApproverRevoked(id)] if account.approvers.get(id) else revoked
+
+
 def revoke_approver(account: Account, command: commands.RevokeApprover, _: Context) -> list[Event]:
-    if account.approvers.get(command.approver) is None:
+    if not (revoked := revocation(account, command.approver)):
         raise not_found("approver", command.approver)
-    return [events.ApproverRevoked(command.approver)]
+    return revoked

@@ -8,7 +8,7 @@ from paylatch_schemas.events import Role
 from paylatch_streams.core.account import Account, Agent
 from paylatch_streams.core.payment import Payment
 
-Authority = Role | Literal["operator", "settler", "rail", "watch", "notary", "ledger"]
+Authority = Role | Literal["operator", "visitor", "settler", "rail", "watch", "notary", "ledger"]
 RefusalKind = Literal["invalid", "unauthenticated", "forbidden", "not_found", "conflict"]
 
 
@@ -34,6 +34,7 @@ class Context(msgspec.Struct, frozen=True):
     credential: str = ""
     agent: str | None = None
     seen_seq: int | None = None
+    person: str | None = None  # Who is signed in to the console.
 
     def is_late(self, changed_seq: int) -> bool:
         """Whether the command's target changed after its sender last looked."""

@@ -24,6 +24,7 @@ from paylatch_streams.core import (
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import Authority, Context, Refusal, not_found
 from paylatch_streams.core.mandates import lifecycle, runs
+from paylatch_streams.core.people import roster, sessions
 from paylatch_streams.core.tasks import delivery
 
 _Judge = Callable[[Account, Any, Context], list[Event]]
@@ -51,6 +52,13 @@ _JUDGES: Final[Mapping[type, tuple[_Judge, set[Authority]]]] = {
     ),
     c.EnrolApprover: (approvers.enrol_approver, {"owner", "operator"}),
     c.RevokeApprover: (approvers.revoke_approver, {"owner"}),
+    c.EnrolPasskey: (roster.enrol_passkey, {"owner", "operator"}),
+    c.InvitePerson: (roster.invite_person, {"owner", "operator"}),
+    c.RemovePerson: (roster.remove_person, {"owner"}),
+    c.AcceptInvitation: (sessions.accept_invitation, {"visitor"}),
+    c.SignIn: (sessions.sign_in, {"visitor"}),
+    c.SignOut: (sessions.sign_out, {"owner", "approver", "auditor"}),
+    c.AddPasskey: (roster.add_passkey, {"owner", "approver", "auditor"}),
     c.RegisterCharge: (refunds.register_charge, {"owner", "reporter"}),
     c.AssignCase: (findings.assign_case, {"owner"}),
     c.CloseCase: (findings.close_case, {"owner"}),

@@ -21,6 +21,7 @@ from paylatch_streams.core.account import (
 from paylatch_streams.core.evolve_payment import evolve_payment
 from paylatch_streams.core.mandates.evolve import evolve_mandate
 from paylatch_streams.core.payment import Case
+from paylatch_streams.core.people.evolve import evolve_people
 from paylatch_streams.core.tables import Stamp
 from paylatch_streams.core.tasks.evolve import evolve_task
 
@@ -32,6 +33,8 @@ def evolve(account: Account, event: e.Event, stamp: Stamp) -> None:
         evolve_mandate(account, event, stamp)
     elif isinstance(event, e.TaskFact | e.ContextReported):
         evolve_task(account, event, stamp)
+    elif isinstance(event, e.PeopleEvent):
+        evolve_people(account, event, stamp)
     else:
         _evolve_account(account, event, stamp)
 
@@ -94,6 +97,7 @@ def _evolve_account(account: Account, event: e.AccountEvent, stamp: Stamp) -> No
             approver = Approver(
                 event.approver, event.person, event.name, event.device, event.public_key, stamp.seq
             )
+            approver.passkey = event.passkey
             account.approvers.put(event.approver, approver)
         case e.ApproverRevoked():
             approver = account.approvers.edit(event.approver)

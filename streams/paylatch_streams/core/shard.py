@@ -22,6 +22,7 @@ from paylatch_streams.core.decide import decide
 from paylatch_streams.core.dispatch import DEFAULT_CASE_AFTER_MS, Dispatcher
 from paylatch_streams.core.mandates.runs import next_mandate_review_ms
 from paylatch_streams.core.payment import Payment
+from paylatch_streams.core.people.sessions import authenticate_session
 from paylatch_streams.core.permits import PERMIT_LIFE_MS
 from paylatch_streams.core.replica import Replica
 from paylatch_streams.core.replies import Refused, Reply
@@ -204,6 +205,12 @@ class Shard:
             if not isinstance(command, c.ProposePayment):
                 raise Refusal("forbidden", "forbidden", "A signing key can only propose payments.")
             context = Context(now_ms, held.role, f"{held.role}:{held.id}", held.id, held.agent)
+        elif caller.kind == "session":
+            person = authenticate_session(account, caller.token_digest or "", now_ms)
+            actor = f"{person.role}:@{person.id}"
+            context = Context(
+                now_ms, person.role, actor, seen_seq=request.seen_seq, person=person.id
+            )
         else:
             actor = f"{caller.kind}:{caller.name}" if caller.name else caller.kind
             context = Context(now_ms, caller.kind, actor, seen_seq=request.seen_seq)

@@ -1,0 +1,1 @@
+"""The people who use the console: invitations, passkeys and sessions."""

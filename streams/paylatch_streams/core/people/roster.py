@@ -1,0 +1,91 @@
+"""Who may use the console, and with which passkeys."""
+
+from typing import Final
+
+from paylatch_schemas import commands, events
+from paylatch_schemas.events import Event
+from paylatch_schemas.record import sha256_hex
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.approvers import enrol, revocation
+from paylatch_streams.core.context import Context, Refusal, not_found
+from paylatch_streams.core.people.state import Device
+
+INVITATION_LIFE_MS: Final = 3 * 86_400_000
+MOST_PASSKEYS: Final = 20
+
+
+def device_id(credential_id: str) -> str:
+    return f"passkey-{sha256_hex(credential_id.encode())[:16]}"
+
+
+def devices_of(account: Account, person: str) -> list[Device]:
+    return [each for each in account.devices.values() if each.person == person and not each.revoked]
+
+
+def find_device(account: Account, id: str) -> Device:
+    device = account.devices.get(id)
+    if device is None or device.revoked:
+        raise not_found("passkey", id)
+    return device
+
+
+def invite_person(
+    account: Account, command: commands.InvitePerson, context: Context
+) -> list[Event]:
+    if (earlier := account.people.get(command.person)) is not None:
+        same = earlier.invitation_digest == command.invitation_digest
+        if not context.should_write(f"Person {earlier.id!r}", earlier.changed_seq, already_so=same):
+            return []
+    return [
+        events.PersonInvited(
+            command.person,
+            command.name,
+            command.role,
+            command.language,
+            command.invitation_digest,
+            context.now_ms + INVITATION_LIFE_MS,
+        )
+    ]
+
+
+def remove_person(account: Account, command: commands.RemovePerson, _: Context) -> list[Event]:
+    if account.people.get(command.person) is None:
+        raise not_found("person", command.person)
+    keys = {each.id for each in devices_of(account, command.person)}
+    keys |= {
+        a.id for a in account.approvers.values() if a.person == command.person and not a.revoked
+    }
+    revoked = [event for key in sorted(keys) for event in revocation(account, key)]
+    return [events.PersonRemoved(command.person), *revoked]
+
+
+def add_passkey(account: Account, command: commands.AddPasskey, context: Context) -> list[Event]:
+    if context.person is None:
+        raise Refusal("conflict", "not_signed_in", "A passkey is added in the console.")
+    id = device_id(command.passkey.credential_id)
+    if (earlier := account.devices.get(id)) is not None:
+        held = (earlier.person, earlier.public_key, earlier.revoked)
+        if held == (context.person, command.public_key, False):
+            return []
+    if earlier is not None or account.approvers.get(id) is not None:
+        raise Refusal("conflict", "key_in_use", "This passkey is taken or revoked. Make a new one.")
+    if len(devices_of(account, context.person)) >= MOST_PASSKEYS:
+        detail = f"A person has at most {MOST_PASSKEYS} passkeys. Revoke one first."
+        raise Refusal("conflict", "too_many_passkeys", detail)
+    return [
+        events.PasskeyAdded(id, context.person, command.device, command.public_key, command.passkey)
+    ]
+
+
+def enrol_passkey(
+    account: Account, command: commands.EnrolPasskey, context: Context
+) -> list[Event]:
+    """Lets it approve, on the same terms as any other key."""
+    device = find_device(account, command.id)
+    person = account.people[device.person]
+    if person.role == "auditor":
+        raise Refusal("conflict", "auditor", "An auditor only reads. Invite them in another role.")
+    enrolment = commands.EnrolApprover(
+        device.id, person.id, person.name, device.device, device.public_key, command.endorsement
+    )
+    return enrol(account, enrolment, context, device.passkey)
