@@ -27,6 +27,10 @@ def account_tag(account: str) -> str:
     return _base32_digest(account)[:_TAG_LENGTH]
 
 
+def is_account_tag(text: str) -> bool:
+    return re.fullmatch(r"[A-Z2-7]{10}", text) is not None
+
+
 def shard_of_tag(tag: str, shards: int) -> int:
     return int(tag, 36) % shards
 

@@ -8,6 +8,7 @@ from typing import Annotated
 from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from yarl import URL
 
 
 class Settings(BaseSettings):
@@ -23,8 +24,25 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(8400, ge=1, le=65535)
     notary_keys: Path | None = None
+    public_url: str | None = None
     webhook_key: SecretStr | None = Field(None, min_length=32)
     webhook_allow: Annotated[tuple[IPv4Network | IPv6Network, ...], NoDecode] = ()
+
+    @property
+    def public_origin(self) -> str:
+        """Where people reach the console. Passkeys and the links in emails are bound to it."""
+        return self.public_url or f"http://localhost:{self.port}"
+
+    @field_validator("public_url")
+    @classmethod
+    def _is_an_origin(cls, text: str | None) -> str | None:
+        if text is None:
+            return None
+        url = URL(text)
+        is_safe = url.scheme == "https" or (url.scheme, url.host) == ("http", "localhost")
+        if not (is_safe and url.host) or url.path_qs != "/" or url.user or url.fragment:
+            raise ValueError("give https://HOST or http://localhost:PORT, with no path")
+        return str(url.origin())
 
     @field_validator("webhook_allow", mode="before")
     @classmethod

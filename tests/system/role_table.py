@@ -156,6 +156,8 @@ ROUTES = {
         "owner approver", lambda w: Call(w.name(), public_key=Device("new").public_key)
     ),
     "POST /v1/approvers/{id}/revoke": about(OWNER, lambda w: w.approver()),
+    # People
+    "PUT /v1/people/{id}": put(OWNER, lambda _: {"name": "ours-name", "role": "auditor"}),
     # Payments
     "POST /v1/payments": post("agent", lambda w: w.intent()),
     "POST /v1/payments/dry-run": Row(

@@ -10,6 +10,7 @@ from fastapi import FastAPI
 from paylatch_services.gateway import health
 from paylatch_services.gateway.backend import open_backend
 from paylatch_services.gateway.body_guard import BodyGuard
+from paylatch_services.gateway.console_mount import mount_console
 from paylatch_services.gateway.mcp.endpoint import McpEndpoint
 from paylatch_services.gateway.problems import MEDIA_TYPE, Problem, answer_with_problems
 from paylatch_services.gateway.routes import (
@@ -28,6 +29,7 @@ from paylatch_services.gateway.routes import (
     oversight,
     payees,
     payments,
+    people,
     proofs,
     reconciliation,
     restoring,
@@ -51,6 +53,7 @@ _SUBJECTS: Final = (
     runs,
     tasks,
     approvers,
+    people,
     charges,
     cases,
     reconciliation,
@@ -100,6 +103,7 @@ def create_app(cluster: Cluster, rails: Mapping[str, Rail]) -> FastAPI:
         app.include_router(subject.router, prefix="/v1")
     app.include_router(health.router)
     app.add_route("/mcp", mcp, name="mcp", include_in_schema=False)  # type: ignore[arg-type]
+    mount_console(app)
     answer_with_problems(app)
     app.add_middleware(BodyGuard)
     app.add_middleware(health.Measured)

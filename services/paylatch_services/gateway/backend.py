@@ -10,7 +10,7 @@ from paylatch_schemas import commands
 from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.commands import Caller
 from paylatch_schemas.documents.fields import suggest
-from paylatch_schemas.identifiers import shard_of_tag, tag_of_token, token_digest
+from paylatch_schemas.identifiers import is_account_tag, shard_of_tag, tag_of_token, token_digest
 from paylatch_services.gateway.history import Arrival, History, following
 from paylatch_services.rails import Rail
 from paylatch_streams.core.account import Credential
@@ -39,6 +39,7 @@ _GUARDED_AGAINST_DELAY: Final = (
     commands.SetMandate,
     commands.ResumeMandate,
     commands.SetWebhook,
+    commands.InvitePerson,
     commands.ReleaseSends,
 )
 
@@ -102,6 +103,11 @@ class Backend:
             return self._holder(tag, digest, arrival)
         await self.history.catch_up(shard_of_tag(tag, self.cluster.shards))
         return self._holder(tag, digest, arrival)
+
+    async def account_with_tag(self, tag: str) -> str | None:
+        if self.history.account_with_tag(tag) is None and is_account_tag(tag):
+            await self.history.catch_up(shard_of_tag(tag, self.cluster.shards))
+        return self.history.account_with_tag(tag)
 
     async def confirm(self, who: Principal) -> None:
         """Honours every revocation that this gateway has acknowledged, and notes a first use."""

@@ -26,8 +26,8 @@ class BodyGuard:
                 detail = f"body: is over {MAX_BYTES // 1024} KiB; shorten its free text"
                 return await problem(413, "too_large", detail, "body")(scope, receive, send)
 
-        # A callback is signed as it stands, in whatever form its provider chose.
-        if body and not scope["path"].startswith("/v1/rails/"):
+        # A callback is signed in whatever form its provider chose, and the console takes forms.
+        if body and not scope["path"].startswith(("/v1/rails/", "/console/")):
             try:
                 read_json(body)
             except BadJson as error:

@@ -17,7 +17,7 @@ from paylatch_streams.kafka.cluster import Unavailable
 
 MEDIA_TYPE: Final = "application/problem+json"
 
-_STATUS_OF: Final[Mapping[RefusalKind, int]] = {
+STATUS_OF: Final[Mapping[RefusalKind, int]] = {
     "invalid": 422,
     "unauthenticated": 401,
     "forbidden": 403,
@@ -67,7 +67,7 @@ def _in_request(error: FieldError) -> WrongField:
 def answer_with_problems(app: FastAPI) -> None:
     @app.exception_handler(Refusal)
     async def refused(_: Request, refusal: Refusal) -> Response:
-        return problem(_STATUS_OF[refusal.kind], refusal.code, refusal.detail, refusal.field)
+        return problem(STATUS_OF[refusal.kind], refusal.code, refusal.detail, refusal.field)
 
     @app.exception_handler(Unavailable)
     async def unavailable(request: Request, cause: Unavailable) -> Response:

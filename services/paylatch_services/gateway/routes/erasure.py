@@ -60,6 +60,7 @@ async def erase_account_text(who: Owner, backend: Paylatch) -> Erased:
 
     def look(account: Account) -> list[str]:
         in_use = {each.attachment for each in account.webhooks.values() if not each.removed}
+        in_use |= {each.attachment for each in account.people.values() if not each.removed}
         most = _IN_ONE_REQUEST + len(in_use) + 1
         found = backend.history.archive.unerased(account.id, most)
         return [digest for digest in found if digest not in in_use]

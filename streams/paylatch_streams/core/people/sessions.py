@@ -7,12 +7,11 @@ from paylatch_schemas.events import Event
 from paylatch_schemas.statements import SignInStatement
 from paylatch_schemas.times import format_time
 from paylatch_streams.core.account import Account
-from paylatch_streams.core.approvers import check_signature_of
+from paylatch_streams.core.approvers import STATEMENT_LIFE_MS, check_signature_of
 from paylatch_streams.core.context import Context, Refusal
 from paylatch_streams.core.people.state import Person
 
 SESSION_LIFE_MS: Final = 12 * 3_600_000
-_SIGN_IN_LIFE_MS: Final = 300_000
 
 
 def authenticate_session(account: Account, digest: str, now_ms: int) -> Person:
@@ -43,7 +42,7 @@ def accept_invitation(
 
 
 def sign_in_statement(ledger_id: str, session_digest: str, now_ms: int) -> SignInStatement:
-    return SignInStatement(ledger_id, "", format_time(now_ms + _SIGN_IN_LIFE_MS), session_digest)
+    return SignInStatement(ledger_id, "", format_time(now_ms + STATEMENT_LIFE_MS), session_digest)
 
 
 def sign_in(account: Account, command: commands.SignIn, context: Context) -> list[Event]:

@@ -1,0 +1,85 @@
+"""Who may open a page. Only a session's cookie counts here, never a token."""
+
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Annotated, Final
+
+from fastapi import Depends, Request
+from fastapi.responses import Response
+
+from paylatch_schemas.commands import Caller
+from paylatch_schemas.events import PersonRole
+from paylatch_schemas.identifiers import account_tag, token_digest
+from paylatch_services.console.language import N_
+from paylatch_services.console.visit import Visit
+from paylatch_services.gateway.backend import Principal
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.context import Refusal
+from paylatch_streams.core.people.sessions import SESSION_LIFE_MS, authenticate_session
+from paylatch_streams.ledger.clock import wall_ms
+
+_LIVE_WAIT_S: Final = 20
+_SESSION: Final = re.compile(r"([A-Z2-7]{10})\.([\w-]{43})", re.ASCII)
+_NOT_YOUR_ROLE: Final = N_("Your role cannot do this. Ask the account's owner.")
+
+
+def begin_session(visit: Visit, response: Response, account: str, secret: str) -> Response:
+    value = f"{account_tag(account)}.{secret}"
+    visit.set_cookie(response, "session", value, SESSION_LIFE_MS // 1000)
+    return response
+
+
+async def _anyone(request: Request) -> Visit:
+    visit = request.state.visit = Visit(request)
+    if request.method == "POST":
+        await visit.read_form()
+    return visit
+
+
+def _admitting(*roles: PersonRole) -> Callable[[Request], Awaitable[Visit]]:
+    async def admitted(request: Request) -> Visit:
+        visit = request.state.visit = Visit(request)
+        await _recognise(visit)
+        if visit.who.role not in roles:
+            raise Refusal("forbidden", "forbidden", _NOT_YOUR_ROLE)
+        if request.method == "POST":
+            await visit.read_form()
+        elif await _wait_for_news(visit):
+            await _recognise(visit)  # The news may be that this session has ended.
+        return visit
+
+    return admitted
+
+
+async def _recognise(visit: Visit) -> None:
+    history, session = visit.backend.history, _SESSION.fullmatch(visit.cookie("session") or "")
+    account_id = await visit.backend.account_with_tag(session[1]) if session else None
+    if session is None or account_id is None:
+        raise Refusal("unauthenticated", "signed_out", "Sign in first.")
+    digest, arrival = token_digest(session[2]), history.arrival(account_id)
+
+    def look(account: Account) -> None:
+        person = authenticate_session(account, digest, wall_ms())
+        caller = Caller("session", token_digest=digest)
+        visit.who = Principal(person.role, caller, account.id, arrival=arrival)
+        visit.person, visit.timezone, visit.seq = person, account.setup.timezone, account.head.seq
+
+    await history.read(account_id, look)
+
+
+async def _wait_for_news(visit: Visit) -> bool:
+    """A live page asks for itself again with the `seq` that it shows, and waits for a later one."""
+    history, account = visit.backend.history, visit.who.account
+    with suppress(ValueError):
+        shown = int(visit.request.headers.get("paylatch-after", ""))
+        await history.until(account, lambda: history.known_seq(account) > shown, _LIVE_WAIT_S)
+        return True
+    return False
+
+
+Anyone = Annotated[Visit, Depends(_anyone)]
+SignedIn = Annotated[Visit, Depends(_admitting("owner", "approver", "auditor"))]
+Owner = Annotated[Visit, Depends(_admitting("owner"))]
+Signer = Annotated[Visit, Depends(_admitting("owner", "approver"))]
+Reader = Annotated[Visit, Depends(_admitting("owner", "auditor"))]

@@ -1,0 +1,33 @@
+import re
+from pathlib import Path
+
+from paylatch_services import console
+from paylatch_services.console.language import catalogue, choose_language
+
+SERVICES = Path(console.__file__).parents[1]
+MARKED = re.compile(r"""\b(?:N?_|plain)\(\s*((?:"(?:[^"\\]|\\.)*"\s*)+|'[^']*')""")
+
+
+def marked_messages():
+    paths = [*SERVICES.glob("console/**/*.html"), *SERVICES.glob("**/*.py")]
+    found = (match for path in paths for match in MARKED.findall(path.read_text("utf-8")))
+    return {
+        "".join(part[1:-1] for part in re.findall(r""""[^"]*"|'[^']*'""", each)) for each in found
+    }
+
+
+def test_every_message_is_in_chinese_with_the_same_placeholders():
+    chinese, wanted = catalogue("zh-Hans"), marked_messages()
+
+    assert {"Sign in", "You are signed out."} <= wanted
+    assert sorted(wanted - chinese.keys()) == []
+    assert sorted(chinese.keys() - wanted) == []
+    for message, translated in chinese.items():
+        assert translated, message
+        assert set(re.findall(r"%\(\w+\)s", translated)) == set(re.findall(r"%\(\w+\)s", message))
+
+
+def test_a_chosen_language_comes_before_the_browsers():
+    assert choose_language(None, "de, zh-CN;q=0.9, en;q=0.8") == "zh-Hans"
+    assert choose_language("en", "zh-CN") == "en"
+    assert choose_language("klingon", "") == "en"
