@@ -32,6 +32,11 @@ def challenge_for(statement: str) -> bytes:
     return hashlib.sha256(statement.encode()).digest()
 
 
+def fingerprint(public_key: str) -> str:
+    """Short enough for two people to read to each other before one endorses the other's key."""
+    return hashlib.sha256(public_key.encode()).digest()[:10].hex(" ", 2).upper()
+
+
 def is_asserted_by(
     public_key: str, passkey: Passkey, statement: str, signature: str, assertion: Assertion
 ) -> bool:

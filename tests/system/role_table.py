@@ -72,6 +72,11 @@ def _enrolment(w):
     return Call(name := w.name(), body=w.endorsed(Device(name)))
 
 
+def _passkey_enrolment(w):
+    text = ok(w.owner.get(f"/v1/passkeys/{(id := w.passkey())}/statement"))["statement"]
+    return Call(id, body={"endorsement": w.account.dana.sign(text)})
+
+
 def _approval(w):
     return Call(intent_id := w.waiting(), body=w.account.signed(intent_id, "reject"))
 
@@ -158,6 +163,13 @@ ROUTES = {
     "POST /v1/approvers/{id}/revoke": about(OWNER, lambda w: w.approver()),
     # People
     "PUT /v1/people/{id}": put(OWNER, lambda _: {"name": "ours-name", "role": "auditor"}),
+    "GET /v1/people": listing(READERS, lambda w: w.person()),
+    "POST /v1/people/{id}/remove": about(OWNER, lambda w: w.person()),
+    "GET /v1/passkeys/{id}/statement": about("owner approver", lambda w: w.passkey()),
+    "POST /v1/passkeys/{id}/enrol": Row(OWNER, _passkey_enrolment, strangers=404),
+    "POST /v1/accounts/{id}/passkeys/{passkey}/enrol": Row(
+        "operator", lambda w: Call(w.account.id, w.passkey())
+    ),
     # Payments
     "POST /v1/payments": post("agent", lambda w: w.intent()),
     "POST /v1/payments/dry-run": Row(

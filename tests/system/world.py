@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 
 from paylatch_services.rails.signing import webhook_for
 from paylatch_services.sandbox.client import SandboxClient
+from tests.console.browser import Browser
 from tests.system.api import POLICY, Account, Api, Device, ok
 
 NARROW_ROLES = ("reporter", "approver", "auditor", "monitor")
@@ -111,6 +112,15 @@ class World:
         path = f"/v1/accounts/{self.account.id}/approvers/{name}"
         ok(self.operator.put(path, Device(name).enrolment))
         return name
+
+    def person(self):
+        return self._put("people", {"name": "ours-name", "role": "auditor"})
+
+    def passkey(self):
+        """One that waits for endorsement."""
+        browser = Browser(self.account).join(self.account, self.name(), "approver")
+        browser.submit(browser.open("devices"), "devices", device="ours-phone")
+        return browser.passkey.approver
 
     def endorsed(self, device):
         path = f"/v1/approvers/{device.approver}/statement"

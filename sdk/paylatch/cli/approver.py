@@ -12,6 +12,7 @@ from paylatch._errors import PaylatchError
 from paylatch._http import Json, Problem, route
 from paylatch.cli import output, signing
 from paylatch.cli.session import AsJson, Columns, Session, as_operator, connected
+from paylatch_schemas.passkeys import fingerprint
 from paylatch_schemas.statements import EndorsementStatement
 
 app = typer.Typer()
@@ -21,9 +22,13 @@ Name = Annotated[str | None, typer.Option(help="The person's name. Default: the 
 Person = Annotated[
     str | None, typer.Option(metavar="ID", help="Shared by one person's devices. Default: the ID.")
 ]
-Device = Annotated[str, typer.Option(help="The device that holds the key.")]
+KeyId = Annotated[
+    str, typer.Argument(help="A passkey from `paylatch people list`, or a new ID for a device key.")
+]
+Device = Annotated[str | None, typer.Option(help="The device that holds the key.")]
 PublicKey = Annotated[
-    str, typer.Option(metavar="BASE64", help="What `paylatch approver key` prints on that device.")
+    str | None,
+    typer.Option(metavar="BASE64", help="What `paylatch approver key` prints on that device."),
 ]
 
 
@@ -73,15 +78,19 @@ def print_key(key: signing.KeyFile = None, as_json: AsJson = False) -> None:
 @connected
 def endorse(
     session: Session,
-    approver: ApproverId,
-    public_key: PublicKey,
-    device: Device,
+    approver: KeyId,
+    public_key: PublicKey = None,
+    device: Device = None,
     name: Name = None,
     person: Person = None,
     key: signing.KeyFile = None,
     yes: signing.Yes = False,
 ) -> None:
-    """Enrol another machine's key, vouching for it with your own."""
+    """Enrol a waiting passkey or another machine's key, vouching for it with your own."""
+    if public_key is None or device is None:
+        _require_passkey(approver, public_key, device, name, person)
+        _endorse_passkey(session, approver, signing.existing_key(key), yes=yes)
+        return
     body = _enrolment(approver, person, name, device, public_key)
     body["endorsement"] = _endorsement(session, approver, body, signing.existing_key(key), yes=yes)
     _enrol(session, route("approvers", approver), body)
@@ -91,14 +100,18 @@ def endorse(
 @as_operator
 def recover(
     session: Session,
-    approver: ApproverId,
+    approver: KeyId,
     account: Annotated[str, typer.Option(metavar="ID", help="The account.")],
-    public_key: PublicKey,
-    device: Device,
+    public_key: PublicKey = None,
+    device: Device = None,
     name: Name = None,
     person: Person = None,
 ) -> None:
     """Enrol a key that nobody can endorse. For the operator, and the journal shows it."""
+    if public_key is None or device is None:
+        _require_passkey(approver, public_key, device, name, person)
+        _enrol_passkey(session, route("accounts", account, "passkeys", approver, "enrol"))
+        return
     body = _enrolment(approver, person, name, device, public_key)
     _enrol(session, route("accounts", account, "approvers", approver), body)
 
@@ -136,6 +149,36 @@ def _enrolment(
 def _enrol(session: Session, path: str, body: Json) -> None:
     enrolled = session.api.put(path, body)
     session.show_done(enrolled, f"Enrolled {enrolled['id']}, on {enrolled['device']}.")
+
+
+def _require_passkey(approver: str, *options: str | None) -> None:
+    if not approver.startswith("passkey-") or any(each is not None for each in options):
+        raise PaylatchError(
+            "A device key needs both --public-key and --device. "
+            "A passkey needs only its ID, from `paylatch people list`."
+        )
+
+
+def _enrol_passkey(session: Session, path: str, body: Json | None = None) -> None:
+    passkey = session.api.post(path, body)
+    whose = f"{passkey['person']}'s passkey on {passkey['device']}"
+    session.show_done(passkey, f"Enrolled {whose}, with the fingerprint {passkey['fingerprint']}.")
+
+
+def _endorse_passkey(session: Session, passkey: str, key: DeviceKey, *, yes: bool) -> None:
+    endorser = signing.approver_holding(session.api, key)
+    text = session.api.get(route("passkeys", passkey, "statement"))["statement"]
+    statement = signing.read_statement(text, EndorsementStatement, approver=passkey)
+    says = {
+        "Passkey": statement.approver,
+        "Person": statement.person,
+        "Fingerprint": fingerprint(statement.public_key),
+        "Account": statement.account,
+    }
+    question = "Do they see this fingerprint under My devices, and may it approve payments?"
+    signing.obtain_consent(says, question, yes=yes)
+    signed = {"approver": endorser, "statement": text, "signature": key.sign(text)}
+    _enrol_passkey(session, route("passkeys", passkey, "enrol"), {"endorsement": signed})
 
 
 def _endorsement(session: Session, approver: str, body: Json, key: DeviceKey, *, yes: bool) -> Json:

@@ -34,6 +34,7 @@ CATALOGUE: Final[Mapping[str, Listing]] = {
     "agent": Listing(_SET_UP, "Create, pause and resume agents.", "agent:app"),
     "policy": Listing(_SET_UP, "Write, check and change what an agent may spend.", "policy:app"),
     "approver": Listing(_SET_UP, "Enrol the devices that people sign with.", "approver:app"),
+    "people": Listing(_SET_UP, "Invite people to the console, and remove them.", "people:app"),
     "token": Listing(_SET_UP, "Issue, rotate and revoke an account's tokens.", "token:app"),
     "webhook": Listing(_SET_UP, "Have notices posted to your own server.", "webhook:app"),
     "whoami": Listing(_SET_UP, "Say whose token is in use.", "token:whoami"),

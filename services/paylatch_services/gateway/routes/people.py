@@ -1,6 +1,6 @@
-"""The people who use the console."""
+"""The people who use the console, and their passkeys."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
@@ -10,8 +10,18 @@ from paylatch_schemas.documents.fields import Document, Id, Line
 from paylatch_schemas.events import PersonRole
 from paylatch_schemas.identifiers import token_digest
 from paylatch_schemas.minting import attach, new_token
-from paylatch_services.gateway.access import Owner, Paylatch
+from paylatch_schemas.passkeys import fingerprint
+from paylatch_schemas.statements import EndorsementStatement
+from paylatch_schemas.times import format_time
+from paylatch_services.gateway.access import Operator, Owner, Paylatch, Reader, Signer
 from paylatch_services.gateway.backend import Backend, Principal
+from paylatch_services.gateway.paging import Page, PageQuery, page_of_table
+from paylatch_services.gateway.routes.approvers import SignedDocument, StatementView
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.approvers import endorsement_statement
+from paylatch_streams.core.people.roster import devices_of, find_device
+from paylatch_streams.core.people.state import Device, Person
+from paylatch_streams.ledger.clock import wall_ms
 
 router = APIRouter(tags=["people"])
 
@@ -33,6 +43,74 @@ class Invitation(BaseModel):
     link: str = Field(description="Signs them in once, within three days.")
 
 
+class PasskeyView(BaseModel):
+    id: str = Field(description="Also its ID as an approver, by which it is revoked.")
+    person: str
+    device: str
+    fingerprint: str
+    synced: bool = Field(description="It may be on several devices.")
+    may_approve: bool
+    added_at: str
+
+    @classmethod
+    def of(cls, account: Account, device: Device) -> Self:
+        approver = account.approvers.get(device.id)
+        is_enrolled = approver is not None and not approver.revoked
+        return cls(
+            id=device.id,
+            person=device.person,
+            device=device.device,
+            fingerprint=fingerprint(device.public_key),
+            synced=device.passkey.synced,
+            may_approve=is_enrolled and account.people[device.person].role != "auditor",
+            added_at=format_time(device.added_at_ms),
+        )
+
+
+class PersonView(BaseModel):
+    id: str
+    name: str
+    role: PersonRole
+    language: str
+    invitation_expires_at: str | None = Field(description="Until their link is used.")
+    passkeys: list[PasskeyView]
+
+    @classmethod
+    def of(cls, account: Account, person: Person) -> Self:
+        is_invited = person.invitation_digest is not None
+        expires_at = format_time(person.invitation_expires_at_ms) if is_invited else None
+        devices = sorted(devices_of(account, person.id), key=lambda each: each.added_at_ms)
+        return cls(
+            id=person.id,
+            name=person.name,
+            role=person.role,
+            language=person.language,
+            invitation_expires_at=expires_at,
+            passkeys=[PasskeyView.of(account, device) for device in devices],
+        )
+
+
+class RemovedPerson(BaseModel):
+    id: str
+    removed: bool = True
+
+
+class PasskeyEnrolment(Document):
+    endorsement: SignedDocument | None = None
+
+
+def statement_endorsing(account: Account, id: str) -> EndorsementStatement:
+    device = find_device(account, id)
+    return endorsement_statement(account, id, device.person, device.public_key, wall_ms())
+
+
+async def _enrol(backend: Backend, who: Principal, command: commands.EnrolPasskey) -> PasskeyView:
+    await backend.command(who, command)
+    return await backend.history.read(
+        who.account, lambda account: PasskeyView.of(account, account.devices[command.id])
+    )
+
+
 async def invite(backend: Backend, who: Principal, id: str, person: PersonDocument) -> Invitation:
     code = new_token(who.account)
     command = commands.InvitePerson(
@@ -46,3 +124,39 @@ async def invite(backend: Backend, who: Principal, id: str, person: PersonDocume
 async def invite_person(id: Id, body: PersonDocument, who: Owner, backend: Paylatch) -> Invitation:
     """Sets their details and makes a new link, which ends any earlier one."""
     return await invite(backend, who, id, body)
+
+
+@router.get("/people")
+async def list_people(paging: PageQuery, who: Reader, backend: Paylatch) -> Page[PersonView]:
+    return await page_of_table(
+        backend, who, paging, lambda a: a.people, PersonView.of, lambda _, each: not each.removed
+    )
+
+
+@router.post("/people/{id}/remove")
+async def remove_person(id: Id, who: Owner, backend: Paylatch) -> RemovedPerson:
+    """Ends their sessions and revokes all their keys, so their unsent approvals count no more."""
+    await backend.command(who, commands.RemovePerson(id))
+    return RemovedPerson(id=id)
+
+
+@router.get("/passkeys/{id}/statement")
+async def get_passkey_statement(id: Id, who: Signer, backend: Paylatch) -> StatementView:
+    """What an enrolled approver signs to endorse it."""
+    statement = await backend.history.read(who.account, lambda a: statement_endorsing(a, id))
+    return StatementView(statement=statement.text)
+
+
+@router.post("/passkeys/{id}/enrol")
+async def enrol_passkey(
+    id: Id, who: Owner, backend: Paylatch, body: PasskeyEnrolment | None = None
+) -> PasskeyView:
+    """Lets it approve. Every key after the account's first needs an endorsement."""
+    endorsement = body.endorsement.to_signed() if body and body.endorsement else None
+    return await _enrol(backend, who, commands.EnrolPasskey(id, endorsement))
+
+
+@router.post("/accounts/{id}/passkeys/{passkey}/enrol")
+async def recover_passkey(id: Id, passkey: Id, who: Operator, backend: Paylatch) -> PasskeyView:
+    """Lets it approve without endorsement. The journal shows that an operator did."""
+    return await _enrol(backend, who.within(id), commands.EnrolPasskey(passkey))

@@ -1,0 +1,69 @@
+"""`paylatch people`."""
+
+from enum import StrEnum
+from operator import itemgetter
+from typing import Annotated
+
+import typer
+
+from paylatch._http import Json, route
+from paylatch.cli import output
+from paylatch.cli.session import Columns, Session, connected
+
+app = typer.Typer()
+
+PersonId = Annotated[str, typer.Argument(help="The person's ID, such as maria.")]
+
+
+class Role(StrEnum):
+    OWNER = "owner"
+    APPROVER = "approver"
+    AUDITOR = "auditor"
+
+
+@app.command()
+@connected
+def invite(
+    session: Session,
+    person: PersonId,
+    role: Annotated[Role, typer.Option(help="An approver only approves; an auditor only reads.")],
+    name: Annotated[str | None, typer.Option(help="Their full name. Default: the ID.")] = None,
+    email: Annotated[str | None, typer.Option(help="Where to tell them of what waits.")] = None,
+    language: Annotated[str, typer.Option(help="Of their emails: en or zh-Hans.")] = "en",
+) -> None:
+    """Print a link that signs them in once. For a known person, this replaces their details."""
+    details = {"name": name or person, "role": role.value, "email": email, "language": language}
+
+    def show_link(invitation: Json) -> None:
+        output.remark(f"Send this link to {person} yourself. It works once, within three days.")
+        output.say(invitation["link"])
+
+    session.show(session.api.put(route("people", person), details), show_link)
+
+
+@app.command("list")
+@connected
+def list_people(session: Session) -> None:
+    """List who may use the console, with their passkeys."""
+    people = list(session.api.items(route("people")))
+    columns: Columns = {
+        "Person": itemgetter("id"),
+        "Name": itemgetter("name"),
+        "Role": itemgetter("role"),
+        "Invited until": itemgetter("invitation_expires_at"),
+    }
+    session.show_list(people, "people", columns)
+    passkeys = [passkey for person in people for passkey in person["passkeys"]]
+    if passkeys and not session.as_json:
+        output.say("")
+        output.print_rows(
+            ["Passkey", "Person", "Device", "Fingerprint", "May approve"],
+            map(itemgetter("id", "person", "device", "fingerprint", "may_approve"), passkeys),
+        )
+
+
+@app.command()
+@connected
+def remove(session: Session, person: PersonId) -> None:
+    """End their sessions and revoke their keys. Unsent payments that they approved wait again."""
+    session.show_done(session.api.post(route("people", person, "remove")), f"Removed {person}.")
