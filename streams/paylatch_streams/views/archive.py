@@ -3,7 +3,6 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
@@ -12,11 +11,11 @@ import msgspec
 from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.entry import Entry
 from paylatch_streams.core.account import HEAD
-from paylatch_streams.core.payment import Payment, Status
 from paylatch_streams.core.tables import STATE_VERSION, Change, encode_row
 from paylatch_streams.kafka.reader import Partition
 from paylatch_streams.kafka.topics import Topic
-from paylatch_streams.views import grants, trees
+from paylatch_streams.views import grants, payments, spending, trees
+from paylatch_streams.views.payments import PaymentFilter as PaymentFilter
 
 _SCHEMA: Final = f"""
 CREATE TABLE origin (origin TEXT NOT NULL);
@@ -27,26 +26,7 @@ CREATE TABLE entries (
 );
 CREATE INDEX entries_by_intent ON entries (account, intent_id, seq);
 CREATE TABLE attachments (key TEXT PRIMARY KEY, body BLOB);
-CREATE TABLE payments (
-    account TEXT, seq INT, intent_id TEXT, agent TEXT, payee TEXT, status TEXT, at_ms INT,
-    case_due_ms INT, PRIMARY KEY (account, seq)
-) WITHOUT ROWID;
-CREATE INDEX payments_by_status ON payments (account, status, seq);
-CREATE INDEX payments_by_agent ON payments (account, agent, seq);
-CREATE INDEX payments_by_payee ON payments (account, payee, seq);
-CREATE INDEX payments_by_time ON payments (account, at_ms, seq);
-CREATE INDEX cases_by_due ON payments (account, case_due_ms, seq) WHERE case_due_ms IS NOT NULL;
-{trees.SCHEMA}{grants.SCHEMA}"""
-_END_OF_JOURNAL: Final = 2**62
-
-
-@dataclass(frozen=True)
-class PaymentFilter:
-    status: Status | None = None
-    agent: str | None = None
-    payee: str | None = None
-    since_ms: int | None = None  # Inclusive.
-    until_ms: int | None = None  # Exclusive.
+{payments.SCHEMA}{trees.SCHEMA}{grants.SCHEMA}{spending.SCHEMA}"""
 
 
 def prepare_archive(path: Path, journal: str) -> None:
@@ -79,7 +59,9 @@ class Archive:
             "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000; PRAGMA secure_delete = ON"
         )
         self._has_erased = False
+        self.payment_index = payments.PaymentIndex(self._db)
         self.trees, self.grants = trees.Trees(self._db), grants.Grants(self._db)
+        self.spending = spending.Spending(self._db)
 
     def close(self) -> None:
         self._db.close()
@@ -165,33 +147,10 @@ class Archive:
     def payments(
         self, account: str, wanted: PaymentFilter, before_seq: int | None, limit: int
     ) -> list[str]:
-        """Intent IDs, newest first. Ledger time never goes back, so a period is a range of seq."""
-        first_seq = self._first_seq_from(account, wanted.since_ms or 0)
-        end_seq = before_seq or _END_OF_JOURNAL
-        if wanted.until_ms is not None:
-            end_seq = min(end_seq, self._first_seq_from(account, wanted.until_ms))
-        columns = {"status": wanted.status, "payee": wanted.payee, "agent": wanted.agent}
-        equal = {column: value for column, value in columns.items() if value is not None}
-        index = f"INDEXED BY payments_by_{next(iter(equal))}" if equal else ""
-        conditions = "".join(f" AND {column} = ?" for column in equal)
-        query = (
-            f"SELECT intent_id FROM payments {index} WHERE account = ? AND seq >= ? AND seq < ?"
-            f"{conditions} ORDER BY seq DESC LIMIT ?"
-        )
-        return self._column(query, account, first_seq, end_seq, *equal.values(), limit)
-
-    def _first_seq_from(self, account: str, at_ms: int) -> int:
-        query = "SELECT seq FROM payments WHERE account = ? AND at_ms >= ? ORDER BY at_ms, seq"
-        found = self._db.execute(f"{query} LIMIT 1", (account, at_ms)).fetchone()
-        return found[0] if found else _END_OF_JOURNAL
+        return self.payment_index.newest(account, wanted, before_seq, limit)
 
     def cases(self, account: str, after: tuple[int, int], limit: int) -> list[str]:
-        """Intent IDs with an open case, by its due time and then the payment's seq."""
-        query = (
-            "SELECT intent_id FROM payments WHERE account = ? AND case_due_ms IS NOT NULL "
-            "AND (case_due_ms, seq) > (?, ?) ORDER BY case_due_ms, seq LIMIT ?"
-        )
-        return self._column(query, account, *after, limit)
+        return self.payment_index.cases(account, after, limit)
 
     def save_offset(self, partition: Partition, offset: int, last_value: bytes | None) -> None:
         self._db.execute(
@@ -222,6 +181,7 @@ class Archive:
         for entry, _, _ in entries:
             self.trees.grow(entry)
             self.grants.note(entry)
+        self.spending.add((entry for entry, _, _ in entries), changes)
         self._db.executemany(
             "INSERT INTO rows VALUES (?, ?, ?, ?) "
             "ON CONFLICT (name, account, key) DO UPDATE SET value = excluded.value",
@@ -231,21 +191,4 @@ class Archive:
             "DELETE FROM rows WHERE name = ? AND account = ? AND key = ?",
             [change[:3] for change in changes if change.row is None],
         )
-        self._db.executemany(
-            "INSERT INTO payments VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (account, seq) "
-            "DO UPDATE SET status = excluded.status, case_due_ms = excluded.case_due_ms",
-            [_indexed(c.account, c.row) for c in changes if isinstance(c.row, Payment)],
-        )
-
-
-def _indexed(account: str, payment: Payment) -> tuple[object, ...]:
-    return (
-        account,
-        payment.seq,
-        payment.intent_id,
-        payment.terms.agent,
-        payment.terms.payee,
-        payment.status.value,
-        payment.created_at_ms,
-        payment.case.due_at_ms if payment.case else None,
-    )
+        self.payment_index.save(changes)

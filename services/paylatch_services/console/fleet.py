@@ -1,0 +1,39 @@
+"""What the console shows of an agent: its state, its budget and what it has paid day by day."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Self
+
+from paylatch_schemas.policy import RiskLevel
+from paylatch_streams.core.account import Account, Agent
+from paylatch_streams.core.snapshots import Allowance, Usage
+from paylatch_streams.ledger.clock import wall_ms
+from paylatch_streams.views.archive import Archive
+
+
+@dataclass(frozen=True)
+class AgentCard:
+    agent: Agent
+    risk_level: RiskLevel
+    is_in_term: bool  # Its policy has begun, and has not ended.
+    currency: str
+    budget: tuple[Usage, Usage]
+    reserved_minor: int
+    paid: dict[str, int]  # For each day in the account's zone, ending today.
+
+    @classmethod
+    def of(cls, archive: Archive, account: Account, agent: Agent, days: int) -> Self:
+        now_ms, allowance = wall_ms(), Allowance.of(account, agent)
+        policy, today = allowance.policy, date.fromisoformat(account.today(now_ms))
+        names = [(today - timedelta(days=back)).isoformat() for back in reversed(range(days))]
+        paid = archive.spending.by_day(account.id, agent.id, policy.currency, names[0])
+        has_ended = policy.valid_until_ms is not None and now_ms >= policy.valid_until_ms
+        return cls(
+            agent,
+            account.standing_of("agent", agent.id).level,
+            now_ms >= (policy.valid_from_ms or 0) and not has_ended,
+            policy.currency,
+            allowance.daily_and_monthly(now_ms),
+            allowance.spend.reserved_minor,
+            {name: paid.get(name, 0) for name in names},
+        )

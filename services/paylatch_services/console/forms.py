@@ -1,0 +1,44 @@
+"""What forms share: mistakes beside their fields, and changes made from a page that has aged."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydantic import TypeAdapter, ValidationError
+
+from paylatch_schemas.commands import AccountCommand
+from paylatch_schemas.documents.errors import field_error
+from paylatch_services.console.visit import Visit
+from paylatch_streams.core.context import Refusal
+
+
+class Mistakes(dict[str, str]):
+    """What is wrong with a form, by the dotted name of the field."""
+
+    @contextmanager
+    def noted(self, field: str = "") -> Iterator[None]:
+        """Keeps what the block finds invalid. `field` names a value that is checked by itself."""
+        try:
+            yield
+        except ValidationError as error:
+            for wrong in map(field_error, error.errors()):
+                name = ".".join(part for part in wrong.path if isinstance(part, str))
+                self.setdefault(field or name, wrong.detail)
+        except Refusal as refusal:
+            if refusal.kind != "invalid" or refusal.field is None:
+                raise
+            self[field or refusal.field] = refusal.detail.removeprefix(f"{refusal.field}: ")
+
+
+def seen_seq(visit: Visit) -> int:
+    """How much of the journal the form's page showed. A form that does not say has seen none."""
+    return TypeAdapter(int).validate_python(visit.field("seen_seq")[:18] or 0)
+
+
+async def unless_changed(visit: Visit, command: AccountCommand, otherwise: str) -> None:
+    """Refuses with `otherwise` if the command would undo what its page did not show."""
+    try:
+        await visit.backend.command(visit.who, command, seen_seq=max(0, seen_seq(visit)))
+    except Refusal as refusal:
+        if refusal.code != "changed_meanwhile":
+            raise
+        raise Refusal(refusal.kind, refusal.code, otherwise) from None

@@ -1,0 +1,75 @@
+"""The fleet, one agent's page, and the kill switches."""
+
+from typing import Final
+
+from fastapi import APIRouter
+from fastapi.responses import Response
+
+from paylatch_schemas import commands
+from paylatch_schemas.documents.fields import Id
+from paylatch_services.console.access import Owner, Reader
+from paylatch_services.console.fleet import AgentCard
+from paylatch_services.console.forms import unless_changed
+from paylatch_services.console.language import N_
+from paylatch_services.console.visit import ROOT, Visit
+from paylatch_services.gateway.paging import cut_page
+from paylatch_services.gateway.routes import agents, oversight
+from paylatch_streams.core.account import EVERY_AGENT, Account
+from paylatch_streams.core.payment import Status
+from paylatch_streams.core.snapshots import usage
+from paylatch_streams.ledger.clock import wall_ms
+from paylatch_streams.views.archive import PaymentFilter
+
+router = APIRouter()
+
+AGENTS_ON_A_PAGE: Final = 24
+_MOST_COUNTED: Final = 99
+_PAUSED_AGAIN: Final = N_("It was paused again after your page was loaded, so it stays paused.")
+
+
+@router.get("/agents")
+async def fleet_page(visit: Reader, cursor: str = "") -> Response:
+    archive, waits = visit.backend.history.archive, PaymentFilter(status=Status.AWAITING_APPROVAL)
+
+    def look(account: Account) -> dict[str, object]:
+        setup = account.setup
+        found = archive.keys(account.agents.name, account.id, cursor, AGENTS_ON_A_PAGE + 1)
+        ids, next_cursor = cut_page(found, AGENTS_ON_A_PAGE, str)
+        spent = ((caps, account.spend_of(EVERY_AGENT, caps.currency)) for caps in setup.caps)
+        return {
+            "setup": setup,
+            "cards": [AgentCard.of(archive, account, account.agents[id], 14) for id in ids],
+            "cursor": next_cursor,
+            "together": {c.currency: usage(c, s, setup.timezone, wall_ms()) for c, s in spent},
+            "waiting": len(archive.payments(account.id, waits, None, _MOST_COUNTED + 1)),
+        }
+
+    return visit.page("agents/fleet.html", most_counted=_MOST_COUNTED, **await visit.read(look))
+
+
+def _back(visit: Visit, notice: str) -> Response:
+    return visit.redirect(visit.field("next") or f"{ROOT}/agents", notice)
+
+
+@router.post("/agents/{id}/pause")
+async def pause_agent(visit: Owner, id: Id) -> Response:
+    await agents.pause_agent(id, visit.who, visit.backend)
+    return _back(visit, N_("The agent is paused. Its waiting payments are frozen."))
+
+
+@router.post("/agents/{id}/resume")
+async def resume_agent(visit: Owner, id: Id) -> Response:
+    await unless_changed(visit, commands.ResumeAgent(id), _PAUSED_AGAIN)
+    return _back(visit, N_("The agent's pause is lifted."))
+
+
+@router.post("/account/pause")
+async def pause_everything(visit: Owner) -> Response:
+    await oversight.pause_account(visit.who, visit.backend)
+    return visit.redirect(f"{ROOT}/agents")
+
+
+@router.post("/account/resume")
+async def resume_everything(visit: Owner) -> Response:
+    await unless_changed(visit, commands.ResumeAccount(), _PAUSED_AGAIN)
+    return _back(visit, N_("The account is resumed. Agents that were paused singly stay paused."))
