@@ -112,11 +112,14 @@ def serve_notary(settings: Settings) -> None:
 
 
 def serve_notify(settings: Settings) -> None:
-    if settings.webhook_key is None:
-        raise Misconfigured("set PAYLATCH_WEBHOOK_KEY to the same key as the gateways have")
+    if settings.webhook_key is None and settings.smtp_url is None:
+        raise Misconfigured(
+            "set PAYLATCH_SMTP_URL for email, or for webhooks PAYLATCH_WEBHOOK_KEY "
+            "to the same key as the gateways have"
+        )
     from paylatch_services.notify.service import run_notify
 
-    run_notify(connect(settings), settings.webhook_key, stop_on_signal())
+    run_notify(connect(settings), stop_on_signal())
 
 
 def serve_watch(settings: Settings) -> None:

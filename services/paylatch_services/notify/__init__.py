@@ -1,1 +1,1 @@
-"""Posts signed notices of the journal's facts to the webhooks that owners have set."""
+"""Tells of the journal's facts: signed notices to webhooks, and emails to people."""

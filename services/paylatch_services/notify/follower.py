@@ -1,9 +1,9 @@
-"""Follows a shard's journal for notices, and its attachments for the webhooks' URLs."""
+"""Follows a shard's journal for notices, and its attachments for URLs and email addresses."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
-from typing import Final, NamedTuple, Self
+from typing import Final, NamedTuple, Self, TypeVar
 
 import msgspec
 from pydantic import SecretStr
@@ -12,14 +12,17 @@ from paylatch_schemas import events as e
 from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.entry import Entry
 from paylatch_services.notify.courier import Target
+from paylatch_services.notify.letters import mails_of
 from paylatch_services.notify.notices import Address, Notice, notices_of
 from paylatch_services.notify.secret import signing_secret
-from paylatch_streams.core.account import Webhook
+from paylatch_streams.core.account import Account, Webhook
 from paylatch_streams.core.replica import Replica
 from paylatch_streams.kafka.cluster import Cluster, offset_of
 from paylatch_streams.kafka.reader import Reader, entries_in
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.store import Bookmark, Store
+
+T = TypeVar("T")
 
 _BATCH: Final = 500
 
@@ -38,12 +41,11 @@ class StoreMismatch(Exception):
 
 
 class Follower:
-    """Its methods block. Call one at a time."""
+    """Its methods block. Call one at a time, except for `look`."""
 
-    def __init__(
-        self, cluster: Cluster, shard: int, store: Store, key: SecretStr, queued_before: int
-    ) -> None:
-        self._cluster, self._shard, self._store, self._key = cluster, shard, store, key
+    def __init__(self, cluster: Cluster, shard: int, store: Store, queued_before: int) -> None:
+        self._cluster, self._shard, self._store = cluster, shard, store
+        self._lock = threading.Lock()  # Of the replica.
         self._queued_before = queued_before
         self._journal, self._attachments = (Topic.JOURNAL, shard), (Topic.ATTACHMENTS, shard)
         self._end_at_start = cluster.end_offset(*self._journal)
@@ -53,8 +55,8 @@ class Follower:
             store.wipe()
         self._replica = Replica(cluster.ledger_id, store)
         self._unsaved: Bookmark | None = None
-        self._urls: dict[str, str] = {}
-        self._urls_end = cluster.end_offset(*self._attachments)
+        self._contacts: dict[str, str] = {}
+        self._contacts_end = cluster.end_offset(*self._attachments)
         self._webhooks: dict[Address, Webhook] = {
             Address(account.id, webhook.id): webhook
             for account in self._replica.accounts()
@@ -86,11 +88,20 @@ class Follower:
 
     def save(self) -> None:
         if self._unsaved is not None:
-            self._store.save(self._replica.take_changes(), self._unsaved)
+            with self._lock:
+                self._store.save(self._replica.take_changes(), self._unsaved)
             self._unsaved = None
 
-    def targets(self) -> dict[Address, Target]:
-        return {address: self._target(address, row) for address, row in self._webhooks.items()}
+    def targets(self, key: SecretStr) -> dict[Address, Target]:
+        return {address: self._target(address, row, key) for address, row in self._webhooks.items()}
+
+    def look(self, account: str, at: Callable[[Account], T]) -> T:
+        with self._lock:
+            return at(self._replica.account(account))
+
+    def contact(self, account: str, attachment: str | None) -> str | None:
+        """The URL or email address in an attachment. It does not block."""
+        return self._contacts.get(f"{account}/{attachment}")
 
     def read(self, stop: threading.Event) -> tuple[list[Owed | Removed], bool]:
         """What the next entries ask of the outbox, and whether `targets` may have changed."""
@@ -101,26 +112,33 @@ class Follower:
                 raise StoreMismatch
             self._unconfirmed = None
         changes: list[Owed | Removed] = []
-        retarget = False
+        retarget = has_invited = False
         for entry, record in entries_in(records):
-            if self._replica.apply(entry):
-                retarget |= self._note_webhooks(entry)
-                if offset_of(record) >= self._queued_before:
-                    changes += self._changes_of(entry)
+            with self._lock:
+                if self._replica.apply(entry):
+                    retarget |= self._note_webhooks(entry)
+                    has_invited |= any(isinstance(fact, e.PersonInvited) for fact in entry.events)
+                    if offset_of(record) >= self._queued_before:
+                        changes += self._changes_of(entry)
             self._unsaved = Bookmark.at(entry, record)
-        if retarget:
-            self._urls_end = self._cluster.end_offset(*self._attachments)
-        retarget |= self._read_urls(0)
-        while self._texts.positions[self._attachments] < self._urls_end and not stop.is_set():
-            retarget |= self._read_urls(0.1)
+        if retarget or has_invited:
+            self._contacts_end = self._cluster.end_offset(*self._attachments)
+        retarget |= self._read_contacts(0)
+        while self._texts.positions[self._attachments] < self._contacts_end and not stop.is_set():
+            retarget |= self._read_contacts(0.1)
         return changes, retarget
 
     def _changes_of(self, entry: Entry) -> Iterator[Owed | Removed]:
         for fact in entry.events:
             if isinstance(fact, e.WebhookRemoved):
                 yield Removed(Address(entry.account, fact.webhook))
-        for address, notice in notices_of(entry, self._replica.account(entry.account)):
-            yield Owed(address, notice)
+            elif isinstance(fact, e.PersonRemoved):
+                yield Removed(Address.of_person(entry.account, fact.person))
+        account = self._replica.account(entry.account)
+        # Without a key these wait, since an owner was promised them. Nobody was promised mail.
+        yield from map(Owed._make, notices_of(entry, account))
+        if self._cluster.settings.smtp_url is not None:
+            yield from map(Owed._make, mails_of(entry, account))
 
     def _note_webhooks(self, entry: Entry) -> bool:
         facts = [fact for fact in entry.events if isinstance(fact, e.WebhookSet | e.WebhookRemoved)]
@@ -131,19 +149,20 @@ class Follower:
                 del self._webhooks[address]
         return bool(facts)
 
-    def _read_urls(self, timeout_s: float) -> bool:
+    def _read_contacts(self, timeout_s: float) -> bool:
         changed = False
         for record in self._texts.read(timeout_s, 5000).get(self._attachments, []):
             key, value = (record.key() or b"").decode(errors="replace"), record.value()
             if value is None:
-                changed |= self._urls.pop(key, None) is not None
-            elif b'"url":' in value:
+                changed |= self._contacts.pop(key, None) is not None
+            elif b'"url":' in value or b'"email":' in value:
                 with suppress(msgspec.DecodeError, UnicodeError):
                     attachment = msgspec.json.decode(value, type=Attachment)
-                    if attachment.url is not None and key.endswith(f"/{attachment.digest}"):
-                        self._urls[key], changed = attachment.url, True
+                    contact = attachment.url or attachment.email
+                    if contact is not None and key.endswith(f"/{attachment.digest}"):
+                        self._contacts[key], changed = contact, True
         return changed
 
-    def _target(self, address: Address, webhook: Webhook) -> Target:
-        secret = signing_secret(self._key, self._cluster.ledger_id, *address, webhook.terms.nonce)
-        return Target(self._urls.get(f"{address.account}/{webhook.attachment}"), secret)
+    def _target(self, address: Address, webhook: Webhook, key: SecretStr) -> Target:
+        secret = signing_secret(key, self._cluster.ledger_id, *address, webhook.terms.nonce)
+        return Target(self.contact(address.account, webhook.attachment), secret)

@@ -15,10 +15,18 @@ from paylatch_streams.publisher.feed import Fields, as_code
 
 class Address(NamedTuple):
     account: str
-    webhook: str
+    receiver: str  # A webhook's ID, or a person's after an `@`, which no ID holds.
+
+    @classmethod
+    def of_person(cls, account: str, person: str) -> "Address":
+        return cls(account, f"@{person}")
+
+    @property
+    def person(self) -> str | None:
+        return self.receiver[1:] if self.receiver.startswith("@") else None
 
     def __str__(self) -> str:
-        return f"{self.account}/{self.webhook}"
+        return f"{self.account}/{self.receiver}"
 
 
 class Notice(Record, frozen=True):

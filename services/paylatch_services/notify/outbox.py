@@ -26,6 +26,8 @@ class Tally(msgspec.Struct):
     last_error: str | None = None
     last_error_at: str | None = None
     last_abandoned_seq: int | None = None
+    # For a person: when each mail of the last day arose, by its kind and ID.
+    queued: dict[str, dict[str, int]] = {}
 
 
 @dataclass
@@ -59,12 +61,12 @@ def load_outbox(cluster: Cluster, shard: int, stop: threading.Event) -> Saved | 
     saved = Saved(int(latest.get(NOTIFIED_KEY, 0)))
     for key, value in latest.items():
         match key.split("/"):
-            case [account, webhook]:
+            case [account, receiver]:
                 tally = msgspec.json.decode(value, type=Tally)
-                saved.backlogs[Address(account, webhook)].tally = tally
-            case [account, webhook, event_id]:
+                saved.backlogs[Address(account, receiver)].tally = tally
+            case [account, receiver, event_id]:
                 notice = msgspec.json.decode(value, type=Notice)
-                saved.backlogs[Address(account, webhook)].notices[event_id] = notice
+                saved.backlogs[Address(account, receiver)].notices[event_id] = notice
     return saved
 
 

@@ -1,4 +1,4 @@
-"""One webhook's queue and retries. It shares no limit with any other."""
+"""One receiver's queue and retries. It shares no limit with any other."""
 
 import asyncio
 import json
@@ -35,6 +35,8 @@ def _now_ms() -> int:
 
 
 class Receiver:
+    _at_once = AT_ONCE
+
     def __init__(self, address: Address, backlog: Backlog, outbox: Outbox, post: Post) -> None:
         self._address = address
         self._waiting, self._tally = backlog.notices, backlog.tally
@@ -47,7 +49,8 @@ class Receiver:
             self._due.put_nowait((notice, 0))
 
     def start(self, tasks: asyncio.TaskGroup) -> None:
-        self._workers = self._workers or [tasks.create_task(self._work()) for _ in range(AT_ONCE)]
+        if not self._workers:
+            self._workers = [tasks.create_task(self._work()) for _ in range(self._at_once)]
 
     def stop(self) -> None:
         for worker in self._workers:
@@ -116,4 +119,4 @@ class Receiver:
         self._tally.abandoned += 1
         self._tally.last_abandoned_seq = json.loads(notice.body)["seq"]
         self._outbox.keep_tally(self._address, self._tally)
-        _log.warning("a notice is abandoned", webhook=str(self._address), id=notice.id, cause=why)
+        _log.warning("a notice is abandoned", to=str(self._address), id=notice.id, cause=why)

@@ -6,18 +6,20 @@ import time
 from typing import Final
 
 import structlog
-from pydantic import SecretStr
 
 from paylatch_services.notify.courier import Courier, Target
 from paylatch_services.notify.follower import Follower, Owed, StoreMismatch
 from paylatch_services.notify.guard import Guard
+from paylatch_services.notify.letters import Matter, write_letter
+from paylatch_services.notify.mailbox import Mailbox
+from paylatch_services.notify.mailer import Mailer
 from paylatch_services.notify.notices import Address, Notice
 from paylatch_services.notify.outbox import Backlog, Outbox, Saved, load_outbox
 from paylatch_services.notify.receiver import Receiver
 from paylatch_services.notify.report import Reports
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.membership import share_shards
-from paylatch_streams.settings import claim_folder
+from paylatch_streams.settings import Settings, claim_folder
 from paylatch_streams.store import Store
 
 # Rare, to leave the broker's disk to the ledger. A kill repeats about this much.
@@ -27,7 +29,7 @@ _REPORT_EVERY_S: Final = 1.0
 _log: Final = structlog.get_logger()
 
 
-def run_notify(cluster: Cluster, key: SecretStr, stop: threading.Event) -> None:
+def run_notify(cluster: Cluster, stop: threading.Event) -> None:
     folder, lock = claim_folder(cluster.settings.data, "notify")
 
     def serve(shard: int, revoked: threading.Event) -> None:
@@ -35,7 +37,7 @@ def run_notify(cluster: Cluster, key: SecretStr, stop: threading.Event) -> None:
             return
         with (
             Store(folder / f"shard-{shard}") as store,
-            Follower(cluster, shard, store, key, saved.position) as follower,
+            Follower(cluster, shard, store, saved.position) as follower,
             Outbox(cluster, shard) as outbox,
         ):
             try:
@@ -64,17 +66,22 @@ async def _notify(
         Reports(cluster, shard) as reports,
         asyncio.TaskGroup() as tasks,
     ):
-        await _Notifier(follower, outbox, saved, courier).run(tasks, reports, stop)
+        await _Notifier(cluster.settings, follower, outbox, saved, courier).run(
+            tasks, reports, stop
+        )
 
 
 class _Notifier:
-    def __init__(self, follower: Follower, outbox: Outbox, saved: Saved, courier: Courier) -> None:
+    def __init__(
+        self, settings: Settings, follower: Follower, outbox: Outbox, saved: Saved, courier: Courier
+    ) -> None:
         self._follower, self._outbox, self._courier = follower, outbox, courier
         self._targets: dict[Address, Target] = {}
-        self._receivers = {
-            address: Receiver(address, backlog, outbox, self._post)
-            for address, backlog in saved.backlogs.items()
-        }
+        self._key, self._origin = settings.webhook_key, settings.public_origin
+        self._mailer: Mailer | None = None
+        if settings.smtp_url is not None and settings.mail_from is not None:
+            self._mailer = Mailer(settings.smtp_url, settings.mail_from)
+        self._receivers = {at: self._open(at, backlog) for at, backlog in saved.backlogs.items()}
 
     async def run(self, tasks: asyncio.TaskGroup, reports: Reports, stop: threading.Event) -> None:
         reporting: asyncio.Task[None] | None = None
@@ -83,6 +90,7 @@ class _Notifier:
             changes, retarget = await asyncio.to_thread(self._follower.read, stop)
             for change in changes:
                 if isinstance(change, Owed):
+                    retarget |= change.address not in self._receivers
                     self._receiver(change.address).add(change.notice)
                 elif (removed := self._receivers.pop(change.address, None)) is not None:
                     removed.forget()
@@ -101,15 +109,26 @@ class _Notifier:
 
     def _receiver(self, address: Address) -> Receiver:
         if address not in self._receivers:
-            self._receivers[address] = Receiver(address, Backlog(), self._outbox, self._post)
+            self._receivers[address] = self._open(address, Backlog())
         return self._receivers[address]
 
+    def _open(self, address: Address, backlog: Backlog) -> Receiver:
+        if address.person is None:
+            return Receiver(address, backlog, self._outbox, self._post)
+        return Mailbox(address, backlog, self._outbox, self._mail)
+
     def _retarget(self, tasks: asyncio.TaskGroup) -> None:
-        self._targets = self._follower.targets()
-        for address in self._receivers.keys() - self._targets.keys():
-            self._receivers.pop(address).forget()
-        for address in self._targets:
-            self._receiver(address).start(tasks)
+        """What is owed in a way that is switched off stays in the outbox."""
+        mailboxes = {address for address in self._receivers if address.person is not None}
+        if self._mailer is not None:
+            for address in mailboxes:
+                self._receivers[address].start(tasks)
+        if self._key is not None:
+            self._targets = self._follower.targets(self._key)
+            for address in self._receivers.keys() - self._targets.keys() - mailboxes:
+                self._receivers.pop(address).forget()
+            for address in self._targets:
+                self._receiver(address).start(tasks)
 
     async def _mark(self) -> None:
         if (position := self._follower.unsaved_position) is not None:
@@ -119,7 +138,22 @@ class _Notifier:
     async def _post(self, address: Address, notice: Notice) -> str | None:
         return await self._courier.post(self._targets[address], notice)
 
+    async def _mail(self, address: Address, notice: Notice) -> str | None:
+        person, matter = address.person or "", Matter.of(notice)
+        letter = await asyncio.to_thread(
+            self._follower.look,
+            address.account,
+            lambda account: write_letter(account, person, matter, self._origin),
+        )
+        if letter is None or self._mailer is None:
+            return None
+        to = self._follower.contact(address.account, letter.attachment)
+        if (error := await self._mailer.send(to, letter, notice)) is not None:
+            _log.warning("a mail will be tried again", to=str(address), id=notice.id, cause=error)
+        return error
+
     async def _keep_reporting(self, reports: Reports) -> None:
         while True:
-            await reports.replace({at: each.report() for at, each in self._receivers.items()})
+            webhooks = self._targets.keys() & self._receivers.keys()
+            await reports.replace({at: self._receivers[at].report() for at in webhooks})
             await asyncio.sleep(_REPORT_EVERY_S)

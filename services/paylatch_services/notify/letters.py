@@ -1,0 +1,150 @@
+"""Who is mailed about what, and in which words. None of them is an agent's or a provider's."""
+
+from collections.abc import Iterator
+from typing import Final, Literal, NamedTuple
+from urllib.parse import quote
+
+import msgspec
+
+from paylatch._text import visible
+from paylatch_schemas import events as e
+from paylatch_schemas.entry import Entry
+from paylatch_schemas.money import format_money
+from paylatch_schemas.record import Record, sha256_hex
+from paylatch_schemas.times import parse_time
+from paylatch_services.console.language import N_, translate
+from paylatch_services.notify.notices import Address, Notice
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.payment import Payment, Status
+from paylatch_streams.core.people.state import Person
+
+Kind = Literal["approval", "case"]
+
+_READERS: Final = {"approval": ("owner", "approver"), "case": ("owner",)}
+_FOLDERS: Final = {"approval": "approvals", "case": "cases"}
+
+
+class Matter(Record, frozen=True):
+    """The body of a mail's notice. The words are chosen only when it is sent."""
+
+    seq: int
+    kind: Kind
+    id: str  # Of the intent or the case.
+    round: int = 0
+    is_last: bool = False  # It reaches the limit on mails of its kind.
+
+    @classmethod
+    def of(cls, notice: Notice) -> "Matter":
+        return msgspec.json.decode(notice.body, type=cls)
+
+    @property
+    def body(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+
+class Letter(NamedTuple):
+    attachment: str  # It holds the reader's address.
+    language: str
+    subject: str
+    text: str
+
+
+class _Story(NamedTuple):
+    subject: str
+    opening: str
+    facts: dict[str, str]
+
+
+def mails_of(entry: Entry, account: Account) -> Iterator[tuple[Address, Notice]]:
+    """Call it after applying `entry` and before applying the next, which may change the account."""
+    for index, fact in enumerate(entry.events):
+        match fact:
+            case e.ApprovalRequested():
+                matter = Matter(entry.seq, "approval", fact.intent_id, fact.round)
+            case e.CaseOverdue() | e.StrayLineFound():  # No timer runs for a stray line's case.
+                matter = Matter(entry.seq, "case", fact.case)
+            case _:
+                continue
+        for person in account.people.values():
+            if _is_reader(person, matter):
+                id = sha256_hex(f"{entry.hash}/{index}/{person.id}".encode())[:32]
+                notice = Notice(id, parse_time(entry.at), matter.body)
+                yield Address.of_person(account.id, person.id), notice
+
+
+def write_letter(account: Account, person_id: str, matter: Matter, origin: str) -> Letter | None:
+    """None if the matter has been dealt with, or is no longer this person's to hear of."""
+    person = account.people.get(person_id)
+    if person is None or not _is_reader(person, matter):
+        return None
+    story = (
+        _of_approval(account, matter) if matter.kind == "approval" else _of_case(account, matter)
+    )
+    if story is None:
+        return None
+
+    def say(message: str) -> str:
+        return translate(person.language, message)
+
+    listing = f"{origin}/console/{_FOLDERS[matter.kind]}"
+    facts = {N_("Account"): account.id, **story.facts}
+    paragraphs = [
+        say(story.opening),
+        "\n".join(f"{say(label)}: {visible(value)}" for label, value in facts.items()),
+        # Mail programs leave a final dot or colon out of a link.
+        f"{listing}/{quote(matter.id, safe='').replace('.', '%2E')}",
+    ]
+    if matter.is_last:
+        warning = N_(
+            "You have had many emails like this one, so the next ones may be left out. "
+            "Everything that waits for you is listed here:"
+        )
+        paragraphs.append(f"{say(warning)}\n{listing}")
+    subject = say(story.subject) % {"account": account.id, "amount": story.facts["Amount"]}
+    return Letter(person.attachment or "", person.language, subject, "\n\n".join(paragraphs))
+
+
+def _is_reader(person: Person, matter: Matter) -> bool:
+    has_address = person.attachment is not None
+    return has_address and not person.removed and person.role in _READERS[matter.kind]
+
+
+def _of_approval(account: Account, matter: Matter) -> _Story | None:
+    payment = account.payments.get(matter.id)
+    if payment is None or payment.status is not Status.AWAITING_APPROVAL:
+        return None
+    if payment.approval is None or payment.approval.number != matter.round:
+        return None
+    return _Story(
+        N_("Approval needed: %(amount)s (%(account)s)"),
+        N_("A payment waits for approval. Open the link to see why, and to approve or reject it."),
+        _facts_of(account, payment),
+    )
+
+
+def _of_case(account: Account, matter: Matter) -> _Story | None:
+    if (stray := account.strays.get(matter.id)) is not None:
+        if stray.closed:
+            return None
+        return _Story(
+            N_("Unexplained line on a bank statement: %(amount)s (%(account)s)"),
+            N_("A bank statement has a line that matches no payment. Open the link to see it."),
+            {N_("Amount"): format_money(stray.line.amount_minor, stray.line.currency)},
+        )
+    payment = account.payments.get(account.intent_of_case.get(matter.id) or "")
+    if payment is None or payment.case is None or payment.case.id != matter.id:
+        return None
+    return _Story(
+        N_("Overdue case: %(amount)s (%(account)s)"),
+        N_("A case about a payment is past its due time. Open the link to see what is needed."),
+        _facts_of(account, payment),
+    )
+
+
+def _facts_of(account: Account, payment: Payment) -> dict[str, str]:
+    terms, payee = payment.terms, account.payees.get(payment.terms.payee or "")
+    facts = {
+        N_("Agent"): terms.agent,
+        N_("Amount"): format_money(terms.amount_minor, terms.currency),
+    }
+    return facts if payee is None else {**facts, N_("Payee"): payee.name}

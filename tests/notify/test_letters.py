@@ -1,0 +1,118 @@
+"""Who is mailed about what, and how often."""
+
+import time
+from unittest.mock import Mock
+
+import pytest
+
+from paylatch_schemas import commands as c
+from paylatch_schemas.books import StatementLine
+from paylatch_schemas.identifiers import provider_key
+from paylatch_schemas.minting import attach
+from paylatch_services.notify.letters import Matter, mails_of, write_letter
+from paylatch_services.notify.mailbox import MOST_A_DAY, MOST_AN_HOUR, Mailbox
+from paylatch_services.notify.notices import Address, Notice
+from paylatch_services.notify.outbox import Backlog, Outbox
+from paylatch_streams.core.replica import Replica
+from paylatch_streams.core.tables import MemoryRows
+from tests.core.harness import ACCOUNT, DAY, LEDGER_ID, MINUTE, Ledger, digest
+
+ORIGIN = "https://pay.example"
+
+
+def invite(ledger, person, role, language="en", *, has_address=True):
+    invitation = c.InvitePerson(person, person, role, language, digest(f"{person}{ledger.seq}"))
+    address = attach(email=f"{person}@acme.example" if has_address else None)
+    ledger.do(invitation, attachment=address, seen_seq=ledger.seq)
+
+
+@pytest.fixture
+def ledger():
+    ledger = Ledger.ready(approval_above="100")
+    invite(ledger, "maria", "owner")
+    invite(ledger, "wei", "approver", "zh-Hans")
+    invite(ledger, "audrey", "auditor")
+    invite(ledger, "silent", "owner", has_address=False)
+    return ledger
+
+
+def letters(ledger):
+    """What each person would be sent, if all that the journal asks for were sent now."""
+    replica, written = Replica(ledger.account.ledger_id, MemoryRows()), {}
+    for entry in ledger.entries:
+        replica.apply(entry)
+        for to, notice in mails_of(entry, replica.account(entry.account)):
+            if letter := write_letter(ledger.account, to.person, Matter.of(notice), ORIGIN):
+                assert written.setdefault(to.person, letter) is letter
+    return written
+
+
+def test_owners_and_approvers_hear_of_an_approval_in_their_language_while_it_waits(ledger):
+    ledger.propose("inv:88.", "120", reference="Call me now")
+    written = letters(ledger)
+
+    assert {person: letter.subject for person, letter in written.items()} == {
+        "maria": "Approval needed: 120.00 EUR (acme)",
+        "wei": "待审批：120.00 EUR（acme）",  # noqa: RUF001
+    }
+    assert written["maria"].text.splitlines()[2:] == [
+        "Account: acme",
+        "Agent: ops",
+        "Amount: 120.00 EUR",
+        "Payee: Nord",
+        "",
+        f"{ORIGIN}/console/approvals/inv%3A88%2E",
+    ]
+    ledger.sign("inv:88.")
+    assert letters(ledger) == {}
+
+
+def test_mail_that_waits_is_not_sent_to_someone_who_has_since_lost_their_role(ledger):
+    ledger.propose("a", "120")
+    ledger.do(c.RemovePerson("maria"))
+    invite(ledger, "wei", "auditor")
+    assert letters(ledger) == {}
+
+
+def test_only_owners_hear_of_a_case_and_only_once_it_is_overdue(ledger):
+    ledger.propose("a")
+    ledger.work("send", "no_answer")
+    ledger.advance(60 * MINUTE)
+    assert ledger.case("a") and letters(ledger) == {}
+
+    ledger.advance(2 * DAY)
+    [(person, letter)] = letters(ledger).items()
+    assert (person, letter.subject) == ("maria", "Overdue case: 40.00 EUR (acme)")
+    assert letter.text.endswith(f"{ORIGIN}/console/cases/{ledger.payment('a').case.id}")
+
+
+def test_a_statement_line_without_a_payment_is_mailed_at_once(ledger):
+    key = provider_key(LEDGER_ID, ACCOUNT, "never-proposed", 0)
+    ledger.do(c.ReconcileLine(StatementLine("debit", 40_00, "EUR", "2026-03-10", key), "main"))
+    [(person, letter)] = letters(ledger).items()
+    assert (person, letter.subject[-16:]) == ("maria", "40.00 EUR (acme)")
+    assert letter.text.endswith(f"{ORIGIN}/console/cases/case-{ledger.seq}")
+
+
+def test_a_runaway_agent_meets_limits_that_outlast_a_restart_and_hide_no_case():
+    backlog, start_ms = Backlog(), int(time.time() * 1000)
+
+    def add(minute, kind="approval"):
+        notice = Notice(f"{kind}-{minute}", start_ms + minute * MINUTE, Matter(1, kind, "a").body)
+        Mailbox(Address.of_person("acme", "maria"), backlog, Mock(Outbox), None).add(notice)
+        return backlog.notices.pop(notice.id, None)
+
+    queued = [notice for minute in range(24 * 60) if (notice := add(minute))]
+
+    assert len(queued) == MOST_A_DAY
+    first_hour = [Matter.of(each).is_last for each in queued if each.at_ms < start_ms + 60 * MINUTE]
+    assert first_hour == [False] * (MOST_AN_HOUR - 1) + [True]
+    assert Matter.of(queued[-1]).is_last
+    assert add(24 * 60 - 1, "case") and not add(24 * 60 - 1, "case")
+    assert add(24 * 60)
+
+
+def test_the_mail_that_reaches_the_limit_says_where_the_rest_are(ledger):
+    round = ledger.propose("a", "120").approval.number
+    letter = write_letter(ledger.account, "maria", Matter(1, "approval", "a", round, True), ORIGIN)
+    assert letter.text.endswith(f"is listed here:\n{ORIGIN}/console/approvals")
