@@ -30,13 +30,19 @@ def approval_statement(
     if now_ms >= deadline_ms or payment.has_lapsed(now_ms):
         detail = f"The request to approve {payment.intent_id!r} has expired."
         raise Refusal("conflict", "not_awaiting_approval", detail)
+    return statement_of_round(account, payment, payment.approval.number, verdict, deadline_ms)
+
+
+def statement_of_round(
+    account: Account, payment: Payment, round: int, verdict: Verdict, deadline_ms: int
+) -> ApprovalStatement:
     terms = payment.terms
     return ApprovalStatement(
         ledger_id=account.ledger_id,
         account=account.id,
         expires_at=format_time(deadline_ms),
         intent_id=payment.intent_id,
-        round=payment.approval.number,
+        round=round,
         agent=terms.agent,
         payee=terms.payee,
         rail=payment.routed.rail,

@@ -181,7 +181,17 @@ def revocation(account: Account, id: str) -> list[Event]:
     return [*revoked, events.ApproverRevoked(id)] if account.approvers.get(id) else revoked
 
 
-def revoke_approver(account: Account, command: commands.RevokeApprover, _: Context) -> list[Event]:
+def may_revoke(account: Account, id: str, context: Context) -> bool:
+    """Whoever has lost a passkey need not wait for an owner."""
+    device = account.devices.get(id)
+    return context.authority == "owner" or (device is not None and device.person == context.person)
+
+
+def revoke_approver(
+    account: Account, command: commands.RevokeApprover, context: Context
+) -> list[Event]:
+    if not may_revoke(account, command.approver, context):
+        raise Refusal("forbidden", "forbidden", "Only an owner may revoke someone else's key.")
     if not (revoked := revocation(account, command.approver)):
         raise not_found("approver", command.approver)
     return revoked

@@ -51,7 +51,7 @@ _JUDGES: Final[Mapping[type, tuple[_Judge, set[Authority]]]] = {
         {"owner", "agent", "reporter", "approver", "auditor", "monitor"},
     ),
     c.EnrolApprover: (approvers.enrol_approver, {"owner", "operator"}),
-    c.RevokeApprover: (approvers.revoke_approver, {"owner"}),
+    c.RevokeApprover: (approvers.revoke_approver, {"owner", "approver", "auditor"}),
     c.EnrolPasskey: (roster.enrol_passkey, {"owner", "operator"}),
     c.InvitePerson: (roster.invite_person, {"owner", "operator"}),
     c.RemovePerson: (roster.remove_person, {"owner"}),

@@ -1,29 +1,66 @@
 """A person's own passkeys."""
 
+from contextlib import suppress
+
 from fastapi import APIRouter
 from fastapi.responses import Response
 from pydantic import TypeAdapter
 
-from paylatch_schemas.documents.fields import Line
+from paylatch_schemas import commands
+from paylatch_schemas.documents.fields import Id, Line
 from paylatch_services.console.access import SignedIn
 from paylatch_services.console.ceremonies import creation_options, new_passkey
+from paylatch_services.console.forms import Mistakes
+from paylatch_services.console.keyring import Keyring, keys_in_force
 from paylatch_services.console.language import N_
-from paylatch_services.console.visit import ROOT
-from paylatch_streams.core.people.roster import devices_of
+from paylatch_services.console.visit import ROOT, Visit
+from paylatch_streams.core.context import Refusal, not_found
+from paylatch_streams.core.people.roster import device_id
 
 router = APIRouter()
 
 
+async def _page(visit: Visit, mistakes: Mistakes) -> Response:
+    keyring = await Keyring.of(visit)
+    return visit.page(
+        "people/devices.html",
+        422 if mistakes else 200,
+        keyring=keyring,
+        options=creation_options(visit, visit.me, keyring.owned),
+        mistakes=mistakes,
+    )
+
+
 @router.get("/devices")
 async def devices_page(visit: SignedIn) -> Response:
-    person = visit.me
-    devices = await visit.read(lambda account: devices_of(account, person.id))
-    options = creation_options(visit, person, (device.passkey for device in devices))
-    return visit.page("devices.html", devices=devices, options=options)
+    return await _page(visit, Mistakes())
 
 
 @router.post("/devices")
 async def add_device(visit: SignedIn) -> Response:
-    name = TypeAdapter(Line).validate_python(visit.field("device"))
-    await visit.backend.command(visit.who, new_passkey(visit, name))
+    mistakes = Mistakes()
+    with mistakes.noted("device"):
+        name = TypeAdapter(Line).validate_python(visit.field("device"))
+    if mistakes:
+        return await _page(visit, mistakes)
+    adding = new_passkey(visit, name)
+    await visit.backend.command(visit.who, adding)
+    if visit.who.role == "owner" and not (await Keyring.of(visit)).account_has_keys:
+        with suppress(Refusal):  # Another key came first, so this one waits like any other.
+            enrolling = commands.EnrolPasskey(device_id(adding.passkey.credential_id))
+            await visit.backend.command(visit.who, enrolling)
     return visit.redirect(f"{ROOT}/devices", N_("The passkey is saved."))
+
+
+@router.get("/devices/{id}/revoke")
+async def revoking_page(visit: SignedIn, id: Id) -> Response:
+    keys = await visit.read(keys_in_force)
+    if id not in keys or keys[id].person != visit.me.id:
+        raise not_found("passkey", id)
+    return visit.page("people/revoke.html", key=keys[id], keys=keys, back="devices")
+
+
+@router.post("/devices/{id}/revoke")
+async def revoke_device(visit: SignedIn, id: Id) -> Response:
+    await visit.backend.command(visit.who, commands.RevokeApprover(id))
+    return visit.redirect(f"{ROOT}/devices", N_("The key is revoked."))

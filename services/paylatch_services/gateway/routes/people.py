@@ -19,7 +19,7 @@ from paylatch_services.gateway.paging import Page, PageQuery, page_of_table
 from paylatch_services.gateway.routes.approvers import SignedDocument, StatementView
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.approvers import endorsement_statement
-from paylatch_streams.core.people.roster import devices_of, find_device
+from paylatch_streams.core.people.roster import devices_of, find_device, may_approve
 from paylatch_streams.core.people.state import Device, Person
 from paylatch_streams.ledger.clock import wall_ms
 
@@ -54,15 +54,13 @@ class PasskeyView(BaseModel):
 
     @classmethod
     def of(cls, account: Account, device: Device) -> Self:
-        approver = account.approvers.get(device.id)
-        is_enrolled = approver is not None and not approver.revoked
         return cls(
             id=device.id,
             person=device.person,
             device=device.device,
             fingerprint=fingerprint(device.public_key),
             synced=device.passkey.synced,
-            may_approve=is_enrolled and account.people[device.person].role != "auditor",
+            may_approve=may_approve(account, device),
             added_at=format_time(device.added_at_ms),
         )
 

@@ -22,6 +22,11 @@ def devices_of(account: Account, person: str) -> list[Device]:
     return [each for each in account.devices.values() if each.person == person and not each.revoked]
 
 
+def may_approve(account: Account, device: Device) -> bool:
+    approver = account.approvers.get(device.id)
+    return approver is not None and not approver.revoked
+
+
 def find_device(account: Account, id: str) -> Device:
     device = account.devices.get(id)
     if device is None or device.revoked:
@@ -36,6 +41,7 @@ def invite_person(
         same = earlier.invitation_digest == command.invitation_digest
         if not context.should_write(f"Person {earlier.id!r}", earlier.changed_seq, already_so=same):
             return []
+    demoted = devices_of(account, command.person) if command.role == "auditor" else []
     return [
         events.PersonInvited(
             command.person,
@@ -44,7 +50,8 @@ def invite_person(
             command.language,
             command.invitation_digest,
             context.now_ms + INVITATION_LIFE_MS,
-        )
+        ),
+        *(events.ApproverRevoked(each.id) for each in demoted if may_approve(account, each)),
     ]
 
 

@@ -1,0 +1,117 @@
+"""What waits for a person, and their answer, signed with a passkey."""
+
+from dataclasses import dataclass
+from typing import Final, get_args
+
+from fastapi import APIRouter
+from fastapi.responses import Response
+
+from paylatch_schemas import commands
+from paylatch_schemas.documents.fields import Id
+from paylatch_schemas.payments import Check
+from paylatch_schemas.statements import ApprovalStatement, Verdict
+from paylatch_services.console.access import Signer
+from paylatch_services.console.ceremonies import signed_in_form, signing_options
+from paylatch_services.console.keyring import Keyring
+from paylatch_services.console.language import N_
+from paylatch_services.console.visit import ROOT
+from paylatch_services.gateway import payments
+from paylatch_services.gateway.routes.payments import PaymentsQuery, list_payments
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.approvals import approval_statement, people_approving, statement_of_round
+from paylatch_streams.core.context import Refusal, find_payment, not_found
+from paylatch_streams.core.payment import ApprovalRound, Payment, Signing
+from paylatch_streams.core.snapshots import Snapshot
+from paylatch_streams.ledger.clock import wall_ms
+
+router = APIRouter()
+
+_PAGE_SIZE: Final = 50
+_OUT_OF_DATE: Final = N_("What you signed is not what waits for approval now. Read it again.")
+_IN_PLAIN_WORDS: Final = {
+    "wrong_statement": _OUT_OF_DATE,
+    "statement_expired": _OUT_OF_DATE,
+    "not_awaiting_approval": N_("This payment no longer waits for approval."),
+    "already_approved": N_("You have approved this. It needs someone else too."),
+    "unknown_approver": N_("This passkey may not approve. See My devices."),
+    "bad_signature": N_("The passkey's answer was not accepted. Reload the page and try again."),
+}
+
+
+@dataclass(frozen=True)
+class _Request:
+    snapshot: Snapshot
+    facts: ApprovalStatement
+    to_sign: dict[Verdict, str]  # Empty unless the request is open.
+    reasons: tuple[Check, ...]
+    answers: list[tuple[str, Signing]]  # By name, those that count.
+    approving: set[str]
+    payee_name: str | None
+
+
+def _find(account: Account, intent_id: str) -> tuple[Payment, ApprovalRound]:
+    payment = find_payment(account, intent_id)
+    if payment.approval is None:
+        raise not_found("payment", intent_id)
+    return payment, payment.approval
+
+
+def _request(account: Account, intent_id: str) -> _Request:
+    (payment, asked), now_ms = _find(account, intent_id), wall_ms()
+    try:
+        statements = {v: approval_statement(account, payment, v, now_ms) for v in get_args(Verdict)}
+    except Refusal:
+        statements = {}
+    facts = statements.get("approve") or statement_of_round(
+        account, payment, asked.number, "approve", now_ms
+    )
+    approving, answers = people_approving(account, payment), []
+    for signing in payment.signings:
+        signer = account.approvers[signing.signed.approver]
+        if signing.round == asked.number and (not statements or signer.person in approving):
+            answers.append((signer.name, signing))
+    payee = account.payees.get(facts.payee) if facts.payee else None
+    return _Request(
+        Snapshot.of(account, payment),
+        facts,
+        {verdict: statement.text for verdict, statement in statements.items()},
+        asked.escalations,
+        answers,
+        approving,
+        payee.name if payee else None,
+    )
+
+
+@router.get("/approvals")
+async def approvals_page(visit: Signer, cursor: str | None = None) -> Response:
+    query = PaymentsQuery(status="awaiting_approval", cursor=cursor, limit=_PAGE_SIZE)
+    waiting = await list_payments(query, visit.who, visit.backend)
+    return visit.page("approvals/list.html", waiting=waiting, keyring=await Keyring.of(visit))
+
+
+@router.get("/approvals/{intent_id}")
+async def approval_page(visit: Signer, intent_id: Id) -> Response:
+    request = await visit.read(lambda account: _request(account, intent_id))
+    keyring = await Keyring.of(visit)
+    return visit.page(
+        "approvals/one.html",
+        request=request,
+        payment=await payments.show(visit.backend, visit.who, request.snapshot),
+        keyring=keyring,
+        options={
+            verdict: signing_options(visit, text, keyring.approving)
+            for verdict, text in request.to_sign.items()
+        },
+    )
+
+
+@router.post("/approvals/{intent_id}")
+async def answer(visit: Signer, intent_id: Id) -> Response:
+    await visit.read(lambda account: _find(account, intent_id))
+    signed, _ = signed_in_form(visit)
+    try:
+        await visit.backend.command(visit.who, commands.AnswerApproval(intent_id, signed))
+    except Refusal as refusal:
+        detail = _IN_PLAIN_WORDS.get(refusal.code, refusal.detail)
+        raise Refusal(refusal.kind, refusal.code, detail) from None
+    return visit.redirect(f"{ROOT}/approvals/{intent_id}", N_("Your answer is signed."))

@@ -1,0 +1,143 @@
+"""Who may use the console, and which keys may approve."""
+
+from collections.abc import Mapping
+from typing import Final
+
+from fastapi import APIRouter
+from fastapi.responses import Response
+from pydantic import TypeAdapter
+
+from paylatch_schemas import commands
+from paylatch_schemas.documents.fields import Id
+from paylatch_schemas.passkeys import fingerprint
+from paylatch_services.console.access import Owner
+from paylatch_services.console.ceremonies import signed_in_form, signing_options
+from paylatch_services.console.forms import Mistakes
+from paylatch_services.console.keyring import Keyring, keys_in_force
+from paylatch_services.console.language import N_
+from paylatch_services.console.visit import ROOT, Visit
+from paylatch_services.gateway.routes.people import PersonDocument, invite, statement_endorsing
+from paylatch_streams.core.context import Refusal, not_found
+from paylatch_streams.core.people.state import Person
+from paylatch_streams.ledger.clock import wall_ms
+
+router = APIRouter()
+
+_PEOPLE: Final = f"{ROOT}/people"
+_TAKEN: Final = N_("Someone has this ID. Choose another, or give them a new link from the list.")
+_NOT_AN_ADDRESS: Final = N_("Write an address such as maria@example.com, or leave it empty.")
+_NOT_YOURSELF: Final = N_("Ask another owner to remove you.")
+
+
+async def _present(visit: Visit) -> dict[str, Person]:
+    people = await visit.read(lambda account: list(account.people.values()))
+    return {each.id: each for each in sorted(people, key=lambda each: each.id) if not each.removed}
+
+
+async def _person(visit: Visit, id: str) -> Person:
+    if (person := (await _present(visit)).get(id)) is None:
+        raise not_found("person", id)
+    return person
+
+
+def _form(visit: Visit, id: str | None, values: Mapping[str, str], mistakes: Mistakes) -> Response:
+    status = 422 if mistakes else 200
+    return visit.page("people/invite.html", status, id=id, values=values, mistakes=mistakes)
+
+
+async def _invite(visit: Visit, known_id: str | None) -> Response:
+    mistakes, id = Mistakes(), known_id or visit.field("id")
+    with mistakes.noted("id"):
+        TypeAdapter(Id).validate_python(id)
+    if known_id is None and id in await _present(visit):
+        mistakes["id"] = _TAKEN
+    with mistakes.noted():
+        given = {name: text for name in PersonDocument.model_fields if (text := visit.field(name))}
+        details = PersonDocument.model_validate(given)
+    if "email" in mistakes:
+        mistakes["email"] = _NOT_AN_ADDRESS
+    if mistakes:
+        return _form(visit, known_id, visit.form, mistakes)
+    invitation = await invite(visit.backend, visit.who, id, details)
+    # No redirect: the link is kept nowhere, so only this answer can show it.
+    return visit.page("people/invited.html", name=details.name, link=invitation.link)
+
+
+@router.get("/people")
+async def people_page(visit: Owner) -> Response:
+    people, keys = await _present(visit), await visit.read(keys_in_force)
+    return visit.page("people/list.html", people=people, keys=keys, now_ms=wall_ms())
+
+
+@router.get("/people/invite")
+async def inviting_page(visit: Owner) -> Response:
+    return _form(visit, None, {"role": "approver", "language": visit.language}, Mistakes())
+
+
+@router.post("/people/invite")
+async def invite_person(visit: Owner) -> Response:
+    return await _invite(visit, None)
+
+
+@router.get("/people/{id}/invite")
+async def inviting_again_page(visit: Owner, id: Id) -> Response:
+    person = await _person(visit, id)
+    attachment = await visit.backend.history.attachment(visit.who.account, person.attachment)
+    email = (attachment.email if attachment else None) or ""
+    values = {"name": person.name, "role": person.role, "language": person.language, "email": email}
+    return _form(visit, id, values, Mistakes())
+
+
+@router.post("/people/{id}/invite")
+async def invite_again(visit: Owner, id: Id) -> Response:
+    return await _invite(visit, (await _person(visit, id)).id)
+
+
+@router.get("/people/{id}/remove")
+async def removing_page(visit: Owner, id: Id) -> Response:
+    leaving, keys = await _person(visit, id), await visit.read(keys_in_force)
+    return visit.page("people/remove.html", leaving=leaving, keys=keys)
+
+
+@router.post("/people/{id}/remove")
+async def remove_person(visit: Owner, id: Id) -> Response:
+    if id == visit.me.id:
+        raise Refusal("conflict", "own_person", _NOT_YOURSELF)
+    await visit.backend.command(visit.who, commands.RemovePerson(id))
+    return visit.redirect(_PEOPLE, N_("The person is removed."))
+
+
+@router.get("/people/keys/{id}/endorse")
+async def endorsing_page(visit: Owner, id: Id) -> Response:
+    statement, key = await visit.read(lambda a: (statement_endorsing(a, id), keys_in_force(a)[id]))
+    if not key.waits:
+        return visit.redirect(_PEOPLE)
+    keyring = await Keyring.of(visit)
+    return visit.page(
+        "people/endorse.html",
+        key=key,
+        statement=statement,
+        fingerprint=fingerprint(statement.public_key),
+        keyring=keyring,
+        options=signing_options(visit, statement.text, keyring.approving),
+    )
+
+
+@router.post("/people/keys/{id}/endorse")
+async def endorse_passkey(visit: Owner, id: Id) -> Response:
+    endorsement = signed_in_form(visit)[0] if visit.field("credential") else None
+    await visit.backend.command(visit.who, commands.EnrolPasskey(id, endorsement))
+    return visit.redirect(_PEOPLE, N_("The passkey may now approve."))
+
+
+@router.get("/people/keys/{id}/revoke")
+async def revoking_page(visit: Owner, id: Id) -> Response:
+    if id not in (keys := await visit.read(keys_in_force)):
+        raise not_found("key", id)
+    return visit.page("people/revoke.html", key=keys[id], keys=keys, back="people")
+
+
+@router.post("/people/keys/{id}/revoke")
+async def revoke_key(visit: Owner, id: Id) -> Response:
+    await visit.backend.command(visit.who, commands.RevokeApprover(id))
+    return visit.redirect(_PEOPLE, N_("The key is revoked."))
