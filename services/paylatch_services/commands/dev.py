@@ -30,6 +30,7 @@ def dev(
     try:
         with until_signalled(), DevStack(data, port=port, rails=rails) as stack:
             typer.echo(f"Paylatch is ready at {stack.url}")
+            typer.echo(f"Sign in to the console, once, at {stack.new_start_link()}")
             typer.echo(f"The operator token is in {data / 'dev.json'}. Ctrl-C stops everything.")
             # Not signal.pause(), which sleeps on if another thread receives the signal.
             while True:

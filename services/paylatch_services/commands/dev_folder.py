@@ -3,6 +3,7 @@
 import base64
 import json
 import secrets
+import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from filelock import FileLock, Timeout
 from paylatch_infra.errors import StackError
 from paylatch_infra.files import write_private
 from paylatch_infra.ports import LOOPBACK, free_port, is_free, remembered_port
+from paylatch_schemas.identifiers import token_digest
 from paylatch_streams.notary.keys import new_key_line
 
 _PORTS = range(1, 65_536)
@@ -21,10 +23,11 @@ class DevFolder:
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().resolve()
         self.manifest = self.path / "dev.json"
+        self.start_links = self.path / "start"
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Hold the folder for one stack. A manifest exists only while its writer holds it."""
+        """Hold the folder for one stack. Its manifest and start links last only while it does."""
         lock = FileLock(self.path / "dev.lock", thread_local=False)
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -36,10 +39,10 @@ class DevFolder:
         except OSError as error:
             raise StackError(f"Cannot keep data in {self.path}: {error.strerror}.") from error
         try:
-            self.withdraw_manifest()
+            self._withdraw_all()
             yield
         finally:
-            self.withdraw_manifest()
+            self._withdraw_all()
             lock.release()
 
     def publish_manifest(self, manifest: Mapping[str, object]) -> None:
@@ -47,6 +50,13 @@ class DevFolder:
 
     def withdraw_manifest(self) -> None:
         self.manifest.unlink(missing_ok=True)
+
+    def new_start_code(self) -> str:
+        """Only its digest is kept, as the name of a file that the start page removes."""
+        code = secrets.token_urlsafe(32)
+        self.start_links.mkdir(mode=0o700, exist_ok=True)
+        (self.start_links / token_digest(code)).touch(0o600)
+        return code
 
     def operator_token(self) -> str:
         return self._kept("operator.token", lambda: f"plo_{secrets.token_urlsafe(32)}")
@@ -104,6 +114,10 @@ class DevFolder:
         rails = self.path / "rails.json"
         write_private(rails, json.dumps({"sandbox": sandbox, "sepa": sepa}, indent=2) + "\n")
         return rails
+
+    def _withdraw_all(self) -> None:
+        self.withdraw_manifest()
+        shutil.rmtree(self.start_links, ignore_errors=True)
 
     def _kept(self, name: str, make: Callable[[], str]) -> str:
         file = self.path / name

@@ -52,7 +52,8 @@ class DevStack:
         self._folder = DevFolder(data)
         self._wanted_port = port
         self._rails = rails
-        self._extras = extras
+        self._first_extras = extras
+        self._extras: Sequence[str] = ()
         self._adapt = adapt
         self._env = {**os.environ, **(env or {}), "PYTHONUNBUFFERED": "1"}
         self._supervisor = Supervisor(self._folder.path / "logs", on_change=self._publish)
@@ -84,6 +85,17 @@ class DevStack:
     @property
     def pids(self) -> dict[str, int]:
         return self._supervisor.pids
+
+    def new_start_link(self) -> str:
+        """Makes whoever opens it an owner of an account of their choice, once."""
+        origin = self._env.get("PAYLATCH_PUBLIC_URL") or f"http://localhost:{self._port}"
+        return f"{origin.rstrip('/')}/console/start/{self._folder.new_start_code()}"
+
+    def start_extras(self, roles: Sequence[str]) -> None:
+        """Starts more of `EXTRA_ROLES`, and does not wait for them."""
+        self._extras = (*self._extras, *roles)
+        for role in roles:
+            self._supervisor.start(self._adapt(_serve(role, self._role_env, lambda: True)))
 
     def stop_role(self, name: str) -> None:
         """Stop a role, `bank`, `kafka` or `redis`, and hold it down until `start_role`."""
@@ -138,8 +150,9 @@ class DevStack:
         return rails, _serve("bank", env, lambda: answers_ok(port, "/healthz"))
 
     def _start_roles(self) -> None:
-        env = {
+        self._role_env = env = {
             **self._env,
+            "PAYLATCH_DEV_START_LINKS": str(self._folder.start_links),
             "PAYLATCH_OPERATOR_TOKEN": self.operator_token,
             "PAYLATCH_PORT": str(self._port),
             "PAYLATCH_NOTARY_KEYS": self._env.get("PAYLATCH_NOTARY_KEYS")
@@ -154,8 +167,7 @@ class DevStack:
                 program = _serve(role, env, probes.get(role, lambda: True))
                 self._supervisor.start(self._adapt(program))
             self.wait_until_ready()
-        for role in self._extras:
-            self._supervisor.start(self._adapt(_serve(role, env, lambda: True)))
+        self.start_extras(self._first_extras)
 
     def _set_ready(self, ready: bool) -> None:
         with self._supervisor.lock:
