@@ -1,0 +1,231 @@
+"""Finds payments in the archive, at a cost that does not grow with their number.
+
+An index keeps one run of payments, in order of seq, for each status and agent. A filter chooses
+among the runs, and they are merged, so no combination has to step over payments that do not fit.
+"""
+
+import heapq
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby, islice
+from typing import Final, NamedTuple
+
+from paylatch_streams.core.payment import Payment, Status
+from paylatch_streams.core.tables import Change
+
+SCHEMA: Final = """
+CREATE TABLE payments (
+    account TEXT, seq INT, intent_id TEXT, agent TEXT, payee TEXT, at_ms INT,
+    reference TEXT COLLATE NOCASE, provider_ref TEXT COLLATE NOCASE, status TEXT, case_due_ms INT,
+    PRIMARY KEY (account, seq)
+) WITHOUT ROWID;
+CREATE INDEX payments_by_status ON payments (account, status, agent, seq);
+CREATE INDEX payments_by_payee ON payments (account, payee, status, agent, seq);
+CREATE INDEX payments_by_time ON payments (account, at_ms, seq);
+CREATE INDEX payments_by_reference ON payments (account, reference) WHERE reference IS NOT NULL;
+CREATE INDEX payments_by_provider_ref ON payments (account, provider_ref)
+    WHERE provider_ref IS NOT NULL;
+CREATE INDEX cases_by_due ON payments (account, case_due_ms, seq) WHERE case_due_ms IS NOT NULL;
+"""
+
+MOST_EXAMINED: Final = 500  # By one page of a search.
+
+_END_OF_JOURNAL: Final = 2**62
+_LAST_CHARACTER: Final = "\U0010ffff"
+# Intent IDs need no index of their own: the entries have one.
+_NAMED: Final = """
+SELECT min(seq) FROM entries INDEXED BY entries_by_intent
+    WHERE account = :account AND intent_id BETWEEN :low AND :high GROUP BY intent_id
+UNION ALL SELECT seq FROM payments INDEXED BY payments_by_reference
+    WHERE account = :account AND reference BETWEEN :low AND :high
+UNION ALL SELECT seq FROM payments INDEXED BY payments_by_provider_ref
+    WHERE account = :account AND provider_ref BETWEEN :low AND :high
+LIMIT :limit
+"""
+_IS_NAMED: Final = """
+SELECT 1 FROM payments WHERE account = :account AND seq = :seq AND (
+    intent_id BETWEEN :low AND :high OR reference BETWEEN :low AND :high
+    OR provider_ref BETWEEN :low AND :high OR payee IN (SELECT value FROM json_each(:payees))
+)
+"""
+
+
+@dataclass(frozen=True)
+class PaymentFilter:
+    status: Status | None = None
+    agent: str | None = None
+    payee: str | None = None
+    since_ms: int | None = None  # Inclusive.
+    until_ms: int | None = None  # Exclusive.
+
+
+class Search(NamedTuple):
+    """Payments whose intent ID or either reference starts with `text`, or that go to `payees`."""
+
+    text: str
+    payees: tuple[str, ...] = ()
+
+
+class Found(NamedTuple):
+    intent_ids: list[str]
+    before_seq: int | None  # Where the next page starts, if there may be one.
+
+
+class PaymentIndex:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def save(self, changes: Iterable[Change]) -> None:
+        self._db.executemany(
+            "INSERT INTO payments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (account, seq) "
+            "DO UPDATE SET (provider_ref, status, case_due_ms) = "
+            "(excluded.provider_ref, excluded.status, excluded.case_due_ms)",
+            [_indexed(c.account, c.row) for c in changes if isinstance(c.row, Payment)],
+        )
+
+    def newest(
+        self, account: str, wanted: PaymentFilter, before_seq: int | None, limit: int
+    ) -> list[str]:
+        """Intent IDs, newest first."""
+        span = self._span(account, wanted, before_seq)
+        seqs = self._fitting(account, wanted, wanted.payee, span)
+        return self._intent_ids(account, islice(seqs, limit))
+
+    def search(
+        self,
+        account: str,
+        wanted: PaymentFilter,
+        search: Search,
+        before_seq: int | None,
+        limit: int,
+    ) -> Found:
+        """Newest first. A very common prefix gives its exact matches first, and may give a short
+        page that is not the last.
+        """
+        span = self._span(account, wanted, before_seq)
+        named = self._named(account, search.text, search.text + _LAST_CHARACTER, MOST_EXAMINED)
+        if named is None:
+            return self._sift(account, wanted, search, span, limit, is_first=before_seq is None)
+        runs = [
+            self._fitting(account, wanted, payee, span)
+            for payee in search.payees
+            if wanted.payee in (None, payee)
+        ]
+        merged = heapq.merge(self._among(account, wanted, named, span), *runs, reverse=True)
+        seqs = [seq for seq, _ in islice(groupby(merged), limit + 1)]
+        more = seqs[limit - 1] if len(seqs) > limit else None
+        return Found(self._intent_ids(account, seqs[:limit]), more)
+
+    def cases(self, account: str, after: tuple[int, int], limit: int) -> list[str]:
+        """Intent IDs with an open case, by its due time and then the payment's seq."""
+        query = (
+            "SELECT intent_id FROM payments WHERE account = ? AND case_due_ms IS NOT NULL "
+            "AND (case_due_ms, seq) > (?, ?) ORDER BY case_due_ms, seq LIMIT ?"
+        )
+        return [intent_id for (intent_id,) in self._db.execute(query, (account, *after, limit))]
+
+    def _sift(
+        self,
+        account: str,
+        wanted: PaymentFilter,
+        search: Search,
+        span: range,
+        limit: int,
+        *,
+        is_first: bool,
+    ) -> Found:
+        """Too many match to sort them all, so the newest payments are examined in turn."""
+        exact = self._named(account, search.text, search.text, limit) or []
+        seqs = self._among(account, wanted, exact, span) if is_first else []
+        values = {
+            "account": account,
+            "low": search.text,
+            "high": search.text + _LAST_CHARACTER,
+            "payees": json.dumps(search.payees),
+        }
+        for examined, seq in enumerate(self._fitting(account, wanted, wanted.payee, span)):
+            if examined == MOST_EXAMINED or len(seqs) == limit:
+                return Found(self._intent_ids(account, seqs), seq + 1)
+            if seq not in exact and self._db.execute(_IS_NAMED, values | {"seq": seq}).fetchone():
+                seqs.append(seq)
+        return Found(self._intent_ids(account, seqs), None)
+
+    def _named(self, account: str, low: str, high: str, most: int) -> list[int] | None:
+        """None if there are more than `most`."""
+        values = {"account": account, "low": low, "high": high, "limit": most + 1}
+        seqs = [seq for (seq,) in self._db.execute(_NAMED, values)]
+        return seqs if len(seqs) <= most else None
+
+    def _among(
+        self, account: str, wanted: PaymentFilter, seqs: list[int], span: range
+    ) -> list[int]:
+        query = (
+            "SELECT seq FROM json_each(?1) CROSS JOIN payments ON account = ?2 AND seq = value "
+            "WHERE (?3 IS NULL OR +status = ?3) AND (?4 IS NULL OR +agent = ?4) "
+            "AND (?5 IS NULL OR +payee = ?5)"
+        )
+        chosen = json.dumps([seq for seq in seqs if seq in span])
+        rows = self._db.execute(query, (chosen, account, wanted.status, wanted.agent, wanted.payee))
+        return sorted({seq for (seq,) in rows}, reverse=True)
+
+    def _fitting(
+        self, account: str, wanted: PaymentFilter, payee: str | None, span: range
+    ) -> Iterator[int]:
+        """Newest first."""
+        if (wanted.status, wanted.agent, payee) == (None, None, None):
+            return self._run("payments WHERE account = ?", (account,), span)
+        source, key = "payments INDEXED BY payments_by_status WHERE account = ?", [account]
+        if payee is not None:
+            source = "payments INDEXED BY payments_by_payee WHERE account = ? AND payee = ?"
+            key.append(payee)
+        source += " AND status = ?"
+        runs = [
+            self._run(f"{source} AND agent = ?", (*key, status, agent), span)
+            for status in ([wanted.status] if wanted.status else Status)
+            for agent in ([wanted.agent] if wanted.agent else self._agents(source, (*key, status)))
+        ]
+        return heapq.merge(*runs, reverse=True)
+
+    def _agents(self, source: str, key: tuple[str, ...]) -> Iterator[str]:
+        query, agent = f"SELECT agent FROM {source} AND agent > ? ORDER BY agent LIMIT 1", ""
+        while found := self._db.execute(query, (*key, agent)).fetchone():
+            yield (agent := found[0])
+
+    def _run(self, source: str, key: tuple[str, ...], span: range) -> Iterator[int]:
+        query = f"SELECT seq FROM {source} AND seq >= ? AND seq < ? ORDER BY seq DESC LIMIT 1"
+        seq = span.stop
+        while found := self._db.execute(query, (*key, span.start, seq)).fetchone():
+            yield (seq := found[0])
+
+    def _intent_ids(self, account: str, seqs: Iterable[int]) -> list[str]:
+        query = "SELECT intent_id FROM payments WHERE account = ? AND seq = ?"
+        return [self._db.execute(query, (account, seq)).fetchone()[0] for seq in seqs]
+
+    def _span(self, account: str, wanted: PaymentFilter, before_seq: int | None) -> range:
+        """Ledger time never goes back, so a period is a range of seq."""
+        end_seq = before_seq or _END_OF_JOURNAL
+        if wanted.until_ms is not None:
+            end_seq = min(end_seq, self._first_seq_from(account, wanted.until_ms))
+        return range(self._first_seq_from(account, wanted.since_ms or 0), end_seq)
+
+    def _first_seq_from(self, account: str, at_ms: int) -> int:
+        query = "SELECT seq FROM payments WHERE account = ? AND at_ms >= ? ORDER BY at_ms, seq"
+        found = self._db.execute(f"{query} LIMIT 1", (account, at_ms)).fetchone()
+        return found[0] if found else _END_OF_JOURNAL
+
+
+def _indexed(account: str, payment: Payment) -> tuple[object, ...]:
+    return (
+        account,
+        payment.seq,
+        payment.intent_id,
+        payment.terms.agent,
+        payment.terms.payee,
+        payment.created_at_ms,
+        payment.terms.reference,
+        payment.provider_ref,
+        payment.status.value,
+        payment.case.due_at_ms if payment.case else None,
+    )
