@@ -5,7 +5,9 @@ from datetime import date, timedelta
 from typing import Self
 
 from paylatch_schemas.policy import RiskLevel
-from paylatch_streams.core.account import Account, Agent
+from paylatch_services.console.policy_form import MOST_CHECKBOXES, Form
+from paylatch_services.console.visit import Visit
+from paylatch_streams.core.account import Account, Agent, Payee
 from paylatch_streams.core.snapshots import Allowance, Usage
 from paylatch_streams.ledger.clock import wall_ms
 from paylatch_streams.views.archive import Archive
@@ -37,3 +39,14 @@ class AgentCard:
             allowance.spend.reserved_minor,
             {name: paid.get(name, 0) for name in names},
         )
+
+
+async def payee_choices(visit: Visit, form: Form) -> dict[str, Payee | None]:
+    """The ticked ones first, since a policy keeps its order. It may name one that is not saved."""
+
+    def look(account: Account) -> dict[str, Payee | None]:
+        archive = visit.backend.history.archive
+        saved = archive.keys(account.payees.name, account.id, "", MOST_CHECKBOXES)
+        return {id: account.payees.get(id) for id in (*form.getlist("payees"), *saved)}
+
+    return await visit.read(look)

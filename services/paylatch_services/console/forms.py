@@ -7,8 +7,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from paylatch_schemas.commands import AccountCommand
 from paylatch_schemas.documents.errors import field_error
+from paylatch_schemas.documents.fields import Id
 from paylatch_services.console.visit import Visit
 from paylatch_streams.core.context import Refusal
+from paylatch_streams.core.validation import invalid
 
 
 class Mistakes(dict[str, str]):
@@ -42,3 +44,10 @@ async def unless_changed(visit: Visit, command: AccountCommand, otherwise: str) 
         if refusal.code != "changed_meanwhile":
             raise
         raise Refusal(refusal.kind, refusal.code, otherwise) from None
+
+
+def new_id(visit: Visit) -> str:
+    id: str = TypeAdapter(Id).validate_python(visit.field("id"))
+    if id in (".", ".."):  # A browser would read it as a step in the path.
+        raise invalid("id", "use more than dots")
+    return id

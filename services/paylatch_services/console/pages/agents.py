@@ -5,8 +5,10 @@ from typing import Final
 from fastapi import APIRouter
 from fastapi.responses import Response
 
+from paylatch._policy_files import policy_json
 from paylatch_schemas import commands
 from paylatch_schemas.documents.fields import Id
+from paylatch_schemas.documents.policy import PolicyDocument
 from paylatch_services.console.access import Owner, Reader
 from paylatch_services.console.fleet import AgentCard
 from paylatch_services.console.forms import unless_changed
@@ -15,6 +17,7 @@ from paylatch_services.console.visit import ROOT, Visit
 from paylatch_services.gateway.paging import cut_page
 from paylatch_services.gateway.routes import agents, oversight
 from paylatch_streams.core.account import EVERY_AGENT, Account
+from paylatch_streams.core.context import find_agent
 from paylatch_streams.core.payment import Status
 from paylatch_streams.core.snapshots import usage
 from paylatch_streams.ledger.clock import wall_ms
@@ -45,6 +48,16 @@ async def fleet_page(visit: Reader, cursor: str = "") -> Response:
         }
 
     return visit.page("agents/fleet.html", most_counted=_MOST_COUNTED, **await visit.read(look))
+
+
+@router.get("/agents/{id}")
+async def agent_page(visit: Reader, id: Id) -> Response:
+    def look(account: Account) -> dict[str, object]:
+        card = AgentCard.of(visit.backend.history.archive, account, find_agent(account, id), 30)
+        policy = policy_json(PolicyDocument.of(account.policy_of(id)))
+        return {"setup": account.setup, "card": card, "policy": policy}
+
+    return visit.page("agents/agent.html", **await visit.read(look))
 
 
 def _back(visit: Visit, notice: str) -> Response:

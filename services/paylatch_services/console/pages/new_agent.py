@@ -1,0 +1,69 @@
+"""Creating an agent from a starter policy or a few amounts. Its token is shown once."""
+
+from functools import cache
+from typing import Any, Final
+
+from fastapi import APIRouter
+from fastapi.responses import Response
+from ruamel.yaml import YAML
+
+from paylatch._policy_files import policy_json
+from paylatch._policy_files.starters import Starter
+from paylatch_schemas.documents.policy import PolicyDocument
+from paylatch_services.console.access import Owner
+from paylatch_services.console.fleet import payee_choices
+from paylatch_services.console.forms import Mistakes, new_id
+from paylatch_services.console.language import N_
+from paylatch_services.console.policy_form import Form, fields_in
+from paylatch_services.console.visit import Visit
+from paylatch_services.gateway.routes.agents import NewAgent, create_agent
+from paylatch_streams.core.context import Refusal
+
+router = APIRouter()
+
+_AMOUNTS: Final = ("per_payment", "daily", "monthly", "approval_above", "new_payee_cap")
+_ASKED: Final = ("currency", "payees", "per_payment", "daily", "monthly", "approval_above")
+
+
+@cache
+def _starters() -> dict[str, dict[str, Any]]:
+    """With whole amounts, which every currency can take."""
+    starters = {}
+    for starter in Starter:
+        fields = policy_json(PolicyDocument.model_validate(YAML(typ="safe").load(starter.text)))
+        whole = {name: fields[name].removesuffix(".00") for name in _AMOUNTS}
+        starters[starter.value] = fields | whole
+    return starters
+
+
+async def _form(visit: Visit, form: Form, mistakes: Mistakes) -> Response:
+    payees = await payee_choices(visit, form)
+    values = {"form": form, "mistakes": mistakes, "payees": payees, "starters": _starters()}
+    return visit.page("agents/new.html", 422 if mistakes else 200, **values)
+
+
+@router.get("/agents-new")
+async def new_agent_page(visit: Owner) -> Response:
+    return await _form(visit, Form(starter=Starter.SUPERVISED.value, currency="EUR"), Mistakes())
+
+
+@router.post("/agents-new")
+async def add_agent(visit: Owner) -> Response:
+    typed, mistakes = fields_in(visit.form, visit.timezone), Mistakes()
+    fields = _starters().get(visit.field("starter"), {}) | {"currency": ""}
+    with mistakes.noted("id"):
+        id = new_id(visit)
+    with mistakes.noted():
+        policy = PolicyDocument.model_validate(
+            fields | {name: typed[name] for name in _ASKED if name in typed}
+        )
+    if not mistakes:
+        try:
+            made = await create_agent(NewAgent(id=id, policy=policy), visit.who, visit.backend)
+        except Refusal as refusal:
+            if refusal.code != "already_exists":
+                raise
+            mistakes["id"] = N_("This ID is taken. Choose another.")
+        else:  # No redirect: the token must not travel in an address or a cookie.
+            return visit.page("agents/token.html", 201, made=made)
+    return await _form(visit, visit.form, mistakes)

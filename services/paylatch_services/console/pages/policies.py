@@ -1,0 +1,109 @@
+"""Changing a policy: a form, then a review with a backtest, then saving what was reviewed."""
+
+from typing import Final
+
+from fastapi import APIRouter
+from fastapi.responses import Response
+
+from paylatch._policy_files import policy_json
+from paylatch._policy_files.categories import near_misses
+from paylatch._policy_files.changes import changes
+from paylatch_schemas import commands
+from paylatch_schemas.documents.fields import Id
+from paylatch_schemas.documents.policy import PolicyDocument
+from paylatch_services.console.access import Owner
+from paylatch_services.console.fleet import payee_choices
+from paylatch_services.console.forms import Mistakes, seen_seq, unless_changed
+from paylatch_services.console.language import N_
+from paylatch_services.console.policy_form import Form, fields_in, form_of
+from paylatch_services.console.visit import ROOT, Visit
+from paylatch_services.gateway.routes.backtests import BacktestQuery, backtest_policy
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.context import Refusal, find_agent
+
+router = APIRouter()
+
+_CHANGED: Final = N_("The policy changed after you reviewed yours, so yours was not saved.")
+
+
+async def _present(visit: Visit, id: str) -> tuple[int, PolicyDocument]:
+    """The policy, and the entry that last set it."""
+    return await visit.read(
+        lambda account: (
+            find_agent(account, id).policy_seq,
+            PolicyDocument.of(account.policy_of(id)),
+        )
+    )
+
+
+async def _form(visit: Visit, id: str, form: Form, seq: int, mistakes: Mistakes) -> Response:
+    payees = await payee_choices(visit, form)
+    values = {"id": id, "form": form, "seen_seq": seq, "mistakes": mistakes, "payees": payees}
+    return visit.page("policies/edit.html", 422 if mistakes else 200, **values)
+
+
+def _draft(visit: Visit) -> PolicyDocument:
+    return PolicyDocument.model_validate_json(visit.field("draft"))
+
+
+@router.get("/agents/{id}/policy")
+async def policy_page(visit: Owner, id: Id) -> Response:
+    seq, policy = await _present(visit, id)
+    return await _form(visit, id, form_of(policy, visit.timezone), seq, Mistakes())
+
+
+@router.post("/agents/{id}/policy/edit")
+async def keep_editing(visit: Owner, id: Id) -> Response:
+    await _present(visit, id)
+    form = form_of(_draft(visit), visit.timezone)
+    return await _form(visit, id, form, seen_seq(visit), Mistakes())
+
+
+@router.post("/agents/{id}/policy/review")
+async def review_policy(visit: Owner, id: Id) -> Response:
+    """Compares with the policy as it is now, which may be newer than the form."""
+    seq, present = await _present(visit, id)
+    mistakes = Mistakes()
+    with mistakes.noted():
+        typed = PolicyDocument.model_validate(fields_in(visit.form, visit.timezone))
+    if mistakes:
+        return await _form(visit, id, visit.form, seen_seq(visit), mistakes)
+    draft = PolicyDocument.of(typed.to_policy())
+
+    def doubts(account: Account) -> dict[str, object]:
+        payees = {each: account.payees.get(each) for each in draft.payees}
+        in_use = (payee.category for payee in payees.values() if payee and payee.category)
+        return {
+            "strangers": [each for each, payee in payees.items() if payee is None],
+            "near_misses": near_misses(draft.blocked_categories or (), in_use),
+        }
+
+    before, after = policy_json(present), policy_json(draft)
+    found, report, no_report = changes(before, after), None, None
+    if found:
+        try:
+            query = BacktestQuery(since=None)
+            report = await backtest_policy(id, draft, query, visit.who, visit.backend)
+        except Refusal as refusal:  # A long history must not stand in the way of a tighter policy.
+            if refusal.code != "too_many":
+                raise
+            no_report = refusal.detail
+    return visit.page(
+        "policies/review.html",
+        id=id,
+        before=before,
+        after=after,
+        changes=found,
+        report=report,
+        no_report=no_report,
+        draft=draft.model_dump_json(exclude_none=True),
+        seen_seq=seq,
+        is_overtaken=seq > seen_seq(visit),
+        **await visit.read(doubts),
+    )
+
+
+@router.post("/agents/{id}/policy")
+async def save_policy(visit: Owner, id: Id) -> Response:
+    await unless_changed(visit, commands.SetPolicy(id, _draft(visit).to_policy()), _CHANGED)
+    return visit.redirect(f"{ROOT}/agents/{id}", N_("The policy is saved."))

@@ -1,0 +1,148 @@
+from types import SimpleNamespace
+from typing import get_args
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from lxml import html
+
+from paylatch._policy_files import policy_json
+from paylatch_schemas.documents.fields import Document
+from paylatch_schemas.documents.policy import PolicyDocument
+from paylatch_schemas.policy import MAX_SECONDS, Hours, Policy, Rate, Refunds, Risk
+from paylatch_schemas.times import MAX_MS, parse_time
+from paylatch_services.console.policy_form import Form, fields_in, form_of
+from paylatch_services.console.rendering import templates
+from tests.system.api import POLICY, ok
+
+ZONE = "Europe/Amsterdam"
+VISIT = SimpleNamespace(timezone=ZONE, language="en")
+FULL = Policy(
+    "EUR", 15_000, tuple(f"p{n}" for n in range(250, 0, -1)), 50_000, 600_000, 0, 90, "manual",
+    Refunds(0), 2, (), ("a, b", " c "), Hours(0, 1440), Rate(3, 3600), 0, 0, 86_400, Risk(1, 1, ()),
+    parse_time("2026-10-25T01:30:00Z"), MAX_MS, Rate(5, 600), True, True, ("<b>\u202e\u2028&amp;",),
+)  # fmt: skip
+
+
+def maybe(strategy):
+    return st.none() | strategy
+
+
+@st.composite
+def policies(draw):
+    amounts, thresholds = st.integers(1, 10**12), maybe(st.integers(0, 10**6))
+    seconds = st.integers(1, MAX_SECONDS) | st.sampled_from([60, 3600, 86_400, 90_000])
+    rates = maybe(st.builds(Rate, st.integers(1, 10_000), seconds))
+    line = st.text(st.characters(exclude_categories=("Cc", "Cs", "Cn")), max_size=6)
+    lines = st.lists(line.filter(str.strip), max_size=3).map(tuple)
+    hours = st.builds(Hours, st.integers(0, 1439), st.integers(0, 1440))
+    start = draw(st.integers(0, 10**8)) * draw(st.sampled_from([1, 60_000]))
+    above = draw(thresholds)
+    return Policy(
+        currency=draw(st.sampled_from(["EUR", "JPY", "KWD"])),
+        per_payment_minor=draw(amounts),
+        payees=tuple(draw(st.lists(st.text("aZ0._:-", min_size=1, max_size=3), unique=True))),
+        daily_minor=draw(maybe(amounts)),
+        monthly_minor=draw(maybe(amounts)),
+        approval_above_minor=above,
+        approval_ttl_s=draw(seconds),
+        recovery=draw(st.sampled_from(["auto", "manual"])),
+        refunds=draw(maybe(st.builds(Refunds, thresholds))),
+        approvals_required=draw(st.integers(1, 10)),
+        categories=draw(maybe(lines)),
+        blocked_categories=draw(lines),
+        hours=draw(maybe(hours.filter(lambda each: each.from_minute != each.to_minute))),
+        rate=draw(rates),
+        min_confidence=draw(maybe(st.integers(0, 100))),
+        new_payee_cap_minor=draw(thresholds),
+        split_window_s=None if above is None else draw(maybe(seconds)),
+        risk=draw(maybe(st.builds(Risk, st.integers(1, 40), st.integers(40, 1000), lines))),
+        valid_from_ms=draw(maybe(st.just(start))),
+        valid_until_ms=draw(maybe(st.integers(start + 1, MAX_MS))),
+        auto_pause=draw(rates),
+        require_run=draw(st.booleans()),
+        require_task=draw(st.booleans()),
+        cosmetic_fields=draw(maybe(lines)),
+    )
+
+
+def rendered(policy):
+    form = form_of(PolicyDocument.of(policy), ZONE)
+    payees = dict.fromkeys([*form.getlist("payees"), "not-ticked"])
+    fields = templates("en").get_template("policies/fields.html")
+    text = fields.render(form=form, mistakes={}, payees=payees, visit=VISIT)
+    return html.fromstring(f"<form>{text}</form>")
+
+
+def leaves(document, prefix=""):
+    for name, field in zip(document.field_names(), document.model_fields.values(), strict=True):
+        kinds = [kind for kind in get_args(field.annotation) if isinstance(kind, type)]
+        inner = next((kind for kind in kinds if issubclass(kind, Document)), None)
+        yield from leaves(inner, f"{prefix}{name}.") if inner else [prefix + name]
+
+
+@settings(max_examples=60)
+@given(policies())
+@example(FULL)
+def test_an_untouched_form_gives_the_same_policy(policy):
+    sent = Form(
+        [(name, text.replace("\n", "\r\n")) for name, text in rendered(policy).form_values()]
+    )
+
+    assert PolicyDocument.model_validate(fields_in(sent, ZONE)).to_policy() == policy
+
+
+def test_every_field_of_the_document_has_a_control_a_title_and_a_sample():
+    sample, names = policy_json(PolicyDocument.of(FULL)), set(PolicyDocument.field_names())
+    words = templates("en").get_template("policies/words.html").make_module({"visit": VISIT})
+
+    assert {"hours.from", "risk.deny_at"} <= set(leaves(PolicyDocument))
+    assert set(leaves(PolicyDocument)) <= set(rendered(FULL).inputs.keys())
+    assert names == words.titles.keys() == sample.keys()
+    shown = html.fromstring(str(words.terms(sample)))
+    assert len(shown.xpath("//dd[normalize-space()]")) == len(names)
+    assert not shown.xpath("//b")
+    assert "\u202e" not in shown.text_content()
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("2027-01-31", "2027-01-30T23:00:00Z"), ("2027-07-01 09:00", "2027-07-01T07:00:00Z")],
+)
+def test_a_time_without_an_offset_is_in_the_accounts_zone(typed, meant):
+    assert fields_in(Form(valid_until=typed), ZONE)["valid_until"] == meant
+
+
+def test_mistakes_come_back_beside_their_fields_unfolded(owner):
+    typed = {"daily": "1,000", "rate.count": "3", "valid_until": "2027-02-30"}
+
+    page = owner.submit(owner.open("agents/ops/policy"), "/review", **typed)
+
+    assert page.status == 422
+    wrong = {each.name: each.value for each in page.tree.xpath("//*[@aria-invalid]")}
+    assert wrong == {"daily": "1,000", "rate.per_s": "", "valid_until": "2027-02-30"}
+    assert "is not an amount" in page.tree.get_element_by_id("mistake-daily").text_content()
+    assert page.tree.xpath("//details[@open]/summary/text()") == ["When and how often"]
+
+
+def test_what_was_reviewed_is_saved_unless_the_policy_changed_meanwhile(account, owner):
+    ok(account.agent.propose("a", "45"))
+    form = owner.open("agents/ops/policy")
+    assert "Nothing would change" in owner.submit(form, "/review").text
+
+    review = owner.submit(form, "/review", daily="900", approval_above="40")
+    assert "Most in a day Looser 500.00 EUR 900.00 EUR" in review.text
+    assert "A person signs above Tighter 100.00 EUR 40.00 EUR" in review.text
+    assert "1 of 1 would have been decided otherwise" in review.text
+    assert owner.submit(review, "/edit").form("/review").fields["daily"] == "900.00"
+    before = ok(account.owner.get("/v1/agents/ops/policy"))
+    assert before["daily"] == "500.00"
+
+    assert "The policy is saved" in owner.submit(review, "/policy").text
+    saved = ok(account.owner.get("/v1/agents/ops/policy"))
+    assert saved == before | {"daily": "900.00", "approval_above": "40.00"}
+
+    ok(account.owner.put("/v1/agents/ops/policy", POLICY))
+    assert owner.submit(review, "/policy").status == 409
+    assert ok(account.owner.get("/v1/agents/ops/policy")) == before
+    assert "Someone saved this policy while" in owner.submit(form, "/review").text
