@@ -1,5 +1,6 @@
 """Templates. Whatever they print is text: markup is escaped, and unseen characters spelled out."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache, partial
 from typing import Final
@@ -50,7 +51,9 @@ def _when(context: Context, time: int | str | None) -> Markup:
     if time is None:
         return Markup()
     at_ms, visit = parse_time(time) if isinstance(time, str) else time, context["visit"]
-    local = datetime.fromtimestamp(at_ms // 1000, UTC).astimezone(ZoneInfo(visit.timezone))
+    local = datetime.fromtimestamp(at_ms // 1000, UTC)
+    with suppress(OverflowError):  # The end of the year 9999 stays in UTC.
+        local = local.astimezone(ZoneInfo(visit.timezone))
     text = format_datetime(local, _WHEN[visit.language], locale=visit.language.replace("-", "_"))
     return Markup('<time datetime="%s">%s</time>') % (format_time(at_ms), text)
 
