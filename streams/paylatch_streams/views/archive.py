@@ -93,6 +93,16 @@ class Archive:
         )
         return self._column(query, table, account, max(after, prefix), f"{prefix}\U0010ffff", limit)
 
+    def keys_backwards(
+        self, table: str, account: str, before: str, limit: int, prefix: str
+    ) -> list[str]:
+        query = (
+            "SELECT key FROM rows WHERE name = ? AND account = ? AND key > ? AND key < ? "
+            "ORDER BY key DESC LIMIT ?"
+        )
+        end = f"{prefix}\U0010ffff"
+        return self._column(query, table, account, prefix, min(before or end, end), limit)
+
     def accounts(self) -> list[str]:
         return self._column("SELECT account FROM rows WHERE name = ?", HEAD)
 
