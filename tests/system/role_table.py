@@ -92,6 +92,7 @@ ROUTES = {
     "GET /v1/schemas": Row(ANY_TOKEN),
     "GET /v1/whoami": Row(ANY_TOKEN),
     "GET /v1/alerts": Row(f"operator {READERS}"),
+    "GET /v1/rails": Row(f"operator {READERS}"),
     "POST /v1/rails/{rail}/callbacks": Row(
         PROVIDER, lambda w: Call("sandbox", body=w.returned()[1])
     ),

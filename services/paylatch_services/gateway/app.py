@@ -31,6 +31,7 @@ from paylatch_services.gateway.routes import (
     payments,
     people,
     proofs,
+    rails,
     reconciliation,
     restoring,
     runs,
@@ -66,6 +67,7 @@ _SUBJECTS: Final = (
     accounts,
     callbacks,
     alerts,
+    rails,
     schemas,
 )
 

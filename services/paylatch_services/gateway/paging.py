@@ -47,15 +47,16 @@ async def page_of_table(
     show: Callable[[Account, R], T],
     wanted: Callable[[Account, R], bool] | None = None,
     prefix: str = "",
+    backwards: bool = False,
 ) -> Page[T]:
     """A table's rows in order of ID."""
 
     def look(account: Account) -> Page[T]:
         table = table_of(account)
         most = -1 if wanted else paging.limit + 1
-        keys = backend.history.archive.keys(
-            table.name, account.id, paging.cursor or "", most, prefix
-        )
+        archive = backend.history.archive
+        find = archive.keys_backwards if backwards else archive.keys
+        keys = find(table.name, account.id, paging.cursor or "", most, prefix)
         rows = ((key, table[key]) for key in keys)
         found = islice(
             (row for row in rows if wanted is None or wanted(account, row[1])), paging.limit + 1

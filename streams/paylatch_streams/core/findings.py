@@ -100,6 +100,11 @@ def close_case(account: Account, command: commands.CloseCase, context: Context) 
     ]
 
 
+def may_pay_until_ms(payment: Payment) -> int:
+    deadline_ms = max((attempt.not_after_ms for attempt in payment.attempts), default=0)
+    return deadline_ms + (payment.rail.lingers_ms if payment.rail else 0)
+
+
 def _contradiction(detail: str) -> Refusal:
     return Refusal("conflict", "contradicts_evidence", detail, "finding")
 
@@ -122,8 +127,7 @@ def _check_not_paid(payment: Payment, now_ms: int) -> None:
     if payment.status not in SENT:
         return
     history = KeyHistory(payment)
-    deadline_ms = max((attempt.not_after_ms for attempt in payment.attempts), default=0)
-    deadline_ms += payment.rail.lingers_ms if payment.rail else 0
+    deadline_ms = may_pay_until_ms(payment)
     if now_ms < deadline_ms and not (history.fenced or history.none_ran):
         detail = f"A request may still pay until {format_time(deadline_ms)}. Look again after that."
         raise Refusal("conflict", "too_early", detail, "finding")

@@ -4,6 +4,7 @@ import msgspec
 
 from paylatch_schemas.settling import Job
 from paylatch_streams.core.context import RefusalKind
+from paylatch_streams.core.roll_call import Attendance
 from paylatch_streams.core.snapshots import Snapshot
 
 
@@ -22,3 +23,4 @@ class Reply(msgspec.Struct, omit_defaults=True):
     refused: Refused | None = None
     snapshot: Snapshot | None = None
     jobs: tuple[Job, ...] = ()
+    attendance: Attendance | None = None  # In the answer to a ping.

@@ -26,6 +26,7 @@ from paylatch_streams.core.people.sessions import authenticate_session
 from paylatch_streams.core.permits import PERMIT_LIFE_MS
 from paylatch_streams.core.replica import Replica
 from paylatch_streams.core.replies import Refused, Reply
+from paylatch_streams.core.roll_call import RollCall
 from paylatch_streams.core.snapshots import Snapshot
 from paylatch_streams.core.timers import next_review_ms
 
@@ -90,6 +91,7 @@ class Shard:
         self._reviews = Agenda()
         self._dispatcher = Dispatcher(self._find, self._permit)
         self._settlers: dict[str, _Waiting] = {}
+        self._roll_call = RollCall()
         self._case_after_ms: dict[str, int] = {}
         self._to_review = {account.id for account in replica.accounts()}
         self._ties_to_review: set[str] = set()
@@ -107,7 +109,7 @@ class Shard:
         now_ms = self._advance(now_ms)
         command = request.command
         if isinstance(command, c.Ping):
-            return Reply(request.id)
+            return Reply(request.id, attendance=self._roll_call.attendance(now_ms))
         if isinstance(command, c.RequestWork):
             self._queue_settler(request, command, now_ms)
             return None
@@ -298,6 +300,7 @@ class Shard:
     def _queue_settler(self, request: c.Request, command: c.RequestWork, now_ms: int) -> None:
         if request.caller.kind != "settler":
             return
+        self._roll_call.hear(request.caller.name, command, now_ms)
         for offer in command.offers:
             if self._case_after_ms.get(offer.rail.name) != offer.rail.case_after_ms:
                 self._case_after_ms[offer.rail.name] = offer.rail.case_after_ms

@@ -1,0 +1,143 @@
+"""Standing mandates and their runs."""
+
+import re
+from datetime import UTC, datetime
+from typing import Final, NamedTuple
+
+from cronsim import CronSim
+from fastapi import APIRouter
+from fastapi.responses import Response
+
+from paylatch_schemas.documents.fields import Id
+from paylatch_services.console.access import Owner, Reader
+from paylatch_services.console.language import N_
+from paylatch_services.console.visit import ROOT, Visit
+from paylatch_services.gateway.paging import Paging, page_of_table
+from paylatch_services.gateway.routes import mandates, runs
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.context import not_found
+from paylatch_streams.core.mandates.runs import find_run
+from paylatch_streams.core.mandates.state import Run
+from paylatch_streams.core.payment import UNSENT, Payment
+
+router = APIRouter()
+
+_PAGE: Final = 25
+_FIXED_TIME: Final = re.compile(r"(\d+) (\d+) (\*|\d+) \* (\*|1-5)")
+
+
+class _RunRow(NamedTuple):
+    run: Run
+    payments: list[Payment]
+
+    @classmethod
+    def of(cls, account: Account, run_id: str) -> "_RunRow":
+        run = find_run(account, run_id)
+        return cls(run, [account.payments[each] for each in run.standing_intents])
+
+    @property
+    def can_skip(self) -> bool:
+        is_open = self.run.status in ("open", "unconfirmed")
+        return is_open and all(payment.status in UNSENT for payment in self.payments)
+
+
+def schedule_in_words(cron: str) -> tuple[str, dict[str, str]]:
+    """A message and its values. Only the usual schedules are translated, and have values."""
+    if fixed := _FIXED_TIME.fullmatch(cron):
+        minute, hour, day, weekday = fixed.groups()
+        values = {"time": f"{int(hour):02}:{int(minute):02}", "day": day}
+        if day == weekday == "*":
+            return N_("Every day at %(time)s"), values
+        if day == "*":
+            return N_("Monday to Friday at %(time)s"), values
+        if weekday == "*":
+            return N_("On day %(day)s of every month at %(time)s"), values
+    return CronSim(cron, datetime.now(UTC)).explain(), {}
+
+
+@router.get("/mandates")
+async def mandates_page(visit: Reader, cursor: str | None = None) -> Response:
+    who, backend = visit.who, visit.backend
+    page = await mandates.list_mandates(Paging(cursor=cursor, limit=_PAGE), who, backend)
+    waiting = await page_of_table(
+        backend,
+        who,
+        Paging(cursor=None, limit=_PAGE),
+        lambda account: account.open_runs,
+        _RunRow.of,
+        lambda account, run_id: account.runs[run_id].status == "unconfirmed",
+    )
+    return visit.page(
+        "mandates/list.html", page=page, waiting=waiting.items, in_words=schedule_in_words
+    )
+
+
+@router.get("/mandates/{id}")
+async def mandate_page(id: Id, visit: Reader, cursor: str | None = None) -> Response:
+    mandate = await mandates.get_mandate(id, visit.who, visit.backend)
+    payees = await visit.read(
+        lambda a: [each.name if (each := a.payees.get(name)) else name for name in mandate.payees]
+    )
+    page = await page_of_table(
+        visit.backend,
+        visit.who,
+        Paging(cursor=cursor, limit=_PAGE),
+        lambda account: account.runs_of_mandate,
+        _RunRow.of,
+        prefix=f"{id}/",
+        backwards=True,
+    )
+    return visit.page(
+        "mandates/one.html", mandate=mandate, payees=payees, page=page, in_words=schedule_in_words
+    )
+
+
+@router.post("/mandates/{id}/suspend")
+async def suspend(id: Id, visit: Owner) -> Response:
+    mandate = await mandates.suspend_mandate(id, visit.who, visit.backend)
+    notice = N_("The mandate is suspended.") if mandate.status == "suspended" else None
+    return visit.redirect(f"{ROOT}/mandates/{id}", notice)
+
+
+@router.post("/mandates/{id}/resume")
+async def resume(id: Id, visit: Owner) -> Response:
+    await mandates.resume_mandate(id, visit.who, visit.backend)
+    return visit.redirect(f"{ROOT}/mandates/{id}", N_("The mandate is in force again."))
+
+
+@router.get("/mandates/{id}/revoke")
+async def ask_to_revoke(id: Id, visit: Owner) -> Response:
+    mandate = await mandates.get_mandate(id, visit.who, visit.backend)
+    return visit.page("mandates/revoke.html", mandate=mandate)
+
+
+@router.post("/mandates/{id}/revoke")
+async def revoke(id: Id, visit: Owner) -> Response:
+    await mandates.revoke_mandate(id, visit.who, visit.backend)
+    return visit.redirect(f"{ROOT}/mandates/{id}", N_("The mandate is revoked."))
+
+
+async def _run_of(visit: Visit, mandate_id: str, run_id: str) -> Run:
+    run = await visit.read(lambda account: find_run(account, run_id))
+    if run.mandate != mandate_id:
+        raise not_found("run", run_id)
+    return run
+
+
+@router.post("/mandates/{id}/runs/{run}/confirm")
+async def confirm(id: Id, run: Id, visit: Owner) -> Response:
+    await _run_of(visit, id, run)
+    await runs.confirm_run(run, visit.who, visit.backend)
+    return visit.redirect(f"{ROOT}/mandates/{id}", N_("The run is confirmed."))
+
+
+@router.get("/mandates/{id}/runs/{run}/skip")
+async def ask_to_skip(id: Id, run: Id, visit: Owner) -> Response:
+    return visit.page("mandates/skip.html", run=await _run_of(visit, id, run))
+
+
+@router.post("/mandates/{id}/runs/{run}/skip")
+async def skip(id: Id, run: Id, visit: Owner) -> Response:
+    await _run_of(visit, id, run)
+    await runs.skip_run(run, visit.who, visit.backend)
+    return visit.redirect(f"{ROOT}/mandates/{id}", N_("Nothing will be paid for this run."))

@@ -1,0 +1,47 @@
+"""Whether each rail is being served, as the ledger hears it from the settlers."""
+
+import asyncio
+from typing import Final, get_args
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from paylatch_schemas.commands import Ping
+from paylatch_services.gateway.access import Overseer, Paylatch
+from paylatch_services.gateway.backend import OPERATOR, Backend
+from paylatch_services.gateway.paging import Page
+from paylatch_streams.core.roll_call import Attendance, RailState
+
+router = APIRouter(tags=["alerts"])
+
+_BEST_FIRST: Final = get_args(RailState)
+_PATIENCE_S: Final = 3.0
+
+
+class RailView(BaseModel):
+    rail: str
+    state: RailState = Field(description="For the operator, the worst on any shard.")
+    settlers: int = Field(description="Those that offered to serve it in the last 10 seconds.")
+
+    @classmethod
+    def of(cls, rail: str, shards: list[Attendance]) -> "RailView":
+        worst = max((each.of(rail) for each in shards), key=lambda s: _BEST_FIRST.index(s.state))
+        return cls(rail=rail, state=worst.state, settlers=worst.settlers)
+
+
+async def _attendance(backend: Backend, shard: int) -> Attendance:
+    reply = await backend.ledger.ask(shard, OPERATOR.caller, Ping(), timeout_s=_PATIENCE_S)
+    return reply.attendance or Attendance({}, is_complete=False)
+
+
+@router.get("/rails")
+async def list_rails(who: Overseer, backend: Paylatch) -> Page[RailView]:
+    """The rails that the account is funded on or, for the operator, all of them."""
+    if who.role == "operator":
+        asked = (_attendance(backend, shard) for shard in range(backend.cluster.shards))
+        shards = await asyncio.gather(*asked)
+        rails = set(backend.rails).union(*(each.rails for each in shards))
+    else:
+        shards = [await _attendance(backend, backend.history.shard_of(who.account))]
+        rails = await backend.history.read(who.account, lambda a: {f.rail for f in a.setup.funding})
+    return Page(items=[RailView.of(rail, shards) for rail in sorted(rails)], next=None)

@@ -1,0 +1,67 @@
+"""What the console says while things are going wrong."""
+
+import json
+import socket
+
+import pytest
+
+from paylatch_services.sandbox.books import NEITHER
+from paylatch_services.sandbox.server import running_bank
+from tests.console.browser import Browser
+from tests.console.test_cases import let_sign
+from tests.system.api import Account, eventually, ok
+
+
+def states(api):
+    return {each["rail"]: each["state"] for each in api.items("/v1/rails")}
+
+
+def test_a_working_rail_and_an_agent_that_keeps_being_denied(account, owner):
+    for number in range(10):
+        account.agent.propose(f"dear-{number}", "999")
+
+    eventually(lambda: "denied again and again" in owner.open("health").text)
+    eventually(lambda: "sent as soon as" in owner.open("health").text)
+
+
+@pytest.fixture(scope="module")
+def troubled(start_stack, tmp_path_factory):
+    """A stack without Redis, whose bank neither keeps keys nor cancels."""
+    folder = tmp_path_factory.mktemp("bank")
+    with running_bank(folder, NEITHER) as bank, socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        rail = {"kind": "http", "url": bank.url, "secret": bank.secret, "timeout_s": 150}
+        rail |= {"key_retention_s": 0, "can_cancel": False, "case_after_s": 1}
+        rails = folder / "rails.json"
+        rails.write_text(json.dumps({"ours": rail, "theirs": rail}))
+        redis = f"redis://127.0.0.1:{deaf.getsockname()[1]}"
+        with start_stack(rails, extras=(), PAYLATCH_REDIS=redis) as stack:
+            yield stack, bank
+
+
+def test_the_pages_follow_an_outage_of_the_bank_and_then_of_the_ledger(troubled):
+    stack, bank = troubled
+    account = Account(stack, "ours")
+    owner = Browser(stack).join(account)
+    let_sign(owner, account)
+    bank.arm("error_before", intent_id="stuck")
+    account.agent.propose("stuck", "40")
+    account.agent.reaches("stuck", "unknown")
+
+    page = owner.open(f"cases/{account.case('stuck')['id']}")
+    assert "Too early to say" in page.text
+    assert owner.submit(page, "review", finding="not_paid", note="A hunch").status == 409
+    assert "Outcome unknown1" in owner.open("health").text
+
+    bank.start_outage(180)
+    for number in range(6):
+        ok(account.agent.propose(f"late-{number}", "1"))
+    eventually(lambda: states(account.owner) == {"ours": "failing"})
+    assert states(account.operator) == {"ours": "failing", "theirs": "working"}
+    page = owner.open("health")
+    assert ("keep failing" in page.text, "Redis does not answer" in page.text) == (True, True)
+
+    stack.stop_role("ledger")
+    page = owner.open("health")
+    assert (page.status, "The ledger does not answer" in page.text) == (200, True)
+    assert "State unknown" in page.text

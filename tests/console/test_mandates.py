@@ -1,0 +1,80 @@
+import pytest
+
+from paylatch_services.console.pages.mandates import schedule_in_words
+from tests.console.browser import Browser
+from tests.system.api import Account, ok
+from tests.system.test_mandates import IN_STOCK, PATH, open_a_run, signal
+
+
+@pytest.mark.parametrize(
+    ("cron", "words"),
+    [
+        ("0 10 * * *", "Every day at 10:00"),
+        ("5 7 * * 1-5", "Monday to Friday at 07:05"),
+        ("0 9 1 * *", "On day 1 of every month at 09:00"),
+        ("0 9 L * *", "At 09:00 on the last day of every month"),
+        ("*/5 * * * * *", "Every fifth second of every minute"),
+    ],
+)
+def test_a_schedule_is_told_in_words(cron, words):
+    message, values = schedule_in_words(cron)
+
+    assert message % values == words
+
+
+def test_a_confirmed_run_is_paid_and_links_to_its_payment(account, owner):
+    run = open_a_run(account, confirm=True, total="150", purpose="<b>Tea</b>\u202e\x1b")
+
+    owner.submit(owner.open("mandates"), f"{run}/confirm")
+    account.agent.propose("tea", "4.20", run=run)
+    account.agent.reaches("tea", "settled")
+
+    page = owner.open("mandates/coffee")
+    assert "When “stock” becomes “in”" in page.text
+    assert "4.20 EUR of 150.00 EUR" in page.text
+    assert page.tree.xpath("//td//a/@href") == ["/console/payments/tea"]
+    assert "<b>Tea</b>" in page.text
+    assert not {"\u202e", "\x1b"} & set(page.response.text)
+
+
+def test_skipping_and_revoking_ask_first_and_suspending_can_be_undone(account, owner):
+    run = open_a_run(account)
+    skipping, revoking = (
+        owner.open(f"mandates/coffee/{end}") for end in (f"runs/{run}/skip", "revoke")
+    )
+    assert ok(account.owner.get(f"/v1/runs/{run}"))["status"] == "open"
+
+    page = owner.submit(skipping, "skip")
+    assert "Skipped" in page.text
+    for action, status in (("suspend", "suspended"), ("resume", "active")):
+        page = owner.submit(page, action)
+        assert ok(account.owner.get(PATH))["status"] == status
+    page = owner.submit(revoking, "revoke")
+
+    assert ok(account.owner.get(PATH))["status"] == "revoked"
+    assert page.tree.xpath("//main//button") == []
+
+
+def test_runs_are_paged_newest_first(account, owner):
+    ok(account.owner.put(PATH, IN_STOCK))
+    for number in range(26):
+        ok(signal(account.owner, f"out-{number}", "out"))
+        ok(signal(account.owner, f"in-{number}"))
+
+    first = owner.open("mandates/coffee")
+    second = owner.open("mandates/coffee" + first.tree.xpath("//*[@class='more']/a/@href")[0])
+
+    links = [link for page in (first, second) for link in page.tree.xpath("//td//a/@href")]
+    assert [link.split("/")[-2] for link in links] == [f"run-{n}" for n in range(26, 0, -1)]
+
+
+def test_an_auditor_only_reads_and_another_account_sees_nothing(stack, account):
+    open_a_run(account, confirm=True)
+    auditor = Browser(stack).join(account, "ida", "auditor")
+    page = auditor.open("mandates/coffee")
+
+    assert "To be confirmed" in page.text
+    assert page.tree.xpath("//main//button | //main//a[contains(@class, 'button')]") == []
+    _, values = auditor.fill(page, "sign-out")
+    assert auditor.post("/console/mandates/coffee/suspend", values).status == 403
+    assert Browser(stack).join(Account(stack)).open("mandates/coffee").status == 404

@@ -1,0 +1,53 @@
+"""A rail's state, from what its settlers offer."""
+
+import pytest
+
+from paylatch_schemas import commands as c
+from paylatch_schemas.settling import Offer
+from paylatch_streams.core.roll_call import SILENT_MS, Service
+from tests.core.harness import Ledger
+
+
+def offer(ledger, room, sends, settler="a", age_ms=0):
+    request = c.RequestWork((Offer(ledger.rail, room, sends),), ledger.now_ms + 1000 - age_ms)
+    ledger.send(request, c.Caller("settler", settler), account=None)
+
+
+def service(ledger):
+    return ledger.send(c.Ping(), account=None).attendance.of(ledger.rail.name)
+
+
+@pytest.mark.parametrize(
+    ("offers", "state"),
+    [
+        ([(32, 32)], "working"),
+        ([(32, 0)], "failing"),
+        ([(32, 1)], "failing"),
+        ([(0, 0)], "busy"),
+        ([(32, 0), (5, 5)], "working"),
+    ],
+)
+def test_the_state_follows_each_settlers_latest_offer(offers, state):
+    ledger = Ledger()
+    for number, latest in enumerate(offers):
+        offer(ledger, 9, 9, f"s{number}")
+        offer(ledger, *latest, f"s{number}")
+
+    assert service(ledger) == Service(state, len(offers))
+
+
+def test_a_rail_is_unserved_once_its_settler_falls_silent():
+    ledger = Ledger()
+    offer(ledger, 32, 32)
+
+    ledger.advance(SILENT_MS)
+
+    assert service(ledger) == Service("unserved")
+
+
+def test_a_new_ledger_neither_believes_old_offers_nor_calls_the_rail_unserved():
+    ledger = Ledger()
+
+    offer(ledger, 32, 32, age_ms=60_000)
+
+    assert service(ledger) == Service("unknown")
