@@ -144,7 +144,7 @@ def test_a_passkey_that_has_not_verified_its_user_approves_nothing(page, account
     page.goto(f"{page.root}/approvals/a")
     device = {"authenticatorId": page.authenticator_id}
 
-    # Bypassing the browser's own refusal leaves the ledger to look at the flag.
+    # A device that answers without the flag leaves it to the ledger to refuse.
     page.cdp.send("WebAuthn.setResponseOverrideBits", {**device, "isBadUV": True})
     press(page, "Approve")
     expect(page.get_by_role("alert")).to_contain_text("was not accepted")

@@ -170,7 +170,8 @@ def _grounds(facts: Sequence[e.Event]) -> Document:
 def _is_approved(account: Account, facts: list[e.Event], context: Context) -> bool:
     if not isinstance(first := facts[0], e.ApprovalSigned):
         return False
-    signed = c.Signed(first.signed.approver, first.signed.statement, first.signed.signature)
+    kept = first.signed
+    signed = c.Signed(kept.approver, kept.statement, kept.signature, kept.assertion)
     return decide(account, c.AnswerApproval(first.intent_id, signed), context) == facts
 
 
