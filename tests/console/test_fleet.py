@@ -4,6 +4,8 @@ import pytest
 
 from paylatch_schemas.entry import unseal
 from paylatch_services.console.pages.agents import AGENTS_ON_A_PAGE
+from paylatch_services.console.rendering import templates
+from paylatch_streams.core.account import Restore, Setup
 from paylatch_streams.core.replica import Replica
 from paylatch_streams.views.archive import Archive, prepare_archive
 from tests.console.browser import Browser
@@ -51,6 +53,14 @@ def test_the_fleet_shows_spend_against_caps_and_what_waits(account, owner):
     assert "120.00 EUR that is set aside" in agent.text
     assert "A person signs above 100.00 EUR" in agent.text
     assert "/console/payments?agent=ops" in agent.tree.xpath("//a/@href")
+
+
+@pytest.mark.parametrize("held", [True, False])
+def test_a_banner_says_so_while_a_restore_holds_the_account(held):
+    parts = templates("en").get_template("agents/parts.html").module
+    setup = Setup("UTC", 0, restore=Restore("r1", 9, "2026-03-10", {}, held))
+
+    assert ("held after a restore" in parts.account_banners(setup)) is held
 
 
 def test_the_fleet_pages_and_a_pause_comes_back_to_its_page(account, owner):
