@@ -21,7 +21,7 @@ def test_a_working_rail_and_an_agent_that_keeps_being_denied(account, owner):
         account.agent.propose(f"dear-{number}", "999")
 
     eventually(lambda: "denied again and again" in owner.open("health").text)
-    eventually(lambda: "sent as soon as" in owner.open("health").text)
+    eventually(lambda: "ready to send" in owner.open("health").text)
 
 
 @pytest.fixture(scope="module")
