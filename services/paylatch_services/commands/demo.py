@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated
 
 import typer
 
@@ -10,26 +11,40 @@ from paylatch._errors import PaylatchError
 from paylatch.cli import output
 from paylatch_infra.errors import StackError
 from paylatch_infra.signals import until_signalled
+from paylatch_services.commands.demo_keep import keep_open
 from paylatch_services.commands.demo_stage import set_stage
 from paylatch_services.commands.demo_story import tell_story
 from paylatch_services.commands.dev_stack import DevStack
 from paylatch_services.sandbox.client import SandboxError
 
 # The journal is for ever, so the story is never written to servers that the environment names.
-_OWN_SERVERS = {"PAYLATCH_KAFKA": "", "PAYLATCH_REDIS": "", "PAYLATCH_HOST": ""}
+_OWN_SERVERS = {
+    f"PAYLATCH_{name}": "" for name in ("KAFKA", "REDIS", "HOST", "PUBLIC_URL", "SMTP_URL")
+}
 
 
-def demo() -> None:
+def demo(
+    keep: Annotated[
+        bool,
+        typer.Option("--keep", help="Then stay up until Ctrl-C, and print a link to the console."),
+    ] = False,
+) -> None:
     """Tell the demo story on a throwaway stack. Exits 1 if any step turns out otherwise."""
+    is_told = False
     try:
         with until_signalled(), ExitStack() as cleanup:
             folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="paylatch-demo-")))
             stack = cleanup.enter_context(DevStack(folder, env=_OWN_SERVERS, extras=()))
-            tell_story(set_stage(stack, folder, cleanup))
+            stage = set_stage(stack, folder, cleanup)
+            tell_story(stage)
+            is_told = True
             output.heading("All seven steps turned out as told.")
-            output.say("For a stack of your own, run: paylatch dev")
-            return
+            if keep:
+                keep_open(stack, stage)
+            output.say("To look around in the console, run: paylatch demo --keep")
     except (StackError, SandboxError) as error:
         typer.echo(str(error), err=True)
         raise typer.Exit(1) from None
-    raise PaylatchError("The demo was stopped before its end.")
+    if not is_told:
+        raise PaylatchError("The demo was stopped before its end.")
+    output.say("For a stack of your own, run: paylatch dev")

@@ -15,6 +15,7 @@ from paylatch_schemas import commands
 from paylatch_schemas.commands import Caller
 from paylatch_schemas.documents.errors import field_error
 from paylatch_schemas.identifiers import token_digest
+from paylatch_schemas.record import sha256_hex
 from paylatch_services.console.access import Anyone, begin_session
 from paylatch_services.console.language import N_
 from paylatch_services.console.visit import ROOT, Visit
@@ -109,10 +110,16 @@ def _new_account(visit: Visit) -> NewAccount:
     )
 
 
+def _id_for(name: str) -> str:
+    id = "-".join(name.lower().split())
+    is_usable = re.fullmatch(r"[a-z][a-z0-9-]{0,39}", id)
+    return id if is_usable else f"owner-{sha256_hex(id.encode())[:8]}"
+
+
 async def _sign_in_as_owner(visit: Visit, account: str, person: PersonDocument) -> Response:
     backend, secret = visit.backend, secrets.token_urlsafe(32)
     # The same name is the same person at the next start, with their passkeys and their address.
-    id = "-".join(re.findall(r"[a-z0-9]+", person.name.lower()))[:32] or "owner"
+    id = _id_for(person.name)
     earlier, devices = await backend.history.read(
         account, lambda found: (found.people.get(id), devices_of(found, id))
     )
