@@ -1,0 +1,47 @@
+import shlex
+
+from tests.cli.terminal import run
+from tests.console.browser import Browser
+from tests.system.api import Account, eventually, ok
+
+
+def shown(page, id):
+    return "".join(page.tree.xpath(f"//*[@id='{id}']//text()"))
+
+
+def test_the_pages_own_command_verifies_its_downloads(stack, account, tmp_path, monkeypatch):
+    ok(account.agent.propose("a", "40.00"))
+    auditor = Browser(stack).join(account, "otto", "auditor")
+    page = eventually(lambda: shown(p := auditor.open("audit"), "key") and p)
+    monkeypatch.chdir(tmp_path)
+    for path in page.tree.xpath("//main//a/@href"):
+        download = auditor.http.get(path)
+        name = download.headers["content-disposition"].split('"')[1]
+        (tmp_path / name).write_bytes(download.content)
+    _, *arguments = shlex.split(shown(page, "command"))
+
+    assert shown(page, "key") == ok(account.owner.get("/v1/audit/checkpoint"))["key"]
+    assert account.export().startswith((tmp_path / "audit.jsonl").read_bytes())
+    assert run(*arguments).code == 0
+    first_entry = account.export().splitlines(keepends=True)[0]
+    (tmp_path / "audit.jsonl").write_bytes(first_entry)
+    assert run(*arguments).code != 0
+
+
+def test_an_approver_cannot_read_the_journal(stack, account):
+    approver = Browser(stack).join(account, "anna", "approver")
+
+    for path in ("audit", "audit/export", "audit/checkpoint"):
+        assert approver.open(path).status == 403
+
+
+def test_without_a_notary_the_page_says_what_to_do_and_still_exports(start_stack):
+    with start_stack(extras=()) as alone:
+        account = Account(alone)
+        owner = Browser(alone).join(account)
+        page = owner.open("audit")
+
+        assert "paylatch serve notary" in page.text
+        assert shown(page, "command") == "paylatch audit verify audit.jsonl"
+        assert owner.open("audit/checkpoint").path == "/console/audit"
+        assert owner.http.get("/console/audit/export").content == account.export()
