@@ -114,4 +114,4 @@ async def answer(visit: Signer, intent_id: Id) -> Response:
     except Refusal as refusal:
         detail = _IN_PLAIN_WORDS.get(refusal.code, refusal.detail)
         raise Refusal(refusal.kind, refusal.code, detail) from None
-    return visit.redirect(f"{ROOT}/approvals/{intent_id}", N_("Your answer is signed."))
+    return visit.redirect(f"{ROOT}/approvals/{intent_id}#standing", N_("Your answer is signed."))
