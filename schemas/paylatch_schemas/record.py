@@ -21,7 +21,7 @@ Instant = Annotated[int, Meta(ge=0, le=MAX_MS)]
 Percent = Annotated[int, Meta(ge=0, le=100)]
 
 
-class Record(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Record(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     """An immutable value that may be written to Kafka.
 
     A field at its default may be left out, so a default is part of the format and never changes.

@@ -14,7 +14,7 @@ from paylatch_streams.core.budget import Spend, day_at
 from paylatch_streams.core.mandates.state import Mandate, Run
 from paylatch_streams.core.payment import UNSENT, Case, Payment
 from paylatch_streams.core.people.state import Device, Person, Session
-from paylatch_streams.core.tables import Change, Row, Rows, Table, always, never
+from paylatch_streams.core.tables import Change, Row, Rows, SparseTable, Table, always, never
 from paylatch_streams.core.tasks.state import Task, UserContext
 
 R = TypeVar("R")
@@ -206,7 +206,8 @@ class Account:
         self.intent_of_case = table("cases", str, never)
         self.intents_of_reference = table("references", list[str], never)
         self.lookalikes = table("lookalikes", Lookalikes, never)
-        self.standings = table("standings", Standing)
+        self.standings = SparseTable(rows, account_id, "standings", Standing)
+        self._tables.append(self.standings)
         self.settled_with = table("settled_with", bool)
         self.latest_intent = table("latest", str)  # Of an agent, and of it to one counterparty.
         self.charges = table("charges", Charge, never)
@@ -243,7 +244,7 @@ class Account:
 
     @property
     def is_open(self) -> bool:
-        return self.head.seq > 0
+        return self.heads.get(ONLY) is not None
 
     def today(self, now_ms: int) -> str:
         return day_at(self.setup.timezone, now_ms)
@@ -263,4 +264,5 @@ class Account:
 
     def take_changes(self, into: list[Change]) -> None:
         for table in self._tables:
-            table.take_changes(into)
+            if table.unsaved:
+                table.take_changes(into)

@@ -66,5 +66,7 @@ def _budgets(account: Account, payment: Payment) -> list[Spend]:
     terms = payment.terms
     if terms.reverses is not None:  # Its money comes in.
         return []
-    keys = (spend_key(agent, terms.currency) for agent in (terms.agent, EVERY_AGENT))
-    return [account.spend.edit(key, Spend.nothing) for key in keys]
+    return [
+        account.spend.edit(spend_key(terms.agent, terms.currency), Spend.nothing),
+        account.spend.edit(spend_key(EVERY_AGENT, terms.currency), Spend.nothing),
+    ]

@@ -21,6 +21,8 @@ _IGNORABLE: Final = re.compile(
 @lru_cache(maxsize=1024)
 def comparable(reference: str | None) -> str:
     """The reference without case, width, spacing or a leading `#`. Empty if there is none."""
+    if reference and reference.isascii():
+        return "".join(reference.lower().split()).lstrip("#")
     folded = unicodedata.normalize(
         "NFKC", unicodedata.normalize("NFKC", reference or "").casefold()
     )

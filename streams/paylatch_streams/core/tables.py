@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from typing import Any, Final, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Final, Generic, Protocol, TypeVar
 
 import msgspec
 
@@ -17,11 +17,11 @@ encode_row: Final = msgspec.msgpack.Encoder().encode
 _decoder: Final[Callable[[Any], msgspec.msgpack.Decoder[Any]]] = cache(msgspec.msgpack.Decoder)
 
 
-class Row(msgspec.Struct, omit_defaults=True):
+class Row(msgspec.Struct, omit_defaults=True, gc=False):
     """Mutable state. Only `evolve` changes it, through `Table.edit`."""
 
 
-class Stamp(NamedTuple):
+class Stamp(msgspec.Struct, gc=False):
     """What an event takes from its entry."""
 
     seq: int
@@ -29,11 +29,8 @@ class Stamp(NamedTuple):
     attachment: str | None = None
 
 
-class Change(NamedTuple):
-    table: str
-    account: str
-    key: str
-    row: object | None  # None deletes the key.
+# A table, an account, a key, and its row or None to delete it.
+Change = tuple[str, str, str, object | None]
 
 
 class Rows(Protocol):
@@ -102,40 +99,48 @@ class Table(Generic[R]):
         self.name = name
         self._decode: Callable[[bytes], R] = _decoder(row_type).decode
         self._is_resident = resident
-        self._resident: dict[str, R] = {}
-        self._unsaved: dict[str, R | None] = {}
+        self._in_memory: dict[str, R] = {}  # The resident rows, and the unsaved ones.
+        self.unsaved: dict[str, R | None] = {}
+        self._last_miss: str | None = None  # A key that is found free is often asked for again.
 
     def get(self, key: str) -> R | None:
-        if key in self._unsaved:
-            return self._unsaved[key]
-        row = self._resident.get(key)
-        if row is None and (stored := self._rows.read(self.name, self._account, key)):
-            row = self._decode(stored)
-            if self._is_resident(row):
-                self._resident[key] = row
+        row = self._in_memory.get(key)
+        if row is not None or key == self._last_miss or key in self.unsaved:
+            return row
+        if (stored := self._rows.read(self.name, self._account, key)) is None:
+            self._last_miss = key
+            return None
+        row = self._decode(stored)
+        if self._is_resident(row):
+            self._in_memory[key] = row
         return row
 
     def __getitem__(self, key: str) -> R:
-        row = self.get(key)
-        if row is None:
+        row = self._in_memory.get(key)
+        if row is None and (row := self.get(key)) is None:
             raise KeyError(f"account {self._account} has no {key!r} in {self.name}")
         return row
 
     def edit(self, key: str, default: Callable[[], R] | None = None) -> R:
         """The row, to be changed in place."""
-        row = self[key] if default is None else self.get(key) or default()
-        self._unsaved[key] = row
+        row = self._in_memory.get(key)
+        if row is None:
+            row = self._in_memory[key] = (
+                self[key] if default is None else self.get(key) or default()
+            )
+        self.unsaved[key] = row
         return row
 
     def put(self, key: str, row: R) -> None:
-        self._unsaved[key] = row
+        self._in_memory[key] = self.unsaved[key] = row
 
     def delete(self, key: str) -> None:
-        self._unsaved[key] = None
+        self._in_memory.pop(key, None)
+        self.unsaved[key] = None
 
     def items(self) -> Iterator[tuple[str, R]]:
         """Every row, by key. Only for tables that do not grow with history."""
-        for key in sorted({*self._rows.keys(self.name, self._account), *self._unsaved}):
+        for key in sorted({*self._rows.keys(self.name, self._account), *self.unsaved}):
             if (row := self.get(key)) is not None:
                 yield key, row
 
@@ -144,10 +149,26 @@ class Table(Generic[R]):
 
     def take_changes(self, into: list[Change]) -> None:
         """The caller must save these before the table is read again."""
-        for key, row in self._unsaved.items():
-            into.append(Change(self.name, self._account, key, row))
-            if row is not None and self._is_resident(row):
-                self._resident[key] = row
-            else:
-                self._resident.pop(key, None)
-        self._unsaved.clear()
+        name, account, is_resident = self.name, self._account, self._is_resident
+        into += [(name, account, key, row) for key, row in self.unsaved.items()]
+        if is_resident is never:
+            self._in_memory.clear()
+        elif is_resident is not always:
+            for key, row in self.unsaved.items():
+                if row is not None and not is_resident(row):
+                    del self._in_memory[key]
+        self.unsaved.clear()
+        self._last_miss = None
+
+
+class SparseTable(Table[R]):
+    """Mostly asked for keys that it lacks, so it is read whole, once."""
+
+    _is_read = False
+
+    def get(self, key: str) -> R | None:
+        if not self._is_read:
+            for each in self._rows.keys(self.name, self._account):
+                super().get(each)
+            self._is_read = True
+        return self._in_memory.get(key)

@@ -121,4 +121,4 @@ class Trees:
         for account in changed:
             tree = self.by_account[account]
             row = _Row(tree.head, tree.origin, tree.ended, tree.frontier.size, tree.frontier.peaks)
-            yield Change(_TABLE, "", account, row)
+            yield _TABLE, "", account, row

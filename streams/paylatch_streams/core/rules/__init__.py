@@ -64,7 +64,7 @@ _ESCALATION_ORDER: Final = (
 
 def objections_to(subject: Subject) -> tuple[Check, ...]:
     """Every rule is asked, also after one has denied."""
-    return tuple(check for rule in RULES if (check := rule.judge(subject)) is not None)
+    return tuple([check for rule in RULES if (check := rule.judge(subject)) is not None])
 
 
 def denials(checks: Iterable[Check]) -> tuple[Check, ...]:

@@ -20,12 +20,13 @@ class RiskScore(Rule):
 
     def judge(self, subject: Subject) -> Check | None:
         terms, limits = subject.terms, subject.policy.risk
-        standings = {
-            kind: subject.account.standing_of(kind, name)
+        raised = {
+            kind: each
             for kind, name in (("agent", terms.agent), ("payee", terms.payee))
-            if name is not None
+            if name and (each := subject.account.standing_of(kind, name)).level != "normal"
         }
-        raised = {kind: each for kind, each in standings.items() if each.level != "normal"}
+        if not raised and limits is None:
+            return None
         reasons = [f"The {kind}'s risk level is {each.level}." for kind, each in raised.items()]
         denied = any(each.level == "high" for each in raised.values())
         if limits is not None and _score(subject) >= min(limits.review_at, limits.deny_at):
