@@ -195,10 +195,10 @@ class Archive:
         self._db.executemany(
             "INSERT INTO rows VALUES (?, ?, ?, ?) "
             "ON CONFLICT (name, account, key) DO UPDATE SET value = excluded.value",
-            [(*change[:3], encode_row(change.row)) for change in changes if change.row is not None],
+            [(*where, encode_row(row)) for *where, row in changes if row is not None],
         )
         self._db.executemany(
             "DELETE FROM rows WHERE name = ? AND account = ? AND key = ?",
-            [change[:3] for change in changes if change.row is None],
+            [where for *where, row in changes if row is None],
         )
         self.payment_index.save(changes)

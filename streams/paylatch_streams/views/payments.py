@@ -82,7 +82,7 @@ class PaymentIndex:
             "INSERT INTO payments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (account, seq) "
             "DO UPDATE SET (provider_ref, status, case_due_ms) = "
             "(excluded.provider_ref, excluded.status, excluded.case_due_ms)",
-            [_indexed(c.account, c.row) for c in changes if isinstance(c.row, Payment)],
+            [_indexed(account, row) for _, account, _, row in changes if isinstance(row, Payment)],
         )
 
     def newest(
