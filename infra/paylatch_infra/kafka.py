@@ -4,7 +4,7 @@ import base64
 import json
 import logging
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +16,8 @@ from paylatch_infra.ports import LOOPBACK, is_listening, remembered_port
 from paylatch_infra.programs import find_java
 from paylatch_infra.supervisor import Program
 from paylatch_infra.tools import run_tool
+
+Properties = Mapping[str, str | int]
 
 SINGLE_NODE_SETTINGS: Mapping[str, str | int] = {
     "node.id": 1,
@@ -73,8 +75,13 @@ class Detour(NamedTuple):
     proxy_port: int
 
 
-def local_kafka(folder: Path, detour: Detour | None = None) -> tuple[str, Program]:
-    """Fetch Kafka and prepare its storage in `folder`. Returns `host:port` and what to run."""
+def local_kafka(
+    folder: Path, detour: Detour | None = None, *, adapt: Callable[[Properties], Properties] = dict
+) -> tuple[str, Program]:
+    """Fetch Kafka and prepare its storage in `folder`. Returns `host:port` and what to run.
+
+    `adapt` may change the broker's settings, such as to add a listener.
+    """
     folder = folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
     java = [find_java(), *_JVM_OPTIONS, "-cp", kafka_classpath()]
@@ -87,14 +94,16 @@ def local_kafka(folder: Path, detour: Detour | None = None) -> tuple[str, Progra
         advertised += f",DETOUR://{LOOPBACK}:{detour.proxy_port}"
     settings = _write_properties(
         folder / "server.properties",
-        {
-            **SINGLE_NODE_SETTINGS,
-            "listeners": listeners,
-            "advertised.listeners": advertised,
-            "listener.security.protocol.map": _PROTOCOLS,
-            "controller.quorum.bootstrap.servers": controller,
-            "log.dirs": str(folder / "data"),
-        },
+        adapt(
+            {
+                **SINGLE_NODE_SETTINGS,
+                "listeners": listeners,
+                "advertised.listeners": advertised,
+                "listener.security.protocol.map": _PROTOCOLS,
+                "controller.quorum.bootstrap.servers": controller,
+                "log.dirs": str(folder / "data"),
+            }
+        ),
     )
     logging_settings = _write_properties(folder / "log4j2.properties", _LOGGING)
     java.append(f"-Dlog4j2.configurationFile={logging_settings.as_uri()}")
