@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 LOCK_TOOLS := .venv/lock-tools
 UV ?= $(LOCK_TOOLS)/bin/uv
 
-.PHONY: demo test simulate drill prove lint install lock
+.PHONY: demo test simulate drill bench prove lint install lock
 
 demo: install
 	$(BIN)/paylatch demo
@@ -19,7 +19,11 @@ simulate: install
 drill: install
 	$(BIN)/paylatch drill
 
+bench: install
+	$(BIN)/python -m benchmarks.throughput
+
 prove: simulate drill
+	$(BIN)/python -m benchmarks.million
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,0 +1,97 @@
+"""HTTP: a proposal through the gateway and the ledger, beside the same server's empty route."""
+
+from collections.abc import Iterator
+from itertools import accumulate, repeat
+from random import Random
+from statistics import median
+from typing import Final, NamedTuple
+
+import msgspec
+import uvloop
+
+from benchmarks.throughput.audit import audit, committed
+from benchmarks.throughput.fleet import CURRENCY, Fleet, terms_of
+from benchmarks.throughput.meter import Timing, timed
+from benchmarks.throughput.rig import PATIENCE_S, Rig
+from benchmarks.throughput.web_client import Call, call, closed_loop, open_loop
+from benchmarks.throughput.workload import SPREAD, Intent
+from paylatch_infra.ports import answers_ok
+from paylatch_schemas.money import format_amount
+from paylatch_streams.kafka.topics import Topic
+
+CONNECTIONS: Final = 128
+
+_EMPTY: Final = call("GET", "/healthz", 200)
+
+
+class Web(NamedTuple):
+    payments: Timing
+    empty: Timing
+    median_s: float
+    empty_median_s: float
+    half_peak_median_s: float
+    half_peak_p99_s: float
+
+
+def body_of(intent: Intent) -> dict[str, str | None]:
+    return {
+        "intent_id": intent.id,
+        "payee": intent.payee,
+        "amount": format_amount(intent.amount_minor, CURRENCY),
+        "currency": CURRENCY,
+        "reference": terms_of(intent).reference,
+    }
+
+
+def proposal(fleet: Fleet, intent: Intent, status: int = 201) -> Call:
+    body = msgspec.json.encode(body_of(intent))
+    return call("POST", "/v1/payments", status, fleet.tokens[intent.agent], body)
+
+
+def await_gateway(rig: Rig, patience_s: float = PATIENCE_S) -> None:
+    """Until its archive has caught up with the journal."""
+    rig.supervisor.wait_for(
+        lambda: answers_ok(rig.port, "/readyz"), blame=["gateway"], timeout_s=patience_s
+    )
+
+
+def measure(rig: Rig, ledgers: int, seconds: float, connections: int) -> Web:
+    rig.serve("gateway")
+    rig.serve_ledgers(ledgers)
+    rig.announce()
+    fleet = rig.enrol(SPREAD)
+    await_gateway(rig)
+
+    def load(calls: Iterator[Call], width: int, for_s: float) -> tuple[Timing, list[float]]:
+        with timed(rig.pids) as timing:
+            latencies = uvloop.run(closed_loop(rig.port, calls, width, for_s))
+        timing.count, timing.note = len(latencies), f"{width} connections"
+        return timing, latencies
+
+    def pay(most: float, width: int, for_s: float) -> tuple[Timing, list[float]]:
+        intents = fleet.draw(round(most) + width)
+        timing, latencies = load(iter([proposal(fleet, i) for i in intents]), width, for_s)
+        for unsent in intents[timing.count :]:
+            del fleet.allowed[unsent.id]
+        with timed(rig.pids) as catching_up:
+            await_gateway(rig)
+        timing.note += f"; archive done within {catching_up.seconds:.1f} s more"
+        return timing, latencies
+
+    load(repeat(_EMPTY), connections, seconds / 10)
+    empty, _ = load(repeat(_EMPTY), connections, seconds / 2)
+    _, empty_singly = load(repeat(_EMPTY), 1, seconds / 10)
+    pay(empty.rate * seconds / 3, connections, seconds / 3)
+    peak, _ = pay(empty.rate * seconds, connections, seconds)
+    _, singly = pay(peak.rate * seconds / 2, 1, seconds / 2)
+
+    random, half = Random(1), peak.rate / 2
+    calls = [proposal(fleet, intent) for intent in fleet.draw(round(half * seconds) + 1)]
+    due = accumulate(random.expovariate(half) for _ in calls)
+    steady = sorted(uvloop.run(open_loop(rig.port, [*zip(due, calls, strict=True)], connections)))
+
+    again = proposal(fleet, next(iter(fleet.allowed.values())), 200)
+    load(iter([again, *(proposal(fleet, i) for i in fleet.draw_forbidden())]), 1, PATIENCE_S)
+    audit(committed(rig.cluster, Topic.JOURNAL), fleet, settled=False)
+    p99_s = steady[len(steady) * 99 // 100]
+    return Web(peak, empty, median(singly), median(empty_singly), median(steady), p99_s)
