@@ -1,17 +1,20 @@
 """The `PAYLATCH_*` variables that configure every role."""
 
+import os
 import re
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Final
+from typing import Annotated, Final, Literal
+from urllib.parse import urlencode, urlsplit
 
 from filelock import BaseFileLock, FileLock, Timeout
-from pydantic import Field, SecretStr, ValidationInfo, field_validator
+from pydantic import Field, FilePath, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from yarl import URL
 
 _LOOPBACK: Final = ("localhost", "127.0.0.1", "::1")
+_SECRETS: Final = ("kafka_password", "redis_password", "operator_token", "webhook_key", "smtp_url")
 _ADDRESS: Final = r"[\w+-]+(\.[\w+-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*"
 _SENDER: Final = re.compile(rf'{_ADDRESS}|(?u:[\w -]+|"[^"\\]+" ?)<{_ADDRESS}>', re.ASCII)
 
@@ -22,7 +25,16 @@ class Settings(BaseSettings):
     )
 
     kafka: str = "127.0.0.1:9092"
-    redis: str = "redis://127.0.0.1:6379/0"
+    kafka_tls: bool = False
+    kafka_ca: FilePath | None = None
+    kafka_cert: FilePath | None = None
+    kafka_key: FilePath | None = None
+    kafka_mechanism: Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN"] = "SCRAM-SHA-512"
+    kafka_user: str | None = None
+    kafka_password: SecretStr | None = None
+    redis: str = Field("redis://127.0.0.1:6379/0", repr=False)  # It may hold a password.
+    redis_ca: FilePath | None = None
+    redis_password: SecretStr | None = None
     data: Path = Path(".paylatch/state")
     topic_prefix: str = Field("paylatch", pattern=r"^[A-Za-z0-9._-]{1,100}$")
     shards: int = Field(4, ge=1, le=256)  # Read only when the topics are made.
@@ -30,18 +42,100 @@ class Settings(BaseSettings):
     operator_token: SecretStr | None = Field(None, min_length=16)
     host: str = "127.0.0.1"
     port: int = Field(8400, ge=1, le=65535)
+    metrics_host: str = "127.0.0.1"
+    metrics_port: int | None = Field(None, ge=1, le=65535)
+    log_level: Literal["debug", "info", "warning", "error", "critical"] = "info"
     notary_keys: Path | None = None
     public_url: str | None = None
     webhook_key: SecretStr | None = Field(None, min_length=32)
     webhook_allow: Annotated[tuple[IPv4Network | IPv6Network, ...], NoDecode] = ()
     smtp_url: SecretStr | None = None
     mail_from: str | None = Field(None, validate_default=True)
+    token_rate: int = Field(500, ge=0, le=1_000_000)  # A second; 0 is no limit.
+    token_burst: int = Field(5000, ge=1)
+    account_requests: int = Field(512, ge=1)
+    gateway_requests: int = Field(4096, ge=1)
+    account_waits: int = Field(2048, ge=1)
+    gateway_waits: int = Field(16_384, ge=1)
+    open_payments: int = Field(10_000, ge=0)  # For each agent; 0 is no limit.
     dev_start_links: Path | None = None  # Private: only `paylatch dev` sets it.
 
     @property
     def public_origin(self) -> str:
         """Where people reach the console. Passkeys and the links in emails are bound to it."""
         return self.public_url or f"http://localhost:{self.port}"
+
+    @property
+    def redis_url(self) -> str:
+        """What a client opens. It holds the password, so never log it."""
+        options = {"ssl_ca_certs": str(self.redis_ca)} if self.redis_ca else {}
+        if self.redis_password is not None:
+            options["password"] = self.redis_password.get_secret_value()
+        if not options:
+            return self.redis
+        return self.redis + ("&" if "?" in self.redis else "?") + urlencode(options)
+
+    @field_validator(*_SECRETS, mode="before")
+    @classmethod
+    def _read_secret_file(cls, value: object, info: ValidationInfo) -> object:
+        variable = f"PAYLATCH_{info.field_name}_FILE".upper()
+        if not (path := os.environ.get(variable)):
+            return value
+        if value is not None:
+            raise ValueError(f"set it or {variable}, not both")
+        try:
+            secret = Path(path).read_text("utf-8-sig").strip("\r\n")
+        except (OSError, UnicodeError):  # The path is not quoted: it may be the secret itself.
+            raise ValueError(f"{variable} names no readable file of UTF-8 text") from None
+        if not secret:
+            raise ValueError(f"{variable} names an empty file")
+        return secret
+
+    @field_validator("kafka_ca", "kafka_cert", "kafka_key")
+    @classmethod
+    def _goes_with_tls(cls, path: Path | None, info: ValidationInfo) -> Path | None:
+        if path is not None and info.data.get("kafka_tls") is False:
+            raise ValueError("needs PAYLATCH_KAFKA_TLS=true")
+        return path
+
+    @field_validator("kafka_key", "kafka_password")
+    @classmethod
+    def _has_its_other_half(cls, value: object, info: ValidationInfo) -> object:
+        other = "kafka_cert" if info.field_name == "kafka_key" else "kafka_user"
+        if other in info.data and (info.data[other] is None) != (value is None):
+            raise ValueError(f"set both it and PAYLATCH_{other.upper()}, or neither")
+        return value
+
+    @field_validator("kafka_mechanism")
+    @classmethod
+    def _hides_the_password(cls, mechanism: str, info: ValidationInfo) -> str:
+        if mechanism == "PLAIN" and info.data.get("kafka_tls") is False:
+            raise ValueError("PLAIN sends the password as it is, so needs PAYLATCH_KAFKA_TLS=true")
+        return mechanism
+
+    @field_validator("redis")
+    @classmethod
+    def _is_a_redis_url(cls, text: str) -> str:
+        try:
+            url = urlsplit(text)
+            is_valid = url.scheme in ("redis", "rediss", "unix") and url.port != 0
+        except ValueError:  # Its message may quote the password.
+            is_valid = False
+        if not is_valid:
+            raise ValueError("give redis://HOST:PORT/0 or, for TLS, rediss://HOST:PORT/0")
+        return text
+
+    @field_validator("redis_ca")
+    @classmethod
+    def _goes_with_rediss(cls, path: Path | None, info: ValidationInfo) -> Path | None:
+        if path is not None and not info.data.get("redis", "rediss:").startswith("rediss:"):
+            raise ValueError("needs PAYLATCH_REDIS to start with rediss://")
+        return path
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _in_either_case(cls, value: object) -> object:
+        return value.lower() if isinstance(value, str) else value
 
     @field_validator("public_url")
     @classmethod

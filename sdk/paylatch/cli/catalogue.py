@@ -26,6 +26,8 @@ class Listing(NamedTuple):
 CATALOGUE: Final[Mapping[str, Listing]] = {
     "demo": Listing(_RUN, "Tell the demo story on a throwaway stack.", extra="dev-stack"),
     "dev": Listing(_RUN, "Run all of Paylatch on this machine.", extra="dev-stack"),
+    "init": Listing(_RUN, "Make the topics, and each role's ACLs.", extra="server"),
+    "doctor": Listing(_RUN, "Check a deployment for what could lose money.", extra="server"),
     "serve": Listing(_RUN, "Run one role against your own Kafka and Redis.", extra="server"),
     "backup": Listing(_RUN, "Write the ledger to one file, while it runs.", extra="server"),
     "restore": Listing(_RUN, "Restore a ledger, and hold its accounts.", extra="server"),

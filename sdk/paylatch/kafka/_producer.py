@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from paylatch._errors import PaylatchError
 from paylatch._http import NoAnswer, OutcomeUnknown
 from paylatch._intent import Intent, intent_document
+from paylatch.kafka._access import check_access
 from paylatch.kafka._reading import TIMEOUT_S, committed_consumer, decode, partitions_of
 from paylatch_schemas import avro
 
@@ -55,6 +56,7 @@ class IntentProducer:
         self._encoding = encoding
         self._intents, self._results = f"{topic_prefix}.intents", f"{topic_prefix}.results"
         shared = {**(config or {}), "bootstrap.servers": bootstrap_servers}
+        self._unchecked: Mapping[str, Any] | None = shared
         self._consumer = committed_consumer(shared)
         self._producer = Producer(
             {**shared, "enable.idempotence": True, "allow.auto.create.topics": False}
@@ -99,6 +101,9 @@ class IntentProducer:
 
     def _skip_earlier_results(self) -> None:
         try:
+            if self._unchecked is not None:
+                check_access(self._unchecked, TIMEOUT_S)
+                self._unchecked = None
             starts = []
             for number in partitions_of(self._consumer, self._results):
                 partition = TopicPartition(self._results, number)

@@ -20,6 +20,7 @@ from confluent_kafka.admin import AdminClient
 
 from paylatch._errors import PaylatchError
 from paylatch._http import NoAnswer
+from paylatch.kafka._access import check_access
 from paylatch.kafka._reading import TIMEOUT_S, committed_consumer, decode, partitions_of
 from paylatch_schemas.money import format_amount
 
@@ -119,6 +120,7 @@ class SettlementReader:
 
     def _resume(self) -> tuple[str, set[int]]:
         try:
+            check_access(self._config, TIMEOUT_S)
             numbers = partitions_of(self._consumer, self._topic)
             admin = AdminClient(self._config)
             asked = admin.describe_topics(TopicCollection([self._topic]), request_timeout=TIMEOUT_S)

@@ -20,6 +20,7 @@ from paylatch_streams.backup.file import BadBackup
 from paylatch_streams.backup.restoring import Restored, StillRunning, restore_file, restore_in_place
 from paylatch_streams.backup.taking import take_backup
 from paylatch_streams.kafka.cluster import Cluster, JournalLost, NoLedger, Occupied, Unavailable
+from paylatch_streams.kafka.connection import Denied
 from paylatch_streams.settings import Settings
 
 
@@ -83,7 +84,15 @@ def _settings(command: str) -> Iterator[Settings]:
             f"Nothing was restored: {error}. Choose another PAYLATCH_TOPIC_PREFIX or, if these "
             "topics are only what an interrupted restore left, delete them all."
         ) from None
-    except (BadBackup, BadNote, JournalLost, Misconfigured, NoLedger, StillRunning) as error:
+    except (
+        BadBackup,
+        BadNote,
+        Denied,
+        JournalLost,
+        Misconfigured,
+        NoLedger,
+        StillRunning,
+    ) as error:
         raise PaylatchError(f"{str(error).rstrip('.')}.") from None
     except (BrokenJournal, KafkaException, Unavailable) as error:
         cause = error.args[0].str() if isinstance(error, KafkaException) else error

@@ -1,16 +1,20 @@
 """How each role starts and stops. Each imports only what it needs, so that it restarts quickly."""
 
 import asyncio
+import os
 import signal
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Final
 
 import structlog
-from confluent_kafka import KafkaException
+from confluent_kafka import KafkaError, KafkaException
 
 from paylatch_streams.kafka.cluster import Cluster, JournalLost, Unavailable
+from paylatch_streams.kafka.connection import Denied
+from paylatch_streams.kafka.safety import dangers
 from paylatch_streams.settings import Settings
 
 if TYPE_CHECKING:
@@ -26,14 +30,50 @@ class Misconfigured(Exception):
 
 
 def connect(settings: Settings) -> Cluster:
+    # From another thread, since Python handles no signal while the main one is in librdkafka.
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(_keep_connecting, settings).result()
+
+
+def _keep_connecting(settings: Settings) -> Cluster:
     while True:
         try:
-            return Cluster(settings)
-        except JournalLost as error:
+            return _if_safe(Cluster(settings))
+        except (Denied, JournalLost) as error:
             raise Misconfigured(str(error)) from None
         except (KafkaException, Unavailable) as error:
             _log.warning("waiting for Kafka", PAYLATCH_KAFKA=settings.kafka, cause=str(error))
             time.sleep(0.5)
+
+
+def _if_safe(cluster: Cluster) -> Cluster:
+    try:
+        problems = dangers(cluster)
+    except KafkaException as error:
+        if error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            raise Misconfigured(
+                "this Kafka user may not read the topics' settings. Run `paylatch init --acls`"
+            ) from None
+        raise
+    if problems:
+        raise Misconfigured("\n".join(f"{each.what}. Fix: {each.fix}" for each in problems))
+    return cluster
+
+
+def _check_redis(settings: Settings) -> None:
+    from paylatch_streams.views.access import RedisRefused, redis_answers
+
+    try:
+        if not redis_answers(settings):
+            _log.warning("Redis does not answer; starting without it")
+    except RedisRefused as error:
+        raise Misconfigured(str(error)) from None
+
+
+def exit_on_signal() -> None:
+    """For as long as a role has no work: before it sets its own handlers, and after."""
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda *_: os._exit(0))
 
 
 def stop_on_signal() -> threading.Event:
@@ -55,14 +95,14 @@ def _open_rails(settings: Settings) -> "dict[str, Rail]":
 
 
 def serve_gateway(settings: Settings) -> None:
-    import uvicorn
-
     from paylatch_services.gateway.app import create_app
+    from paylatch_services.gateway.server import run_server
 
     if settings.operator_token is None:
         _log.warning("PAYLATCH_OPERATOR_TOKEN is not set, so this gateway admits no operator")
+    _check_redis(settings)
     rails = _open_rails(settings) if settings.rails else {}
-    uvicorn.run(
+    run_server(
         create_app(connect(settings), rails),
         host=settings.host,
         port=settings.port,
@@ -89,6 +129,7 @@ def serve_intake(settings: Settings) -> None:
 def serve_views(settings: Settings) -> None:
     from paylatch_streams.views.service import run_views
 
+    _check_redis(settings)
     run_views(connect(settings), stop_on_signal())
 
 
@@ -119,6 +160,8 @@ def serve_notify(settings: Settings) -> None:
         )
     from paylatch_services.notify.service import run_notify
 
+    if settings.webhook_key is not None:
+        _check_redis(settings)
     run_notify(connect(settings), stop_on_signal())
 
 
@@ -127,6 +170,7 @@ def serve_watch(settings: Settings) -> None:
         raise Misconfigured('this role needs Faust: pip install "paylatch[watch]"')
     from paylatch_streams.watch.service import run_watch
 
+    _check_redis(settings)
     asyncio.run(run_watch(connect(settings), stop_on_signal()))
 
 
@@ -150,4 +194,7 @@ def serve_settler(settings: Settings) -> None:
 def serve_bank(_: Settings) -> None:
     from paylatch_services.sandbox.server import serve
 
-    serve()
+    try:
+        serve()
+    except SystemExit as refusal:
+        raise Misconfigured(str(refusal)) from None

@@ -34,7 +34,7 @@ class Reports:
     def __init__(self, cluster: Cluster, shard: int) -> None:
         self._key = f"paylatch:{cluster.ledger_id}:webhooks:{shard}"
         self._redis = Redis.from_url(
-            cluster.settings.redis, socket_timeout=1, socket_connect_timeout=1
+            cluster.settings.redis_url, socket_timeout=1, socket_connect_timeout=1
         )
         self._failing = False
 

@@ -17,9 +17,10 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, TopicMetadata  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
+from paylatch_streams.kafka.connection import Denied, connection_config, require_access
 from paylatch_streams.kafka.identity import (
     Identity,
     RestoreState,
@@ -27,7 +28,7 @@ from paylatch_streams.kafka.identity import (
     how_to_finish,
     read_identity,
 )
-from paylatch_streams.kafka.topics import CONFIGS, WATCH_TOPICS, Topic
+from paylatch_streams.kafka.topics import CONFIGS, WATCH_TOPICS, Replication, Topic
 from paylatch_streams.settings import Settings
 
 TIMEOUT_S: Final = 10.0
@@ -73,15 +74,23 @@ class Occupied(Exception):
 
 class Cluster:
     def __init__(
-        self, settings: Settings, *, read_only: bool = False, restoring: Restoring | None = None
+        self,
+        settings: Settings,
+        *,
+        read_only: bool = False,
+        restoring: Restoring | None = None,
+        replication: Replication | None = None,
     ) -> None:
-        """Makes any topic that is missing. Raises KafkaException or Unavailable if it cannot.
+        """Makes any topic that is missing. Raises Denied, KafkaException or Unavailable.
 
         With `read_only` it makes and writes nothing, and raises NoLedger if there is none.
         """
         self.settings = settings
+        self.listed_topics: Mapping[str, TopicMetadata] = {}  # As of the latest look.
+        self._replication = replication
+        require_access(settings, TIMEOUT_S)
         # Nothing polls these two, so their log lines would pile up unread.
-        self._admin = AdminClient(self._config({"log_level": 0}))
+        self.admin = AdminClient(self._config({"log_level": 0}))
         self._watermarks = self.consumer({"isolation.level": "read_uncommitted", "log_level": 0})
         self._asking = ThreadPoolExecutor(4, thread_name_prefix="end-offsets")
         self._queries: dict[tuple[Topic, int], Future[int]] = {}
@@ -108,7 +117,7 @@ class Cluster:
         """Whether its group has a member. One that has stopped counts for some seconds more."""
         name = self.name(role)
         try:
-            described = self._admin.describe_consumer_groups([name], request_timeout=TIMEOUT_S)
+            described = self.admin.describe_consumer_groups([name], request_timeout=TIMEOUT_S)
             return bool(described[name].result().members)
         except KafkaException as error:
             if error.args[0].code() != KafkaError.GROUP_ID_NOT_FOUND:
@@ -116,8 +125,7 @@ class Cluster:
             return False
 
     def exists(self, topic: Topic, timeout_s: float = TIMEOUT_S) -> bool:
-        # Asks for all topics, because a broker may make one that is asked for by name.
-        return self.name(topic) in self._admin.list_topics(timeout=timeout_s).topics
+        return self.name(topic) in self._list_topics(timeout_s)
 
     def create_missing(self, topics: Iterable[Topic]) -> None:
         made_once = (Topic.IDENTITY, Topic.JOURNAL)
@@ -151,12 +159,12 @@ class Cluster:
 
     def topic_ids(self, topics: Sequence[Topic]) -> list[str]:
         names = [self.name(topic) for topic in topics]
-        described = self._admin.describe_topics(TopicCollection(names), request_timeout=TIMEOUT_S)
+        described = self.admin.describe_topics(TopicCollection(names), request_timeout=TIMEOUT_S)
         return [str(described[name].result().topic_id) for name in names]
 
     def partition_count(self, topic: Topic) -> int:
         name = self.name(topic)
-        return len(self._admin.list_topics(timeout=TIMEOUT_S).topics[name].partitions)
+        return len(self._list_topics()[name].partitions)
 
     def ask_end_offset(self, topic: Topic, partition: int) -> Future[int]:
         """The end counts open transactions: a commit is acknowledged before it is readable."""
@@ -184,7 +192,7 @@ class Cluster:
 
     def _config(self, extra: Mapping[str, Any]) -> dict[str, Any]:
         return {
-            "bootstrap.servers": self.settings.kafka,
+            **connection_config(self.settings),
             "logger": _LIBRDKAFKA,
             "log_level": 3,
             "socket.nagle.disable": True,
@@ -195,21 +203,43 @@ class Cluster:
             **extra,
         }
 
+    def _list_topics(self, timeout_s: float = TIMEOUT_S) -> Mapping[str, TopicMetadata]:
+        # Asks for all topics, because a broker may make one that is asked for by name.
+        self.listed_topics = listed = self.admin.list_topics(timeout=timeout_s).topics
+        return listed
+
+    def _new_topic(self, topic: Topic, partitions: int) -> NewTopic:
+        if self._replication is None:
+            return NewTopic(self.name(topic), partitions, config=dict(CONFIGS[topic]))
+        config = {**CONFIGS[topic], "min.insync.replicas": str(self._replication.min_isr)}
+        return NewTopic(self.name(topic), partitions, self._replication.replicas, config=config)
+
     def _create(self, topics: Iterable[Topic], partitions: int) -> None:
-        existing = self._admin.list_topics(timeout=TIMEOUT_S).topics
+        existing = self._list_topics()
         missing = [
-            NewTopic(self.name(topic), partitions, config=dict(CONFIGS[topic]))
+            self._new_topic(topic, partitions)
             for topic in topics
             if self.name(topic) not in existing
         ]
         if not missing:
             return
-        for creation in self._admin.create_topics(missing, request_timeout=TIMEOUT_S).values():
+        for name, creation in self.admin.create_topics(missing, request_timeout=TIMEOUT_S).items():
             try:
                 creation.result()
             except KafkaException as error:
+                if error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                    raise Denied(
+                        f"the topic {name} is missing or hidden from this Kafka user, who may not "
+                        "make it. Run `paylatch init --acls` as an administrator"
+                    ) from None
                 if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                     raise
+        # Brokers learn of a topic a moment after the controller has made it.
+        deadline = time.monotonic() + TIMEOUT_S
+        while not {new.topic for new in missing} <= self._list_topics().keys():
+            if time.monotonic() > deadline:
+                raise Unavailable("the new topics have not appeared")
+            time.sleep(0.05)
 
     def _require_ledger(self) -> None:
         if not self.exists(Topic.IDENTITY, TIMEOUT_S / 2) or not self.end_offset(Topic.IDENTITY, 0):
@@ -247,12 +277,15 @@ class Cluster:
             producer.produce(name, msgspec.json.encode(proposal), partition=0)
             producer.flush(TIMEOUT_S)
         records: list[Message] = []
-        consumer = self.consumer({"enable.partition.eof": False})
+        consumer = self.consumer({"enable.partition.eof": False, "auto.offset.reset": "error"})
         try:
             consumer.assign([TopicPartition(name, 0, 0)])
             while not records or offset_of(records[-1]) + 1 < end:
                 record = consumer.poll(TIMEOUT_S)
-                if record is None or record.error():
+                error = None if record is None else record.error()
+                if error is not None and error.code() == KafkaError._AUTO_OFFSET_RESET:
+                    raise JournalLost(f"the start of {name} has been deleted. Restore a backup")
+                if record is None or error is not None:
                     raise Unavailable(f"{name} could not be read")
                 records.append(record)
         finally:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from enum import StrEnum
-from typing import Final, Literal
+from typing import Final, Literal, NamedTuple
 
 _DAY_MS: Final = 86_400_000
 
@@ -37,11 +37,25 @@ class Topic(StrEnum):
 Lane = Literal[Topic.CONTROLS, Topic.PROPOSALS]
 LANES: Final[tuple[Lane, Lane]] = (Topic.CONTROLS, Topic.PROPOSALS)
 
-# Made by the watch, so that a ledger without one does not carry them.
+PUBLISHED: Final = (
+    Topic.DECISIONS,
+    Topic.APPROVALS,
+    Topic.ATTEMPTS,
+    Topic.CALLBACKS,
+    Topic.SETTLEMENTS,
+    Topic.RUNS,
+)
+
+# Made by `paylatch init` or by the watch, and by no other role.
 WATCH_TOPICS: Final = (Topic.WATCH_SIGHTINGS, Topic.WATCH_MINUTES, Topic.WATCH_MEMORIES)
 
 # On `notices`: the journal offset before which every notice has been queued.
 NOTIFIED_KEY: Final = "position"
+
+
+class Replication(NamedTuple):
+    replicas: int
+    min_isr: int
 
 
 def _kept_for(ms: int) -> dict[str, str]:
@@ -49,19 +63,20 @@ def _kept_for(ms: int) -> dict[str, str]:
     return {"cleanup.policy": "delete", "retention.ms": str(ms), "segment.ms": str(ms // 7)}
 
 
+_CLEAN_ELECTIONS: Final = {"unclean.leader.election.enable": "false"}
 _FOR_EVER: Final = {
     "cleanup.policy": "delete",
     "retention.ms": "-1",
     "retention.bytes": "-1",
-    "unclean.leader.election.enable": "false",
+    **_CLEAN_ELECTIONS,
 }
 
 CONFIGS: Final[Mapping[Topic, Mapping[str, str]]] = {
     Topic.IDENTITY: _FOR_EVER,
     Topic.JOURNAL: _FOR_EVER,
     Topic.ATTACHMENTS: {"cleanup.policy": "compact", "max.compaction.lag.ms": str(_DAY_MS)},
-    Topic.CONTROLS: _kept_for(7 * _DAY_MS),
-    Topic.PROPOSALS: _kept_for(7 * _DAY_MS),
+    Topic.CONTROLS: {**_kept_for(7 * _DAY_MS), **_CLEAN_ELECTIONS},
+    Topic.PROPOSALS: {**_kept_for(7 * _DAY_MS), **_CLEAN_ELECTIONS},
     Topic.POSITIONS: _kept_for(14 * _DAY_MS),
     # A reply may be lost anyway, so it need not wait for the disk.
     Topic.REPLIES: {**_kept_for(3_600_000), "flush.messages": str(2**63 - 1)},
@@ -70,7 +85,7 @@ CONFIGS: Final[Mapping[Topic, Mapping[str, str]]] = {
     Topic.CHECKPOINTS: {
         "cleanup.policy": "compact",
         "min.compaction.lag.ms": str(7 * _DAY_MS),
-        "unclean.leader.election.enable": "false",
+        **_CLEAN_ELECTIONS,
     },
     Topic.INTENTS: _kept_for(7 * _DAY_MS),
     Topic.RESULTS: _kept_for(30 * _DAY_MS),

@@ -34,7 +34,7 @@ def rebuild_and_compare(
     topics, views = PublicTopics(database, cluster, account_id), LiveViews(database)
     observed: list[View] = []
     if redis_url is not None:
-        require_redis(redis_url)
+        redis_url = require_redis(redis_url)
 
     def apply(replica: Replica, entry: Entry) -> None:
         topics.expect(apply_and_derive(replica, entry, FEEDS))

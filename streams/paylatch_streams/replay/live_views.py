@@ -12,6 +12,7 @@ from typing import Final, Literal
 
 import msgspec
 import redis
+from pydantic import ValidationError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
@@ -30,6 +31,7 @@ from paylatch_streams.replay.documents import (
     payment_document,
 )
 from paylatch_streams.replay.findings import Finding, Findings, Tally
+from paylatch_streams.settings import Settings
 from paylatch_streams.views.hot import HotReader
 
 View = Literal["redis", "gateway"]
@@ -166,11 +168,18 @@ def _as_shown(subject: _Subject, state: bytes, shown: Document) -> Document:
     return budget_document(allowance, parse_time(shown["daily"]["resets_at"]) - 1)
 
 
-def require_redis(url: str) -> None:
-    """The reader takes an outage for an empty cache, which would pass for agreement."""
+def require_redis(url: str) -> str:
+    """The reader takes an outage for an empty cache, which would pass for agreement.
+
+    Returns the URL to open, with the password and the CA of the settings.
+    """
     timeouts = {"socket_timeout": _REDIS_TIMEOUT_S, "socket_connect_timeout": _REDIS_TIMEOUT_S}
     try:
+        url = Settings(redis=url).redis_url
         with redis.Redis.from_url(url, retry=Retry(NoBackoff(), 0), **timeouts) as client:
             client.ping()
+    except ValidationError as error:
+        raise PaylatchError(f"Redis cannot be read: {error.errors()[0]['msg']}") from None
     except (redis.RedisError, ValueError) as error:
         raise PaylatchError(f"Redis cannot be read: {error}") from None
+    return url

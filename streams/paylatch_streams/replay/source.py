@@ -15,6 +15,7 @@ from paylatch_schemas.entry import BrokenJournal, NotAnEntry, unseal
 from paylatch_schemas.identifiers import shard_of_account
 from paylatch_streams.core.replica import Replica
 from paylatch_streams.kafka.cluster import Cluster, JournalLost, NoLedger, Unavailable, offset_of
+from paylatch_streams.kafka.connection import Denied
 from paylatch_streams.kafka.reader import Partition, Reader
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.settings import Settings
@@ -42,7 +43,7 @@ def read_only_cluster(address: str, topic_prefix: str) -> Iterator[Cluster]:
         yield Cluster(settings, read_only=True)
     except NoLedger as error:
         raise PaylatchError(f"{error}. Name another with --topic-prefix.") from None
-    except (JournalLost, Unavailable) as error:
+    except (Denied, JournalLost, Unavailable) as error:
         raise PaylatchError(f"{error}.") from None
     except KafkaException as error:
         raise PaylatchError(f"Kafka at {address} cannot be read: {error.args[0].str()}.") from None

@@ -25,7 +25,7 @@ def run_views(cluster: Cluster, stop: threading.Event) -> None:
             with (
                 Reader(cluster, {journal: start}) as reader,
                 closing(
-                    HotWriter(cluster.settings.redis, cluster.incarnation, shard, replica)
+                    HotWriter(cluster.settings.redis_url, cluster.incarnation, shard, replica)
                 ) as hot,
             ):
                 while not revoked.is_set():

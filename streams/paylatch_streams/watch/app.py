@@ -9,7 +9,7 @@ from typing import Any, Final, cast
 
 import msgspec
 import structlog
-from faust import Stream
+from faust import SASLCredentials, SSLCredentials, Stream
 from faust.types import StreamT
 from mode import CrashingSupervisor
 from redis import RedisError
@@ -19,8 +19,10 @@ from paylatch_schemas.commands import AutoPauseAgent, Caller
 from paylatch_schemas.identifiers import shard_of_account
 from paylatch_streams.kafka.client import LedgerClient
 from paylatch_streams.kafka.cluster import Cluster, Unavailable
+from paylatch_streams.kafka.connection import tls_context
 from paylatch_streams.kafka.membership import seat_id
 from paylatch_streams.kafka.topics import Topic
+from paylatch_streams.settings import Settings
 from paylatch_streams.watch import rules
 from paylatch_streams.watch.board import Board, Report
 from paylatch_streams.watch.rules import Alert, Memory
@@ -47,10 +49,23 @@ def _acknowledged_by_hand(stream: StreamT[Any]) -> StreamT[Any]:
     return cast("Stream[Any]", stream).noack()
 
 
+def _credentials(settings: Settings) -> SASLCredentials | SSLCredentials | None:
+    context = tls_context(settings)
+    if settings.kafka_password is None:
+        return None if context is None else SSLCredentials(context)
+    return SASLCredentials(
+        username=settings.kafka_user,
+        password=settings.kafka_password.get_secret_value(),
+        ssl_context=context,
+        mechanism=settings.kafka_mechanism,
+    )
+
+
 def _new_app(cluster: Cluster, folder: Path) -> CommittedApp:
     return CommittedApp(
         cluster.name("watch"),
         broker=[f"kafka://{server.strip()}" for server in cluster.settings.kafka.split(",")],
+        broker_credentials=_credentials(cluster.settings),
         store="memory://",
         datadir=folder,
         web_enabled=False,

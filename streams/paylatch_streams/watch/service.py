@@ -18,7 +18,7 @@ async def run_watch(cluster: Cluster, stop: threading.Event) -> None:
     try:
         async with (
             LedgerClient(cluster) as ledger,
-            Board(cluster.settings.redis, cluster.ledger_id) as board,
+            Board(cluster.settings.redis_url, cluster.ledger_id) as board,
         ):
             app = Watch(cluster, folder, ledger, board).app
             starting = asyncio.create_task(app.start())

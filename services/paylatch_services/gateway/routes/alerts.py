@@ -90,7 +90,7 @@ async def list_alerts(who: Overseer, backend: Paylatch) -> Alerts:
     """Alerts, and the figures of the present window. Both follow the journal by a moment."""
     account = None if who.role == "operator" else who.account
     try:
-        async with Board(backend.cluster.settings.redis, backend.cluster.ledger_id) as board:
+        async with Board(backend.cluster.settings.redis_url, backend.cluster.ledger_id) as board:
             reports, alive_at_ms = await board.read(account)
     except RedisError:
         raise Unavailable("Redis, which holds the watch's figures, did not answer") from None

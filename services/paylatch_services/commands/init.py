@@ -1,0 +1,72 @@
+"""`paylatch init`: makes the topics and the ACLs, so that no role needs the right to."""
+
+from typing import Annotated, Final
+
+import typer
+from confluent_kafka.admin import AdminClient
+
+from paylatch._errors import PaylatchError
+from paylatch.cli import output
+from paylatch_services.commands.doctor import explained, report
+from paylatch_services.commands.serve import read_settings
+from paylatch_streams.kafka.acls import acl_commands, create_acls
+from paylatch_streams.kafka.cluster import TIMEOUT_S, Cluster
+from paylatch_streams.kafka.connection import connection_config, require_access
+from paylatch_streams.kafka.safety import dangers
+from paylatch_streams.kafka.topics import WATCH_TOPICS, Replication, Topic
+from paylatch_streams.settings import Settings
+
+_USUAL_REPLICAS: Final = 3
+
+
+def init(
+    *,
+    shards: Annotated[
+        int | None, typer.Option(min=1, max=256, help="Default: PAYLATCH_SHARDS. Fixed for good.")
+    ] = None,
+    replication: Annotated[
+        int | None, typer.Option(min=1, help="Default: 3, or as many as there are brokers.")
+    ] = None,
+    min_isr: Annotated[
+        int | None, typer.Option(min=1, help="Default: 2, or 1 with a single replica.")
+    ] = None,
+    acls: Annotated[bool, typer.Option("--acls", help="Also create each role's ACLs.")] = False,
+    print_acls: Annotated[
+        bool, typer.Option("--print-acls", help="Only print them, as kafka-acls commands.")
+    ] = False,
+) -> None:
+    """Make whichever topics are missing at PAYLATCH_KAFKA. Those that exist stay as they are."""
+    with explained("init"):
+        settings = read_settings()
+        if print_acls:
+            typer.echo("\n".join(acl_commands(settings.topic_prefix, settings.kafka)))
+            return
+        settings = settings.model_copy(update={"shards": shards or settings.shards})
+        cluster = Cluster(settings, replication=_choose(settings, replication, min_isr))
+        cluster.create_missing(WATCH_TOPICS)
+        cluster.end_offset(Topic.JOURNAL, cluster.shards - 1)  # Waits for a new topic's leader.
+        replicas = len(cluster.listed_topics[cluster.name(Topic.JOURNAL)].partitions[0].replicas)
+        if shards not in (None, cluster.shards) or replication not in (None, replicas):
+            raise PaylatchError(
+                f"This ledger exists, with --shards {cluster.shards} --replication {replicas}. "
+                "Only a backup and a restore change its shards, and only "
+                "kafka-reassign-partitions.sh its replicas."
+            )
+        made = {"Ledger": cluster.ledger_id, "Shards": cluster.shards, "Replicas": replicas}
+        output.print_fields({**made, "ACLs": create_acls(cluster)} if acls else made)
+        report(dangers(cluster), ())
+
+
+def _choose(settings: Settings, replicas: int | None, min_isr: int | None) -> Replication:
+    require_access(settings, TIMEOUT_S)
+    admin = AdminClient({**connection_config(settings), "log_level": 0})
+    brokers = len(admin.list_topics(timeout=TIMEOUT_S).brokers)
+    replicas = replicas or min(_USUAL_REPLICAS, brokers)
+    min_isr = min_isr or min(2, replicas)
+    if min_isr > replicas:
+        raise PaylatchError(f"--min-isr {min_isr} is more than the replication, {replicas}.")
+    if replicas >= _USUAL_REPLICAS and min_isr < 2:
+        raise PaylatchError("--min-isr 1 would acknowledge what only one replica has. Give 2.")
+    if replicas > brokers:
+        raise PaylatchError(f"--replication {replicas} needs as many brokers. Kafka has {brokers}.")
+    return Replication(replicas, min_isr)

@@ -1,0 +1,138 @@
+"""What each Kafka principal may do, and nothing more. None may create, alter or delete."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from typing import Final, NamedTuple
+
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AclBinding,
+    AclOperation,
+    AclPermissionType,
+    ResourcePatternType,
+    ResourceType,
+)
+
+from paylatch_streams.kafka.cluster import TIMEOUT_S, Cluster
+from paylatch_streams.kafka.connection import Denied
+from paylatch_streams.kafka.topics import LANES, PUBLISHED, WATCH_TOPICS, Topic
+
+_SDK_GROUP: Final = "paylatch-client"
+_FLAGS: Final = {
+    ResourceType.TOPIC: "--topic",
+    ResourceType.GROUP: "--group",
+    ResourceType.TRANSACTIONAL_ID: "--transactional-id",
+}
+
+
+class Rights(NamedTuple):
+    reads: tuple[Topic, ...]
+    writes: tuple[Topic, ...] = ()
+    group: bool = False  # The group `PREFIX.NAME`.
+    transactions: bool = False  # The transactional IDs `PREFIX.NAME-*`.
+    outsider: bool = False  # Uses the SDK, so sees neither `identity` nor the other topics.
+
+
+RIGHTS: Final[Mapping[str, Rights]] = {
+    "ledger": Rights(
+        reads=(Topic.JOURNAL, *LANES, Topic.POSITIONS),
+        writes=(Topic.JOURNAL, Topic.ATTACHMENTS, Topic.POSITIONS, Topic.REPLIES, Topic.UNREADABLE),
+        group=True,
+        transactions=True,
+    ),
+    "gateway": Rights(
+        reads=(Topic.JOURNAL, Topic.ATTACHMENTS, Topic.CHECKPOINTS, Topic.REPLIES), writes=LANES
+    ),
+    "settler": Rights(reads=(Topic.REPLIES,), writes=(Topic.CONTROLS,)),
+    "intake": Rights(
+        reads=(Topic.INTENTS, Topic.JOURNAL, Topic.REPLIES),
+        writes=(Topic.PROPOSALS, Topic.RESULTS),
+        group=True,
+    ),
+    "views": Rights(reads=(Topic.JOURNAL,), group=True),
+    "publisher": Rights(
+        reads=(Topic.JOURNAL, *PUBLISHED), writes=PUBLISHED, group=True, transactions=True
+    ),
+    "notary": Rights(
+        reads=(Topic.JOURNAL, Topic.CHECKPOINTS),
+        writes=(Topic.CHECKPOINTS, Topic.CONTROLS),
+        group=True,
+        transactions=True,
+    ),
+    "notify": Rights(
+        reads=(Topic.JOURNAL, Topic.ATTACHMENTS, Topic.NOTICES), writes=(Topic.NOTICES,), group=True
+    ),
+    "watch": Rights(
+        reads=(Topic.DECISIONS, Topic.ATTEMPTS, Topic.SETTLEMENTS, Topic.REPLIES, *WATCH_TOPICS),
+        writes=(Topic.ALERTS, Topic.CONTROLS, *WATCH_TOPICS),
+        group=True,
+    ),
+    "backup": Rights(reads=(Topic.JOURNAL, Topic.ATTACHMENTS, Topic.CHECKPOINTS)),
+    "auditor": Rights(reads=(Topic.JOURNAL, Topic.CHECKPOINTS, *PUBLISHED, Topic.ALERTS)),
+    "platform": Rights(reads=(Topic.RESULTS,), writes=(Topic.INTENTS,), group=True, outsider=True),
+    "finance": Rights(reads=(Topic.SETTLEMENTS,), group=True, outsider=True),
+}
+
+
+class _Grant(NamedTuple):
+    operation: AclOperation
+    kind: ResourceType
+    names: tuple[str, ...]
+    pattern: ResourcePatternType = ResourcePatternType.LITERAL
+
+
+def create_acls(cluster: Cluster) -> int:
+    """Adds those that are missing, and removes none. Returns how many the table has."""
+    prefix = cluster.settings.topic_prefix
+    bindings = [
+        AclBinding(kind, name, pattern, principal, "*", operation, AclPermissionType.ALLOW)
+        for principal, (operation, kind, names, pattern) in _all_grants(prefix)
+        for name in names
+    ]
+    try:
+        for creation in cluster.admin.create_acls(bindings, request_timeout=TIMEOUT_S).values():
+            creation.result()
+    except KafkaException as error:
+        if error.args[0].code() == KafkaError.SECURITY_DISABLED:
+            raise Denied("Kafka keeps no ACLs: set the brokers' authorizer.class.name") from None
+        if error.args[0].code() == KafkaError.CLUSTER_AUTHORIZATION_FAILED:
+            raise Denied("this Kafka user may not create ACLs: use an administrator") from None
+        raise
+    return len(bindings)
+
+
+def acl_commands(prefix: str, bootstrap: str) -> Iterator[str]:
+    for principal, (operation, kind, names, pattern) in _all_grants(prefix):
+        words = ["kafka-acls.sh", "--bootstrap-server", bootstrap]
+        words += ["--command-config", "admin.properties", "--add", "--allow-principal", principal]
+        words += ["--operation", operation.name.title().replace("_", "")]
+        words += ["--resource-pattern-type", pattern.name.lower()]
+        yield shlex.join([*words, *(word for name in names for word in (_FLAGS[kind], name))])
+
+
+def _all_grants(prefix: str) -> Iterator[tuple[str, _Grant]]:
+    for name, rights in RIGHTS.items():
+        for grant in _grants(prefix, name, rights):
+            yield f"User:{prefix}-{name}", grant
+
+
+def _grants(prefix: str, name: str, rights: Rights) -> Iterator[_Grant]:
+    def named(*suffixes: str) -> tuple[str, ...]:
+        return tuple(f"{prefix}.{suffix}" for suffix in suffixes)
+
+    starting_with = ResourcePatternType.PREFIXED
+    reads = rights.reads if rights.outsider else (Topic.IDENTITY, *rights.reads)
+    yield _Grant(AclOperation.READ, ResourceType.TOPIC, named(*reads))
+    if rights.writes:
+        yield _Grant(AclOperation.WRITE, ResourceType.TOPIC, named(*rights.writes))
+    if rights.group:
+        yield _Grant(AclOperation.READ, ResourceType.GROUP, named(name))
+    if rights.transactions:
+        own = named(f"{name}-")
+        yield _Grant(AclOperation.WRITE, ResourceType.TRANSACTIONAL_ID, own, starting_with)
+    # A reader that joins no group still looks up the coordinator of the one that it names.
+    unjoined = (_SDK_GROUP,) if rights.outsider else named("reader")
+    yield _Grant(AclOperation.DESCRIBE, ResourceType.GROUP, unjoined)
+    if not rights.outsider:
+        for operation in (AclOperation.DESCRIBE, AclOperation.DESCRIBE_CONFIGS):
+            yield _Grant(operation, ResourceType.TOPIC, named(""), starting_with)
