@@ -90,12 +90,19 @@ class Repeats:
             self._may_have_arrived |= not isinstance(failure, _NEVER_SENT)
         else:
             problem = _problem(failure)
-            if failure.status_code not in _UNAVAILABLE:
-                problem.after_doubt = self._may_have_arrived
+            problem.after_doubt = self._may_have_arrived
+            pause_s = max(pause_s, retry_after_s(failure))
+            if failure.status_code in _UNAVAILABLE:
+                detail = str(problem.document.get("detail", failure.reason_phrase))
+                cause, self._may_have_arrived = detail.removesuffix(_REPEAT).rstrip(". "), True
+            elif not _passes_soon(problem):
                 raise problem
-            detail = str(problem.document.get("detail", failure.reason_phrase))
-            cause, self._may_have_arrived = detail.removesuffix(_REPEAT).rstrip(". "), True
-            pause_s = max(pause_s, _retry_after_s(failure))
+            elif self._may_have_arrived and self._is_write:
+                cause = problem.code  # This copy was turned away, but an earlier one may have run.
+            elif time.monotonic() + pause_s <= self._deadline:
+                return pause_s
+            else:
+                raise problem
         if time.monotonic() + pause_s <= self._deadline:
             return pause_s
         unavailable = f"Paylatch at {self._url} is unavailable ({cause})."
@@ -177,8 +184,8 @@ class Api:
     ) -> httpx.Response:
         """A successful answer. `held_s` is how long the gateway has been asked to wait.
 
-        After a 503 or a lost connection the very same request is sent again, which the API makes
-        safe for every write.
+        After a 429, a 503 or a lost connection the very same request is sent again, which the API
+        makes safe for every write.
         """
         request = Call(method, path, body, query, held_s).build(self._client)
         repeats = Repeats(self.url, method, self._patience_s)
@@ -217,7 +224,12 @@ def _pauses() -> Iterator[float]:
     yield from itertools.repeat(_LONGEST_PAUSE_S)
 
 
-def _retry_after_s(response: httpx.Response) -> int:
+def _passes_soon(problem: Problem) -> bool:
+    """Open payments may be waiting for a person, so that limit is the caller's to deal with."""
+    return problem.status == 429 and problem.code != "too_many_open"
+
+
+def retry_after_s(response: httpx.Response) -> int:
     seconds = response.headers.get("Retry-After", "")
     return int(seconds) if seconds.isdecimal() else 0
 

@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import threading
+import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -11,10 +12,11 @@ from typing import BinaryIO, Final
 
 import httpx
 
-from paylatch._http import Api, Json
+from paylatch._http import Api, Json, retry_after_s
 
 _CALLS_AT_ONCE: Final = 16
 _TIMEOUT_S: Final = 10.0
+_PATIENCE_WHEN_LIMITED_S: Final = 3
 
 _PARSE_ERROR: Final = -32700
 _INVALID_REQUEST: Final = -32600
@@ -60,9 +62,7 @@ class Bridge(Api):
     def _ask(self, request: Json, line: bytes) -> Json:
         """The line goes as it came, so that the gateway judges what the client really wrote."""
         try:
-            response = self._client.post(
-                "/mcp", content=line, headers=self._headers(request), timeout=_TIMEOUT_S
-            )
+            response = self._post(request, line)
         except httpx.RequestError as error:
             cause = str(error) or type(error).__name__
             detail = f"Paylatch at {self.url} is unavailable ({cause}). {_REPEAT}"
@@ -70,6 +70,9 @@ class Bridge(Api):
         document: Json = {}
         with suppress(ValueError):
             document = _object(response.json())
+        if response.status_code == 429 and (refusal := _object(document.get("error"))):
+            code = _object(refusal.get("data")).get("code", "rate_limited")
+            return _failure(request, code, refusal.get("message", ""))
         if "jsonrpc" in document:
             return document
         if "code" in document and "detail" in document:
@@ -77,6 +80,17 @@ class Bridge(Api):
             return _failure(request, document["code"], f"{document['detail']}{hint}")
         detail = f"{self.url} answered {response.status_code}, not as a Paylatch gateway does."
         return _failure(request, "unavailable", f"{detail} {_REPEAT}")
+
+    def _post(self, request: Json, line: bytes) -> httpx.Response:
+        """A call that was turned away with 429 did nothing, and is sent again for a short while."""
+        headers, patience_s = self._headers(request), _PATIENCE_WHEN_LIMITED_S
+        while True:
+            response = self._client.post("/mcp", content=line, headers=headers, timeout=_TIMEOUT_S)
+            pause_s = max(retry_after_s(response), 1)
+            if response.status_code != 429 or pause_s > patience_s:
+                return response
+            time.sleep(pause_s)
+            patience_s -= pause_s
 
     def _headers(self, request: Json) -> dict[str, str]:
         """Since revision 2026-07-28 a request names its version, and headers repeat its route."""

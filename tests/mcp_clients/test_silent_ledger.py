@@ -8,7 +8,9 @@ import pytest
 
 from paylatch_schemas.commands import Caller
 from paylatch_services.gateway.backend import Backend, Principal
+from paylatch_services.gateway.limits import Limits
 from paylatch_services.gateway.mcp.endpoint import McpEndpoint
+from paylatch_streams.settings import Settings
 from tests.mcp_clients.clients import in_a_loop, intent, over_http, text_of
 from tests.system.api import Api
 
@@ -37,7 +39,7 @@ async def fail(*_, **__):
 @in_a_loop
 async def test_a_write_without_an_answer_is_not_known_and_to_be_repeated(ask, code):
     history = SimpleNamespace(shard_of=lambda _: 0)
-    backend = AdmitsAnyone(None, SimpleNamespace(ask=ask), history, None, {})
+    backend = AdmitsAnyone(None, SimpleNamespace(ask=ask), history, None, {}, Limits(Settings()))
     endpoint = McpEndpoint()
 
     async def app(scope, receive, send):

@@ -41,7 +41,7 @@ def ok(response):
 
 
 class Api:
-    """One token's requests. As the contract asks, a 503 is answered by repeating the request."""
+    """One token's requests. A 503, or a 429 that soon passes, is answered by repeating it."""
 
     def __init__(self, url, token):
         self.url = url
@@ -57,7 +57,8 @@ class Api:
                 response = self.once(method, path, body, **options)
             except httpx.TransportError:
                 return None
-            return response if response.status_code != 503 else None
+            is_limited = response.status_code == 429 and "too_many_open" not in response.text
+            return None if is_limited or response.status_code == 503 else response
 
         return eventually(answered, 90)
 

@@ -1,8 +1,8 @@
 """Who may open a page. Only a session's cookie counts here, never a token."""
 
 import re
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import nullcontext, suppress
 from typing import Annotated, Final
 
 from fastapi import Depends, Request
@@ -14,6 +14,7 @@ from paylatch_schemas.identifiers import account_tag, token_digest
 from paylatch_services.console.language import N_
 from paylatch_services.console.visit import Visit
 from paylatch_services.gateway.backend import Principal
+from paylatch_services.gateway.limits import is_a_stop
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import Refusal
 from paylatch_streams.core.people.sessions import SESSION_LIFE_MS, authenticate_session
@@ -30,18 +31,26 @@ def begin_session(visit: Visit, response: Response, account: str, secret: str) -
     return response
 
 
-async def _anyone(request: Request) -> Visit:
+async def _anyone(request: Request) -> AsyncIterator[Visit]:
     visit = request.state.visit = Visit(request)
-    if request.method == "POST":
-        await visit.read_form()
-    return visit
+    async with visit.backend.limits.stranger(None):
+        if request.method == "POST":
+            await visit.read_form()
+        yield visit
 
 
 def _admitting(*roles: PersonRole) -> Callable[[Request], Awaitable[Visit]]:
     async def admitted(request: Request) -> Visit:
         visit = request.state.visit = Visit(request)
-        await _recognise(visit)
-        if visit.who.role not in roles:
+        limits = visit.backend.limits
+        async with nullcontext() if _is_known(visit) else limits.stranger(None):
+            await _recognise(visit)
+        who = visit.who
+        if not (who.role in roles and is_a_stop(request.scope)):
+            waits = request.method == "GET" and "paylatch-after" in request.headers
+            digest = who.caller.token_digest
+            await limits.enter(request.scope, who.account, who.role, digest, is_long_poll=waits)
+        if who.role not in roles:
             raise Refusal("forbidden", "forbidden", _NOT_YOUR_ROLE)
         if request.method == "POST":
             await visit.read_form()
@@ -50,6 +59,20 @@ def _admitting(*roles: PersonRole) -> Callable[[Request], Awaitable[Visit]]:
         return visit
 
     return admitted
+
+
+def _is_known(visit: Visit) -> bool:
+    """Whether the session can be recognised without first catching up with the journal."""
+    history, session = visit.backend.history, _SESSION.fullmatch(visit.cookie("session") or "")
+    if session is None or (account_id := history.account_with_tag(session[1])) is None:
+        return False
+    try:
+        history.peek(
+            account_id, lambda a: authenticate_session(a, token_digest(session[2]), wall_ms())
+        )
+    except Refusal:
+        return False
+    return True
 
 
 async def _recognise(visit: Visit) -> None:
@@ -73,7 +96,7 @@ async def _wait_for_news(visit: Visit) -> bool:
     history, account = visit.backend.history, visit.who.account
     with suppress(ValueError):
         shown = int(visit.request.headers.get("paylatch-after", ""))
-        await history.until(account, lambda: history.known_seq(account) > shown, _LIVE_WAIT_S)
+        await history.long_poll(account, lambda: history.known_seq(account) > shown, _LIVE_WAIT_S)
         return True
     return False
 

@@ -20,7 +20,7 @@ from paylatch_schemas.documents.errors import field_error
 from paylatch_services.console import pages
 from paylatch_services.console.language import N_
 from paylatch_services.console.visit import ROOT, Visit
-from paylatch_services.gateway.problems import STATUS_OF
+from paylatch_services.gateway.problems import RETRY_SOON, STATUS_OF
 from paylatch_streams.core.context import Refusal
 from paylatch_streams.kafka.cluster import Unavailable
 
@@ -68,7 +68,10 @@ class _Guarded:
 
 def _error(request: Request, status: int, detail: str = "") -> Response:
     visit: Visit = getattr(request.state, "visit", None) or Visit(request)
-    return visit.page("error.html", status, status=status, detail=detail)
+    page = visit.page("error.html", status, status=status, detail="" if status == 429 else detail)
+    if status in (429, 503):
+        page.headers.update(RETRY_SOON)
+    return page
 
 
 def _answer_errors_with_pages(app: FastAPI) -> None:

@@ -9,6 +9,7 @@ from fastapi.security import HTTPBearer
 from paylatch_schemas.documents.strict_json import read_json
 from paylatch_schemas.events import Role
 from paylatch_services.gateway.backend import Backend, Principal
+from paylatch_services.gateway.limits import SLOT_PATIENCE_S, is_a_stop
 from paylatch_streams.core.context import Authority, Refusal
 from paylatch_streams.core.validation import invalid
 
@@ -20,12 +21,29 @@ async def backend_of(request: Request) -> Backend:
     return backend
 
 
-async def admit(request: Request, roles: tuple[Authority, ...], *, reads: bool) -> Principal:
+async def admit(
+    request: Request,
+    roles: tuple[Authority, ...],
+    *,
+    reads: bool,
+    patience_s: float = SLOT_PATIENCE_S,
+) -> Principal:
     if (bearer := await _BEARER(request)) is None:
         detail = "Send a token in the header `Authorization: Bearer TOKEN`."
         raise Refusal("unauthenticated", "missing_token", detail)
     backend = await backend_of(request)
     who = await backend.recognise(bearer.credentials)
+    scope = request.scope
+    if not (who.role in roles and is_a_stop(scope)):
+        waits = scope["method"] == "GET" and "wait" in request.query_params
+        await backend.limits.enter(
+            scope,
+            who.account,
+            who.role,
+            who.caller.token_digest,
+            is_long_poll=waits,
+            patience_s=patience_s,
+        )
     if reads or who.role not in roles:
         await backend.confirm(who)
     if who.role not in roles:

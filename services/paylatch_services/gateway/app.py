@@ -11,6 +11,7 @@ from paylatch_services.gateway import health
 from paylatch_services.gateway.backend import open_backend
 from paylatch_services.gateway.body_guard import BodyGuard
 from paylatch_services.gateway.console_mount import mount_console
+from paylatch_services.gateway.limits import ReleasesSlots
 from paylatch_services.gateway.mcp.endpoint import McpEndpoint
 from paylatch_services.gateway.problems import MEDIA_TYPE, Problem, answer_with_problems
 from paylatch_services.gateway.routes import (
@@ -107,6 +108,7 @@ def create_app(cluster: Cluster, rails: Mapping[str, Rail]) -> FastAPI:
     app.add_route("/mcp", mcp, name="mcp", include_in_schema=False)  # type: ignore[arg-type]
     mount_console(app)
     answer_with_problems(app)
+    app.add_middleware(ReleasesSlots)
     app.add_middleware(BodyGuard)
     app.add_middleware(health.Measured)
     return app

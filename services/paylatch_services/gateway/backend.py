@@ -12,6 +12,7 @@ from paylatch_schemas.commands import Caller
 from paylatch_schemas.documents.fields import suggest
 from paylatch_schemas.identifiers import is_account_tag, shard_of_tag, tag_of_token, token_digest
 from paylatch_services.gateway.history import Arrival, History, following
+from paylatch_services.gateway.limits import Limits
 from paylatch_services.rails import Rail
 from paylatch_streams.core.account import Credential
 from paylatch_streams.core.context import Authority, Refusal, find_agent, find_payment
@@ -72,6 +73,7 @@ class Backend:
     history: History
     hot: HotReader
     rails: Mapping[str, Rail]
+    limits: Limits
 
     def check_rail(self, name: str, field: str) -> None:
         if self.rails and name not in self.rails:
@@ -101,7 +103,8 @@ class Backend:
         arrival = self.history.arrival(self.history.account_with_tag(tag))
         with suppress(Refusal):
             return self._holder(tag, digest, arrival)
-        await self.history.catch_up(shard_of_tag(tag, self.cluster.shards))
+        async with self.limits.stranger(self.history.account_with_tag(tag)):
+            await self.history.catch_up(shard_of_tag(tag, self.cluster.shards))
         return self._holder(tag, digest, arrival)
 
     async def account_with_tag(self, tag: str) -> str | None:
@@ -192,6 +195,6 @@ async def open_backend(cluster: Cluster, rails: Mapping[str, Rail]) -> AsyncIter
         stack.callback(lock.release)
         history = await stack.enter_async_context(following(cluster, folder))
         ledger = await stack.enter_async_context(LedgerClient(cluster))
-        hot = HotReader(cluster.settings.redis, cluster.incarnation)
+        hot = HotReader(cluster.settings.redis_url, cluster.incarnation)
         stack.push_async_callback(hot.close)
-        yield Backend(cluster, ledger, history, hot, rails)
+        yield Backend(cluster, ledger, history, hot, rails, Limits(cluster.settings))

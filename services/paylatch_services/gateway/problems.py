@@ -23,8 +23,10 @@ STATUS_OF: Final[Mapping[RefusalKind, int]] = {
     "forbidden": 403,
     "not_found": 404,
     "conflict": 409,
+    "too_many": 429,
 }
-_HEADERS_OF: Final = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+RETRY_SOON: Final = {"Retry-After": "1"}
+_HEADERS_OF: Final = {401: {"WWW-Authenticate": "Bearer"}, 429: RETRY_SOON, 503: RETRY_SOON}
 
 _log: Final = structlog.get_logger()
 
@@ -93,6 +95,10 @@ def answer_with_problems(app: FastAPI) -> None:
 
     @app.exception_handler(Exception)
     async def failed(request: Request, _: Exception) -> Response:
-        _log.error("a request failed", method=request.method, path=request.url.path)
+        _log.error(  # Not its path, which may be a link that signs someone in.
+            "a request failed",
+            route=getattr(request.scope.get("route"), "name", None),
+            intent_id=request.path_params.get("intent_id"),
+        )
         detail = "Paylatch failed. The outcome is not known: repeat the same request."
         return problem(500, "internal_error", detail)

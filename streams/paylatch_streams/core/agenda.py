@@ -43,3 +43,42 @@ class Agenda:
         *_, ref = heapq.heappop(self._heap)
         del self._due[ref]
         return ref
+
+
+class FairAgenda:
+    """Accounts with something due take turns, and each keeps its own order."""
+
+    def __init__(self) -> None:
+        self._agendas: dict[str, Agenda] = {}
+        self._served_ms: dict[str, int] = {}
+        self._turns = Agenda()
+
+    def set(self, ref: Ref, due_ms: int | None) -> None:
+        if (agenda := self._agendas.get(ref[0])) is None:
+            if due_ms is None:
+                return
+            agenda = self._agendas[ref[0]] = Agenda()
+        agenda.set(ref, due_ms)
+        self._plan_turn(ref[0], agenda)
+
+    def next_due_ms(self) -> int | None:
+        return self._turns.next_due_ms()
+
+    def pop_due(self, now_ms: int) -> Ref | None:
+        if (turn := self._turns.pop_due(now_ms)) is None:
+            return None
+        account = turn[0]
+        agenda = self._agendas[account]
+        ref = agenda.pop_due(now_ms)
+        self._served_ms[account] = now_ms
+        self._plan_turn(account, agenda)
+        return ref
+
+    def _plan_turn(self, account: str, agenda: Agenda) -> None:
+        """However old its backlog, an account has waited only since it was last served."""
+        if (due_ms := agenda.next_due_ms()) is None:
+            del self._agendas[account]
+            self._served_ms.pop(account, None)
+        else:
+            due_ms = max(due_ms, self._served_ms.get(account, 0))
+        self._turns.set((account, ""), due_ms)

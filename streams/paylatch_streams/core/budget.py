@@ -74,6 +74,7 @@ class Spend(Row):
     reserved_minor: int = 0
     settled_count: int = 0
     settled_mean_minor: int = 0
+    open_count: int = 0  # Kept for an agent, and not for the whole account.
 
     @classmethod
     def nothing(cls) -> "Spend":

@@ -9,7 +9,9 @@ from paylatch_streams.core.account import Account, Agent
 from paylatch_streams.core.payment import Payment
 
 Authority = Role | Literal["operator", "visitor", "settler", "rail", "watch", "notary", "ledger"]
-RefusalKind = Literal["invalid", "unauthenticated", "forbidden", "not_found", "conflict"]
+RefusalKind = Literal[
+    "invalid", "unauthenticated", "forbidden", "not_found", "conflict", "too_many"
+]
 
 
 class Refusal(Exception):
@@ -35,6 +37,7 @@ class Context(msgspec.Struct, frozen=True):
     agent: str | None = None
     seen_seq: int | None = None
     person: str | None = None  # Who is signed in to the console.
+    most_open: int = 0  # The operator's limit on an agent's open payments. A replay has none.
 
     def is_late(self, changed_seq: int) -> bool:
         """Whether the command's target changed after its sender last looked."""

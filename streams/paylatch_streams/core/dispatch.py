@@ -12,7 +12,7 @@ import msgspec
 
 from paylatch_schemas.settling import Action, Job, Offer, RailProfile
 from paylatch_streams.core.account import Account
-from paylatch_streams.core.agenda import Agenda, Ref
+from paylatch_streams.core.agenda import FairAgenda, Ref
 from paylatch_streams.core.key_history import KeyHistory
 from paylatch_streams.core.lookups import needs_lookup
 from paylatch_streams.core.payment import SENT, Payment, Status
@@ -50,8 +50,8 @@ class Dispatcher:
         """`permit` runs the gate, journals the result and says whether a send may go out."""
         self._find = find
         self._permit = permit
-        self._sends: defaultdict[str, Agenda] = defaultdict(Agenda)
-        self._recoveries: defaultdict[str, Agenda] = defaultdict(Agenda)
+        self._sends: defaultdict[str, FairAgenda] = defaultdict(FairAgenda)
+        self._recoveries: defaultdict[str, FairAgenda] = defaultdict(FairAgenda)
         self._leases: dict[Ref, _Lease] = {}
 
     def plan(self, account: Account, payment: Payment, *, changed: bool) -> None:

@@ -6,6 +6,7 @@ from paylatch_streams.core.budget import Spend, month_of
 from paylatch_streams.core.mandates.evolve import count_in_run
 from paylatch_streams.core.payment import (
     NOTHING_MOVED,
+    OPEN,
     STANDING,
     TRANSITIONS,
     UNSENT,
@@ -28,6 +29,9 @@ def move(account: Account, payment: Payment, status: Status, reason: str | None 
     if reserving := (status in UNSENT) - (before in UNSENT):
         for spend in _budgets(account, payment):
             spend.reserved_minor += reserving * payment.terms.amount_minor
+    if opening := (status in OPEN) - (before in OPEN):
+        key = spend_key(payment.terms.agent, payment.terms.currency)
+        account.spend.edit(key, Spend.nothing).open_count += opening
     index_repeats(account, payment, before)
     extend_trail(account, payment, before)
     if payment.terms.run is not None and status is not Status.DENIED:

@@ -37,6 +37,14 @@ def propose_payment(
 
     check_terms(terms)
     refuse_if_paid_before(account, intent_id)
+    if 0 < context.most_open <= account.spend_of(terms.agent, terms.currency).open_count:
+        raise Refusal(
+            "too_many",
+            "too_many_open",
+            f"This agent has reached its limit of {context.most_open} open payments, so "
+            f"{intent_id!r} was not taken. Wait until some have ended, or withdraw some; then "
+            "repeat it under the same ID.",
+        )
     subject = Subject(
         policy=account.policy_of(terms.agent),
         terms=terms,

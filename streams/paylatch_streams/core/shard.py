@@ -84,8 +84,9 @@ def tag_of_request(request: c.Request) -> str | None:
 
 
 class Shard:
-    def __init__(self, replica: Replica) -> None:
+    def __init__(self, replica: Replica, most_open: int = 0) -> None:
         self.replica = replica
+        self._most_open = most_open
         self.latest_ms = max((account.head.at_ms for account in replica.accounts()), default=0)
         self._outbox: list[Sealed] = []
         self._reviews = Agenda()
@@ -104,7 +105,7 @@ class Shard:
         entries, self._outbox = self._outbox, []
         return entries
 
-    def handle(self, request: c.Request, now_ms: int) -> Reply | None:
+    def handle(self, request: c.Request, now_ms: int, *, is_proposal: bool = False) -> Reply | None:
         """The answer, unless it has to wait. Encode it at once: it shares state that changes."""
         now_ms = self._advance(now_ms)
         command = request.command
@@ -117,7 +118,7 @@ class Shard:
         try:
             account = self._account_for(request)
             reply.account, reply.seq = account.id, account.head.seq
-            reply.appended = self._apply(account, request, command, now_ms)
+            reply.appended = self._apply(account, request, command, now_ms, is_proposal)
         except Refusal as refusal:
             reply.refused = Refused(refusal.kind, refusal.code, refusal.detail, refusal.field)
             return reply
@@ -191,7 +192,12 @@ class Shard:
         return holder or self.replica.account(request.account)
 
     def _apply(
-        self, account: Account, request: c.Request, command: c.AccountCommand, now_ms: int
+        self,
+        account: Account,
+        request: c.Request,
+        command: c.AccountCommand,
+        now_ms: int,
+        is_proposal: bool,
     ) -> bool:
         caller = request.caller
         first_use: list[e.Event] = []
@@ -199,14 +205,25 @@ class Shard:
             digest = caller.token_digest or ""
             held = authenticate(account, digest)
             actor = f"{held.role}:{held.id}"
-            context = Context(now_ms, held.role, actor, held.id, held.agent, request.seen_seq)
+            context = Context(
+                now_ms,
+                held.role,
+                actor,
+                held.id,
+                held.agent,
+                request.seen_seq,
+                most_open=self._most_open,
+            )
             if not held.used:
                 first_use.append(e.TokenFirstUsed(held.id, digest))
         elif caller.kind == "key":
             held = authenticate_key(account, caller)
             if not isinstance(command, c.ProposePayment):
                 raise Refusal("forbidden", "forbidden", "A signing key can only propose payments.")
-            context = Context(now_ms, held.role, f"{held.role}:{held.id}", held.id, held.agent)
+            actor = f"{held.role}:{held.id}"
+            context = Context(
+                now_ms, held.role, actor, held.id, held.agent, most_open=self._most_open
+            )
         elif caller.kind == "session":
             person = authenticate_session(account, caller.token_digest or "", now_ms)
             actor = f"{person.role}:@{person.id}"
@@ -217,6 +234,9 @@ class Shard:
             actor = f"{caller.kind}:{caller.name}" if caller.name else caller.kind
             context = Context(now_ms, caller.kind, actor, seen_seq=request.seen_seq)
 
+        # Digests are in the journal, so whoever writes the proposals lane could name the owner's.
+        if is_proposal and context.authority not in ("agent", "reporter"):
+            raise Refusal("forbidden", "forbidden", "This lane is only for agents and reporters.")
         if isinstance(command, c.SetMandate | c.SuspendMandate | c.RevokeMandate):
             self._record_overdue_runs(account, command.mandate, now_ms)
         events = decide(account, command, context)

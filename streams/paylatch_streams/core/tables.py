@@ -7,7 +7,7 @@ from typing import Any, Final, Generic, Protocol, TypeVar
 import msgspec
 
 # Raise this when a row changes shape or meaning. Every cache then rebuilds from the journal.
-STATE_VERSION: Final = 12
+STATE_VERSION: Final = 13
 
 R = TypeVar("R")
 
@@ -146,6 +146,10 @@ class Table(Generic[R]):
 
     def values(self) -> Iterator[R]:
         return (row for _, row in self.items())
+
+    def in_memory(self) -> list[R]:
+        """The resident rows that have been read, and the unsaved ones. It reads nothing."""
+        return list(self._in_memory.values())
 
     def take_changes(self, into: list[Change]) -> None:
         """The caller must save these before the table is read again."""

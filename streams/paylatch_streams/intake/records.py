@@ -17,7 +17,9 @@ from paylatch_schemas.documents.intent import IntentDocument
 from paylatch_schemas.documents.strict_json import MAX_BYTES, BadJson, read_json
 from paylatch_schemas.identifiers import agent_credential
 
-Cause = Literal["too_large", "unreadable", "invalid_input", "unsigned", "unauthenticated"]
+Cause = Literal[
+    "too_large", "unreadable", "invalid_input", "unsigned", "unauthenticated", "too_many_open"
+]
 
 # For a header name that is not UTF-8, the client returns a broken list with an error still set.
 # Called this way, Python always notices and raises SystemError; an optimised direct call does not.

@@ -26,6 +26,8 @@ def result_of(intent: AddressedIntent, reply: Reply) -> Result:
     if (refused := reply.refused) is not None:
         if refused.code == "intent_conflict":
             return {**about, "outcome": "conflict", "cause": refused.code}
+        if refused.code == "too_many_open":
+            return rejection(Rejected("too_many_open"))
         if refused.kind == "invalid":
             return rejection(Rejected("invalid_input", refused.field))
         return rejection(Rejected("unauthenticated"))

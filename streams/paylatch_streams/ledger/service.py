@@ -36,7 +36,7 @@ def run_ledger(cluster: Cluster, stop: threading.Event, clock: Clock | None = No
             _log.info(
                 "shard restored", **{lane.value: at for lane, at in positions.offsets.items()}
             )
-            shard = Shard(replica)
+            shard = Shard(replica, cluster.settings.open_payments)
             Runner(
                 cluster, number, shard, store, writer, positions, ledger_clock, crashes[number]
             ).run(revoked)

@@ -7,20 +7,34 @@ from contextlib import asynccontextmanager, suppress
 from typing import Final, NamedTuple
 
 from fastapi import Request
+from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from paylatch_services.gateway.access import admit, backend_of
 from paylatch_services.gateway.backend import Backend, Principal
+from paylatch_services.gateway.problems import RETRY_SOON
+from paylatch_streams.core.context import Refusal
 from paylatch_streams.kafka.cluster import Unavailable
 
 _CALL_S: Final = 1.8  # A call is answered within two seconds, whatever is down.
+_SERVER_ERROR: Final = -32000
 
 
 class Call(NamedTuple):
     backend: Backend
     who: Principal
     deadline: float
+
+
+async def _too_many(request: Request, refusal: Refusal) -> JSONResponse:
+    """As a JSON-RPC error, since MCP clients pass on the words of nothing else."""
+    message = await request.json() if await request.body() else None
+    asked = message.get("id") if isinstance(message, dict) else None
+    is_an_id = isinstance(asked, int) or (isinstance(asked, str) and asked.isprintable())
+    error = {"code": _SERVER_ERROR, "message": refusal.detail, "data": {"code": refusal.code}}
+    answer = {"jsonrpc": "2.0", "id": asked if is_an_id else None, "error": error}
+    return JSONResponse(answer, 429, RETRY_SOON)
 
 
 class McpEndpoint:
@@ -50,13 +64,19 @@ class McpEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = await asyncio.shield(self._app)
-        request = Request(scope)
+        request = Request(scope, receive)
         deadline = asyncio.get_running_loop().time() + _CALL_S
         try:
             async with asyncio.timeout_at(deadline):
-                who = await admit(request, ("agent",), reads=True)
+                who = await admit(request, ("agent",), reads=True, patience_s=_CALL_S / 2)
         except TimeoutError:
             raise Unavailable("it cannot check the token in time") from None
+        except Refusal as refusal:
+            if refusal.kind != "too_many":
+                raise
+            answer = await _too_many(request, refusal)
+            await answer(scope, receive, send)
+            return
         if request.method != "POST":  # Nothing is ever streamed, and there is no session to end.
             raise HTTPException(405, headers={"Allow": "POST"})
         request.state.call = Call(await backend_of(request), who, deadline)

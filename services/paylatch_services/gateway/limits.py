@@ -1,0 +1,87 @@
+"""What a caller may ask of this gateway, so that a noisy account cannot starve another."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Final
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from paylatch_services.gateway.rates import Rates
+from paylatch_services.gateway.slots import NoSlot, Slots
+from paylatch_streams.core.context import Authority, Refusal
+from paylatch_streams.kafka.cluster import Unavailable
+from paylatch_streams.settings import Settings
+
+SLOT_PATIENCE_S: Final = 5.0
+
+_STRANGERS_PER_ACCOUNT: Final = 256
+_STRANGERS: Final = 1024
+_HELD: Final = "paylatch.slot"  # In a request's scope.
+_STOPS: Final = ("/pause", "/suspend", "/revoke", "/rotate", "/people/{id}/remove", "/sign-out")
+_REPEAT: Final = "This request changed nothing. Repeat it in a second, under the same ID."
+
+
+def is_a_stop(scope: Scope) -> bool:
+    """Whether the request's route takes authority away. Such a request is never limited."""
+    return scope["method"] == "POST" and getattr(scope.get("route"), "path", "").endswith(_STOPS)
+
+
+class Limits:
+    def __init__(self, settings: Settings) -> None:
+        self._rates = Rates(settings.token_rate, settings.token_burst)
+        self._requests = Slots(settings.account_requests, settings.gateway_requests)
+        self._waits = Slots(settings.account_waits, settings.gateway_waits)
+        self._strangers = Slots(_STRANGERS_PER_ACCOUNT, _STRANGERS)
+
+    async def enter(
+        self,
+        scope: Scope,
+        account: str,
+        role: Authority,
+        digest: str | None,
+        *,
+        is_long_poll: bool = False,
+        patience_s: float = SLOT_PATIENCE_S,
+    ) -> None:
+        """Counts a recognised caller's request, which holds a slot until `ReleasesSlots` ends."""
+        if not self._rates.allows(digest or role):
+            detail = f"This token or session is sending requests too fast. {_REPEAT}"
+            raise Refusal("too_many", "rate_limited", detail)
+        # People have a share apart from programs, so an owner can still see a runaway agent.
+        holder = (account, role in ("agent", "reporter"))
+        slots = self._waits if is_long_poll else self._requests
+        try:
+            await slots.take(holder, 0 if is_long_poll else patience_s)
+        except NoSlot as shortage:
+            if not shortage.is_over_share:
+                raise Unavailable("it is serving too many requests") from None
+            detail = f"This account has too many requests in flight. {_REPEAT}"
+            raise Refusal("too_many", "too_many_requests", detail) from None
+        scope[_HELD] = (slots, holder)
+
+    @asynccontextmanager
+    async def stranger(self, claimed_account: str | None) -> AsyncIterator[None]:
+        """Bounds the work for callers not yet recognised. Never a 401: they may be genuine."""
+        try:
+            await self._strangers.take(claimed_account, SLOT_PATIENCE_S)
+        except NoSlot:
+            raise Unavailable("it is checking too many unknown callers") from None
+        try:
+            yield
+        finally:
+            self._strangers.release(claimed_account)
+
+
+class ReleasesSlots:
+    """A slot is held until the last byte of the answer, so that exports count too."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await self._app(scope, receive, send)
+        finally:
+            if (held := scope.pop(_HELD, None)) is not None:
+                slots, holder = held
+                slots.release(holder)
