@@ -22,6 +22,9 @@ from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.ledger.clock import wall_ms
 from paylatch_streams.settings import Settings
 
+# A transaction that follows another at once waits out a back-off, which this pause avoids.
+PAUSE_S: Final = 0.05
+
 _BATCH: Final = 500
 _MOST_SECONDS: Final = 2.0  # It is so fast that longer would mostly fill the disk.
 
@@ -29,6 +32,7 @@ _MOST_SECONDS: Final = 2.0  # It is so fast that longer would mostly fill the di
 class Floor(NamedTuple):
     throughput: Timing
     round_trip_s: float
+    paused_round_trip_s: float
 
 
 def _real_outputs(ledger_id: str) -> list[tuple[bytes, bytes]]:
@@ -79,17 +83,21 @@ def measure(rig: Rig, seconds: float) -> Floor:
         replies.wait_for(1)
         return time.perf_counter() - started
 
-    with Replies(cluster) as replies:
-        round_trip_s(replies)  # The loop has started.
+    def median_s(for_s: float, pause_s: float) -> float:
+        with Replies(cluster) as replies:
+            until, trips = time.monotonic() + for_s, [round_trip_s(replies)]
+            while time.monotonic() < until:
+                time.sleep(pause_s)
+                trips.append(round_trip_s(replies))
+        return median(trips)
+
+    median_s(0, 0)  # The loop has started.
     throughput = burst_for(rig, fleet, min(seconds, _MOST_SECONDS))
-    with Replies(cluster) as replies:
-        until, trips = time.monotonic() + seconds / 2, [round_trip_s(replies)]
-        while time.monotonic() < until:
-            trips.append(round_trip_s(replies))
+    medians = median_s(seconds / 2, 0), median_s(seconds / 2, PAUSE_S)
     written = sum(1 for _ in committed(cluster, Topic.JOURNAL))
     require("one record is written for each that is read", written, len(fleet.allowed))
     throughput.note = "one process, one partition"
-    return Floor(throughput, median(trips))
+    return Floor(throughput, *medians)
 
 
 if __name__ == "__main__":

@@ -84,10 +84,12 @@ class Results:
 
     def _latencies(self) -> Iterator[tuple[str, float]]:
         if self.floor:
-            yield "The floor's round trip, one at a time: median", self.floor.round_trip_s
+            yield "The floor's round trip, back to back: median", self.floor.round_trip_s
+            yield "The floor's round trip, with pauses: median", self.floor.paused_round_trip_s
         if web := self.web:
             yield "The empty route, one at a time: median", web.empty_median_s
-            yield "A payment, one at a time: median", web.median_s
+            yield "A payment, one at a time, back to back: median", web.median_s
+            yield "A payment, one at a time, with pauses: median", web.paused_median_s
             yield "A payment at half of peak: median", web.half_peak_median_s
             yield "A payment at half of peak: p99", web.half_peak_p99_s
 
@@ -98,10 +100,13 @@ class Results:
                 least = _TARGETS[name]
                 verdict = "met" if ratio >= least else "missed"
                 yield [f"{name} over {other}", f"{ratio:.2f}", f"at least {least:.2f}", verdict]
-        if self.web and self.floor:
-            ratio = self.web.median_s / self.floor.round_trip_s
-            verdict = "met" if ratio <= _MOST_ROUND_TRIPS else "missed"
-            name = "http median over the floor's round trip"
-            yield [f"{name} alone", f"{ratio:.2f}", f"at most {_MOST_ROUND_TRIPS}", verdict]
-            both = self.web.median_s / (self.floor.round_trip_s + self.web.empty_median_s)
-            yield [f"{name} plus the empty route's", f"{both:.2f}", "", ""]
+        if (web := self.web) and (floor := self.floor):
+            for manner, ours_s, floor_s in (
+                ("back to back", web.median_s, floor.round_trip_s),
+                ("with pauses", web.paused_median_s, floor.paused_round_trip_s),
+            ):
+                name = f"http median {manner} over the floor's round trip"
+                verdict = "met" if ours_s <= _MOST_ROUND_TRIPS * floor_s else "missed"
+                yield [name, f"{ours_s / floor_s:.2f}", f"at most {_MOST_ROUND_TRIPS}", verdict]
+                both_s = floor_s + web.empty_median_s
+                yield ["the same, adding the empty route's", f"{ours_s / both_s:.2f}", "", ""]

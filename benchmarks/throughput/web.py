@@ -11,6 +11,7 @@ import uvloop
 
 from benchmarks.throughput.audit import audit, committed
 from benchmarks.throughput.fleet import CURRENCY, Fleet, terms_of
+from benchmarks.throughput.floor import PAUSE_S
 from benchmarks.throughput.meter import Timing, timed
 from benchmarks.throughput.rig import PATIENCE_S, Rig
 from benchmarks.throughput.web_client import Call, call, closed_loop, open_loop
@@ -28,6 +29,7 @@ class Web(NamedTuple):
     payments: Timing
     empty: Timing
     median_s: float
+    paused_median_s: float
     empty_median_s: float
     half_peak_median_s: float
     half_peak_p99_s: float
@@ -62,15 +64,19 @@ def measure(rig: Rig, ledgers: int, seconds: float, connections: int) -> Web:
     fleet = rig.enrol(SPREAD)
     await_gateway(rig)
 
-    def load(calls: Iterator[Call], width: int, for_s: float) -> tuple[Timing, list[float]]:
+    def load(
+        calls: Iterator[Call], width: int, for_s: float, pause_s: float = 0
+    ) -> tuple[Timing, list[float]]:
         with timed(rig.pids) as timing:
-            latencies = uvloop.run(closed_loop(rig.port, calls, width, for_s))
+            latencies = uvloop.run(closed_loop(rig.port, calls, width, for_s, pause_s))
         timing.count, timing.note = len(latencies), f"{width} connections"
         return timing, latencies
 
-    def pay(most: float, width: int, for_s: float) -> tuple[Timing, list[float]]:
+    def pay(
+        most: float, width: int, for_s: float, pause_s: float = 0
+    ) -> tuple[Timing, list[float]]:
         intents = fleet.draw(round(most) + width)
-        timing, latencies = load(iter([proposal(fleet, i) for i in intents]), width, for_s)
+        timing, latencies = load(iter([proposal(fleet, i) for i in intents]), width, for_s, pause_s)
         for unsent in intents[timing.count :]:
             del fleet.allowed[unsent.id]
         with timed(rig.pids) as catching_up:
@@ -84,6 +90,7 @@ def measure(rig: Rig, ledgers: int, seconds: float, connections: int) -> Web:
     pay(empty.rate * seconds / 3, connections, seconds / 3)
     peak, _ = pay(empty.rate * seconds, connections, seconds)
     _, singly = pay(peak.rate * seconds / 2, 1, seconds / 2)
+    _, paused = pay(seconds / PAUSE_S, 1, seconds / 2, PAUSE_S)
 
     random, half = Random(1), peak.rate / 2
     calls = [proposal(fleet, intent) for intent in fleet.draw(round(half * seconds) + 1)]
@@ -94,4 +101,6 @@ def measure(rig: Rig, ledgers: int, seconds: float, connections: int) -> Web:
     load(iter([again, *(proposal(fleet, i) for i in fleet.draw_forbidden())]), 1, PATIENCE_S)
     audit(committed(rig.cluster, Topic.JOURNAL), fleet, settled=False)
     p99_s = steady[len(steady) * 99 // 100]
-    return Web(peak, empty, median(singly), median(empty_singly), median(steady), p99_s)
+    return Web(
+        peak, empty, median(singly), median(paused), median(empty_singly), median(steady), p99_s
+    )

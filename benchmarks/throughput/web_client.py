@@ -46,7 +46,9 @@ class Connection(NamedTuple):
         self.writer.close()
 
 
-async def closed_loop(port: int, calls: Iterator[Call], width: int, seconds: float) -> list[float]:
+async def closed_loop(
+    port: int, calls: Iterator[Call], width: int, seconds: float, pause_s: float = 0
+) -> list[float]:
     """Each connection calls again once it is answered. Returns every latency."""
     latencies: list[float] = []
     until = time.perf_counter() + seconds
@@ -60,6 +62,8 @@ async def closed_loop(port: int, calls: Iterator[Call], width: int, seconds: flo
                 latencies.append(ended - started)
                 if ended > until:
                     return
+                if pause_s:
+                    await asyncio.sleep(pause_s)
 
     await asyncio.gather(*(keep_calling() for _ in range(width)))
     return latencies
