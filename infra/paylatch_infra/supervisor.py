@@ -93,14 +93,17 @@ class Supervisor:
             self._children[program.name] = _Child(program, self._spawn(program), time.monotonic())
             self._on_change()
 
-    def hold(self, name: str) -> None:
-        """Stop a child and keep it down until `release`."""
+    def hold(self, name: str, *, kill: bool = False) -> int:
+        """Stop or kill a child, and keep it down until `release`. Gives its exit code."""
         with self.lock:
             child = self._child(name)
             child.held = True
+        if kill:
+            child.process.kill()
         _stop(child)
         with self.lock:
             self._on_change()
+        return child.process.returncode
 
     def release(self, name: str) -> None:
         with self.lock:

@@ -56,6 +56,7 @@ class DevStack:
         self._extras: Sequence[str] = ()
         self._adapt = adapt
         self._env = {**os.environ, **(env or {}), "PYTHONUNBUFFERED": "1"}
+        self._env.pop("PAYLATCH_METRICS_PORT", None)  # Its roles cannot share one.
         self._supervisor = Supervisor(self._folder.path / "logs", on_change=self._publish)
         self._ready = False
 
@@ -97,9 +98,9 @@ class DevStack:
         for role in roles:
             self._supervisor.start(self._adapt(_serve(role, self._role_env, lambda: True)))
 
-    def stop_role(self, name: str) -> None:
-        """Stop a role, `bank`, `kafka` or `redis`, and hold it down until `start_role`."""
-        self._supervisor.hold(name)
+    def stop_role(self, name: str) -> int:
+        """Hold a role, `bank`, `kafka` or `redis` down until `start_role`. Gives its exit code."""
+        return self._supervisor.hold(name)
 
     def start_role(self, name: str) -> None:
         """Start it again. If nothing else is held down, wait for the whole stack too."""

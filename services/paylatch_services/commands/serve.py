@@ -1,9 +1,8 @@
 """`paylatch serve ROLE`: one role, configured by `PAYLATCH_*` variables."""
 
-import logging
 import sys
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Final
 
 import structlog
 import typer
@@ -11,7 +10,13 @@ from pydantic import ValidationError
 
 from paylatch_schemas.documents.errors import field_error
 from paylatch_services.commands import roles
+from paylatch_streams.logs import configure_logging, log_what_python_prints
+from paylatch_streams.metrics import serve_metrics
 from paylatch_streams.settings import Settings
+
+__all__ = ["configure_logging", "read_settings", "serve"]
+
+_log: Final = structlog.get_logger()
 
 
 class Role(StrEnum):
@@ -29,12 +34,33 @@ class Role(StrEnum):
 
 def serve(role: Annotated[Role, typer.Argument(help="The role to run.")]) -> None:
     """Run one role against your own Kafka and Redis, set by PAYLATCH_* variables."""
+    roles.exit_on_signal()
     configure_logging(role)
+    log_what_python_prints()
     try:
-        getattr(roles, f"serve_{role}")(read_settings())
+        settings = read_settings()
+        configure_logging(role, settings.log_level)
+        _open_metrics_port(role, settings)
+        getattr(roles, f"serve_{role}")(settings)
     except roles.Misconfigured as error:
-        print(f"paylatch serve {role}: {error}", file=sys.stderr)
+        if sys.stderr.isatty():
+            print(f"paylatch serve {role}: {error}", file=sys.stderr)
+        else:
+            _log.critical("this role cannot start", cause=str(error))
         raise typer.Exit(2) from None
+    except Exception:
+        _log.critical("this role has crashed", exc_info=True)
+        raise typer.Exit(1) from None
+
+
+def _open_metrics_port(role: Role, settings: Settings) -> None:
+    try:
+        serve_metrics(role, settings)
+    except OSError as error:
+        raise roles.Misconfigured(
+            f"PAYLATCH_METRICS_PORT: cannot listen on {settings.metrics_host}:"
+            f"{settings.metrics_port}: {error.strerror}. Give each process a port of its own"
+        ) from None
 
 
 def read_settings() -> Settings:
@@ -44,22 +70,3 @@ def read_settings() -> Settings:
         errors = map(field_error, invalid.errors())
         mistakes = "; ".join(f"PAYLATCH_{error.field.upper()}: {error.detail}" for error in errors)
         raise roles.Misconfigured(mistakes) from None
-
-
-def configure_logging(role: str) -> None:
-    """Readable in a terminal, JSON lines anywhere else."""
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(name)s %(message)s")
-    structlog.configure(
-        processors=[
-            structlog.contextvars.merge_contextvars,
-            lambda _logger, _method, event: {"role": role, **event},
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper(fmt="iso"),
-            structlog.processors.format_exc_info,  # Never with locals, which may hold secrets.
-            structlog.dev.ConsoleRenderer()
-            if sys.stderr.isatty()
-            else structlog.processors.JSONRenderer(),
-        ],
-        wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
-    )

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Final
 
 from fastapi import APIRouter, Request, Response
@@ -19,6 +20,8 @@ router = APIRouter(tags=["health"])
 _REQUEST_SECONDS: Final = Histogram(
     "paylatch_http_request_seconds", "Time to answer an HTTP request.", ["route", "status"]
 )
+# A scrape waits for Kafka, and anyone may ask for one, so they take turns.
+_SCRAPES: Final = ThreadPoolExecutor(1, "metrics")
 
 
 class Healthy(BaseModel):
@@ -68,7 +71,9 @@ async def readyz(request: Request, backend: Paylatch) -> Healthy:
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 async def metrics() -> Response:
-    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+    return Response(
+        await asyncio.wrap_future(_SCRAPES.submit(generate_latest)), media_type=CONTENT_TYPE_LATEST
+    )
 
 
 class Measured:

@@ -48,6 +48,7 @@ class History:
         self._archived = {name: self.account(name).head.seq for name in archive.accounts()}
         self._answered: dict[str, int] = {}
         self._positions: dict[Partition, int] = {}
+        self._is_closing = False
         self._caught_up_once: set[int] = set()
         self._broken_shards: set[int] = set()
         self._watchers: defaultdict[Hashable, set[asyncio.Event]] = defaultdict(set)
@@ -157,6 +158,18 @@ class History:
             if not self._watchers[subject]:
                 del self._watchers[subject]
         return True
+
+    async def long_poll(
+        self, subject: Hashable, is_so: Callable[[], bool], timeout_s: float
+    ) -> None:
+        """Like `until`, for a wait that a client chose, and that may therefore end early."""
+        await self.until(subject, lambda: self._is_closing or is_so(), timeout_s)
+
+    def end_long_polls(self) -> None:
+        self._is_closing = True
+        for watchers in self._watchers.values():
+            for changed in watchers:
+                changed.set()
 
     def advance(self, progress: Progress) -> None:
         self._positions, self._broken_shards = progress.positions, progress.broken_shards

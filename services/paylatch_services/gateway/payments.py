@@ -2,6 +2,8 @@
 
 from typing import Final
 
+import structlog
+
 from paylatch_schemas import commands
 from paylatch_schemas.documents.intent import IntentDocument
 from paylatch_services.gateway.backend import Backend, Principal
@@ -11,9 +13,13 @@ from paylatch_streams.core.context import not_found
 from paylatch_streams.core.payment import Status
 from paylatch_streams.core.replies import Reply
 from paylatch_streams.core.snapshots import Snapshot
+from paylatch_streams.kafka.cluster import Unavailable
 from paylatch_streams.ledger.clock import wall_ms
+from paylatch_streams.logs import is_debugging
 
 _MOVING: Final = (Status.AUTHORIZED, Status.PROCESSING)
+
+_log: Final = structlog.get_logger()
 
 
 async def show(backend: Backend, who: Principal, snapshot: Snapshot) -> PaymentView:
@@ -32,7 +38,16 @@ async def propose(
 ) -> tuple[PaymentView, bool]:
     """The payment, and whether it is new."""
     attachment = intent.to_attachment()
-    reply = await backend.command(who, intent.to_command(who.agent or "", wall_ms()), attachment)
+    command = intent.to_command(who.agent or "", wall_ms())
+    about = {"account": who.account, "intent_id": intent.intent_id}
+    try:
+        reply = await backend.command(who, command, attachment)
+    except Unavailable as cause:
+        _log.warning("a proposal has no answer", cause=str(cause), **about)
+        raise
+    if is_debugging():
+        status = _snapshot_in(reply).payment.status
+        _log.debug("a proposal is answered", status=status, is_new=reply.appended, **about)
     if reply.appended:
         return PaymentView.of(_snapshot_in(reply), attachment), True
     return await show(backend, who, _snapshot_in(reply)), False
@@ -54,7 +69,7 @@ async def read(backend: Backend, who: Principal, intent_id: str, wait_s: float =
             return account.payments[intent_id].status not in _MOVING
 
         await backend.history.settle(who.account)
-        await backend.history.until(
+        await backend.history.long_poll(
             (who.account, intent_id), lambda: backend.history.peek(who.account, has_stopped), wait_s
         )
         snapshot = await backend.payment(who, intent_id)

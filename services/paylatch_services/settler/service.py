@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from contextlib import suppress
-from typing import Final
+from typing import Final, get_args
 
 import structlog
 
@@ -12,9 +12,12 @@ from paylatch_schemas.commands import Caller, ReportEvidence, RequestWork
 from paylatch_schemas.identifiers import shard_of_tag, tag_of_provider_key
 from paylatch_schemas.settling import Answer, Evidence, Job
 from paylatch_services.rails.rail import Rail
+from paylatch_services.settler.breaker import State
 from paylatch_services.settler.dispatcher import Dispatcher
+from paylatch_streams import metrics
 from paylatch_streams.core.replies import Reply
 from paylatch_streams.kafka.client import LedgerClient, Unavailable
+from paylatch_streams.logs import is_debugging
 
 _WORK_DEADLINE_MS: Final = 1000
 _ASK_TIMEOUT_S: Final = 5.0
@@ -23,6 +26,7 @@ _REPORT_PATIENCE_MS: Final = 60_000
 _SLOT_WAIT_S: Final = 0.05
 _PROBE_CHECK_S: Final = 0.1
 _ADAPTER_GRACE_S: Final = 1.0
+_ORDINARY: Final = ("succeeded", "pending", "prepared")
 
 log = structlog.get_logger()
 
@@ -49,12 +53,17 @@ class _Settler:
             async with asyncio.TaskGroup() as loops:
                 for shard in range(self._ledger.shards):
                     loops.create_task(self._serve_shard(shard))
+                loops.create_task(self._tell_of_stopping())
                 for name in self._rails:
                     loops.create_task(self._watch_rail(name))
                     loops.create_task(self._fetch_news(name))
         finally:
             # Jobs are outside the group: cancelling a send would turn it into an `unknown`.
             await asyncio.gather(*self._in_flight, return_exceptions=True)
+
+    async def _tell_of_stopping(self) -> None:
+        await self._stop.wait()
+        log.info("stopping", calls_in_flight=len(self._in_flight))
 
     async def _serve_shard(self, shard: int) -> None:
         reachable = True
@@ -68,7 +77,9 @@ class _Settler:
                 if self._dispatcher.accept(shard, job):
                     self._spawn(self._do_job(shard, job, asked_at_ms))
                 else:
-                    log.warning("permit_repeated", intent_id=job.order.intent_id)
+                    log.warning(
+                        "permit_repeated", account=job.account, intent_id=job.order.intent_id
+                    )
             if jobs:
                 await asyncio.sleep(0)  # They start first, so that the next offer counts them.
             else:
@@ -97,7 +108,8 @@ class _Settler:
         # Nothing may be awaited between this check of the permit and the call.
         evidence = self._dispatcher.start(shard, job, asked_at_ms, _monotonic_ms())
         if evidence is None:
-            answer = await _call_safely(self._rails[job.rail], lambda rail: _call(rail, job))
+            answer = await _call_safely(self._rails[job.rail], lambda rail: _call(rail, job), job)
+            metrics.RAIL_CALLS.labels(job.rail, job.action, answer.result).inc()
             evidence = self._dispatcher.finish(shard, job, answer, _monotonic_ms())
         self._slot_freed[shard].set()
         about = {"account": job.account, "intent_id": job.order.intent_id, "permit": job.permit}
@@ -106,7 +118,10 @@ class _Settler:
             log.error("report_abandoned", **about)
         elif reply.refused is not None:
             log.error("report_refused", code=reply.refused.code, **about)
-        log.info(
+        is_ordinary = evidence.answer.result in _ORDINARY
+        if is_ordinary and not is_debugging():
+            return
+        (log.debug if is_ordinary else log.info)(
             "job_done",
             action=job.action,
             rail=job.rail,
@@ -131,10 +146,12 @@ class _Settler:
     async def _watch_rail(self, name: str) -> None:
         breaker = self._dispatcher.breakers[name]
         logged_state = breaker.state
+        _show_breaker(name, logged_state)
         while not self._stop.is_set():
             if breaker.state != logged_state:
                 logged_state = breaker.state
                 log.warning("breaker_changed", rail=name, state=logged_state)
+                _show_breaker(name, logged_state)
             if breaker.start_probe(_monotonic_ms()):
                 answer = await _call_safely(self._rails[name], lambda rail: rail.probe())
                 breaker.record_probe(answer, _monotonic_ms())
@@ -161,6 +178,11 @@ class _Settler:
         task.add_done_callback(self._in_flight.discard)
 
 
+def _show_breaker(rail: str, present: State) -> None:
+    for state in get_args(State):
+        metrics.RAIL_BREAKER.labels(rail, state).set(state == present)
+
+
 def _call(rail: Rail, job: Job) -> Awaitable[Answer]:
     match job.action:
         case "prepare":
@@ -175,7 +197,9 @@ def _call(rail: Rail, job: Job) -> Awaitable[Answer]:
             return rail.fence(job.order)
 
 
-async def _call_safely(rail: Rail, call: Callable[[Rail], Awaitable[Answer]]) -> Answer:
+async def _call_safely(
+    rail: Rail, call: Callable[[Rail], Awaitable[Answer]], job: Job | None = None
+) -> Answer:
     """An adapter that raises or hangs may have moved money all the same."""
     try:
         async with asyncio.timeout(rail.profile.timeout_ms / 1000 + _ADAPTER_GRACE_S):
@@ -183,7 +207,8 @@ async def _call_safely(rail: Rail, call: Callable[[Rail], Awaitable[Answer]]) ->
     except Exception as error:
         # Only the type: a client library's message may quote a request's headers.
         cause = type(error).__name__
-        log.error("adapter_failed", rail=rail.profile.name, error=cause)
+        about = {"account": job.account, "intent_id": job.order.intent_id} if job else {}
+        log.error("adapter_failed", rail=rail.profile.name, error=cause, **about)
         return Answer("no_answer", reason=f"the adapter failed with {cause}")
 
 

@@ -169,6 +169,10 @@ def case_place(due_at_ms: int, seq: int) -> str:
     return f"{due_at_ms:016d}-{seq:016d}"
 
 
+def due_ms_of_place(place: str) -> int:
+    return int(place.partition("-")[0])
+
+
 def policy_key(agent: str, version: int) -> str:
     return f"{agent}/{version}"
 

@@ -10,6 +10,7 @@ from confluent_kafka import OFFSET_END, Consumer, KafkaException, TopicPartition
 
 from paylatch_schemas.entry import BrokenJournal
 from paylatch_schemas.record import sha256_hex
+from paylatch_streams import metrics
 from paylatch_streams.kafka.cluster import Cluster, poll_batch
 from paylatch_streams.kafka.topics import Topic
 
@@ -32,6 +33,9 @@ def share_shards(
     cluster: Cluster, role: str, seat: str, work: ShardWork, stop: threading.Event
 ) -> None:
     """Runs until `stop`. A process restarted in the same `seat` has its shards back at once."""
+    metrics.SHARD_FAILURES.labels(role)
+    for shard in range(cluster.shards):
+        metrics.SHARD_HELD.labels(role, shard).set(0)
     while not stop.is_set():
         try:
             _be_a_member(cluster, role, seat, work, stop)
@@ -50,7 +54,7 @@ def _be_a_member(
         for partition in partitions:
             partition.offset = OFFSET_END
             revoked = threading.Event()
-            arguments = (work, partition.partition, revoked)
+            arguments = (role, work, partition.partition, revoked)
             thread = threading.Thread(target=_keep_working, args=arguments, daemon=True)
             workers[partition.partition] = (thread, revoked)
             thread.start()
@@ -90,17 +94,22 @@ def _be_a_member(
         closing.join(_CLOSE_S)
 
 
-def _keep_working(work: ShardWork, shard: int, revoked: threading.Event) -> None:
+def _keep_working(role: str, work: ShardWork, shard: int, revoked: threading.Event) -> None:
     structlog.contextvars.bind_contextvars(shard=shard)
+    metrics.SHARD_HELD.labels(role, shard).set(1)
     while not revoked.is_set():
         try:
             work(shard, revoked)
         except BrokenJournal as error:
             _log.critical("this shard is stopped: its journal cannot be trusted", cause=str(error))
-            revoked.wait(_BROKEN_RETRY_S)
+            with metrics.showing(metrics.SHARD_BROKEN, lambda: 1, role, shard):
+                revoked.wait(_BROKEN_RETRY_S)
         except KafkaException as error:
             _log.warning("Kafka failed; restoring from the journal", cause=str(error))
+            metrics.SHARD_FAILURES.labels(role).inc()
             revoked.wait(_RETRY_S)
         except Exception:
             _log.exception("the shard failed; restoring from the journal")
+            metrics.SHARD_FAILURES.labels(role).inc()
             revoked.wait(_RETRY_S)
+    metrics.SHARD_HELD.labels(role, shard).set(0)

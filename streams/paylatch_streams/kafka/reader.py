@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import Final, Self
 
 import structlog
 from confluent_kafka import Message, TopicPartition
 
 from paylatch_schemas.entry import Entry, NotAnEntry, unseal
+from paylatch_streams import metrics
 from paylatch_streams.kafka.cluster import Cluster, offset_of, poll_batch
 from paylatch_streams.kafka.topics import Topic
 
@@ -29,11 +31,18 @@ class Reader:
                 for named, partition in self._partitions.items()
             ]
         )
+        self._hide_lags = [
+            metrics.show_lag(*at, cluster.ask_end_offset, partial(self.positions.__getitem__, at))
+            for at in start
+            if at[0] is Topic.JOURNAL
+        ]
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        for hide in self._hide_lags:
+            hide()
         self._consumer.close()
 
     def read(self, timeout_s: float = 0.1, limit: int = 1000) -> dict[Partition, list[Message]]:

@@ -4,11 +4,13 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Final, Self
 
 from confluent_kafka import Message, TopicPartition
 
-from paylatch_streams.kafka.cluster import Cluster, is_end, poll_batch
+from paylatch_streams import metrics
+from paylatch_streams.kafka.cluster import Cluster, is_end, offset_of, poll_batch
 from paylatch_streams.kafka.topics import LANES, Lane, Topic
 
 BATCH: Final = 500
@@ -20,6 +22,7 @@ class Lanes:
         self._changed = threading.Condition()
         self._queues: dict[Lane, deque[Message]] = {lane: deque() for lane in LANES}
         self._controls_caught_up = False
+        self._fetched_to = dict(offsets)
         self._closing = False
         self._failure: Exception | None = None
         self._threads = [
@@ -65,9 +68,19 @@ class Lanes:
             return Topic.PROPOSALS
         return None
 
+    def _position(self, lane: Lane) -> int:
+        with self._changed:
+            try:
+                return offset_of(self._queues[lane][0])
+            except IndexError:
+                return self._fetched_to[lane]
+
     def _fill(self, cluster: Cluster, lane: Lane, shard: int, offset: int) -> None:
         queue = self._queues[lane]
         consumer = cluster.consumer()
+        hide_lag = metrics.show_lag(
+            lane, shard, cluster.ask_end_offset, partial(self._position, lane)
+        )
         try:
             consumer.assign([TopicPartition(cluster.name(lane), shard, offset)])
             while not self._closing:
@@ -75,6 +88,9 @@ class Lanes:
                     continue
                 with self._changed:
                     queue.extend(message for message in messages if message.error() is None)
+                    if (last := messages[-1]).error() is None or is_end(last):
+                        # The end lies past any commit marker, which no record shows.
+                        self._fetched_to[lane] = offset_of(last) + (not is_end(last))
                     if lane is Topic.CONTROLS and not self._controls_caught_up:
                         self._controls_caught_up = any(map(is_end, messages))
                     self._changed.notify_all()
@@ -84,4 +100,5 @@ class Lanes:
                 self._failure = error
                 self._changed.notify_all()
         finally:
+            hide_lag()
             consumer.close()

@@ -11,12 +11,13 @@ from confluent_kafka import KafkaException, Message, Producer
 from paylatch_schemas.commands import Ping, Request, RequestWork
 from paylatch_schemas.identifiers import shard_of_tag
 from paylatch_streams.core.replies import Refused, Reply
-from paylatch_streams.core.shard import Shard, tag_of_request
+from paylatch_streams.core.shard import Sealed, Shard, tag_of_request
 from paylatch_streams.kafka.client import reply_partition
 from paylatch_streams.kafka.cluster import Cluster, offset_of
 from paylatch_streams.kafka.topics import Lane, Topic
 from paylatch_streams.ledger.clock import TOLERANCE_MS, Clock
 from paylatch_streams.ledger.lanes import Lanes
+from paylatch_streams.ledger.meter import Meter
 from paylatch_streams.ledger.positions import Positions
 from paylatch_streams.ledger.writer import Writer
 from paylatch_streams.store import Store, StoreDamaged
@@ -56,15 +57,21 @@ class Runner:
         self._crashes = crashes
         self._replier: Producer = cluster.producer({"message.timeout.ms": 5000, "linger.ms": 1})
         self._replies: list[tuple[str, bytes]] = []
+        self._uncommitted: list[Sealed] = []
+        self._meter = Meter(number, shard.replica, is_on=cluster.settings.metrics_port is not None)
         self._must_commit = False
         self._committed_at_ms = clock.now_ms()
         self._was_behind = False
 
     def run(self, revoked: threading.Event) -> None:
-        with Lanes(self._cluster, self._number, self._positions.offsets) as lanes:
+        with (
+            Lanes(self._cluster, self._number, self._positions.offsets) as lanes,
+            self._meter.showing(),
+        ):
             while not revoked.is_set() and not self._writer.is_suspect:
                 lanes.wait(self._wait_s())
                 self._step(lanes.batch())
+                self._meter.count_a_little(self._shard.latest_ms)
         self._replier.flush(1)
 
     def _wait_s(self) -> float:
@@ -92,6 +99,8 @@ class Runner:
         if self._writer.in_transaction or self._must_commit or overdue:
             bookmark = self._writer.commit(self._positions.headers())
             self._must_commit, self._committed_at_ms = False, now_ms
+            self._meter.committed(self._uncommitted)
+            self._uncommitted.clear()
             if bookmark is not None:
                 self._store.save(self._shard.replica.take_changes(), bookmark)
 
@@ -123,12 +132,14 @@ class Runner:
             )
             return
         try:
-            reply = self._shard.handle(request, now_ms)
+            reply = self._shard.handle(request, now_ms, is_proposal=lane is Topic.PROPOSALS)
         except StoreDamaged:
             raise  # No fault of the record's.
         except Exception as error:
             # The state may be half changed, so restore it; the record is then set aside.
             self._crashes[lane, offset_of(record)] = f"handling it failed: {error!r}"
+            intent_id = getattr(request.command, "intent_id", None)
+            _log.error("a request crashed the shard", account=request.account, intent_id=intent_id)
             raise
         if not isinstance(request.command, (Ping, RequestWork)):
             self._must_commit = True  # A replaced ledger must not even refuse from stale state.
@@ -149,6 +160,7 @@ class Runner:
 
     def _append_entries(self) -> None:
         if entries := self._shard.take_entries():
+            self._uncommitted += entries
             headers = self._positions.headers()
             for sealed in entries:
                 self._writer.append(sealed, headers)

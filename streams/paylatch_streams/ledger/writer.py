@@ -8,6 +8,7 @@ import structlog
 from confluent_kafka import KafkaError, Message
 
 from paylatch_schemas.record import canonical
+from paylatch_streams import metrics
 from paylatch_streams.core.shard import Sealed
 from paylatch_streams.kafka.cluster import TIMEOUT_S, Cluster, offset_of
 from paylatch_streams.kafka.topics import Lane, Topic
@@ -101,7 +102,9 @@ class Writer:
         self._producer.commit_transaction(TIMEOUT_S)
         self._producer.poll(0)
         self.in_transaction = False
-        if time.monotonic() - started > _SLOW_COMMIT_S:
+        seconds = time.monotonic() - started
+        metrics.COMMIT_SECONDS.labels(self._shard).observe(seconds)
+        if seconds > _SLOW_COMMIT_S:
             self._had_trouble = True
         return last and Bookmark(self._last_offset, last[0].entry.hash, positions)
 

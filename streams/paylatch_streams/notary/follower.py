@@ -43,6 +43,7 @@ class Follower:
         self._journal = (Topic.JOURNAL, shard)
         self._reader = Reader(cluster, {self._journal: bookmark.offset if bookmark else 0})
         self._last_offset = -1
+        self.unsigned_since_ms: int | None = None  # Whoever signs clears it.
 
     def __enter__(self) -> Self:
         return self
@@ -76,6 +77,8 @@ class Follower:
                 raise Outdated("the journal lacks the last entry that was read")
             self._last_offset, self._unconfirmed = self._unconfirmed.offset, None
             del records[0]
+        if records and self.unsigned_since_ms is None:
+            self.unsigned_since_ms = records[0].timestamp()[1]
         repeats, last = [], None
         for last in self._links_in(self._in_order(records)):
             link, record = last

@@ -17,6 +17,7 @@ import structlog
 from paylatch_schemas.checkpoints import sign_note
 from paylatch_schemas.entry import BrokenJournal
 from paylatch_schemas.identifiers import shard_of_account
+from paylatch_streams import metrics
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.membership import share_shards
 from paylatch_streams.kafka.topics import Topic
@@ -71,6 +72,11 @@ def notarise_shard(
             store.wipe()
 
 
+def _unsigned_s(follower: Follower) -> float:
+    since_ms = follower.unsigned_since_ms
+    return 0 if since_ms is None else max(0, time.time() - since_ms / 1000)
+
+
 class _Notary:
     def __init__(
         self,
@@ -96,7 +102,11 @@ class _Notary:
     def run(self, stop: threading.Event) -> None:
         claims = self._gather_claims(stop)
         bookmark = self._store.bookmark
-        with Follower(self._cluster, self._shard, self._trees, bookmark, stop) as follower:
+        with (
+            Follower(self._cluster, self._shard, self._trees, bookmark, stop) as follower,
+            metrics.showing(metrics.OLDEST_UNSIGNED, lambda: _unsigned_s(follower), self._shard),
+            metrics.showing(metrics.LOST_CHECKPOINTS, lambda: len(self._lost), self._shard),
+        ):
             try:
                 self._lost = find_lost(claims, self._trees, follower)
                 self._keep_evidence()
@@ -128,6 +138,8 @@ class _Notary:
         signed_at = checked_at = time.monotonic()
         while not (stop.is_set() or self._outlet.had_trouble):
             self._report_lost()
+            if not self._trees.changed:
+                follower.unsigned_since_ms = None
             count = follower.read()
             now = time.monotonic()
             if self._trees.changed and (count == 0 or now - signed_at >= _SIGN_EVERY_S):

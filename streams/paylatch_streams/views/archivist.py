@@ -12,6 +12,7 @@ import structlog
 from confluent_kafka import Message
 
 from paylatch_schemas.entry import BrokenJournal, Entry
+from paylatch_streams import metrics
 from paylatch_streams.core.replica import Replica
 from paylatch_streams.kafka.cluster import Cluster, offset_of
 from paylatch_streams.kafka.reader import Partition, Reader, entries_in
@@ -93,6 +94,7 @@ class Archivist:
                     except BrokenJournal as error:
                         _log.critical("the archive stops here", shard=shard, cause=str(error))
                         broken.add(shard)
+                        metrics.SHARD_BROKEN.labels("gateway", shard).set(1)
                     except Exception:
                         report(Progress(reported, entries, set(broken)))  # These are saved.
                         raise

@@ -1,0 +1,50 @@
+from paylatch_schemas import commands as c
+from paylatch_schemas.books import StatementLine
+from paylatch_schemas.identifiers import provider_key
+from paylatch_streams.ledger.census import Census
+from tests.core.harness import ACCOUNT, BARE, DAY, HOUR, LEDGER_ID, OPERATOR, Ledger
+
+
+def count(ledger):
+    census = Census()
+    steps = sum(1 for _ in census.take(ledger.shard.replica, ledger.now_ms))
+    return census, steps
+
+
+def test_it_counts_open_payments_and_both_kinds_of_case_also_after_a_restart():
+    ledger = Ledger.ready(rail=BARE, approval_above="100")
+    ledger.pay("paid", "1")
+    ledger.propose("lost", "2")
+    ledger.work("send", "no_answer")
+    sent_at_ms = ledger.payment("lost").attempts[0].at_ms
+    ledger.advance(HOUR)
+    stray = provider_key(LEDGER_ID, ACCOUNT, "never-proposed", 0)
+    ledger.do(c.ReconcileLine(StatementLine("debit", 300, "EUR", "2026-03-10", stray), "main"))
+    ledger.propose("big", "120")
+    ledger.restart()
+
+    census, _ = count(ledger)
+    assert census == Census({"unknown": 1, "awaiting_approval": 1}, sent_at_ms, open_cases=2)
+    ledger.advance(DAY - 1)
+    assert count(ledger)[0].overdue_cases == 1
+    ledger.advance(1)
+    assert count(ledger)[0].overdue_cases == 2
+
+
+def test_it_counts_held_accounts():
+    ledger = Ledger.ready()
+    ledger.do(c.MarkRestored("restore-1"), OPERATOR)
+    assert count(ledger)[0].held_accounts == 1
+    ledger.do(c.ReleaseSends(), OPERATOR)
+    assert count(ledger)[0].held_accounts == 0
+
+
+def test_its_work_does_not_grow_with_history_and_can_pause_at_each_payment():
+    ledger = Ledger.ready()
+    _, at_first = count(ledger)
+    for number in range(1, 21):
+        ledger.pay(f"paid-{number}", str(number))
+    assert count(ledger)[1] == at_first
+    for number in range(21, 26):
+        ledger.propose(f"open-{number}", str(number))
+    assert count(ledger)[1] == at_first + 5
