@@ -103,18 +103,20 @@ def test_a_dangerous_setting_is_refused_until_its_fix_is_applied(ledger, topic, 
 
 def test_added_partitions_and_a_deleted_start_are_refused(doomed, tmp_path):
     cluster, topics = doomed.cluster, (Topic.JOURNAL, Topic.CONTROLS, Topic.PROPOSALS)
-    producer = cluster.producer()
-    producer.produce(cluster.name(Topic.JOURNAL), b"an entry", partition=0)
-    assert producer.flush(60) == 0
-    cut(cluster, Topic.JOURNAL)
     more = [NewPartitions(cluster.name(topic), 2) for topic in topics]
     for added in cluster.admin.create_partitions(more).values():
         added.result()
     eventually(lambda: all(cluster.partition_count(topic) == 2 for topic in topics))
     causes = [f"{topic} has 2 partitions" for topic in topics]
-    assert_refused(doomed, "journal has lost the first 1 offsets", *causes)
+    assert_refused(doomed, *causes)
 
     assert doomed.run("backup", str(tmp_path / "backup"))[0] == 0
+
+    producer = cluster.producer()
+    producer.produce(cluster.name(Topic.JOURNAL), b"an entry", partition=0)
+    assert producer.flush(60) == 0
+    cut(cluster, Topic.JOURNAL)
+    assert_refused(doomed, "journal has lost the first 1 offsets")
 
     cut(cluster, Topic.IDENTITY)
     assert_refused(doomed, "identity has been deleted")
