@@ -1,10 +1,12 @@
 """One stack, with metrics and debug logs on. The last test stops it."""
 
+import json
 import os
 import signal
-import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
+from http.client import HTTPConnection
 
 import httpx
 import pytest
@@ -15,6 +17,7 @@ from paylatch_services.commands.dev_stack import EXTRA_ROLES, ROLES, DevStack
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.settings import Settings
+from tests.console.browser import Browser
 from tests.operations.logs import assert_no_secret_is_logged, lines_of
 from tests.operations.rules import metrics_in_rules
 from tests.system.api import Account, eventually, ok
@@ -59,6 +62,13 @@ def value(role, name, **labels):
         if sample.name == f"paylatch_{name}" and labels.items() <= sample.labels.items()
     ]
     return sum(found) if found else None
+
+
+def asking(stack, path, headers):
+    """Returns once the request is sent."""
+    connection = HTTPConnection("127.0.0.1", port := httpx.URL(stack.url).port)
+    connection.request("GET", path, headers={"Host": f"localhost:{port}", **headers})
+    return closing(connection)
 
 
 def test_debug_logs_follow_a_payment_through_the_roles_and_hold_no_secret(stack, bank):
@@ -139,15 +149,16 @@ def test_sigterm_ends_long_polls_reports_calls_in_flight_and_exits_cleanly(stack
     assert account.paid(bank) == ["first", "slow"]
 
     ok(account.agent.propose("waiting", "3.00"))
-    with socket.create_connection(("127.0.0.1", httpx.URL(stack.url).port)) as poll:
-        poll.sendall(
-            "GET /v1/payments/waiting?wait=30 HTTP/1.1\r\nHost: localhost\r\n"
-            f"Authorization: Bearer {account.agent.token}\r\n\r\n".encode()
-        )
-        account.agent.payment("waiting")  # So the earlier request has been read.
+    cookies = "; ".join(map("=".join, Browser(stack).join(account).http.cookies.items()))
+    token = {"Authorization": f"Bearer {account.agent.token}"}
+    with (
+        asking(stack, "/v1/payments/waiting?wait=30", token) as payment,
+        asking(stack, "/console/inbox", {"Cookie": cookies, "Paylatch-After": "999999"}) as page,
+    ):
+        account.agent.payment("waiting")  # So the earlier requests have been read.
         assert stack.stop_role("gateway") == 0
-        answer = poll.makefile("rb").read()
-    assert answer.startswith(b"HTTP/1.1 200") and b'"status":"authorized"' in answer
+        assert json.load(payment.getresponse())["status"] == "authorized"
+        assert page.getresponse().status == 200
 
     assert [stack.stop_role(role) for role in ("ledger", "bank")] == [0, 0]
     for role in PORTS:
