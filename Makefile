@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 LOCK_TOOLS := .venv/lock-tools
 UV ?= $(LOCK_TOOLS)/bin/uv
 
-.PHONY: demo test simulate drill bench prove lint install lock
+.PHONY: demo test simulate drill drill-cluster bench prove lint install lock
 
 demo: install
 	$(BIN)/paylatch demo
@@ -22,7 +22,10 @@ drill: install
 bench: install
 	$(BIN)/python -m benchmarks.throughput
 
-prove: simulate drill
+drill-cluster: install
+	$(BIN)/paylatch drill --cluster
+
+prove: simulate drill drill-cluster
 	$(BIN)/python -m benchmarks.million
 
 lint: install

@@ -1,10 +1,10 @@
-"""One Apache Kafka node in KRaft mode, run from its jars."""
+"""Apache Kafka in KRaft mode, run from its jars: one node, or three."""
 
 import base64
 import json
 import logging
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from confluent_kafka import KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from paylatch_infra.jars import kafka_classpath
-from paylatch_infra.ports import LOOPBACK, is_listening, remembered_port
+from paylatch_infra.ports import LOOPBACK, free_port, is_listening, remembered_port
 from paylatch_infra.programs import find_java
 from paylatch_infra.supervisor import Program
 from paylatch_infra.tools import run_tool
@@ -40,6 +40,23 @@ SINGLE_NODE_SETTINGS: Mapping[str, str | int] = {
     "broker.heartbeat.interval.ms": 500,
     "broker.session.timeout.ms": 4000,
 }
+
+# Kafka's own timeouts and no fsync, as in production.
+_REPLICATED_SETTINGS: Properties = {
+    "process.roles": "broker,controller",
+    "controller.listener.names": "CONTROLLER",
+    "auto.create.topics.enable": "false",
+    "default.replication.factor": 3,
+    "min.insync.replicas": 2,
+    "offsets.topic.num.partitions": 1,
+    "offsets.topic.replication.factor": 3,
+    "transaction.state.log.num.partitions": 1,
+    "transaction.state.log.replication.factor": 3,
+    "transaction.state.log.min.isr": 2,
+    "log.cleaner.dedupe.buffer.size": 16 * 2**20,
+    "leader.imbalance.check.interval.seconds": 2,  # A node that is back soon leads again.
+}
+_SMALL_HEAP = ("-Xms128m", "-Xmx384m")
 
 # On few cores, the optimising compiler and a parallel collector only compete with start-up.
 _JVM_OPTIONS = (
@@ -84,7 +101,6 @@ def local_kafka(
     """
     folder = folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    java = [find_java(), *_JVM_OPTIONS, "-cp", kafka_classpath()]
     port = remembered_port(folder / "broker.port")
     address = f"{LOOPBACK}:{port}"
     controller = f"{LOOPBACK}:{remembered_port(folder / 'controller.port')}"
@@ -105,21 +121,41 @@ def local_kafka(
             }
         ),
     )
-    logging_settings = _write_properties(folder / "log4j2.properties", _LOGGING)
-    java.append(f"-Dlog4j2.configurationFile={logging_settings.as_uri()}")
-
-    # Formatting writes this file last, so an interrupted format is simply done again.
-    if not (folder / "data" / "meta.properties").exists():
-        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        arguments = ["--standalone", f"--cluster-id={cluster_id}", f"--config={settings}"]
-        run_tool("format Kafka's storage", [*java, "kafka.tools.StorageTool", "format", *arguments])
-
+    argv = _formatted(settings, _new_cluster_id(), format_options=["--standalone"])
     return address, Program(
         "kafka",
-        [*java, "kafka.Kafka", str(settings)],
+        argv,
         is_ready=lambda: is_listening(port) and coordinators_answer(address),
         stop_timeout_s=15,
     )
+
+
+def replicated_kafka(folder: Path) -> tuple[str, dict[int, Program]]:
+    """Prepare three nodes in a new `folder`. Returns their addresses, and what to run by node ID.
+
+    None is ready until a second one runs.
+    """
+    ports = {node: (free_port(), free_port()) for node in (1, 2, 3)}
+    voters = ",".join(f"{node}@{LOOPBACK}:{port}" for node, (_, port) in ports.items())
+    cluster_id = _new_cluster_id()
+
+    def prepare(node: int) -> Program:
+        port, controller_port = ports[node]
+        (own := folder.resolve() / str(node)).mkdir(parents=True)
+        listeners = f"PLAINTEXT://{LOOPBACK}:{port},CONTROLLER://{LOOPBACK}:{controller_port}"
+        properties = {
+            **_REPLICATED_SETTINGS,
+            "node.id": node,
+            "listeners": listeners,
+            "controller.quorum.voters": voters,
+            "log.dirs": str(own / "data"),
+        }
+        settings = _write_properties(own / "server.properties", properties)
+        argv = _formatted(settings, cluster_id, jvm_options=_SMALL_HEAP)
+        return Program(f"kafka-{node}", argv, is_ready=lambda: is_listening(port))
+
+    addresses = ",".join(f"{LOOPBACK}:{port}" for port, _ in ports.values())
+    return addresses, {node: prepare(node) for node in ports}
 
 
 def coordinators_answer(address: str) -> bool:
@@ -138,6 +174,28 @@ def coordinators_answer(address: str) -> bool:
     except KafkaException:
         return False
     return True
+
+
+def _new_cluster_id() -> str:
+    return base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+
+
+def _formatted(
+    settings: Path,
+    cluster_id: str,
+    *,
+    format_options: Sequence[str] = (),
+    jvm_options: Sequence[str] = (),
+) -> list[str]:
+    """Formats the storage beside `settings` if it is new, and returns the node's command."""
+    logging_settings = _write_properties(settings.with_name("log4j2.properties"), _LOGGING)
+    java = [find_java(), *_JVM_OPTIONS, *jvm_options, "-cp", kafka_classpath()]
+    java.append(f"-Dlog4j2.configurationFile={logging_settings.as_uri()}")
+    # Formatting writes this file last, so an interrupted format is simply done again.
+    if not (settings.parent / "data" / "meta.properties").exists():
+        arguments = [*format_options, f"--cluster-id={cluster_id}", f"--config={settings}"]
+        run_tool("format Kafka's storage", [*java, "kafka.tools.StorageTool", "format", *arguments])
+    return [*java, "kafka.Kafka", str(settings)]
 
 
 def _write_properties(path: Path, settings: Mapping[str, str | int]) -> Path:

@@ -1,5 +1,6 @@
 """`paylatch drill`."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,18 +12,23 @@ from paylatch._errors import PaylatchError
 from paylatch.cli import output
 from paylatch_infra.errors import StackError
 from paylatch_infra.signals import until_signalled
+from paylatch_services.proving.drill.cluster.run import run_cluster_drill
 from paylatch_services.proving.drill.report import Report, print_report
 from paylatch_services.proving.drill.run import GROUPS, choose_faults, run_drill
 from paylatch_services.sandbox.client import SandboxError
 
 
 def drill(
+    *,
     payments: Annotated[int, typer.Option(min=1, help="Make at least this many.")] = 5000,
     seed: Annotated[int, typer.Option(help="Decides the payments and the order of faults.")] = 1,
     fault: Annotated[
         list[str] | None,
         typer.Option(help="Only this fault, group or pattern, such as 'kill:ledger:*'. Repeats."),
     ] = None,
+    cluster: Annotated[
+        bool, typer.Option("--cluster", help="Three brokers, and two of each role that pays.")
+    ] = False,
     list_faults: Annotated[bool, typer.Option("--list", help="Name the faults.")] = False,
     keep: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep logs and data in this new folder.")
@@ -30,10 +36,16 @@ def drill(
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
 ) -> None:
     """Break a throwaway stack under load, and judge it by the banks' own records."""
+    if cluster and (fault or list_faults):
+        raise PaylatchError("--cluster has a fixed course, so it takes no --fault or --list.")
     if list_faults:
         output.print_rows(["Group", "Fault"], ((g, f) for g, each in GROUPS.items() for f in each))
         return
-    report = _run(keep, payments, seed, choose_faults(fault or GROUPS))
+    if cluster:
+        report = _run(keep, lambda folder: run_cluster_drill(folder, payments, seed))
+    else:
+        faults = choose_faults(fault or GROUPS)
+        report = _run(keep, lambda folder: run_drill(folder, payments, seed, faults))
     if as_json:
         output.print_json(report.as_json())
     else:
@@ -42,14 +54,14 @@ def drill(
         raise typer.Exit(1)
 
 
-def _run(keep: Path | None, payments: int, seed: int, faults: set[str]) -> Report:
+def _run(keep: Path | None, run_in: Callable[[Path], Report]) -> Report:
     try:
         with until_signalled(), ExitStack() as cleanup:
             if keep is None:
                 folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="paylatch-drill-")))
             else:
                 folder = _new_folder(keep)
-            return run_drill(folder, payments, seed, faults)
+            return run_in(folder)
     except (StackError, SandboxError) as error:
         typer.echo(str(error), err=True)
         raise typer.Exit(1) from None

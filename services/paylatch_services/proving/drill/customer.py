@@ -2,7 +2,7 @@
 
 import time
 from datetime import UTC, datetime
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 import httpx
 
@@ -28,6 +28,13 @@ _OPERATOR: Final = "operator"
 Document = dict[str, Any]
 
 
+class Wait(NamedTuple):
+    """From a proposal's first request to its answer, with every repeat between."""
+
+    asked_at: float
+    seconds: float
+
+
 class Customer:
     def __init__(
         self, kind: Kind, bank: SandboxClient, http: httpx.Client, operator_token: str
@@ -35,6 +42,7 @@ class Customer:
         self.kind = kind
         self.bank = bank
         self.intents: list[Intent] = []
+        self.acknowledged: dict[str, Wait] = {}
         self.signed_at_ms: dict[str, int] = {}
         self._http = http
         self._tokens = {_OPERATOR: operator_token}
@@ -64,7 +72,10 @@ class Customer:
         if intent.bank_fault is not None:
             self.bank.arm(intent.bank_fault, intent_id=intent.id, delay_s=LATE_COMMIT_S)
         self.intents.append(intent)
-        return _document(self.post_intent(intent))
+        asked_at = time.monotonic()
+        payment = _document(self.post_intent(intent))
+        self.acknowledged[intent.id] = Wait(asked_at, time.monotonic() - asked_at)
+        return payment
 
     def post_intent(self, intent: Intent) -> httpx.Response:
         body = {

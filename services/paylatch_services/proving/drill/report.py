@@ -7,6 +7,7 @@ from typing import Final
 from paylatch.cli import output
 from paylatch_schemas.money import format_money
 from paylatch_services.proving.drill.bookkeeping import BooksResult
+from paylatch_services.proving.drill.cluster.result import ClusterResult, print_cluster
 from paylatch_services.proving.drill.customer import CURRENCY
 from paylatch_services.proving.drill.judge import Verdict
 
@@ -46,9 +47,12 @@ class Report:
     banks: list[BankResult]
     system_faults: list[SystemResult]
     client_errors: list[str]
+    cluster: ClusterResult | None = None
 
     def failures(self) -> Iterator[str]:
         yield from self.client_errors
+        if self.cluster is not None:
+            yield from self.cluster.failures()
         for bank in self.banks:
             for name, intents in asdict(bank.verdict).items():
                 if intents:
@@ -66,7 +70,7 @@ class Report:
             is_slow = (result.decides_s or 0) > LEDGER_BACK_WITHIN_S
             if result.error is not None:
                 yield f"{result.fault}: {result.error}"
-            elif is_slow and result.fault.startswith("kill:ledger:"):
+            elif is_slow and result.fault.startswith("kill:ledger"):
                 yield (
                     f"{result.fault}: decided again after {result.decides_s} s, "
                     f"not within {LEDGER_BACK_WITHIN_S:g} s"
@@ -89,6 +93,8 @@ def print_report(report: Report) -> None:
             ["", "Decided", "Settled", "What happened"],
             ([r.fault, r.decides_s, r.pays_s, r.proof or r.error] for r in report.system_faults),
         )
+    if report.cluster is not None:
+        print_cluster(report.cluster)
     output.heading("By the banks' own records")
     counts = [_counts(bank) for bank in banks]
     output.print_rows(["", *names], ([row, *(each[row] for each in counts)] for row in counts[0]))

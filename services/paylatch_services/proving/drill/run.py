@@ -2,9 +2,10 @@
 
 import random
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import ExitStack
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Final
 
@@ -17,7 +18,7 @@ from paylatch_services.proving.drill.customer import Customer
 from paylatch_services.proving.drill.load import Load
 from paylatch_services.proving.drill.plan import BANK_FAULTS, CLIENT_FAULTS, Plan
 from paylatch_services.proving.drill.report import Report, SystemResult
-from paylatch_services.proving.drill.scene import Scene
+from paylatch_services.proving.drill.scene import Outcome, Scene
 from paylatch_services.proving.drill.stage import Stage
 from paylatch_services.proving.drill.system_faults import SYSTEM_FAULTS
 from paylatch_services.proving.drill.waiting import DrillError
@@ -27,6 +28,8 @@ GROUPS: Final[dict[str, tuple[str, ...]]] = {
     "client": CLIENT_FAULTS,
     "system": tuple(SYSTEM_FAULTS),
 }
+
+LIMITS: Final = httpx.Limits(max_keepalive_connections=32)
 
 _USUAL_SYSTEM_FAULT_S: Final = 6
 _LEAST_PER_S: Final = 10
@@ -51,32 +54,45 @@ def run_drill(folder: Path, payments: int, seed: int, faults: Collection[str]) -
     random.Random(seed).shuffle(system_faults)
     per_s = max(_LEAST_PER_S, plan.payments / (_USUAL_SYSTEM_FAULT_S * len(system_faults) + 1))
     with ExitStack() as cleanup:
-        stage = Stage(folder, cleanup)
-        limits = httpx.Limits(max_keepalive_connections=32)
-        http = cleanup.enter_context(
-            httpx.Client(base_url=stage.stack.url, timeout=30, trust_env=False, limits=limits)
-        )
-        customers = {
-            kind: Customer(kind, bank, http, stage.stack.operator_token)
-            for kind, bank in stage.banks.items()
-        }
-        scene = Scene(stage, customers)
-        scene.on_each_bank(lambda customer: customer.open_account(plan.cap_minor))
-        with Load(plan, customers, per_s) as load:
-            results = []
-            for number, name in enumerate(system_faults, start=1):
-                say(f"[{number}/{len(system_faults)}] {name}, after {load.proposed:,} payments")
-                results.append(_inflict(name, scene))
-            with step("Finishing the payments"):
-                load.finish()
-        with step("Waiting until each has ended or has a case, and closing the books"):
-            banks = scene.on_each_bank(lambda customer: close(customer, plan))
-        return Report(seed, round(time.monotonic() - started, 1), banks, results, load.errors)
+        transport = httpx.HTTPTransport(trust_env=False, limits=LIMITS)
+        scene = open_accounts(Stage(folder, cleanup), plan, cleanup.enter_context(transport))
+        inflictions = {name: partial(SYSTEM_FAULTS[name], scene) for name in system_faults}
+        return run_under_load(scene, plan, per_s, inflictions, started)
 
 
-def _inflict(name: str, scene: Scene) -> SystemResult:
+def open_accounts(stage: Stage, plan: Plan, transport: httpx.BaseTransport) -> Scene:
+    http = httpx.Client(base_url=stage.stack.url, timeout=30, trust_env=False, transport=transport)
+    customers = {
+        kind: Customer(kind, bank, http, stage.stack.operator_token)
+        for kind, bank in stage.banks.items()
+    }
+    scene = Scene(stage, customers)
+    scene.on_each_bank(lambda customer: customer.open_account(plan.cap_minor))
+    return scene
+
+
+def run_under_load(
+    scene: Scene,
+    plan: Plan,
+    per_s: float,
+    faults: Mapping[str, Callable[[], Outcome]],
+    started: float,
+) -> Report:
+    with Load(plan, {customer.kind: customer for customer in scene.customers}, per_s) as load:
+        results = []
+        for number, (name, fault) in enumerate(faults.items(), start=1):
+            say(f"[{number}/{len(faults)}] {name}, after {load.proposed:,} payments")
+            results.append(_inflict(name, fault))
+        with step("Finishing the payments"):
+            load.finish()
+    with step("Waiting until each has ended or has a case, and closing the books"):
+        banks = scene.on_each_bank(lambda customer: close(customer, plan))
+    return Report(plan.seed, round(time.monotonic() - started, 1), banks, results, load.errors)
+
+
+def _inflict(name: str, fault: Callable[[], Outcome]) -> SystemResult:
     try:
-        outcome = SYSTEM_FAULTS[name](scene)
+        outcome = fault()
     except (DrillError, StackError) as error:
         say(f"  {error}")
         return SystemResult(name, error=str(error))

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -26,11 +27,13 @@ from paylatch_streams.settings import Settings
 SUCCESSOR: Final = "successor"
 
 _PREFIX: Final = "paylatch"
-_SHARDS: Final = 2
 
 
 class Stage:
     """Everything that it starts is stopped by `cleanup`."""
+
+    _shards = 2
+    _extra_roles: Sequence[str] = ("views",)
 
     def __init__(self, folder: Path, cleanup: ExitStack) -> None:
         self._logs = folder / "logs"
@@ -41,25 +44,24 @@ class Stage:
         rails = {kind.name: kind.rail(bank.url, bank.secret) for kind, bank in self.banks.items()}
         write_private(folder / "rails.json", json.dumps(rails))
 
-        self._detour = Detour(broker_port=free_port(), proxy_port=free_port())
-        self.proxy = CommitProxy(self._detour.proxy_port, self._detour.broker_port)
-        cleanup.enter_context(self.proxy.running())
         self._extras = cleanup.enter_context(Supervisor(self._logs))
         with step("Starting kafka"):
-            kafka, broker = local_kafka(folder / "kafka", self._detour)
-            self._extras.start(replace(broker, stop_timeout_s=1))  # Its data is thrown away.
-            self._extras.wait_until_ready()
+            kafka = self._start_kafka(folder / "kafka", cleanup)
 
         # The drill breaks what it uses, so it never uses a server that the environment names.
         env = {
             **{name: "" for name in os.environ if name.upper().startswith("PAYLATCH_")},
             "PAYLATCH_KAFKA": kafka,
             "PAYLATCH_TOPIC_PREFIX": _PREFIX,
-            "PAYLATCH_SHARDS": str(_SHARDS),
+            "PAYLATCH_SHARDS": str(self._shards),
         }
         self.stack = cleanup.enter_context(
             DevStack(
-                folder, rails=folder / "rails.json", env=env, extras=["views"], adapt=self._adapt
+                folder,
+                rails=folder / "rails.json",
+                env=env,
+                extras=self._extra_roles,
+                adapt=self._adapt,
             )
         )
         self.cluster = Cluster(Settings.model_construct(kafka=kafka, topic_prefix=_PREFIX))
@@ -87,6 +89,15 @@ class Stage:
 
     def times_logged(self, name: str, text: str) -> int:
         return (self._logs / f"{name}.log").read_text(errors="replace").count(text)
+
+    def _start_kafka(self, folder: Path, cleanup: ExitStack) -> str:
+        self._detour = Detour(broker_port=free_port(), proxy_port=free_port())
+        self.proxy = CommitProxy(self._detour.proxy_port, self._detour.broker_port)
+        cleanup.enter_context(self.proxy.running())
+        kafka, broker = local_kafka(folder, self._detour)
+        self._extras.start(replace(broker, stop_timeout_s=1))  # Its data is thrown away.
+        self._extras.wait_until_ready()
+        return kafka
 
     def _adapt(self, program: Program) -> Program:
         if program.name != "ledger":

@@ -1,0 +1,1 @@
+"""The drill on three brokers, with two ledgers, gateways and settlers."""
