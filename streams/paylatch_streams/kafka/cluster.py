@@ -89,9 +89,8 @@ class Cluster:
         self.listed_topics: Mapping[str, TopicMetadata] = {}  # As of the latest look.
         self._replication = replication
         require_access(settings, TIMEOUT_S)
-        # Nothing polls these two, so their log lines would pile up unread.
-        self.admin = AdminClient(self._config({"log_level": 0}))
-        self._watermarks = self.consumer({"isolation.level": "read_uncommitted", "log_level": 0})
+        self.admin = self._new_admin()
+        self._watermarks = self._new_watermarks()
         self._asking = ThreadPoolExecutor(4, thread_name_prefix="end-offsets")
         self._queries: dict[tuple[Topic, int], Future[int]] = {}
         from_file = restoring is not None and restoring.ledger_id is not None
@@ -159,8 +158,16 @@ class Cluster:
 
     def topic_ids(self, topics: Sequence[Topic]) -> list[str]:
         names = [self.name(topic) for topic in topics]
-        described = self.admin.describe_topics(TopicCollection(names), request_timeout=TIMEOUT_S)
-        return [str(described[name].result().topic_id) for name in names]
+        deadline = time.monotonic() + TIMEOUT_S
+        while True:
+            admin = self.admin  # Its answer is lost if another thread drops it meanwhile.
+            asked = admin.describe_topics(TopicCollection(names), request_timeout=_QUERY_TIMEOUT_S)
+            try:
+                return [str(asked[name].result().topic_id) for name in names]
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError._TIMED_OUT or time.monotonic() > deadline:
+                    raise
+                self.admin = self._new_admin()
 
     def partition_count(self, topic: Topic) -> int:
         name = self.name(topic)
@@ -187,8 +194,22 @@ class Cluster:
     def _query_end_offset(self, topic: Topic, partition: int) -> int:
         # Not the admin client's `list_offsets`, which is fenced for good by a change of leader.
         wanted = TopicPartition(self.name(topic), partition)
-        _, end = self._watermarks.get_watermark_offsets(wanted, timeout=_QUERY_TIMEOUT_S)
+        watermarks = self._watermarks
+        try:
+            _, end = watermarks.get_watermark_offsets(wanted, timeout=_QUERY_TIMEOUT_S)
+        except KafkaException:
+            if self._watermarks is watermarks:
+                self._watermarks = self._new_watermarks()
+            raise
         return end
+
+    # Nothing polls these two, so their log lines would pile up unread. Each is made anew when it
+    # fails, since it would go on waiting for a dead broker after another has taken over.
+    def _new_admin(self) -> AdminClient:
+        return AdminClient(self._config({"log_level": 0}))
+
+    def _new_watermarks(self) -> Consumer:
+        return self.consumer({"isolation.level": "read_uncommitted", "log_level": 0})
 
     def _config(self, extra: Mapping[str, Any]) -> dict[str, Any]:
         return {

@@ -58,6 +58,9 @@ class Writer:
             }
         )
         self._producer.init_transactions(TIMEOUT_S)
+        # Trying a dead broker first is no cause for suspicion: no commit has been sent yet.
+        self._producer.poll(0)
+        self._had_trouble = self._connections.saw_a_loss = False
 
     def __enter__(self) -> Self:
         return self
