@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from typing import Final, TypeVar
 
 from confluent_kafka import ConsumerGroupState, KafkaException
-from confluent_kafka.admin import ConfigResource, ResourceType, TopicMetadata  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType, TopicMetadata  # type: ignore[attr-defined]
 
 from paylatch_services.proving.drill.cluster.result import Holders, Replicas
 from paylatch_services.proving.drill.cluster.stage import ClusterStage
@@ -29,7 +29,8 @@ class Survey:
         def ask() -> dict[str, Replicas]:
             topics = self._topics()
             resources = [ConfigResource(ResourceType.TOPIC, name) for name in topics]
-            configs = self._cluster.admin.describe_configs(resources, request_timeout=_ASK_S)
+            admin = self._new_admin()
+            configs = admin.describe_configs(resources, request_timeout=_ASK_S)
             return {
                 resource.name: Replicas(
                     min(len(each.replicas) for each in topics[resource.name].partitions.values()),
@@ -64,7 +65,8 @@ class Survey:
         group = self._cluster.name("ledger")
 
         def ask() -> Holders | None:
-            asked = self._cluster.admin.describe_consumer_groups([group], request_timeout=_ASK_S)
+            admin = self._new_admin()
+            asked = admin.describe_consumer_groups([group], request_timeout=_ASK_S)
             described = asked[group].result()
             held = {
                 self._stage.ledger_in_seat[member.group_instance_id]: sorted(
@@ -81,7 +83,11 @@ class Survey:
         return _patiently(f"the shards are held by {' and '.join(ledgers)}", ask)
 
     def _topics(self) -> dict[str, TopicMetadata]:
-        return self._cluster.admin.list_topics(timeout=_ASK_S).topics
+        return self._new_admin().list_topics(timeout=_ASK_S).topics
+
+    def _new_admin(self) -> AdminClient:
+        """One that is kept goes on asking a coordinator that has been replaced."""
+        return AdminClient({"bootstrap.servers": self._cluster.settings.kafka, "log_level": 0})
 
 
 def _patiently(what: str, ask: Callable[[], T | None]) -> T:
