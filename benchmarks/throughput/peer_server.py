@@ -13,7 +13,7 @@ from typing import Any, Final
 
 from paylatch_infra.errors import StackError, log_tail
 from paylatch_infra.ports import LOOPBACK, free_port
-from paylatch_infra.programs import _from_conda_forge
+from paylatch_infra.programs import from_conda_forge
 
 _SETTINGS: Final = {
     "listen_addresses": LOOPBACK,
@@ -32,7 +32,7 @@ def _programs() -> Path:
     if on_path := shutil.which("initdb"):
         return Path(on_path).resolve().parent
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    return debian[-1].parent if debian else _from_conda_forge("postgresql", "17") / "bin"
+    return debian[-1].parent if debian else from_conda_forge("postgresql", "17") / "bin"
 
 
 @contextmanager

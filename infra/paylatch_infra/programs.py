@@ -18,12 +18,12 @@ def find_java() -> str:
     java = shutil.which("java")
     if java and _java_release(java) >= OLDEST_JAVA:
         return java
-    return str(_from_conda_forge("openjdk", "21") / "lib" / "jvm" / "bin" / "java")
+    return str(from_conda_forge("openjdk", "21") / "lib" / "jvm" / "bin" / "java")
 
 
 def find_redis_server() -> str:
     return shutil.which("redis-server") or str(
-        _from_conda_forge("redis-server", "8") / "bin" / "redis-server"
+        from_conda_forge("redis-server", "8") / "bin" / "redis-server"
     )
 
 
@@ -37,7 +37,7 @@ def _java_release(java: str) -> int:
     return int(version[1]) if version else 0
 
 
-def _from_conda_forge(package: str, major: str) -> Path:
+def from_conda_forge(package: str, major: str) -> Path:
     def fill(prefix: Path) -> None:
         with step(f"Fetching {package} {major} from conda-forge (first run only)"):
             try:

@@ -18,7 +18,14 @@ from paylatch_schemas.documents.strict_json import MAX_BYTES, BadJson, read_json
 from paylatch_schemas.identifiers import agent_credential
 
 Cause = Literal[
-    "too_large", "unreadable", "invalid_input", "unsigned", "unauthenticated", "too_many_open"
+    "too_large",
+    "unreadable",
+    "invalid_input",
+    "unsigned",
+    "unauthenticated",
+    "too_many_open",
+    "restore_unreconciled",
+    "paid_before_restore",
 ]
 
 # For a header name that is not UTF-8, the client returns a broken list with an error still set.

@@ -1,13 +1,13 @@
 """What a record is answered with: only codes and IDs, never anyone's own words."""
 
 from collections.abc import Iterable
-from typing import Final
+from typing import Final, cast, get_args
 
 from confluent_kafka import KafkaError, KafkaException, Message
 
 from paylatch_schemas import avro
 from paylatch_streams.core.replies import Reply
-from paylatch_streams.intake.records import AddressedIntent, Rejected, key_for_answer
+from paylatch_streams.intake.records import AddressedIntent, Cause, Rejected, key_for_answer
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.publisher.feed import as_code
@@ -26,8 +26,8 @@ def result_of(intent: AddressedIntent, reply: Reply) -> Result:
     if (refused := reply.refused) is not None:
         if refused.code == "intent_conflict":
             return {**about, "outcome": "conflict", "cause": refused.code}
-        if refused.code == "too_many_open":
-            return rejection(Rejected("too_many_open"))
+        if refused.code in get_args(Cause):
+            return rejection(Rejected(cast(Cause, refused.code), refused.field))
         if refused.kind == "invalid":
             return rejection(Rejected("invalid_input", refused.field))
         return rejection(Rejected("unauthenticated"))
