@@ -30,7 +30,9 @@ class Timing:
 
 def _cpu_s(pid: int) -> float:
     after_name = Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1].split()
-    return (int(after_name[11]) + int(after_name[12])) * _TICK_S
+    children = Path(f"/proc/{pid}/task/{pid}/children") if pid != os.getpid() else None
+    of_children = map(_cpu_s, map(int, children.read_text().split())) if children else ()
+    return (int(after_name[11]) + int(after_name[12])) * _TICK_S + sum(of_children)
 
 
 def _machine_cpu_s() -> float:

@@ -59,10 +59,15 @@ def _by_header() -> Mapping[bytes, Release]:
     return {MARKER + release.fingerprint: release for release in releases()}
 
 
+@cache
+def _field_names(subject: str) -> frozenset[str]:
+    return frozenset(field["name"] for field in latest(subject).schema["fields"])
+
+
 def encode(subject: str, record: Mapping[str, Any]) -> bytes:
     release = latest(subject)
     # The writer alone would drop a misspelt field, and store 12.7 in a long as 12.
-    if unknown := record.keys() - {field["name"] for field in release.schema["fields"]}:
+    if unknown := record.keys() - _field_names(subject):
         raise AvroError(f"a {subject} has no field {min(unknown)!r}")
     try:
         validate(record, release.parsed)

@@ -1,5 +1,6 @@
 """`paylatch serve ROLE`: one role, configured by `PAYLATCH_*` variables."""
 
+import gc
 import sys
 from enum import StrEnum
 from typing import Annotated, Final
@@ -34,6 +35,8 @@ class Role(StrEnum):
 
 def serve(role: Annotated[Role, typer.Argument(help="The role to run.")]) -> None:
     """Run one role against your own Kafka and Redis, set by PAYLATCH_* variables."""
+    # The default of 700 has the collector walk every open payment many times a second.
+    gc.set_threshold(50_000, 20, 20)
     roles.exit_on_signal()
     configure_logging(role)
     log_what_python_prints()

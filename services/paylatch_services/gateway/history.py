@@ -5,11 +5,11 @@ before the archive has caught up with the journal.
 """
 
 import asyncio
-import threading
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Hashable
-from contextlib import asynccontextmanager, closing
+from contextlib import ExitStack, asynccontextmanager, closing
+from functools import partial
 from pathlib import Path
 from typing import Final, NamedTuple, TypeVar
 
@@ -18,12 +18,14 @@ from confluent_kafka import KafkaException
 from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.checkpoints import Notarised
 from paylatch_schemas.identifiers import account_tag, shard_of_account
+from paylatch_streams import metrics
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import Refusal
 from paylatch_streams.kafka.cluster import Cluster, Unavailable
 from paylatch_streams.kafka.reader import Partition
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.views.archive import Archive
+from paylatch_streams.views.archive_process import keep_archive
 from paylatch_streams.views.archivist import Archivist, Progress
 
 T = TypeVar("T")
@@ -98,7 +100,7 @@ class History:
             async with asyncio.timeout(PATIENCE_S):
                 shared = asyncio.wrap_future(self._cluster.ask_end_offset(topic, shard))
                 end, learned_at = await asyncio.shield(shared), time.monotonic()
-                await self.until(None, lambda: self._positions.get((topic, shard), 0) >= end, None)
+                await self.until(None, lambda: self.position((topic, shard)) >= end, None)
         except (TimeoutError, KafkaException):
             raise Unavailable("it cannot catch up with the journal") from None
         if shard in self._broken_shards:
@@ -171,14 +173,19 @@ class History:
             for changed in watchers:
                 changed.set()
 
+    def position(self, partition: Partition) -> int:
+        return self._positions.get(partition, 0)
+
     def advance(self, progress: Progress) -> None:
-        self._positions, self._broken_shards = progress.positions, progress.broken_shards
+        self._positions, self._broken_shards = dict(progress.positions), progress.broken_shards
+        for shard in self._broken_shards:
+            metrics.SHARD_BROKEN.labels("gateway", shard).set(1)
         subjects: set[Hashable] = {None}
-        for entry in progress.entries:
-            self._archived[entry.account] = entry.seq
-            if entry.seq == 1:
-                self._account_of_tag[account_tag(entry.account)] = entry.account
-            subjects.update((entry.account, (entry.account, entry.intent_id)))
+        for account_id, seq, intent_id in progress.entries:
+            if account_id not in self._archived:
+                self._account_of_tag[account_tag(account_id)] = account_id
+            self._archived[account_id] = seq
+            subjects.update((account_id, (account_id, intent_id)))
         for subject in subjects & self._watchers.keys():
             for changed in self._watchers[subject]:
                 changed.set()
@@ -187,17 +194,15 @@ class History:
 @asynccontextmanager
 async def following(cluster: Cluster, folder: Path) -> AsyncIterator[History]:
     archivist = Archivist(cluster, folder)
-    loop, stop = asyncio.get_running_loop(), threading.Event()
-    with closing(Archive(archivist.path)) as archive:
+    archivist.prepare()
+    with closing(Archive(archivist.path)) as archive, ExitStack() as shown:
         history = History(cluster, archive)
-
-        def report(progress: Progress) -> None:
-            loop.call_soon_threadsafe(history.advance, progress)
-
-        thread = threading.Thread(target=archivist.follow, args=(report, stop), daemon=True)
-        thread.start()
+        for shard in range(cluster.shards):
+            position = partial(history.position, (Topic.JOURNAL, shard))
+            shown.callback(metrics.show_lag(Topic.JOURNAL, shard, cluster.ask_end_offset, position))
+        keeping = asyncio.create_task(keep_archive(cluster.settings, folder, history.advance))
         try:
             yield history
         finally:
-            stop.set()
-            await asyncio.to_thread(thread.join)
+            keeping.cancel()
+            await asyncio.wait([keeping])

@@ -39,7 +39,7 @@ def authenticate_key(account: Account, caller: commands.Caller) -> Credential:
 def check_tokens_are_free(account: Account, decided: Iterable[Event]) -> None:
     """A token that two credentials shared would take the role of whichever came last."""
     for event in decided:
-        if isinstance(event, events.TokenAdded | events.TokenRotated):
+        if isinstance(event, (events.TokenAdded, events.TokenRotated)):
             holder = account.credential_of_token.get(event.token_digest)
             if holder not in (None, event.credential):
                 raise Refusal("conflict", "token_in_use", "This token is taken. Make a new one.")

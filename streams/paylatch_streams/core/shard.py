@@ -64,7 +64,7 @@ _RECOVERY_CALLS: Final = ("prepare", "inquire", "fence")
 _MAX_WORK_WAIT_MS: Final = PERMIT_LIFE_MS // 2
 
 
-class Sealed(NamedTuple):
+class Sealed(msgspec.Struct, gc=False):
     entry: Entry
     line: bytes
     attachment: Attachment | None
@@ -237,7 +237,7 @@ class Shard:
         # Digests are in the journal, so whoever writes the proposals lane could name the owner's.
         if is_proposal and context.authority not in ("agent", "reporter"):
             raise Refusal("forbidden", "forbidden", "This lane is only for agents and reporters.")
-        if isinstance(command, c.SetMandate | c.SuspendMandate | c.RevokeMandate):
+        if isinstance(command, (c.SetMandate, c.SuspendMandate, c.RevokeMandate)):
             self._record_overdue_runs(account, command.mandate, now_ms)
         events = decide(account, command, context)
         if events:

@@ -19,9 +19,7 @@ class Positions:
         self.offsets: dict[Lane, int] = dict.fromkeys(LANES, 0)
 
     def headers(self) -> dict[str, bytes]:
-        return {
-            lane.value: b"%s:%d" % (self._topic_ids[lane], self.offsets[lane]) for lane in LANES
-        }
+        return {lane: b"%s:%d" % (self._topic_ids[lane], at) for lane, at in self.offsets.items()}
 
     def advance_to(self, headers: Mapping[str, object]) -> None:
         """An offset in a lane that has since been made anew is ignored."""

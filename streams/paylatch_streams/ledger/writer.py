@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from typing import Any, Final, Self
 
 import structlog
@@ -16,8 +17,13 @@ from paylatch_streams.store import Bookmark
 
 _SLOW_COMMIT_S: Final = 3.0
 _SYSLOG_INFO: Final = 6
+# The broker goes on writing a commit's markers after it has answered. A transaction that begins
+# before it is done is refused, and librdkafka then waits a fixed 20 ms.
+_REST_AFTER_COMMIT_S: Final = 0.004
 
 _log: Final = structlog.get_logger()
+
+_Record = tuple[Topic, str | None, bytes | None, dict[str, Any]]  # With its key and headers.
 
 
 class _ConnectionWatch(logging.Logger):
@@ -44,7 +50,10 @@ class Writer:
         self._shard = shard
         self._last: tuple[Sealed, dict[str, bytes]] | None = None
         self._last_offset = -1
-        self.in_transaction = False
+        self._unsent: list[_Record] = []
+        self._has_begun = False
+        self._rested_at = 0.0
+        self._names = {topic: cluster.name(topic) for topic in Topic}
         self._had_trouble = False
         self._connections = _ConnectionWatch()
         self._producer = cluster.producer(
@@ -76,46 +85,57 @@ class Writer:
         """
         return self._had_trouble or self._connections.saw_a_loss
 
+    @property
+    def in_transaction(self) -> bool:
+        return self._has_begun or bool(self._unsent)
+
     def append(self, sealed: Sealed, positions: dict[str, bytes]) -> None:
+        if self._unsent and (self._has_begun or time.monotonic() > self._rested_at):
+            self._send()
         entry = sealed.entry
         if sealed.attachment is not None:
             key = f"{entry.account}/{entry.attachment}"
-            self._produce(Topic.ATTACHMENTS, canonical(sealed.attachment), key=key)
+            self._unsent.append((Topic.ATTACHMENTS, key, canonical(sealed.attachment), {}))
         for key in entry.erases:
-            self._produce(Topic.ATTACHMENTS, None, key=key)
-        self._produce(
-            Topic.JOURNAL,
-            sealed.line,
-            key=entry.account,
-            headers=positions,
-            on_delivery=self._on_journaled,
-        )
+            self._unsent.append((Topic.ATTACHMENTS, key, None, {}))
+        self._unsent.append((Topic.JOURNAL, entry.account, sealed.line, positions))
         self._last = (sealed, positions)
 
     def set_aside(self, lane: Lane, record: Message, cause: str) -> None:
         headers = {"lane": lane.value, "offset": str(offset_of(record)), "cause": cause[:1000]}
-        self._produce(Topic.UNREADABLE, (record.value() or b"")[:500_000], headers=headers)
+        self._unsent.append((Topic.UNREADABLE, None, (record.value() or b"")[:500_000], headers))
 
     def commit(self, positions: dict[str, bytes]) -> Bookmark | None:
         """Commits even without an entry, which proves that this writer still has the shard."""
         last, self._last = self._last, None
         if last is None or last[1] != positions:
-            self._produce(Topic.POSITIONS, b"", headers=positions)
+            self._unsent.append((Topic.POSITIONS, None, b"", positions))
         started = time.monotonic()
+        if started < self._rested_at:
+            time.sleep(self._rested_at - started)
+        # The last entry is always among these, and only its offset is needed.
+        self._send(on_journaled=self._on_journaled)
         self._producer.commit_transaction(TIMEOUT_S)
         self._producer.poll(0)
-        self.in_transaction = False
+        self._has_begun, self._rested_at = False, time.monotonic() + _REST_AFTER_COMMIT_S
         seconds = time.monotonic() - started
         metrics.COMMIT_SECONDS.labels(self._shard).observe(seconds)
         if seconds > _SLOW_COMMIT_S:
             self._had_trouble = True
         return last and Bookmark(self._last_offset, last[0].entry.hash, positions)
 
-    def _produce(self, topic: Topic, value: bytes | None, **options: Any) -> None:
-        if not self.in_transaction:
+    def _send(
+        self, on_journaled: Callable[[KafkaError | None, Message], None] | None = None
+    ) -> None:
+        if not self._has_begun:
             self._producer.begin_transaction()
-            self.in_transaction = True
-        self._producer.produce(self._cluster.name(topic), value, partition=self._shard, **options)
+            self._has_begun = True
+        for topic, key, value, headers in self._unsent:
+            report = on_journaled if topic is Topic.JOURNAL else None
+            self._producer.produce(
+                self._names[topic], value, key, self._shard, report, headers=headers
+            )
+        self._unsent.clear()
 
     def _on_journaled(self, error: KafkaError | None, record: Message) -> None:
         if error is None:

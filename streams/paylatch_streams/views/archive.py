@@ -106,6 +106,10 @@ class Archive:
     def accounts(self) -> list[str]:
         return self._column("SELECT account FROM rows WHERE name = ?", HEAD)
 
+    def heads(self) -> list[tuple[str, int, str | None]]:
+        """Each account with its last seq."""
+        return [(account, self.trees.size(account), None) for account in self.accounts()]
+
     def offsets(self) -> dict[Partition, int]:
         rows = self._db.execute("SELECT topic, shard, next FROM offsets")
         return {(Topic(topic), shard): offset for topic, shard, offset in rows}

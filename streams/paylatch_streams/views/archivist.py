@@ -1,18 +1,17 @@
-"""Keeps an archive up with the journal, from a thread of its own."""
+"""Keeps an archive up with the journal."""
 
 import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
+import msgspec
 import structlog
 from confluent_kafka import Message
 
 from paylatch_schemas.entry import BrokenJournal, Entry
-from paylatch_streams import metrics
 from paylatch_streams.core.replica import Replica
 from paylatch_streams.kafka.cluster import Cluster, offset_of
 from paylatch_streams.kafka.reader import Partition, Reader, entries_in
@@ -24,24 +23,26 @@ _FOLLOWED: Final = (Topic.JOURNAL, Topic.ATTACHMENTS, Topic.CHECKPOINTS)
 _log: Final = structlog.get_logger()
 
 
-@dataclass
-class Progress:
+class Progress(msgspec.Struct):
     """What the archive now holds that it did not before."""
 
-    positions: dict[Partition, int]
-    entries: list[Entry] = field(default_factory=list)
-    broken_shards: set[int] = field(default_factory=set)
+    positions: list[tuple[Partition, int]]
+    entries: list[tuple[str, int, str | None]]  # Each one's account, seq and intent ID.
+    broken_shards: set[int]
 
 
 class Archivist:
     def __init__(self, cluster: Cluster, folder: Path) -> None:
         self._cluster = cluster
         self.path = folder / "archive.sqlite"
-        origin = f"{cluster.ledger_id} {cluster.topic_id(Topic.JOURNAL)}"
+
+    def prepare(self) -> None:
+        """Call it before the archive is opened."""
+        origin = f"{self._cluster.ledger_id} {self._cluster.topic_id(Topic.JOURNAL)}"
         prepare_archive(self.path, origin)
         if not self._agrees_with_journal():
             # It may be the only record left of what the journal has lost.
-            aside = folder / f"diverged-{time.time_ns()}.sqlite"
+            aside = self.path.with_name(f"diverged-{time.time_ns()}.sqlite")
             _log.critical("the archive holds entries that the journal does not", kept=str(aside))
             self.path.rename(aside)
             prepare_archive(self.path, origin)
@@ -83,6 +84,8 @@ class Archivist:
         replicas = [Replica(self._cluster.ledger_id, archive) for _ in shards]
         broken: set[int] = set()
         reported: dict[Partition, int] = {}
+        # Its predecessor may have saved entries and died before it could say so.
+        report(Progress([], archive.heads(), broken))
         with Reader(self._cluster, start | archive.offsets()) as reader:
             while not stop.is_set():
                 entries: list[Entry] = []
@@ -94,13 +97,18 @@ class Archivist:
                     except BrokenJournal as error:
                         _log.critical("the archive stops here", shard=shard, cause=str(error))
                         broken.add(shard)
-                        metrics.SHARD_BROKEN.labels("gateway", shard).set(1)
                     except Exception:
-                        report(Progress(reported, entries, set(broken)))  # These are saved.
+                        report(_progress(reported, entries, broken))  # These are saved.
                         raise
                 if reader.positions != reported:
                     reported = dict(reader.positions)
-                    report(Progress(reported, entries, set(broken)))
+                    report(_progress(reported, entries, broken))
+
+
+def _progress(positions: dict[Partition, int], entries: list[Entry], broken: set[int]) -> Progress:
+    return Progress(
+        [*positions.items()], [(e.account, e.seq, e.intent_id) for e in entries], broken
+    )
 
 
 def _save(

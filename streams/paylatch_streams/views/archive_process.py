@@ -1,0 +1,86 @@
+"""Runs the archivist in a child process, which ends with its parent.
+
+As a thread it would wait for the interpreter's lock after every SQLite call, and a busy gateway
+would leave its own archive far behind.
+"""
+
+import asyncio
+import gc
+import os
+import pickle
+import signal
+import sys
+import threading
+from asyncio.subprocess import PIPE
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Final
+
+import msgspec
+import structlog
+from filelock import FileLock
+
+from paylatch_streams.kafka.cluster import Cluster
+from paylatch_streams.logs import configure_logging
+from paylatch_streams.settings import Settings
+from paylatch_streams.views.archivist import Archivist, Progress
+
+_LENGTH_BYTES: Final = 4
+_PROGRESS: Final = msgspec.msgpack.Decoder(Progress)
+
+_log: Final = structlog.get_logger()
+
+
+async def keep_archive(
+    settings: Settings, folder: Path, report: Callable[[Progress], object]
+) -> None:
+    """Runs until cancelled."""
+    while True:
+        command = sys.executable, "-P", "-m", __name__
+        child = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE)
+        if child.stdin is None or child.stdout is None:
+            raise OSError("the archivist has no pipes")
+        try:
+            child.stdin.write(pickle.dumps((settings, folder)))
+            with suppress(asyncio.IncompleteReadError):
+                while True:
+                    length = int.from_bytes(await child.stdout.readexactly(_LENGTH_BYTES))
+                    report(_PROGRESS.decode(await child.stdout.readexactly(length)))
+        finally:
+            with suppress(ProcessLookupError):
+                child.kill()  # Whatever it has not committed is read again.
+            await child.wait()
+        _log.error("the archivist ended; starting it again", exit_code=child.returncode)
+        await asyncio.sleep(1)
+
+
+def _report_to_parent(progress: Progress) -> None:
+    message = msgspec.msgpack.encode(progress)
+    sys.stdout.buffer.write(len(message).to_bytes(_LENGTH_BYTES) + message)
+    sys.stdout.buffer.flush()
+
+
+def _exit_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+def _main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):  # The gateway reads until its last answer.
+        signal.signal(number, signal.SIG_IGN)
+    gc.set_threshold(50_000, 20, 20)
+    settings, folder = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    configure_logging("gateway", settings.log_level)
+    try:
+        with FileLock(folder / "archivist.lock"):
+            archivist = Archivist(Cluster(settings, read_only=True), folder)
+            archivist.follow(_report_to_parent, threading.Event())
+    except Exception as error:
+        _log.error("the archivist cannot start", cause=str(error))
+        os._exit(1)
+
+
+if __name__ == "__main__":
+    _main()
