@@ -6,9 +6,9 @@ import pytest
 from structlog.testing import capture_logs
 
 from paylatch_schemas.settling import Answer, Evidence
+from paylatch_services.rails.rail import CALLS_AT_ONCE
 from paylatch_services.sandbox.books import ONLY_CANCELS
 from paylatch_services.sandbox.server import running_bank
-from paylatch_services.settler.dispatcher import SLOTS
 from paylatch_services.settler.service import run_settler
 from tests.rails.samples import SECRET, order_for, rail_at, wait_until
 from tests.settler.jobs import job_for
@@ -147,12 +147,14 @@ def test_a_rail_that_hangs_does_not_starve_another(ledger, bank, tmp_path):
         with running_bank(tmp_path / "slow", secret=SECRET) as slow:
             slow.arm("timeout_before", count=1000)
             async with settling(ledger, rail_at(bank.url), rail_at(slow.url, "slow", timeout_s=3)):
-                await until(lambda: slow.sends_seen() == SLOTS)
+                await until(lambda: slow.sends_seen() == CALLS_AT_ONCE)
                 ledger.waiting[0].append(job_for("quick"))
                 await until(lambda: ledger.reports)
-                assert (ledger.results(), slow.sends_seen()) == (["succeeded"], SLOTS)
+                assert (ledger.results(), slow.sends_seen()) == (["succeeded"], CALLS_AT_ONCE)
 
-    ledger.waiting[0] = [job_for(f"slow-{number}", rail="slow") for number in range(2 * SLOTS)]
+    ledger.waiting[0] = [
+        job_for(f"slow-{number}", rail="slow") for number in range(2 * CALLS_AT_ONCE)
+    ]
     asyncio.run(story())
 
 
@@ -160,12 +162,14 @@ def test_payments_wait_out_an_outage_while_only_a_probe_tests_the_rail(ledger, b
     async def story():
         async with settling(ledger, rail_at(bank.url), rail_at(bank.url, "cards")):
             await until(lambda: len(ledger.reports) == 5 and ledger.sends_offered("bank") == 0)
-            assert ledger.sends_offered("cards") == SLOTS
+            assert ledger.sends_offered("cards") == CALLS_AT_ONCE
             bank.clear_faults()
             await until(lambda: ledger.sends_offered("bank") == 1)
             assert (bank.sends_seen(), len(ledger.reports)) == (5, 5)
             ledger.waiting[0] += [job_for("a"), job_for("b"), job_for("c")]
-            await until(lambda: len(ledger.reports) == 8 and ledger.sends_offered("bank") == SLOTS)
+            await until(
+                lambda: len(ledger.reports) == 8 and ledger.sends_offered("bank") == CALLS_AT_ONCE
+            )
 
     bank.start_outage(3600)
     ledger.waiting[0] = [job_for(f"lost-{number}") for number in range(5)]

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import Any, Final
+from typing import Any, Final, cast
 
 import fastavro
 from fastavro.schema import fingerprint, to_parsing_canonical_form
@@ -18,6 +18,7 @@ from fastavro.validation import ValidationError, validate
 
 MARKER: Final = b"\xc3\x01"
 _HEADER_BYTES: Final = len(MARKER) + 8
+_PLAIN: Final[Mapping[str, type]] = {"null": type(None), "string": str, "long": int}
 
 
 class AvroError(ValueError):
@@ -60,22 +61,38 @@ def _by_header() -> Mapping[bytes, Release]:
 
 
 @cache
-def _field_names(subject: str) -> frozenset[str]:
-    return frozenset(field["name"] for field in latest(subject).schema["fields"])
+def _plain_types(subject: str) -> Mapping[str, set[type]]:
+    """For each field, the types that fit it without a closer look."""
+
+    def of(schema: Any) -> set[type]:
+        if isinstance(schema, list):
+            return {kind for branch in schema for kind in of(branch)}
+        name = schema["type"] if isinstance(schema, dict) else schema
+        return {_PLAIN[name]} if name in _PLAIN else set()
+
+    return {field["name"]: of(field["type"]) for field in latest(subject).schema["fields"]}
 
 
 def encode(subject: str, record: Mapping[str, Any]) -> bytes:
-    release = latest(subject)
+    release, plain = latest(subject), _plain_types(subject)
     # The writer alone would drop a misspelt field, and store 12.7 in a long as 12.
-    if unknown := record.keys() - _field_names(subject):
+    if unknown := record.keys() - plain.keys():
         raise AvroError(f"a {subject} has no field {min(unknown)!r}")
-    try:
-        validate(record, release.parsed)
-    except ValidationError as error:
-        raise AvroError(f"not a valid {subject}: {error}") from None
+    # Validating all of it would cost ten times as much as writing it.
+    doubtful = [
+        field
+        for field in cast("dict[str, Any]", release.parsed)["fields"]
+        if type(record.get(field["name"])) not in plain[field["name"]]
+    ]
     value = io.BytesIO()
     value.write(MARKER + release.fingerprint)
-    fastavro.schemaless_writer(value, release.parsed, record)
+    try:
+        for field in doubtful:
+            given = record.get(field["name"], field.get("default"))
+            validate(given, field["type"], f"{subject}.{field['name']}")
+        fastavro.schemaless_writer(value, release.parsed, record)
+    except (ValidationError, ValueError, OverflowError) as error:
+        raise AvroError(f"not a valid {subject}: {error}") from None
     return value.getvalue()
 
 

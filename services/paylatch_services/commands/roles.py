@@ -89,7 +89,11 @@ def _open_rails(settings: Settings) -> "dict[str, Rail]":
     if settings.rails is None:
         raise Misconfigured("set PAYLATCH_RAILS to the path of the rails file")
     try:
-        return {name: rail.open(name) for name, rail in load_rails(settings.rails).items()}
+        rails = {}
+        for name, rail in load_rails(settings.rails).items():
+            rails[name] = rail.open(name)
+            rails[name].calls_at_once = rail.calls_at_once
+        return rails
     except (ValueError, OSError) as error:
         raise Misconfigured(str(error)) from None
 

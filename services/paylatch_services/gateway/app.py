@@ -102,9 +102,9 @@ def create_app(cluster: Cluster, rails: Mapping[str, Rail]) -> FastAPI:
         docs_url=None,  # Those pages load their scripts from other hosts.
         redoc_url=None,
     )
+    app.include_router(health.router)
     for subject in _SUBJECTS:
         app.include_router(subject.router, prefix="/v1")
-    app.include_router(health.router)
     app.add_route("/mcp", mcp, name="mcp", include_in_schema=False)  # type: ignore[arg-type]
     mount_console(app)
     answer_with_problems(app)

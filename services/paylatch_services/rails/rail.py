@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping
-from typing import ClassVar
+from typing import ClassVar, Final
 
 from paylatch_schemas.settling import Answer, Order, RailProfile
+
+CALLS_AT_ONCE: Final = 32
 
 
 class ForgedCallback(Exception):
@@ -19,6 +21,7 @@ class Rail(ABC):
     """An adapter translates and the ledger judges. No request that can move money is retried."""
 
     profile: RailProfile
+    calls_at_once: int = CALLS_AT_ONCE  # From one settler, for each shard.
     callback_receipt: ClassVar[str | None] = None  # The exact answer that a provider insists on.
 
     @abstractmethod

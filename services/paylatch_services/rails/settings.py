@@ -19,7 +19,7 @@ from pydantic import (
 from yarl import URL
 
 from paylatch_schemas.settling import RailProfile
-from paylatch_services.rails.rail import Rail
+from paylatch_services.rails.rail import CALLS_AT_ONCE, Rail
 
 _CENTURY_S: Final = 100 * 365 * 86400
 _VARIABLE: Final = re.compile(r"[A-Z][A-Z0-9_]{0,63}")
@@ -100,6 +100,7 @@ class RailSettings(BaseModel):
     )
     inquire_after_s: Seconds = Field(2, description="give seconds, such as 2")
     case_after_s: Seconds = Field(900, description="give seconds, such as 900")
+    calls_at_once: int = Field(CALLS_AT_ONCE, ge=1, le=500, description="give 1 to 500, such as 32")
 
     def profile(self, name: str) -> RailProfile:
         """No guarantee at all. A kind that has some replaces what it can vouch for."""

@@ -4,13 +4,12 @@ Every time passed in is from one monotonic clock.
 """
 
 from collections import Counter, OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Final
 
 from paylatch_schemas.settling import Answer, Evidence, Job, Offer, RailProfile, Result
+from paylatch_services.rails.rail import CALLS_AT_ONCE
 from paylatch_services.settler.breaker import Breaker
-
-SLOTS: Final = 32  # Calls in flight for each shard and rail.
 
 # Far more than a settler can take within one permit's life, after which a repeat has lapsed.
 _PERMITS_REMEMBERED: Final = 50_000
@@ -19,9 +18,13 @@ _PERMITS_REMEMBERED: Final = 50_000
 class Dispatcher:
     """A job passes through `accept`, then `start`, then, if it was started, `finish`."""
 
-    def __init__(self, profiles: Iterable[RailProfile], slots: int = SLOTS) -> None:
+    def __init__(
+        self, profiles: Iterable[RailProfile], slots: int | Mapping[str, int] = CALLS_AT_ONCE
+    ) -> None:
+        """`slots` bounds the calls in flight for each shard: on every rail, or by rail."""
         self._profiles = tuple(profiles)
-        self._slots = slots
+        names = [profile.name for profile in self._profiles]
+        self._slots = dict.fromkeys(names, slots) if isinstance(slots, int) else slots
         self._busy: Counter[tuple[int, str]] = Counter()
         self._permits_seen: OrderedDict[tuple[str, str, int], None] = OrderedDict()
         self.breakers = {profile.name: Breaker() for profile in self._profiles}
@@ -29,7 +32,7 @@ class Dispatcher:
     def offers(self, shard: int) -> tuple[Offer, ...]:
         offers = []
         for profile in self._profiles:
-            room = max(0, self._slots - self._busy[shard, profile.name])
+            room = max(0, self._slots[profile.name] - self._busy[shard, profile.name])
             offers.append(Offer(profile, room, self.breakers[profile.name].sends_allowed(room)))
         return tuple(offers)
 

@@ -44,7 +44,10 @@ class _Settler:
         self._rails = {rail.profile.name: rail for rail in rails.values()}
         self._stop = stop
         self._caller = Caller("settler", ledger.name)
-        self._dispatcher = Dispatcher(rail.profile for rail in rails.values())
+        self._dispatcher = Dispatcher(
+            (rail.profile for rail in rails.values()),
+            {name: rail.calls_at_once for name, rail in self._rails.items()},
+        )
         self._slot_freed = [asyncio.Event() for _ in range(ledger.shards)]
         self._in_flight: set[asyncio.Task[None]] = set()
 

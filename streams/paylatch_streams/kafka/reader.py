@@ -19,12 +19,15 @@ _log: Final = structlog.get_logger()
 
 
 class Reader:
-    def __init__(self, cluster: Cluster, start: Mapping[Partition, int]) -> None:
+    def __init__(
+        self, cluster: Cluster, start: Mapping[Partition, int], *, unhurried: bool = False
+    ) -> None:
+        """An `unhurried` one hears of a record up to a quarter of a second late, in large batches."""
         self.positions = dict(start)
         self._partitions = {
             (cluster.name(topic), number): (topic, number) for topic, number in start
         }
-        self._consumer = cluster.consumer()
+        self._consumer = cluster.consumer({"fetch.min.bytes": 1 << 18} if unhurried else {})
         self._consumer.assign(
             [
                 TopicPartition(*named, start[partition])

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any, Final, NamedTuple
+
+from msgspec import Struct
 
 from paylatch_schemas import avro
 from paylatch_schemas.entry import Entry
@@ -19,8 +20,7 @@ Fields = dict[str, Any]
 _CODE: Final = re.compile(r"[A-Za-z0-9._:-]{1,64}")
 
 
-@dataclass(frozen=True)
-class Moment:
+class Moment(Struct, frozen=True, gc=False):
     """One fact, with its account as it stood just after the fact's entry."""
 
     fact: Event
@@ -78,7 +78,8 @@ def apply_and_derive(replica: Replica, entry: Entry, feeds: Iterable[Feed]) -> l
         event
         for feed in feeds
         for index, moment in enumerate(moments)
-        for event in _events_of(moment, feed, f"{feed.subject}-{entry.hash[:32]}-{index}")
+        if (derived := feed.derive(moment)) is not None
+        for event in _events_of(moment, feed, derived, index)
     ]
 
 
@@ -87,15 +88,16 @@ def _open_runs_at_stake(entry: Entry, account: Account) -> dict[str, list[str]]:
     return {
         mandate.id: sorted(mandate.open_runs, key=lambda run: account.runs[run].number)
         for fact in entry.events
-        if isinstance(fact, MandateSuspended | MandateRevoked)
+        if isinstance(fact, (MandateSuspended, MandateRevoked))
         and (mandate := account.mandates.get(fact.mandate)) is not None
     }
 
 
-def _events_of(moment: Moment, feed: Feed, event_id: str) -> Iterator[PublicEvent]:
-    if (derived := feed.derive(moment)) is None:
-        return
+def _events_of(
+    moment: Moment, feed: Feed, derived: Fields | list[Fields], index: int
+) -> Iterator[PublicEvent]:
     entry = moment.entry
+    event_id = f"{feed.subject}-{entry.hash[:32]}-{index}"
     envelope = {"account": entry.account, "seq": entry.seq, "recorded_at": moment.at_ms}
     if isinstance(derived, list):
         for number, fields in enumerate(derived):

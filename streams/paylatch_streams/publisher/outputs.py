@@ -50,7 +50,7 @@ class Outputs:
                 "transaction.timeout.ms": 10_000,
                 "partitioner": "murmur2_random",
                 "allow.auto.create.topics": False,
-                "linger.ms": 20,
+                "linger.ms": 500,  # A commit flushes at once, so this only batches.
                 "compression.type": "none",  # So that no consumer needs a codec.
             }
         )

@@ -26,7 +26,7 @@ _TOPICS: Final = tuple(feed.topic for feed in FEEDS)
 _MARKS: Final = "marks"
 _CHECK_EVERY_S: Final = 2.0
 # Fewer, larger transactions leave the broker's disk to the ledger.
-_GATHER_S: Final = 0.1
+_COMMIT_EVERY_S: Final = 0.5
 _BATCH: Final = 1000
 
 _log: Final = structlog.get_logger()
@@ -77,10 +77,11 @@ def _follow(
 ) -> None:
     journal, unconfirmed = (Topic.JOURNAL, shard), store.bookmark
     replica = Replica(cluster.ledger_id, store)
-    checked_at = time.monotonic()
-    with Reader(cluster, {journal: unconfirmed.offset if unconfirmed else 0}) as reader:
-        while not stop.is_set():
-            records = reader.read(0.25, _BATCH).get(journal, [])
+    checked_at, committed_at, last = time.monotonic(), 0.0, None
+    start = {journal: unconfirmed.offset if unconfirmed else 0}
+    with Reader(cluster, start, unhurried=True) as reader:
+        while last is not None or not stop.is_set():  # An open transaction would hold readers up.
+            records = reader.read(0.1, _BATCH).get(journal, [])
             if unconfirmed is not None and records:
                 if not unconfirmed.is_at(records[0]):
                     _log.warning("the local store does not match the journal; rebuilding it")
@@ -88,18 +89,17 @@ def _follow(
                     return
                 unconfirmed = None
 
-            bookmark = None
             for entry, record in entries_in(records):
                 for event in apply_and_derive(replica, entry, FEEDS):
                     outputs.publish(event)
-                bookmark = Bookmark.at(entry, record)
-            if bookmark is not None:
+                last = entry, record
+            if last is not None and time.monotonic() - committed_at > _COMMIT_EVERY_S:
                 outputs.commit()
+                bookmark = Bookmark.at(*last)
                 bookmark.headers = {_MARKS: msgspec.json.encode(outputs.marks)}
                 store.save(replica.take_changes(), bookmark)
+                last, committed_at = None, time.monotonic()
 
             if time.monotonic() - checked_at > _CHECK_EVERY_S:
                 outputs.check_topics()
                 checked_at = time.monotonic()
-            if 0 < len(records) < _BATCH // 2:
-                stop.wait(_GATHER_S)

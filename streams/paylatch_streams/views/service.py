@@ -23,7 +23,7 @@ def run_views(cluster: Cluster, stop: threading.Event) -> None:
                 return
             start = store.bookmark.offset + 1 if store.bookmark else 0
             with (
-                Reader(cluster, {journal: start}) as reader,
+                Reader(cluster, {journal: start}, unhurried=True) as reader,
                 closing(
                     HotWriter(cluster.settings.redis_url, cluster.incarnation, shard, replica)
                 ) as hot,
