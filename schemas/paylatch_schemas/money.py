@@ -1,6 +1,7 @@
 """Amounts: integers of minor units inside, decimal strings outside, never floats."""
 
 import re
+from functools import lru_cache
 from typing import Final
 
 import iso4217
@@ -56,5 +57,6 @@ def format_amount(minor: int, currency: str) -> str:
     return f"{sign}{whole}.{fraction:0{places}d}" if places else f"{sign}{whole}"
 
 
+@lru_cache(maxsize=4096)
 def format_money(minor: int, currency: str) -> str:
     return f"{format_amount(minor, currency)} {currency}"

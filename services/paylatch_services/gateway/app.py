@@ -41,6 +41,7 @@ from paylatch_services.gateway.routes import (
     tokens,
     webhooks,
 )
+from paylatch_services.gateway.shortcut import ProposalShortcut
 from paylatch_services.rails import Rail
 from paylatch_streams.kafka.cluster import Cluster
 
@@ -108,6 +109,7 @@ def create_app(cluster: Cluster, rails: Mapping[str, Rail]) -> FastAPI:
     app.add_route("/mcp", mcp, name="mcp", include_in_schema=False)  # type: ignore[arg-type]
     mount_console(app)
     answer_with_problems(app)
+    app.add_middleware(ProposalShortcut)
     app.add_middleware(ReleasesSlots)
     app.add_middleware(BodyGuard)
     app.add_middleware(health.Measured)

@@ -1,11 +1,14 @@
 """Bounds and checks every request body before anything else parses it."""
 
 import codecs
+from typing import Final
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from paylatch_schemas.documents.strict_json import MAX_BYTES, BadJson, read_json
 from paylatch_services.gateway.problems import problem
+
+PARSED_BODY: Final = "paylatch.json"  # In a request's scope.
 
 
 class BodyGuard:
@@ -29,7 +32,7 @@ class BodyGuard:
         # A callback is signed in whatever form its provider chose, and the console takes forms.
         if body and not scope["path"].startswith(("/v1/rails/", "/console/")):
             try:
-                read_json(body)
+                scope[PARSED_BODY] = read_json(body)
             except BadJson as error:
                 field = error.field or "body"
                 refusal = problem(400, "invalid_json", f"{field}: {error}", field)

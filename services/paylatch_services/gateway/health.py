@@ -3,6 +3,7 @@
 import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Final
 
 from fastapi import APIRouter, Request, Response
@@ -20,6 +21,7 @@ router = APIRouter(tags=["health"])
 _REQUEST_SECONDS: Final = Histogram(
     "paylatch_http_request_seconds", "Time to answer an HTTP request.", ["route", "status"]
 )
+_timer_of: Final = cache(_REQUEST_SECONDS.labels)
 # A scrape waits for Kafka, and anyone may ask for one, so they take turns.
 _SCRAPES: Final = ThreadPoolExecutor(1, "metrics")
 
@@ -87,7 +89,7 @@ class Measured:
             if message["type"] == "http.response.start":
                 route = getattr(scope.get("route"), "name", "none")
                 seconds = time.perf_counter() - started
-                _REQUEST_SECONDS.labels(route, message["status"]).observe(seconds)
+                _timer_of(route, message["status"]).observe(seconds)
             await send(message)
 
         await self._app(scope, receive, measure)

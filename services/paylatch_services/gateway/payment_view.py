@@ -1,6 +1,7 @@
 """A payment as the API shows it."""
 
 import json
+from functools import lru_cache
 from typing import Literal, Self
 
 from pydantic import BaseModel, Field
@@ -36,7 +37,7 @@ def time_or_none(ms: int | None) -> str | None:
     return None if ms is None else format_time(ms)
 
 
-class CheckView(BaseModel):
+class CheckView(BaseModel, frozen=True):
     rule: str
     outcome: Literal["pass", "escalate", "deny"]
     detail: str
@@ -45,9 +46,17 @@ class CheckView(BaseModel):
     )
 
     @classmethod
-    def of(cls, check: Check, figures: Figures) -> Self:
-        signals = {s.name: s.points for s in figures.risk_signals} if check.rule == "risk" else None
+    def of(cls, check: Check, figures: Figures) -> "CheckView":
+        if check.rule != "risk":
+            return _shared_view(check)
+        signals = {signal.name: signal.points for signal in figures.risk_signals}
         return cls(rule=check.rule, outcome=check.outcome, detail=check.detail, signals=signals)
+
+
+@lru_cache(maxsize=4096)
+def _shared_view(check: Check) -> CheckView:
+    """Most passes read the same in every payment."""
+    return CheckView(rule=check.rule, outcome=check.outcome, detail=check.detail)
 
 
 class AttemptView(BaseModel):

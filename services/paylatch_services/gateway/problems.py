@@ -66,17 +66,20 @@ def _in_request(error: FieldError) -> WrongField:
     return WrongField(field=field, detail=error.detail)
 
 
+def problem_of(failure: Refusal | Unavailable, method: str) -> Response:
+    if isinstance(failure, Refusal):
+        return problem(STATUS_OF[failure.kind], failure.code, failure.detail, failure.field)
+    advice = (
+        "Try again." if method == "GET" else "The outcome is not known: repeat the same request."
+    )
+    return problem(503, "unavailable", f"Paylatch cannot answer now: {failure}. {advice}")
+
+
 def answer_with_problems(app: FastAPI) -> None:
     @app.exception_handler(Refusal)
-    async def refused(_: Request, refusal: Refusal) -> Response:
-        return problem(STATUS_OF[refusal.kind], refusal.code, refusal.detail, refusal.field)
-
     @app.exception_handler(Unavailable)
-    async def unavailable(request: Request, cause: Unavailable) -> Response:
-        advice = "Try again."
-        if request.method != "GET":
-            advice = "The outcome is not known: repeat the same request."
-        return problem(503, "unavailable", f"Paylatch cannot answer now: {cause}. {advice}")
+    async def refused(request: Request, failure: Refusal | Unavailable) -> Response:
+        return problem_of(failure, request.method)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, failure: RequestValidationError) -> Response:

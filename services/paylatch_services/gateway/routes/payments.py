@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from paylatch_schemas import commands
@@ -23,6 +23,7 @@ from paylatch_services.gateway.explanation import Explanation, explain
 from paylatch_services.gateway.paging import Page, Paging, QueryModel, cut_page
 from paylatch_services.gateway.payment_view import PaymentView, PublicStatus
 from paylatch_services.gateway.routes.approvers import SignedDocument, StatementView
+from paylatch_services.gateway.shortcut import PROPOSER, answer_proposal
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.approvals import approval_statement
 from paylatch_streams.core.context import find_payment
@@ -61,17 +62,16 @@ class VerdictQuery(QueryModel):
 @router.post(
     "/payments",
     status_code=201,
+    response_model=PaymentView,
     responses={200: {"model": PaymentView, "description": "A repeat of an earlier intent."}},
 )
 async def propose_payment(
-    body: IntentDocument, response: Response, who: Agent, backend: Paylatch
-) -> PaymentView:
+    body: IntentDocument, request: Request, who: Agent, backend: Paylatch
+) -> Response:
     """A new intent answers 201, also when it is denied. Look at `status` and `next_step`."""
-    payment, is_new = await payments.propose(backend, who, body)
-    if not is_new:
-        response.status_code = 200
-        response.headers["Idempotent-Replayed"] = "true"
-    return payment
+    response = await answer_proposal(backend, who, body)
+    request.scope[PROPOSER] = who
+    return response
 
 
 @router.get("/payments")
