@@ -15,6 +15,7 @@ from benchmarks.throughput.workload import HOT, SPREAD
 from paylatch_infra.progress import step
 
 _ON_KAFKA: Final = (*peer.LOADS, "floor", "http")
+_CORES: Final = len(os.sched_getaffinity(0))
 _PARTS: Final = (*_ON_KAFKA, "postgres", "plpgsql")
 
 
@@ -27,7 +28,7 @@ def main(
     ledgers: Annotated[
         int | None, typer.Option(min=1, help="Default: one a core for authorize, else half that.")
     ] = None,
-    shards: Annotated[int, typer.Option(min=1)] = 4,
+    shards: Annotated[int, typer.Option(min=1, help="Default: one a core.")] = _CORES,
     most_open: Annotated[int, typer.Option(min=1, help="In lifecycle.")] = lifecycle.MOST_OPEN,
     connections: Annotated[int, typer.Option(min=1, help="In http.")] = web.CONNECTIONS,
     borrow: Annotated[
@@ -39,8 +40,7 @@ def main(
     parts, seconds, results = only.split(","), 1 if quick else seconds, Results()
     if unknown := [part for part in parts if part not in _PARTS]:
         raise typer.BadParameter(f"{unknown[0]!r} is none of {', '.join(_PARTS)}")
-    cores = len(os.sched_getaffinity(0))
-    alone, beside_others = (min(shards, ledgers or max(1, n)) for n in (cores, cores // 2))
+    alone, beside_others = (min(shards, ledgers or max(1, n)) for n in (_CORES, _CORES // 2))
 
     if on_kafka := [part for part in _ON_KAFKA if part in parts]:
         with servers(borrowed=borrow, keep=keep) as running:

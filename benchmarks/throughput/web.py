@@ -20,7 +20,7 @@ from paylatch_infra.ports import answers_ok
 from paylatch_schemas.money import format_amount
 from paylatch_streams.kafka.topics import Topic
 
-CONNECTIONS: Final = 128
+CONNECTIONS: Final = 512
 
 _EMPTY: Final = call("GET", "/healthz", 200)
 

@@ -19,7 +19,8 @@ _TOKEN: Final = re.compile(r"plt_([A-Z2-7]{10})[0-9a-f]{48}")
 
 
 def _base32_digest(text: str) -> str:
-    return base64.b32encode(hashlib.sha256(text.encode()).digest()).decode()
+    """Only the first 24 letters, which is all that is ever used."""
+    return base64.b32encode(hashlib.sha256(text.encode()).digest()[:15]).decode()
 
 
 @lru_cache(maxsize=65536)

@@ -10,7 +10,7 @@ from typing import Final, Self
 import msgspec
 import structlog
 from confluent_kafka import Message
-from rocksdict import BlockBasedOptions, Cache, Options, Rdict, WriteBatch
+from rocksdict import BlockBasedOptions, Cache, Options, Rdict, WriteBatch, WriteOptions
 
 from paylatch_schemas.entry import Entry
 from paylatch_streams.core.account import HEAD
@@ -54,6 +54,8 @@ def _options() -> Options:
     options = Options(raw_mode=True)
     options.set_block_based_table_factory(blocks)
     options.set_write_buffer_size(8 * _MEGABYTE)
+    options.set_memtable_prefix_bloom_ratio(0.1)
+    options.set_memtable_whole_key_filtering(True)
     options.set_keep_log_file_num(2)
     return options
 
@@ -66,6 +68,9 @@ class Store:
     def __init__(self, path: Path) -> None:
         self._path = path
         self.bookmark: Bookmark | None = None
+        # The journal is this store's log: after a crash it is read again from an older bookmark.
+        self._unlogged = WriteOptions()
+        self._unlogged.disable_wal = True  # type: ignore[method-assign, assignment]
         try:
             self._db = Rdict(str(path), _options())
             if saved := self._db.get(_BOOKMARK):
@@ -135,7 +140,7 @@ class Store:
         bookmark.version = STATE_VERSION
         batch.put(_BOOKMARK, encode_row(bookmark))
         try:
-            self._db.write(batch)
+            self._db.write(batch, self._unlogged)
         except Exception as error:
             raise StoreDamaged(str(error)) from error
         self.bookmark = bookmark
@@ -152,13 +157,15 @@ class Store:
         return changes
 
 
-def restore(cluster: Cluster, shard: int, store: Store, stop: threading.Event) -> Replica | None:
+def restore(
+    cluster: Cluster, shard: int, store: Store, stop: threading.Event, *, decides: bool = True
+) -> Replica | None:
     """Brings the store up to the journal's present end. None if stopped before that."""
     end = cluster.end_offset(Topic.JOURNAL, shard)
     bookmark = store.bookmark_before(end)
     if bookmark is None:
         store.wipe()
-    replica = Replica(cluster.ledger_id, store)
+    replica = Replica(cluster.ledger_id, store, decides=decides)
     journal = (Topic.JOURNAL, shard)
     with Reader(cluster, {journal: bookmark.offset if bookmark else 0}) as reader:
         while reader.positions[journal] < end:
@@ -175,4 +182,4 @@ def restore(cluster: Cluster, shard: int, store: Store, stop: threading.Event) -
         return replica
     _log.warning("the local store does not match the journal; rebuilding it")
     store.wipe()
-    return restore(cluster, shard, store, stop)
+    return restore(cluster, shard, store, stop, decides=decides)

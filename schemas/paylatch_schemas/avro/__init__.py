@@ -5,11 +5,11 @@ Each version is a file here, `SUBJECT.vN.avsc`, and is never changed once releas
 
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import Any, Final, cast
+from typing import Any, Final
 
 import fastavro
 from fastavro.schema import fingerprint, to_parsing_canonical_form
@@ -18,7 +18,7 @@ from fastavro.validation import ValidationError, validate
 
 MARKER: Final = b"\xc3\x01"
 _HEADER_BYTES: Final = len(MARKER) + 8
-_PLAIN: Final[Mapping[str, type]] = {"null": type(None), "string": str, "long": int}
+_PLAIN: Final[Mapping[str, type]] = {"null": type(None), "string": str, "enum": str, "long": int}
 
 
 class AvroError(ValueError):
@@ -60,36 +60,40 @@ def _by_header() -> Mapping[bytes, Release]:
     return {MARKER + release.fingerprint: release for release in releases()}
 
 
+def _plain_test(schema: Any) -> Callable[[Any], bool]:
+    """A test that only fitting values pass. Those that fail it may still fit."""
+    branches = schema if isinstance(schema, list) else [schema]
+    names = [branch["type"] if isinstance(branch, dict) else branch for branch in branches]
+    if names == ["array"]:
+        fits = _plain_test(schema["items"])
+        return lambda items: type(items) is list and all(map(fits, items))
+    if names == ["record"]:
+        tests = [(field["name"], _plain_test(field["type"])) for field in schema["fields"]]
+
+        def is_plain(record: Any) -> bool:
+            return type(record) is dict and not [n for n, fits in tests if not fits(record.get(n))]
+
+        return is_plain
+    plain = {_PLAIN[name] for name in names if name in _PLAIN}
+    return lambda value: type(value) in plain
+
+
 @cache
-def _plain_types(subject: str) -> Mapping[str, set[type]]:
-    """For each field, the types that fit it without a closer look."""
-
-    def of(schema: Any) -> set[type]:
-        if isinstance(schema, list):
-            return {kind for branch in schema for kind in of(branch)}
-        name = schema["type"] if isinstance(schema, dict) else schema
-        return {_PLAIN[name]} if name in _PLAIN else set()
-
-    return {field["name"]: of(field["type"]) for field in latest(subject).schema["fields"]}
+def _checks(subject: str) -> tuple[set[str], Callable[[Any], bool]]:
+    schema = latest(subject).schema
+    return {field["name"] for field in schema["fields"]}, _plain_test(schema)
 
 
 def encode(subject: str, record: Mapping[str, Any]) -> bytes:
-    release, plain = latest(subject), _plain_types(subject)
+    release, (names, plainly_fits) = latest(subject), _checks(subject)
     # The writer alone would drop a misspelt field, and store 12.7 in a long as 12.
-    if unknown := record.keys() - plain.keys():
+    if unknown := record.keys() - names:
         raise AvroError(f"a {subject} has no field {min(unknown)!r}")
-    # Validating all of it would cost ten times as much as writing it.
-    doubtful = [
-        field
-        for field in cast("dict[str, Any]", release.parsed)["fields"]
-        if type(record.get(field["name"])) not in plain[field["name"]]
-    ]
     value = io.BytesIO()
     value.write(MARKER + release.fingerprint)
     try:
-        for field in doubtful:
-            given = record.get(field["name"], field.get("default"))
-            validate(given, field["type"], f"{subject}.{field['name']}")
+        if not plainly_fits(record):  # Validating costs ten times as much as writing.
+            validate(record, release.parsed)
         fastavro.schemaless_writer(value, release.parsed, record)
     except (ValidationError, ValueError, OverflowError) as error:
         raise AvroError(f"not a valid {subject}: {error}") from None

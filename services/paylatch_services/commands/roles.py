@@ -179,14 +179,14 @@ def serve_watch(settings: Settings) -> None:
 
 
 def serve_settler(settings: Settings) -> None:
-    from paylatch_services.settler.service import run_settler
+    from paylatch_services.settler.service import LINGER_MS, run_settler
     from paylatch_streams.kafka.client import LedgerClient
 
     async def settle(cluster: Cluster) -> None:
         stop = asyncio.Event()
         for number in _STOP_SIGNALS:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        async with LedgerClient(cluster) as ledger:
+        async with LedgerClient(cluster, linger_ms=LINGER_MS) as ledger:
             await run_settler(ledger, rails, stop)
         for rail in rails.values():
             await rail.close()

@@ -53,7 +53,7 @@ class Follower:
         self._unconfirmed = store.bookmark_before(min(self._end_at_start, queued_before))
         if self._unconfirmed is None:
             store.wipe()
-        self._replica = Replica(cluster.ledger_id, store)
+        self._replica = Replica(cluster.ledger_id, store, decides=False)
         self._unsaved: Bookmark | None = None
         self._contacts: dict[str, str] = {}
         self._contacts_end = cluster.end_offset(*self._attachments)

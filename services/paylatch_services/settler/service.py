@@ -19,6 +19,8 @@ from paylatch_streams.core.replies import Reply
 from paylatch_streams.kafka.client import LedgerClient, Unavailable
 from paylatch_streams.logs import is_debugging
 
+LINGER_MS: Final = 10  # Nobody waits for a settler's report, so reports can travel together.
+
 _WORK_DEADLINE_MS: Final = 1000
 _ASK_TIMEOUT_S: Final = 5.0
 _RETRY_PAUSE_MS: Final = 250

@@ -182,7 +182,11 @@ def spend_key(agent: str, currency: str) -> str:
 
 
 class Account:
-    def __init__(self, ledger_id: str, account_id: str, rows: Rows) -> None:
+    def __init__(
+        self, ledger_id: str, account_id: str, rows: Rows, *, decides: bool = True
+    ) -> None:
+        """Unless it `decides`, it keeps none of the indexes that only decisions need."""
+        self.decides = decides
         self.ledger_id = ledger_id
         self.id = account_id
         self._tables: list[Table[Any]] = []

@@ -83,9 +83,10 @@ def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> Non
         case e.PaymentSettled():
             payment.paid_key, payment.provider_ref = event.key, event.provider_ref
             move(account, payment, Status.SETTLED)
-            account.key_of_provider_ref.put(event.provider_ref, event.key)
-            if not payment.booked_lines:
-                account.unreconciled.put(_unreconciled_key(payment), payment.intent_id)
+            if account.decides:
+                account.key_of_provider_ref.put(event.provider_ref, event.key)
+                if not payment.booked_lines:
+                    account.unreconciled.put(_unreconciled_key(payment), payment.intent_id)
             book(account, payment, event.day)
         case e.PaymentFailed():
             move(account, payment, Status.FAILED, event.reason)
@@ -179,7 +180,8 @@ def _record_attempt(account: Account, payment: Payment, event: e.SendPermitted, 
         ),
     )
     payment.order, payment.rail, payment.preparing_key = event.order, event.rail, None
-    account.intent_of_key.put(event.order.key, payment.intent_id)
+    if account.decides:
+        account.intent_of_key.put(event.order.key, payment.intent_id)
     if payment.status is not Status.UNKNOWN:  # A resend does not lift the doubt.
         move(account, payment, Status.PROCESSING)
     book(account, payment, event.day)

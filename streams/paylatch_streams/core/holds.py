@@ -32,7 +32,8 @@ def move(account: Account, payment: Payment, status: Status, reason: str | None 
     if opening := (status in OPEN) - (before in OPEN):
         key = spend_key(payment.terms.agent, payment.terms.currency)
         account.spend.edit(key, Spend.nothing).open_count += opening
-    index_repeats(account, payment, before)
+    if account.decides:
+        index_repeats(account, payment, before)
     extend_trail(account, payment, before)
     if payment.terms.run is not None and status is not Status.DENIED:
         count_in_run(account, payment, payment.terms.run, before)

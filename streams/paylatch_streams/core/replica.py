@@ -15,11 +15,13 @@ def _fingerprint(entry: Entry) -> bytes:
 
 
 class Replica:
-    def __init__(self, ledger_id: str, rows: Rows) -> None:
+    def __init__(self, ledger_id: str, rows: Rows, *, decides: bool = True) -> None:
+        self._decides = decides
         self.ledger_id = ledger_id
         self._rows = rows
         self._by_tag = {
-            account_tag(name): Account(ledger_id, name, rows) for name in rows.accounts()
+            account_tag(name): Account(ledger_id, name, rows, decides=decides)
+            for name in rows.accounts()
         }
         self._changed: dict[str, Account] = {}
 
@@ -34,7 +36,7 @@ class Replica:
         account = self._by_tag.get(account_tag(account_id))
         if account is not None and account.id == account_id:
             return account
-        return Account(self.ledger_id, account_id, self._rows)
+        return Account(self.ledger_id, account_id, self._rows, decides=self._decides)
 
     def apply(self, entry: Entry) -> bool:
         """Applies the next entry, or skips an exact repeat and returns False."""

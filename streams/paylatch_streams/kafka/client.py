@@ -26,7 +26,9 @@ def reply_partition(reply_to: str, shards: int) -> int:
 
 
 class LedgerClient:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, *, linger_ms: int = 1) -> None:
+        """Each request waits `linger_ms` for others to share its write to the broker's disk."""
+        self._linger_ms = linger_ms
         self.shards = cluster.shards
         self.name = secrets.token_hex(6)
         self._cluster = cluster
@@ -82,7 +84,11 @@ class LedgerClient:
     def _new_producer(self) -> Producer:
         # The short life keeps requests whose callers gave up from piling up during an outage.
         return self._cluster.producer(
-            {"message.timeout.ms": 5000, "linger.ms": 1, "delivery.report.only.error": True}
+            {
+                "message.timeout.ms": 5000,
+                "linger.ms": self._linger_ms,
+                "delivery.report.only.error": True,
+            }
         )
 
     def _listen(self, replies: TopicPartition, loop: asyncio.AbstractEventLoop) -> None:

@@ -27,7 +27,7 @@ class Reader:
         self._partitions = {
             (cluster.name(topic), number): (topic, number) for topic, number in start
         }
-        self._consumer = cluster.consumer({"fetch.min.bytes": 1 << 18} if unhurried else {})
+        self._consumer = cluster.consumer({"fetch.min.bytes": 1 << 20} if unhurried else {})
         self._consumer.assign(
             [
                 TopicPartition(*named, start[partition])

@@ -15,6 +15,11 @@ from paylatch_streams.kafka.topics import LANES, Lane, Topic
 
 BATCH: Final = 500
 _LONGEST_BATCH_S: Final = 0.2
+# A commit costs the broker as much as a hundred records. The busier the last batch, the longer
+# the next one gathers; a quiet shard commits at once.
+_QUIET_BATCH: Final = 4
+_GATHER_PER_RECORD_S: Final = 0.002
+_LONGEST_GATHER_S: Final = 0.05
 
 
 class Lanes:
@@ -23,6 +28,7 @@ class Lanes:
         self._queues: dict[Lane, deque[Message]] = {lane: deque() for lane in LANES}
         self._controls_caught_up = False
         self._fetched_to = dict(offsets)
+        self._gather_until = 0.0
         self._closing = False
         self._failure: Exception | None = None
         self._threads = [
@@ -43,7 +49,9 @@ class Lanes:
             thread.join()
 
     def wait(self, timeout_s: float) -> None:
-        """Returns as soon as there is a record to take."""
+        """Returns as soon as there is a record to take or, under load, when more have gathered."""
+        if not self._is_full():
+            time.sleep(max(0, self._gather_until - time.monotonic()))
         with self._changed:
             self._changed.notify_all()  # The last batch made room.
             self._changed.wait_for(lambda: self._failure or self._next_lane(), timeout_s)
@@ -55,11 +63,18 @@ class Lanes:
 
         It ends early if handling is slow, since a pause is acknowledged only at the commit.
         """
-        ends_at = time.monotonic() + _LONGEST_BATCH_S
-        for _ in range(BATCH):
-            if (lane := self._next_lane()) is None or time.monotonic() > ends_at:
+        started = time.monotonic()
+        for taken in range(BATCH):
+            if (lane := self._next_lane()) is None:
+                gather_s = min(_LONGEST_GATHER_S, (taken - _QUIET_BATCH) * _GATHER_PER_RECORD_S)
+                self._gather_until = started + gather_s
+                return
+            if time.monotonic() - started > _LONGEST_BATCH_S:
                 return
             yield lane, self._queues[lane].popleft()
+
+    def _is_full(self) -> bool:
+        return sum(map(len, self._queues.values())) >= BATCH
 
     def _next_lane(self) -> Lane | None:
         if self._queues[Topic.CONTROLS]:

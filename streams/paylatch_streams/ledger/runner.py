@@ -1,6 +1,7 @@
-"""Runs one shard: read, decide, commit, save, and only then reply."""
+"""Runs one shard: read, decide, commit, and only then reply."""
 
 import threading
+import time
 from collections.abc import Iterable
 from typing import Final
 
@@ -20,11 +21,12 @@ from paylatch_streams.ledger.lanes import Lanes
 from paylatch_streams.ledger.meter import Meter
 from paylatch_streams.ledger.positions import Positions
 from paylatch_streams.ledger.writer import Writer
-from paylatch_streams.store import Store, StoreDamaged
+from paylatch_streams.store import Bookmark, Store, StoreDamaged
 
 MAX_REQUEST_BYTES: Final = 256 * 1024
 
 _IDLE_WAIT_MS: Final = 200
+_SAVE_EVERY_S: Final = 1.0
 _MARK_EVERY_MS: Final = 60_000
 _REQUEST: Final = msgspec.json.Decoder(Request)
 _ENCODE: Final = msgspec.msgpack.Encoder().encode
@@ -59,6 +61,8 @@ class Runner:
         self._replies: list[tuple[str, bytes]] = []
         self._uncommitted: list[Sealed] = []
         self._meter = Meter(number, shard.replica, is_on=cluster.settings.metrics_port is not None)
+        self._unsaved: Bookmark | None = None
+        self._save_due = 0.0
         self._must_commit = False
         self._committed_at_ms = clock.now_ms()
         self._was_behind = False
@@ -72,6 +76,7 @@ class Runner:
                 lanes.wait(self._wait_s())
                 self._step(lanes.batch())
                 self._meter.count_a_little(self._shard.latest_ms)
+        self._save()
         self._replier.flush(1)
 
     def _wait_s(self) -> float:
@@ -93,7 +98,7 @@ class Runner:
             self._queue_reply(request, reply)
         self._append_entries()
 
-        # 2. Commit. 3. Save the cache, which therefore never runs ahead of the journal.
+        # 2. Commit.
         has_read = self._positions.offsets != started_at
         overdue = has_read and now_ms - self._committed_at_ms > _MARK_EVERY_MS
         if self._writer.in_transaction or self._must_commit or overdue:
@@ -101,11 +106,20 @@ class Runner:
             self._must_commit, self._committed_at_ms = False, now_ms
             self._meter.committed(self._uncommitted)
             self._uncommitted.clear()
-            if bookmark is not None:
-                self._store.save(self._shard.replica.take_changes(), bookmark)
+            self._unsaved = bookmark or self._unsaved
 
-        # 4. Reply. A permit that is lost here is never issued again: it becomes `unknown`.
+        # 3. Reply. A permit that is lost here is never issued again: it becomes `unknown`.
         self._send_replies()
+
+        # 4. Save the cache, now and then: a payment's rows change several times in a moment.
+        if time.monotonic() > self._save_due:
+            self._save()
+
+    def _save(self) -> None:
+        """Only between steps, when all that the rows show is committed."""
+        if self._unsaved is not None:
+            self._store.save(self._shard.replica.take_changes(), self._unsaved)
+            self._unsaved, self._save_due = None, time.monotonic() + _SAVE_EVERY_S
 
     def _may_send(self, now_ms: int) -> bool:
         is_behind = self._shard.latest_ms - now_ms > TOLERANCE_MS

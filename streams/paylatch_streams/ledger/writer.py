@@ -60,7 +60,7 @@ class Writer:
             {
                 "transactional.id": cluster.name(f"ledger-{shard}"),
                 "transaction.timeout.ms": 10_000,
-                "linger.ms": 5,  # A commit flushes at once, so this only batches.
+                "linger.ms": 250,  # A commit flushes at once, so this only batches.
                 "error_cb": self._on_error,
                 "logger": self._connections,
                 "log_level": _SYSLOG_INFO,

@@ -42,6 +42,7 @@ class Outputs:
         self._shard = str(shard).encode()
         self._held: dict[str, tuple[int, int]] = {}  # By event ID: its partition and offset.
         self._in_transaction = False
+        self._names = {topic: cluster.name(topic) for topic in topics}
         cluster.create_missing(topics)
         self._topic_ids = cluster.topic_ids(topics)
         self._producer = cluster.producer(
@@ -103,7 +104,7 @@ class Outputs:
             self._producer.begin_transaction()
             self._in_transaction = True
         self._producer.produce(
-            self._cluster.name(event.feed.topic),
+            self._names[event.feed.topic],
             event.encode(),
             key=event.key,
             headers={_SHARD: self._shard, _EVENT_ID: event.id},

@@ -76,7 +76,7 @@ def _follow(
     cluster: Cluster, shard: int, store: Store, outputs: Outputs, stop: threading.Event
 ) -> None:
     journal, unconfirmed = (Topic.JOURNAL, shard), store.bookmark
-    replica = Replica(cluster.ledger_id, store)
+    replica = Replica(cluster.ledger_id, store, decides=False)
     checked_at, committed_at, last = time.monotonic(), 0.0, None
     start = {journal: unconfirmed.offset if unconfirmed else 0}
     with Reader(cluster, start, unhurried=True) as reader:

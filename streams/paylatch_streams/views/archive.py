@@ -56,7 +56,8 @@ class Archive:
         self.path = path
         self._db = sqlite3.connect(path, isolation_level=None)
         self._db.executescript(
-            "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000; PRAGMA secure_delete = ON"
+            "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000; PRAGMA secure_delete = ON;"
+            "PRAGMA wal_autocheckpoint = 16000"
         )
         self._has_erased = False
         self.payment_index = payments.PaymentIndex(self._db)

@@ -18,6 +18,9 @@ from paylatch_streams.kafka.reader import Partition, Reader, entries_in
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.views.archive import Archive, prepare_archive
 
+_BATCH: Final = 2000
+_BUSY_BATCH: Final = 20
+_GATHER_S: Final = 0.2
 _FOLLOWED: Final = (Topic.JOURNAL, Topic.ATTACHMENTS, Topic.CHECKPOINTS)
 
 _log: Final = structlog.get_logger()
@@ -89,7 +92,7 @@ class Archivist:
         with Reader(self._cluster, start | archive.offsets()) as reader:
             while not stop.is_set():
                 entries: list[Entry] = []
-                for (topic, shard), records in reader.read().items():
+                for (topic, shard), records in reader.read(limit=_BATCH).items():
                     if shard in broken:
                         continue
                     try:
@@ -103,6 +106,8 @@ class Archivist:
                 if reader.positions != reported:
                     reported = dict(reader.positions)
                     report(_progress(reported, entries, broken))
+                if _BUSY_BATCH < len(entries) < _BATCH // 2:
+                    stop.wait(_GATHER_S)  # A larger transaction rewrites each page less often.
 
 
 def _progress(positions: dict[Partition, int], entries: list[Entry], broken: set[int]) -> Progress:

@@ -18,7 +18,7 @@ def run_views(cluster: Cluster, stop: threading.Event) -> None:
     def serve(shard: int, revoked: threading.Event) -> None:
         journal = (Topic.JOURNAL, shard)
         with Store(folder / f"shard-{shard}") as store:
-            replica = restore(cluster, shard, store, revoked)
+            replica = restore(cluster, shard, store, revoked, decides=False)
             if replica is None:
                 return
             start = store.bookmark.offset + 1 if store.bookmark else 0
@@ -29,7 +29,7 @@ def run_views(cluster: Cluster, stop: threading.Event) -> None:
                 ) as hot,
             ):
                 while not revoked.is_set():
-                    hot.publish(store.follow(replica, reader.read(0.25).get(journal, [])))
+                    hot.publish(store.follow(replica, reader.read(0.25, 4000).get(journal, [])))
 
     try:
         share_shards(cluster, "views", str(folder), serve, stop)
