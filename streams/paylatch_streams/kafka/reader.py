@@ -22,7 +22,7 @@ class Reader:
     def __init__(
         self, cluster: Cluster, start: Mapping[Partition, int], *, unhurried: bool = False
     ) -> None:
-        """An `unhurried` one hears of a record up to a quarter of a second late, in large batches."""
+        """An `unhurried` one reads large batches, up to a quarter of a second late."""
         self.positions = dict(start)
         self._partitions = {
             (cluster.name(topic), number): (topic, number) for topic, number in start

@@ -27,7 +27,7 @@ from paylatch_streams.core.tables import STATE_VERSION, Change, encode_row
 
 _EPOCH_BYTES: Final = 8
 _OPEN_LIFE_S: Final = 86_400
-_CLOSED_LIFE_S: Final = 600
+_CLOSED_LIFE_S: Final = 60
 _REST_AFTER_FAILURE_S: Final = 1.0
 _SNAPSHOT: Final = msgspec.msgpack.Decoder(Snapshot)
 _ALLOWANCE: Final = msgspec.msgpack.Decoder(Allowance)
