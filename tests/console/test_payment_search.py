@@ -8,7 +8,6 @@ import pytest
 from msgspec.structs import replace
 
 from paylatch_streams.core.payment import Status
-from paylatch_streams.core.tables import Change
 from paylatch_streams.views.archive import Archive, prepare_archive
 from paylatch_streams.views.payments import MOST_EXAMINED, PaymentFilter, Search
 from tests.core.harness import Ledger
@@ -48,7 +47,7 @@ def archive(tmp_path_factory, payments):
                 entries = [(account, payment.seq, payment.intent_id) for payment in rows]
                 archive._db.executemany("INSERT INTO entries VALUES (?, ?, ?, 0, '')", entries)
                 unsent = [replace(p, status=Status.AUTHORIZED, provider_ref=None) for p in rows]
-                archive.payment_index.save(Change("", account, "", p) for p in unsent + rows)
+                archive.payment_index.save(("", account, "", p) for p in unsent + rows)
         yield archive
 
 

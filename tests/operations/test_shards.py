@@ -8,6 +8,7 @@ import pytest
 from prometheus_client import REGISTRY
 
 from paylatch_schemas.entry import BrokenJournal
+from paylatch_streams import metrics
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.membership import share_shards
 from paylatch_streams.kafka.reader import Reader
@@ -40,7 +41,10 @@ def sharing(cluster, role, work):
         thread.join()
 
 
-def test_lag_grows_while_a_reader_is_stuck_and_goes_with_its_shard(cluster):
+def test_lag_grows_while_a_reader_is_stuck_and_goes_with_its_shard(cluster, monkeypatch):
+    # Earlier tests in this process may have named a role, or left a reader open.
+    monkeypatch.setattr(metrics._LAG, "role", "")
+    monkeypatch.setattr(metrics._LAG, "readers", {})
     may_read = threading.Event()
 
     def follow(_shard, revoked):

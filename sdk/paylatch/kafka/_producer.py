@@ -15,7 +15,7 @@ from paylatch._errors import PaylatchError
 from paylatch._http import NoAnswer, OutcomeUnknown
 from paylatch._intent import Intent, intent_document
 from paylatch.kafka._access import check_access
-from paylatch.kafka._reading import TIMEOUT_S, committed_consumer, decode, partitions_of
+from paylatch.kafka._reading import TIMEOUT_S, committed_consumer, decode, end_of, partitions_of
 from paylatch_schemas import avro
 
 _Place = tuple[int | None, int | None]  # A partition and an offset.
@@ -106,8 +106,7 @@ class IntentProducer:
                 self._unchecked = None
             starts = []
             for number in partitions_of(self._consumer, self._results):
-                partition = TopicPartition(self._results, number)
-                _, end = self._consumer.get_watermark_offsets(partition, timeout=TIMEOUT_S)
+                end = end_of(self._consumer, self._results, number)
                 starts.append(TopicPartition(self._results, number, end))
         except KafkaException as error:
             raise NoAnswer(f"Kafka is unavailable ({error}). Nothing was sent.") from error

@@ -1,9 +1,10 @@
 """What both readers of a public topic share."""
 
+import time
 from collections.abc import Mapping
 from typing import Any, Final, TypeVar
 
-from confluent_kafka import Consumer, Message
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from paylatch._errors import PaylatchError
 from paylatch._results import parse
@@ -12,6 +13,8 @@ from paylatch_schemas import avro
 T = TypeVar("T")
 
 TIMEOUT_S: Final = 15.0
+
+_LEADERLESS: Final = (KafkaError.NOT_LEADER_FOR_PARTITION, KafkaError.LEADER_NOT_AVAILABLE)
 
 
 def committed_consumer(config: Mapping[str, Any]) -> Consumer:
@@ -33,6 +36,18 @@ def partitions_of(consumer: Consumer, topic: str) -> list[int]:
     if found.error is not None:
         raise PaylatchError(f"Cannot read {topic}: {found.error.str()}. Check topic_prefix.")
     return list(found.partitions)
+
+
+def end_of(consumer: Consumer, topic: str, number: int) -> int:
+    """Waits out the moment in which a new or moved partition has no leader."""
+    deadline = time.monotonic() + TIMEOUT_S
+    while True:
+        try:
+            return consumer.get_watermark_offsets(TopicPartition(topic, number), TIMEOUT_S)[1]
+        except KafkaException as error:
+            if error.args[0].code() not in _LEADERLESS or time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
 
 
 def decode(record: Message, subject: str, kind: type[T]) -> T:
