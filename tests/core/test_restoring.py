@@ -7,14 +7,17 @@ from hypothesis import strategies as st
 from paylatch._audit import verify
 from paylatch_schemas import commands as c
 from paylatch_schemas.books import StatementLine
+from paylatch_schemas.identifiers import provider_key
 from paylatch_schemas.settling import Answer, Evidence
 from paylatch_streams.core.shard import Shard
 from paylatch_streams.core.tables import MemoryRows
 from tests.core.harness import (
+    ACCOUNT,
     BARE,
     DAY,
     FENCING,
     HOUR,
+    LEDGER_ID,
     MINUTE,
     OPERATOR,
     SETTLER,
@@ -162,6 +165,54 @@ def test_other_terms_under_a_lost_id_go_to_a_person(ledger):
     assert ledger.sent() == []
     ledger.close_case(ledger.finding("a", "paid", "bank-1"))
     assert ledger.status("a") == "settled"
+
+
+def test_a_key_that_the_rail_once_had_is_not_sent_when_the_rail_forgets_it(ledger):
+    ledger.propose("a")
+    restore(ledger, ledger.seq)
+
+    ledger.work("inquire", "pending")
+    ledger.work("inquire", "not_found")
+
+    assert (ledger.sent(), ledger.case("a")) == ([], "conflicting_evidence")
+
+
+@pytest.mark.parametrize("statement_first", [True, False])
+def test_a_statements_line_under_a_later_key_stops_the_send(ledger, statement_first):
+    ledger.propose("a")
+    restore(ledger, ledger.seq)
+    later_key = provider_key(LEDGER_ID, ACCOUNT, "a", 1)
+    line = c.ReconcileLine(StatementLine("debit", 40_00, "EUR", "2026-03-10", later_key), "main")
+    steps = [lambda: ledger.do(line), lambda: ledger.work("inquire", "not_found")]
+
+    for step in steps if statement_first else reversed(steps):
+        step()
+
+    assert (ledger.sent(), ledger.case("a")) == ([], "conflicting_evidence")
+    ledger.close_case(ledger.finding("a", "paid", "bank-1"))
+    ledger.do(c.FlagMissing("a"))
+    assert refusal(ledger.close_case(ledger.finding("a", "paid", "bank-1"))) is None
+
+
+def test_the_rails_own_cancellation_after_a_lookup_is_no_fence(ledger):
+    restore(ledger, ledger.seq)
+    ledger.propose("a")
+    ledger.work("inquire", "not_found")
+
+    ledger.callback(ledger.work("send", "pending"), "cancelled")
+
+    assert ledger.payment("a").status == "failed"
+
+
+def test_manual_recovery_holds_for_a_fence_that_was_lost():
+    ledger = Ledger.ready(recovery="manual")
+    ledger.propose("a")
+    restore(ledger, ledger.seq)
+
+    ledger.work("inquire", "cancelled")
+    ledger.work("inquire", "not_found")
+
+    assert (ledger.sent(), ledger.status("a")) == ([], "cancelled: recovery")
 
 
 class Bank:

@@ -53,6 +53,7 @@ class Setup(Row):
     pause_seq: int = 0
     runs: int = 0  # How many there have been, which numbers the next.
     restore: Restore | None = None
+    has_strays: bool = False
 
     @property
     def is_held(self) -> bool:

@@ -16,6 +16,7 @@ from paylatch_streams.core.cases import close_if_answered, open_case
 from paylatch_streams.core.context import Context, Refusal, not_found
 from paylatch_streams.core.gate import needs_person_to_resend
 from paylatch_streams.core.key_history import CLAIMS_PAYMENT, KeyHistory, contradicts
+from paylatch_streams.core.lookups import stray_case_of
 from paylatch_streams.core.orders import key_of
 from paylatch_streams.core.payment import OPEN, SENT, UNSENT, Observation, Payment, Status
 from paylatch_streams.core.preparing import weigh_preparation
@@ -73,7 +74,12 @@ def _lookup_found_no_payment(
     answer, intent_id = evidence.answer, payment.intent_id
     if payment.lookup is None or evidence.key != key_of(account, payment):
         return []
-    was_seen = account.case_of_stray_key.get(evidence.key) or payment.booked_lines
+    heard = (seen.evidence for seen in payment.observations)
+    was_accepted = any(
+        (each.key, each.answer.result) == (evidence.key, "pending") for each in heard
+    )
+    has_forgotten = was_accepted and answer.result == "not_found"
+    was_seen = has_forgotten or stray_case_of(account, intent_id) or payment.booked_lines
     if was_seen or contradicts(answer, payment.terms) or KeyHistory(payment).claimed_paid:
         return open_case(account, payment, "conflicting_evidence", now_ms)
     ending: list[Event]
@@ -85,6 +91,8 @@ def _lookup_found_no_payment(
         case "failed":
             failed = events.PaymentFailed(intent_id, answer.reason or answer.result)
             ending = [failed, *close_if_answered(payment)]
+        case "pending" if not was_accepted:
+            ending = []
         case _:
             return []
     return [events.EvidenceRecorded(intent_id, evidence), *ending]

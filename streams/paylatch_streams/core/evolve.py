@@ -109,6 +109,7 @@ def _evolve_account(account: Account, event: e.AccountEvent, stamp: Stamp) -> No
             stray = Stray(event.line, event.funding, case, stamp.seq)
             account.strays.put(case.id, stray)
             account.open_strays.put(stray.place, case.id)
+            account.setups.edit(ONLY).has_strays = True
             account.stray_lines.put(event.line.identity, True)
             account.case_of_stray_key.put(event.line.key or "", case.id)
         case e.StrayCaseAssigned():

@@ -78,6 +78,7 @@ def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> Non
             move(account, payment, Status.AUTHORIZED)
         case e.KeyFenced():
             payment.generation += 1
+            payment.was_unknown = True  # Also where a restore lost the entry that said so.
             if payment.status in SENT:
                 move(account, payment, Status.AUTHORIZED)
         case e.PaymentSettled():

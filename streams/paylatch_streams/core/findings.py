@@ -12,6 +12,7 @@ from paylatch_streams.core.account import Account, Stray
 from paylatch_streams.core.approvers import STATEMENT_LIFE_MS, check_signature
 from paylatch_streams.core.context import Context, Refusal, not_found
 from paylatch_streams.core.key_history import CLAIMS_PAYMENT, KeyHistory
+from paylatch_streams.core.orders import key_of
 from paylatch_streams.core.payment import SENT, UNSENT, Case, Payment, Status
 from paylatch_streams.core.validation import invalid
 
@@ -110,8 +111,9 @@ def _contradiction(detail: str) -> Refusal:
 
 
 def _check_paid(payment: Payment) -> None:
+    was_looked_up = payment.lookup or payment.cleared or payment.paid_key
     # A prepared order can be paid at the provider without any send of ours.
-    may_have_left = payment.attempts or payment.lookup or KeyHistory(payment).claimed_paid
+    may_have_left = payment.attempts or was_looked_up or KeyHistory(payment).claimed_paid
     if not may_have_left or payment.status is Status.RETURNED:
         what = "was returned" if may_have_left else "was never sent"
         raise _contradiction(f"Payment {payment.intent_id!r} {what}, so it cannot be found paid.")
@@ -133,6 +135,11 @@ def _check_not_paid(payment: Payment, now_ms: int) -> None:
         raise Refusal("conflict", "too_early", detail, "finding")
 
 
+def _latest_key(account: Account, payment: Payment) -> str:
+    was_sent = payment.attempts and payment.lookup is None
+    return payment.attempts[-1].key if was_sent else key_of(account, payment)
+
+
 def _ending(
     account: Account, payment: Payment, provider_ref: str | None, now_ms: int
 ) -> list[Event]:
@@ -141,7 +148,7 @@ def _ending(
             return []
         claims = (seen.evidence for seen in payment.observations)
         claimed = (claim.key for claim in claims if claim.answer.result in CLAIMS_PAYMENT)
-        key = next(claimed, None) or (payment.lookup or payment.attempts[-1]).key
+        key = next(claimed, None) or _latest_key(account, payment)
         return [outcomes.settled(account, payment, key, provider_ref, now_ms)]
     if payment.status in SENT:
         return [events.PaymentFailed(payment.intent_id, "found_not_paid")]

@@ -82,7 +82,9 @@ class KeyHistory:
     def may_have_been_fenced(self) -> bool:
         """A fence follows only a lookup that found nothing. Any other `cancelled` is the rail's."""
         answered_fence = any(evidence.source == "fence" for evidence in self._evidence())
-        return answered_fence or (self._can_fence and self._has("not_found"))
+        # Permit 0 is a lookup after a restore, which came before any send.
+        missed = any(e.answer.result == "not_found" and e.permit != 0 for e in self._evidence())
+        return answered_fence or (self._can_fence and missed)
 
     @property
     def fenced(self) -> bool:

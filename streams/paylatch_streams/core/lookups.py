@@ -3,17 +3,32 @@
 So the rail is asked about each key before the payment is sent or cancelled.
 """
 
+from typing import Final
+
 from paylatch_schemas import events
 from paylatch_schemas.events import Event
+from paylatch_schemas.identifiers import provider_key
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import Refusal
 from paylatch_streams.core.orders import key_of, order_for
 from paylatch_streams.core.payment import UNSENT, Payment
 
+_GENERATIONS_SEARCHED: Final = 32
+
 
 def bank_may_know_more(account: Account) -> bool:
     restore = account.setup.restore
     return restore is not None and bool(restore.uncovered_from)
+
+
+def stray_case_of(account: Account, intent_id: str) -> str | None:
+    """The case about a statement's line under a key that lost entries gave this intent."""
+    if account.setup.restore is not None and account.setup.has_strays:
+        for generation in range(_GENERATIONS_SEARCHED):
+            key = provider_key(account.ledger_id, account.id, intent_id, generation)
+            if case := account.case_of_stray_key.get(key):
+                return case
+    return None
 
 
 def needs_lookup(account: Account, payment: Payment) -> bool:

@@ -6,10 +6,11 @@ from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event, SendBasis
 from paylatch_schemas.times import MAX_MS
 from paylatch_streams.core.account import Account
+from paylatch_streams.core.cases import open_case
 from paylatch_streams.core.context import Context
 from paylatch_streams.core.gate import gate
 from paylatch_streams.core.key_history import KeyHistory
-from paylatch_streams.core.lookups import needs_lookup
+from paylatch_streams.core.lookups import needs_lookup, stray_case_of
 from paylatch_streams.core.orders import order_for
 from paylatch_streams.core.payment import Payment, Status
 
@@ -24,6 +25,8 @@ def permit_send(account: Account, command: commands.PermitSend, context: Context
 
     if account.setup.is_held or needs_lookup(account, payment):
         return []
+    if stray_case_of(account, payment.intent_id):
+        return open_case(account, payment, "conflicting_evidence", now_ms)
     if payment.status is Status.AUTHORIZED:
         if account.is_frozen(payment):
             return []

@@ -1,17 +1,13 @@
 """A journal that was restored from a backup, or that otherwise lost its tail."""
 
 from datetime import date, timedelta
-from typing import Final
 
 from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event
-from paylatch_schemas.identifiers import provider_key
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import Context, Refusal
-from paylatch_streams.core.lookups import bank_may_know_more
+from paylatch_streams.core.lookups import bank_may_know_more, stray_case_of
 from paylatch_streams.core.validation import invalid
-
-_GENERATIONS_SEARCHED: Final = 32
 
 
 def mark_restored(
@@ -58,16 +54,14 @@ def _shift(day: str, days: int) -> str:
 
 def refuse_if_paid_before(account: Account, intent_id: str) -> None:
     """An intent that only lost entries knew, and whose key a statement has since shown."""
-    for generation in range(_GENERATIONS_SEARCHED if account.setup.restore else 0):
-        key = provider_key(account.ledger_id, account.id, intent_id, generation)
-        if case := account.case_of_stray_key.get(key):
-            raise Refusal(
-                "conflict",
-                "paid_before_restore",
-                f"The bank's statement shows that {intent_id!r} was sent before the ledger was "
-                f"restored (see {case}). Do not pay it again, under any ID.",
-                "intent_id",
-            )
+    if case := stray_case_of(account, intent_id):
+        raise Refusal(
+            "conflict",
+            "paid_before_restore",
+            f"The bank's statement shows that {intent_id!r} was sent before the ledger was "
+            f"restored (see {case}). Do not pay it again, under any ID.",
+            "intent_id",
+        )
 
 
 def refuse_to_deny(account: Account, intent_id: str, reason: str) -> None:
