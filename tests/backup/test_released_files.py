@@ -28,5 +28,6 @@ def test_a_backup_with_passkeys_mandates_statements_and_a_restore_verifies_and_r
 
 def test_a_receipt_verifies():
     proved = _receipts.verify((FIXTURES / "receipt-version-1.json").read_bytes(), [KEY])
+    outcome = _receipts.outcome_of(proved)
 
-    assert _receipts.outcome_of(proved)[:2] == ("settled", "120.00 EUR")
+    assert (outcome.status, outcome.amount) == ("settled", "120.00 EUR")
