@@ -146,7 +146,7 @@ class Lifecycle:
 def measure(rig: Rig, ledgers: int, seconds: float, most_open: int) -> Timing:
     with closing(Lifecycle(rig, ledgers)) as run:
         count = round(100 * seconds)
-        for share in (0.3, 1.2):  # The short rounds understate the rate.
+        for share in (0.3, 3):  # Long, since the followers' last half second is timed too.
             count = max(100, round(run.pay(count, most_open).rate * seconds * share))
         say(f"  timing {count:,} payments")
         timing = run.pay(count, most_open)

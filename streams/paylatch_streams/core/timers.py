@@ -30,7 +30,7 @@ def next_review_ms(
         _case_due_ms(account, payment, case_after_ms, now_ms),
         _overdue_ms(payment),
     )
-    return min((time for time in times if time is not None), default=None)
+    return min([time for time in times if time is not None], default=None)
 
 
 def review_payment(
@@ -77,7 +77,7 @@ def _expiry_ms(account: Account, payment: Payment, now_ms: int) -> int | None:
     if not agent.is_frozen:  # While it is, the owner may yet extend the policy.
         times.append(approval_deadline_ms(agent, payment, now_ms))
         times.append(account.policy_of(agent.id).valid_until_ms)
-    return min((time for time in times if time is not None), default=None)
+    return min([time for time in times if time is not None], default=None)
 
 
 def _report_due_ms(payment: Payment) -> int | None:

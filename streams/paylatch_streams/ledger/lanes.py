@@ -14,6 +14,7 @@ from paylatch_streams.kafka.cluster import Cluster, is_end, offset_of, poll_batc
 from paylatch_streams.kafka.topics import LANES, Lane, Topic
 
 BATCH: Final = 500
+_LARGEST_BATCH: Final = 2000
 _LONGEST_BATCH_S: Final = 0.2
 # A commit costs the broker as much as a hundred records. The busier the last batch, the longer
 # the next one gathers; a quiet shard commits at once.
@@ -64,7 +65,7 @@ class Lanes:
         It ends early if handling is slow, since a pause is acknowledged only at the commit.
         """
         started = time.monotonic()
-        for taken in range(BATCH):
+        for taken in range(_LARGEST_BATCH):
             if (lane := self._next_lane()) is None:
                 gather_s = min(_LONGEST_GATHER_S, (taken - _QUIET_BATCH) * _GATHER_PER_RECORD_S)
                 self._gather_until = started + gather_s
@@ -109,7 +110,7 @@ class Lanes:
                     if lane is Topic.CONTROLS and not self._controls_caught_up:
                         self._controls_caught_up = any(map(is_end, messages))
                     self._changed.notify_all()
-                    self._changed.wait_for(lambda: self._closing or len(queue) < 2 * BATCH)
+                    self._changed.wait_for(lambda: self._closing or len(queue) < _LARGEST_BATCH)
         except Exception as error:
             with self._changed:
                 self._failure = error
