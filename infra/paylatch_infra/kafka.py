@@ -8,8 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from confluent_kafka import KafkaException, Producer
-from confluent_kafka.admin import AdminClient
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 
 from paylatch_infra.jars import kafka_classpath
 from paylatch_infra.ports import LOOPBACK, free_port, is_listening, remembered_port
@@ -165,14 +164,17 @@ def coordinators_answer(address: str) -> bool:
         "logger": _silent,
         "retry.backoff.ms": 20,
     }
+    # Not the admin client's `describe_consumer_groups`, which aborts the process if it times out
+    # while the coordinator is being found (librdkafka issue 4605).
+    consumer = Consumer({**client, "group.id": _PROBE_ID, "enable.auto.commit": False})
     try:
-        admin = AdminClient(client)
-        admin.list_topics(timeout=_PROBE_TIMEOUT_S)
-        groups = admin.describe_consumer_groups([_PROBE_ID], request_timeout=_PROBE_TIMEOUT_S)
+        consumer.list_topics(timeout=_PROBE_TIMEOUT_S)
         Producer({**client, "transactional.id": _PROBE_ID}).init_transactions(_PROBE_TIMEOUT_S)
-        groups[_PROBE_ID].result()
+        consumer.committed([TopicPartition(_PROBE_ID, 0)], _PROBE_TIMEOUT_S)
     except KafkaException:
         return False
+    finally:
+        consumer.close()
     return True
 
 

@@ -71,6 +71,7 @@ def test_local_broker_is_durable_across_kill_and_a_change_of_ports(tmp_path: Pat
         assert settings["log.flush.interval.messages"].value == "1"
         assert settings["auto.create.topics.enable"].value == "false"
         assert settings["listeners"].value.count(f"://{LOOPBACK}:") == 2
+        del admin
         topic = new_topic(address)
         write(address, topic, b"before")
 
