@@ -10,7 +10,15 @@ from typing import Final, Self
 import msgspec
 import structlog
 from confluent_kafka import Message
-from rocksdict import BlockBasedOptions, Cache, Options, Rdict, WriteBatch, WriteOptions
+from rocksdict import (
+    BlockBasedOptions,
+    Cache,
+    DBCompressionType,
+    Options,
+    Rdict,
+    WriteBatch,
+    WriteOptions,
+)
 
 from paylatch_schemas.entry import Entry
 from paylatch_streams.core.account import HEAD
@@ -47,7 +55,7 @@ class Bookmark(msgspec.Struct):
         return offset_of(record) == self.offset and self.hash.encode() in (record.value() or b"")
 
 
-def _options() -> Options:
+def _open(path: Path) -> Rdict:
     blocks = BlockBasedOptions()
     blocks.set_bloom_filter(10, False)  # Most lookups ask whether an intent ID is new, and it is.
     blocks.set_block_cache(Cache(8 * _MEGABYTE))
@@ -56,8 +64,10 @@ def _options() -> Options:
     options.set_write_buffer_size(8 * _MEGABYTE)
     options.set_memtable_prefix_bloom_ratio(0.1)
     options.set_memtable_whole_key_filtering(True)
+    options.set_compression_type(DBCompressionType.lz4())
     options.set_keep_log_file_num(2)
-    return options
+    # Unless the column family is named, an existing store opens without its Bloom filter.
+    return Rdict(str(path), options, column_families={"default": options})
 
 
 def _key(table: str, account: str, key: str) -> bytes:
@@ -72,7 +82,7 @@ class Store:
         self._unlogged = WriteOptions()
         self._unlogged.disable_wal = True  # type: ignore[method-assign, assignment]
         try:
-            self._db = Rdict(str(path), _options())
+            self._db = _open(path)
             if saved := self._db.get(_BOOKMARK):
                 self.bookmark = msgspec.msgpack.decode(saved, type=Bookmark)
         except Exception as error:  # The library raises no narrower type.
@@ -100,7 +110,7 @@ class Store:
     def wipe(self) -> None:
         self._close()
         shutil.rmtree(self._path, ignore_errors=True)
-        self._db = Rdict(str(self._path), _options())
+        self._db = _open(self._path)
         self.bookmark = None
 
     def read(self, table: str, account: str, key: str) -> bytes | None:
