@@ -65,6 +65,13 @@ def _open(path: Path) -> Rdict:
     options.set_memtable_prefix_bloom_ratio(0.1)
     options.set_memtable_whole_key_filtering(True)
     options.set_compression_type(DBCompressionType.lz4())
+    # Levels in proportion to the small buffer. With the defaults, every few flushes rewrite the
+    # whole store until it passes 256 MB.
+    options.set_level_zero_file_num_compaction_trigger(8)
+    options.set_max_bytes_for_level_base(24 * _MEGABYTE)
+    options.set_max_bytes_for_level_multiplier(4)
+    options.set_target_file_size_base(8 * _MEGABYTE)
+    options.set_target_file_size_multiplier(2)
     options.set_keep_log_file_num(2)
     # Unless the column family is named, an existing store opens without its Bloom filter.
     return Rdict(str(path), options, column_families={"default": options})
