@@ -113,7 +113,7 @@ def main(
             for done in range(a_round, a_round * ROUNDS + 1, a_round):
                 timing = run.pay(a_round)
                 held_mb = memory_mb(rig.pids()[_LEDGER])
-                cpu = ", ".join(f"{who} {s / a_round * 1e6:.0f}" for who, s in timing.cpu_s.items())
+                cpu = ", ".join(f"{who} {timing.cpu_us_each(who):.0f}" for who in timing.cpu_s)
                 say(f"  {done:,}: {timing.rate:,.0f} a second, ledger {held_mb:.0f} MB; µs: {cpu}")
                 if done // a_round in (ROUNDS // 10, ROUNDS):
                     stages.append(_take_stock(rig, done, timing))

@@ -27,6 +27,9 @@ class Timing:
     def rate(self) -> float:
         return self.count / self.seconds
 
+    def cpu_us_each(self, process: str) -> float:
+        return self.cpu_s[process] / self.count * 1e6
+
 
 def _cpu_s(pid: int) -> float:
     after_name = Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1].split()

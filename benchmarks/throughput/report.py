@@ -31,7 +31,7 @@ def cpu_table(timings: dict[str, Timing]) -> str:
     processes = sorted(used, key=lambda name: name == ELSEWHERE)
 
     def cells(t: Timing) -> list[str]:
-        each = [f"{t.cpu_s[p] / t.count * 1e6:,.0f}" if p in t.cpu_s else "" for p in processes]
+        each = [f"{t.cpu_us_each(p):,.0f}" if p in t.cpu_s else "" for p in processes]
         busy = sum(t.cpu_s.values()) / t.seconds
         return [f"{t.rate:,.0f}", f"{t.seconds:.1f}", *each, f"{busy:.2f}", t.note]
 
