@@ -10,6 +10,8 @@ from paylatch_schemas import commands as c
 from paylatch_schemas.money import MAX_MINOR
 from paylatch_schemas.payments import Terms
 from paylatch_schemas.settling import RailProfile
+from paylatch_schemas.statements import is_signed_by
+from tests.core.authenticator import b64
 from tests.core.harness import (
     ANNA,
     DAY,
@@ -51,6 +53,33 @@ def test_the_field_is_named_and_nothing_changes(caller, command, field):
     refused = ledger.send(command, caller).refused
 
     assert (refused.code, refused.field, ledger.seq) == ("invalid_input", field, seq)
+
+
+@pytest.mark.parametrize(
+    "point",
+    [
+        "00" * 32,
+        "00" * 31 + "80",
+        "01" + "00" * 31,
+        "ec" + "ff" * 30 + "7f",
+        "ed" + "ff" * 30 + "7f",
+        "ee" + "ff" * 30 + "7f",
+        "26e8958fc2b227b045c3f489f2ef98f0d5dfac05d3c63339b13802886d53fc05",
+        "26e8958fc2b227b045c3f489f2ef98f0d5dfac05d3c63339b13802886d53fc85",
+        "c7176a703d4dd84fba3c0b760d10670f2a2053fa2c39ccc64ec7fd7792ac037a",
+        "c7176a703d4dd84fba3c0b760d10670f2a2053fa2c39ccc64ec7fd7792ac03fa",
+    ],
+)
+def test_a_key_that_anybody_can_sign_for_is_refused(point):
+    ledger, key = Ledger.ready(), b64(bytes.fromhex(point))
+    made_without_a_secret = b64(b"\1" + bytes(63))
+    assert any(is_signed_by(key, str(text), made_without_a_secret) for text in range(100))
+
+    for caller, command in [
+        (OWNER, c.IssueAgentKey("ops", "weak", public_key=key)),
+        (OPERATOR, c.EnrolApprover("ben", "ben", "Ben", "phone", key)),
+    ]:
+        assert "anybody could sign" in ledger.send(command, caller).refused.detail
 
 
 @pytest.mark.parametrize(
