@@ -49,6 +49,11 @@ class SavePayee(Ask, frozen=True):
     category: Label | None = None
 
 
+class SignPayeeChange(Ask, frozen=True):
+    payee: Id
+    signed: Signed
+
+
 class CreateAgent(Ask, frozen=True):
     agent: Id
     policy: Policy
@@ -176,6 +181,11 @@ class RegisterCharge(Ask, frozen=True):
     provider_ref: Label
     amount_minor: Amount
     currency: Currency
+    owned: bool = False  # Set by a gateway, which sees every account. A shard sees only its own.
+
+
+class NoteSharedRails(Ask, frozen=True):
+    rails: tuple[Id, ...]
 
 
 class AssignCase(Ask, frozen=True):
@@ -341,6 +351,7 @@ AccountCommand = (
     OpenAccount
     | SetFunding
     | SavePayee
+    | SignPayeeChange
     | CreateAgent
     | SetPolicy
     | PauseAgent
@@ -365,6 +376,7 @@ AccountCommand = (
     | SignOut
     | AddPasskey
     | RegisterCharge
+    | NoteSharedRails
     | AssignCase
     | CloseCase
     | ReconcileLine

@@ -73,6 +73,13 @@ class PayeeSaved(Fact, frozen=True):
     category: str | None = None
 
 
+class PayeeChangeSigned(Fact, frozen=True):
+    """An approver vouches for every changed destination that the payee now has."""
+
+    payee: str
+    signed: Signature
+
+
 class AgentCreated(Fact, frozen=True):
     agent: str
 
@@ -186,6 +193,21 @@ class ChargeRegistered(Fact, frozen=True):
     provider_ref: str
     amount_minor: int
     currency: str
+    owned: bool = False  # The operator said that it is this account's, or no other could have it.
+
+
+class SharedRailsNoted(Fact, frozen=True):
+    """Other accounts use these rails too, so only a charge that is `owned` is refunded there."""
+
+    rails: tuple[str, ...]
+
+
+class DaysReconciled(Fact, frozen=True):
+    """A statement showed every payment that the funding source made on these days."""
+
+    funding: str
+    first_day: str
+    last_day: str
 
 
 class StrayLineFound(Fact, frozen=True):
@@ -365,6 +387,8 @@ class ApprovalRequested(PaymentFact, frozen=True):
 
 
 class ApprovalSigned(PaymentFact, frozen=True):
+    """The note of a rejection, if it has one, is the entry's attachment."""
+
     verdict: Verdict
     signed: Signature
 
@@ -512,6 +536,7 @@ AccountEvent = (
     | AccountResumed
     | RiskLevelSet
     | PayeeSaved
+    | PayeeChangeSigned
     | AgentCreated
     | PolicySet
     | AgentPaused
@@ -524,6 +549,8 @@ AccountEvent = (
     | ApproverEnrolled
     | ApproverRevoked
     | ChargeRegistered
+    | SharedRailsNoted
+    | DaysReconciled
     | StrayLineFound
     | StrayCaseAssigned
     | StrayCaseClosed

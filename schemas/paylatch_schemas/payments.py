@@ -19,6 +19,7 @@ class Terms(Record, frozen=True):
     reverses: Id | None = None  # In place of a payee: the settled intent whose money comes back.
     run: Id | None = None
     task: Id | None = None
+    invoice_total_minor: Amount | None = None  # Of the invoice that this pays a part of.
 
     @property
     def counterparty(self) -> str:

@@ -40,6 +40,16 @@ class ApprovalStatement(Statement, frozen=True, tag="paylatch.approval.v1"):
     refund_of: str | None = None
     reverses: str | None = None
     original_ref: str | None = None
+    invoice_total: str | None = None
+
+
+class PayeeStatement(Statement, frozen=True, tag="paylatch.payee.v1"):
+    """Addresses by rail. `change_seq` is the entry that made the latest of these changes."""
+
+    payee: str
+    old: dict[str, str | None]
+    new: dict[str, str]
+    change_seq: int
 
 
 class FindingStatement(Statement, frozen=True, tag="paylatch.finding.v1"):

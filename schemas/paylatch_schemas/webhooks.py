@@ -4,7 +4,7 @@ from typing import Literal
 
 from paylatch_schemas.record import Id, Label, Record
 
-Subject = Literal["approvals", "runs", "outcomes", "cases", "inbox"]
+Subject = Literal["approvals", "runs", "outcomes", "cases", "inbox", "payees", "policies", "pauses"]
 
 
 class WebhookTerms(Record, frozen=True):

@@ -25,6 +25,7 @@ from paylatch_streams.core.account import Account
 from paylatch_streams.core.approvals import approval_statement
 from paylatch_streams.core.approvers import endorsement_statement
 from paylatch_streams.core.findings import finding_statement
+from paylatch_streams.core.payees.changes import payee_statement
 from paylatch_streams.core.payment import Payment
 from paylatch_streams.core.replica import Replica
 from paylatch_streams.core.replies import Reply
@@ -217,6 +218,10 @@ class Ledger:
         destinations = (Destination(rail, address or f"{payee}-iban"),)
         return self.do(c.SavePayee(payee, payee.title(), destinations), **envelope)
 
+    def sign_payee(self, payee: str, device=ANNA) -> Reply:
+        text = payee_statement(self.account, payee, self.now_ms).text
+        return self.send(c.SignPayeeChange(payee, device.sign(text)))
+
     def categorise(self, payee: str, category: str | None) -> Reply:
         destinations = (Destination("bank", f"{payee}-iban"),)
         return self.do(c.SavePayee(payee, payee.title(), destinations, category))
@@ -257,13 +262,16 @@ class Ledger:
         reverses=None,
         run=None,
         task=None,
+        invoice_total=None,
         **claims,
     ) -> c.ProposePayment:
         """The reference is the intent's ID unless one is given, or None."""
         reference = intent_id if reference is ... else reference
         payee = None if refund_of or reverses else payee
         minor = parse_amount(amount, currency)
-        terms = Terms(agent, minor, currency, payee, reference, refund_of, reverses, run, task)
+        total = invoice_total and parse_amount(invoice_total, currency)
+        ties = (refund_of, reverses, run, task)
+        terms = Terms(agent, minor, currency, payee, reference, *ties, total)
         return c.ProposePayment(intent_id, terms, self.now_ms, Claims(**claims))
 
     def propose(self, intent_id: str, amount="40", **fields) -> Payment:

@@ -79,6 +79,11 @@ class History:
         if self.references:
             claims["reference"] = self.chance.choice(self.references)
         self.ledger.propose(self.intents[-1], self.chance.choice(["10", "30", "80"]), **claims)
+        payment = self.ledger.payment(self.intents[-1])
+        if payment.reason in ("previously_rejected", "destination_changed"):
+            self.ledger.sign(
+                payment.intent_id, self.verdict_on(payment)
+            )  # Or little would be sent.
 
     def decide(self):
         intent_id = self.chance.choice(self.intents[-3:] or ["none"])
@@ -86,12 +91,22 @@ class History:
             self.ledger.send(c.CancelPayment(intent_id))
             return
         with suppress(Refusal):
-            self.ledger.sign(intent_id, self.chance.choice(["approve", "approve", "reject"]))
+            self.ledger.sign(intent_id, self.verdict_on(self.ledger.payment(intent_id)))
+
+    def verdict_on(self, payment):
+        """Where references are compared, a person who is warned heeds it."""
+        reasons = {check.rule for check in payment.approval.escalations} if payment.approval else ()
+        if self.references and "possible_duplicate" in reasons:
+            return "reject"
+        return self.chance.choice(["approve", "approve", "approve", "reject"])
 
     def manage(self):
         ledger, pick = self.ledger, self.chance.choice
         if ledger.account.agents["ops"].paused and self.chance.random() < 0.8:
             ledger.resume()
+            return
+        if ledger.account.approvers["anna"].revoked and self.chance.random() < 0.8:
+            ledger.enrol(ANNA, by=OPERATOR)
             return
         pick(
             [

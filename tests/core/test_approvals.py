@@ -26,6 +26,7 @@ TAMPERINGS = {
     "refund_of": "order-7",
     "reverses": "earlier",
     "original_ref": "ch_1",
+    "invoice_total": "500.00",
     "expires_at": "2036-03-10T09:00:00Z",
 }
 
@@ -156,7 +157,8 @@ def test_a_new_destination_needs_a_new_signature(ledger):
 
     ledger.save_payee("nord", "new-iban")
 
-    assert (ledger.status("a"), ledger.ask_for_work()) == (WAITING, [])
+    assert ledger.status("a") == "awaiting_approval: destination_changed"
+    assert ledger.ask_for_work() == []
     assert answer(ledger, signed) == "wrong_statement"
     ledger.sign("a")
     assert ledger.next_job().order.destination == "new-iban"

@@ -153,7 +153,7 @@ def test_recovery_goes_first_but_leaves_room_for_sends(ledger):
     ledger.ask_for_work()
     ledger.advance(MINUTE)
     for n in range(4):
-        ledger.propose(f"new{n}")
+        ledger.propose(f"new{n + 4}")
 
     actions = [job.action for job in ledger.ask_for_work(room=4)]
 

@@ -90,7 +90,7 @@ def test_a_late_assignment_or_one_of_no_open_case_is_refused(ledger):
         ("not_run", "paid", None, "settled", "40.00"),
         ("not_run", "not_paid", None, "cancelled: withdrawn", "0.00"),
         ("pending", "paid", None, "settled", "40.00"),
-        ("pending", "not_paid", None, "failed: found_not_paid", "0.00"),
+        ("pending", "not_paid", "still_pending", "processing", "40.00"),
         ("no_answer", "paid", None, "settled", "40.00"),
         ("no_answer", "not_paid", None, "failed: found_not_paid", "0.00"),
         ("returned", "paid", "contradicts_evidence", "returned", "40.00"),
@@ -106,7 +106,9 @@ def test_a_finding_in_each_status(answer, finding, refused, status, used):
     ledger.rebuild()
     assert (ledger.status("a"), ledger.used()[0]) == (status, used)
     if not refused:
-        assert (ledger.ask_for_work(within_ms=DAY), ledger.case("a")) == ([], None)
+        calls = [job.action for job in ledger.ask_for_work(within_ms=DAY)]
+        assert calls == (["inquire"] if answer in ("pending", "no_answer") else [])
+        assert ledger.case("a") is None
 
 
 def test_a_settled_payment_cannot_be_found_unpaid_and_is_not_posted_again():

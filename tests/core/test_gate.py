@@ -27,7 +27,10 @@ CHANGES = [
     (c.SetPolicy("ops", policy(daily="39.99")), "cancelled: daily_limit"),
     (c.SetPolicy("ops", policy(monthly="39.99")), "cancelled: monthly_limit"),
     (c.SetPolicy("ops", policy(approval_above="10")), "awaiting_approval: approval_threshold"),
-    (c.SavePayee("nord", "Nord", (Destination("bank", "new-iban"),)), "cancelled: no_route"),
+    (
+        c.SavePayee("nord", "Nord", (Destination("bank", "new-iban"),)),
+        "awaiting_approval: destination_changed",
+    ),
     (c.SavePayee("nord", "Nord", ()), "cancelled: no_route"),
     (c.RevokeCredential("ops/first"), "cancelled: key_revoked"),
     (c.SetPolicy("ops", policy(categories=("food",))), "cancelled: category"),

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from paylatch_schemas import commands as c
 from paylatch_schemas.policy import Refunds
 from paylatch_streams.core.refunds import refunded_minor
-from tests.core.harness import MINUTE, Ledger, refusal
+from tests.core.harness import MINUTE, OPERATOR, Ledger, refusal
 
 CHARGE = c.RegisterCharge("order", "bank", "ch_1", 100_00, "EUR")
 DENIED = "denied: refund"
@@ -99,7 +99,9 @@ def test_refunds_are_checked_for_repeats_with_the_charge_in_place_of_the_payee(l
     ledger.do(replace(CHARGE, charge="second", provider_ref="ch_2"))
     refund(ledger, "a", "10", reference="T-1")
 
-    assert refund(ledger, "b", "11", reference="#t-1") == "denied: duplicate_reference"
+    assert refund(ledger, "b", "10", reference="#t-1") == "denied: duplicate_reference"
+    for again in ({"amount": "11", "reference": "T-1"}, {"amount": "10", "reference": "Ticket 01"}):
+        assert ledger.decide(refund_of="order", **again) == "awaiting_approval: possible_duplicate"
     assert refund(ledger, "c", "10", reference=None) == "awaiting_approval: possible_duplicate"
     assert refund(ledger, "d", "10", "second", reference="T-1") == "authorized"
 
@@ -200,3 +202,44 @@ def test_a_signed_reversal_is_stopped_if_the_original_is_returned_first(ledger):
     ledger.callback(job, "returned")
 
     assert (ledger.ask_for_work(), ledger.status("undo")) == ([], "cancelled: refund")
+
+
+@pytest.mark.parametrize("answer", ["succeeded", "pending"])
+def test_a_payment_of_the_account_is_no_charge(ledger, answer):
+    ledger.propose("out")
+    key = ledger.work("send", answer, provider_ref="tr_1").order.key
+
+    for name in ("tr_1", key):
+        assert refusal(ledger.send(replace(CHARGE, charge="x", provider_ref=name))) == "own_payment"
+    assert ledger.do(replace(CHARGE, charge="x", rail="card", provider_ref="tr_1")).appended
+
+
+def test_a_charge_that_turns_out_to_be_such_a_payment_is_not_refunded(ledger):
+    ledger.propose("out")
+    job = ledger.work("send", "no_answer")
+    refund(ledger, "early", "10")
+
+    ledger.callback(job, "succeeded", provider_ref="ch_1")
+
+    assert (ledger.sent(), ledger.status("early")) == ([], "cancelled: refund")
+    assert refund(ledger, "late", "20") == DENIED
+
+
+def test_on_a_shared_rail_only_an_owned_charge_is_refunded(ledger):
+    refund(ledger, "a", "10")
+
+    ledger.do(c.NoteSharedRails(("bank",)), OPERATOR)
+    assert (ledger.status("a"), refund(ledger, "b", "20")) == ("cancelled: refund", DENIED)
+
+    ledger.do(replace(CHARGE, owned=True), OPERATOR)
+    assert not ledger.do(CHARGE).appended
+    assert refund(ledger, "c", "30") == "authorized"
+
+
+def test_a_corrected_charge_is_no_longer_the_one_that_the_operator_saw(ledger):
+    ledger.do(c.NoteSharedRails(("bank",)), OPERATOR)
+    ledger.do(replace(CHARGE, owned=True), OPERATOR)
+
+    ledger.do(replace(CHARGE, provider_ref="ch_of_another"))
+
+    assert refund(ledger, "a", "10") == DENIED

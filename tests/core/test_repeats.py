@@ -35,6 +35,11 @@ def decided(ledger, intent_id, amount="40", **fields):
         ("\u30ac1", "\uff76\uff9e1"),
         ("\u00e91", "E\u03011"),
         ("088", "#088"),
+        ("RE-2026-087", "RE\u20132026\u2013087"),
+        ("RE-2026-087", "RE\u22122026\u2011087"),
+        ("RE-2026-087", "R\u00c9-2026-087"),
+        ("Søren & Œuvre 1", "Soren + OEuvre 1"),
+        ("INV-088", "INV-\u0660\u0668\u0668"),
         ("088", "#\ufe0f0\u034f8\u31648\U000e0100"),
         ("\u00e91", "e\u200b\u03011"),
         ("088", " \uff03 088"),
@@ -44,11 +49,11 @@ def decided(ledger, intent_id, amount="40", **fields):
 def test_a_respelled_reference_is_the_same_reference(ledger, first, second):
     ledger.propose("a", reference=first)
 
-    assert decided(ledger, "b", "41", reference=second) == (DUPLICATE, "a")
+    assert decided(ledger, "b", reference=second) == (DUPLICATE, "a")
     assert ledger.used() == ("40.00", "40.00")
 
 
-@pytest.mark.parametrize("other", ["089", "88", "0#88", "088#"])
+@pytest.mark.parametrize("other", ["089", "880", "0808", "8"])
 def test_equal_payments_with_different_references_both_go_through(ledger, other):
     ledger.propose("a", reference="088")
     ledger.propose("b", reference=other)
@@ -175,7 +180,7 @@ def test_an_open_payment_has_lookalikes_at_any_age_also_after_one_came_and_went(
     ledger.work("send", "no_answer")
     ledger.advance(30 * DAY)
     assert decided(ledger, "b", reference=None) == (LOOKALIKE, "a")
-    ledger.sign("b", "reject")
+    ledger.do(c.CancelPayment("b"))
 
     assert decided(ledger, "c", reference=None)[0] == LOOKALIKE
 

@@ -161,6 +161,8 @@ def test_every_check_is_reported_also_after_a_denial():
         ("hours", "pass"),
         ("rate", "pass"),
         ("risk", "pass"),
+        ("previously_rejected", "pass"),
+        ("destination_changed", "pass"),
         ("approval_threshold", "escalate"),
         ("possible_duplicate", "pass"),
         ("split_payment", "pass"),

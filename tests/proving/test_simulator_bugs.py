@@ -12,11 +12,13 @@ from paylatch_services.rails import replies
 from paylatch_services.settler.dispatcher import Dispatcher
 from paylatch_streams.core import evolve_payment, figures, holds, permits, timers
 from paylatch_streams.core.context import Context
+from paylatch_streams.core.debts.earlier import Earlier
 from paylatch_streams.core.key_history import KeyHistory
 from paylatch_streams.core.mandates import evolve as evolve_mandates
 from paylatch_streams.core.mandates import runs, triggers
+from paylatch_streams.core.payees import counterparty
 from paylatch_streams.core.payment import Status
-from paylatch_streams.core.rules import limits, refunds, repeats
+from paylatch_streams.core.rules import doubts, limits, refunds, repeats
 from paylatch_streams.core.rules.mandates import WithinMandate
 
 
@@ -78,6 +80,47 @@ def late_resume_applied(patch):
 
 def references_not_compared(patch):
     patch.setattr(repeats.DuplicateReference, "judge", lambda *_: None)
+
+
+def numbers_not_compared(patch):
+    patch.setattr(Earlier, "with_same_numbers", lambda _: [])
+
+
+def payees_with_one_destination_kept_apart(patch):
+    patch.setattr(counterparty, "_ever_at", lambda *_: [])
+
+
+def parts_not_added_up(patch):
+    patch.setattr(Earlier, "sum_of_parts", lambda earlier: earlier._terms.amount_minor)
+
+
+def rejection_forgotten_after_a_day(patch):
+    patch.setattr(Earlier, "rejected", lambda _: [])
+
+
+def rejection_dodged_by_another_reference(patch):
+    patch.setattr(Earlier, "lately_rejected", lambda _: [])
+
+
+def rejection_not_checked_at_the_send(patch):
+    judge = repeats.PreviouslyRejected.judge
+    patch.setattr(
+        repeats.PreviouslyRejected,
+        "judge",
+        lambda rule, it: None if it.payment else judge(rule, it),
+    )
+
+
+def finding_taken_for_proof(patch):
+    patch.setattr(Earlier, "found_unpaid", lambda _: [])
+
+
+def changed_destination_trusted(patch):
+    patch.setattr(doubts.DestinationChanged, "judge", lambda *_: None)
+
+
+def runs_taken_for_duplicates(patch):
+    patch.setattr(Earlier, "_is_own", lambda *_: False)
 
 
 def refunds_unlimited(patch):
@@ -168,6 +211,15 @@ BUGS = [
     (lapsed_permit_used, 1, "never stale: .* a permit that has lapsed"),
     (late_resume_applied, 1, "never stale: a late resume"),
     (references_not_compared, 1, "never twice: .* despite duplicate_reference"),
+    (numbers_not_compared, 1, "never twice: .* told of possible_duplicate"),
+    (payees_with_one_destination_kept_apart, 1, "never .*(duplicate|previously_rejected)"),
+    (parts_not_added_up, 1, "never outside the box: .* without a signature"),
+    (rejection_forgotten_after_a_day, 1, "never outside the box: .* of previously_rejected"),
+    (rejection_dodged_by_another_reference, 1, "never outside the box: .* of previously_rejected"),
+    (rejection_not_checked_at_the_send, 1, "never .* may be sent, .* of previously_rejected"),
+    (finding_taken_for_proof, 1, "never twice: .* told of possible_duplicate"),
+    (changed_destination_trusted, 1, "never outside the box: .* told of destination_changed"),
+    (runs_taken_for_duplicates, 1, "never stuck in silence: .* (needlessly|wrongly stopped)"),
     (refunds_unlimited, 1, "never outside the box: .* despite refund"),
     (no_case_opened, 1, "never stuck in silence: .* has no case"),
     (never_fencing, 1, "never stuck in silence: .* is left sent"),

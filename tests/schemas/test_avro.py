@@ -17,6 +17,7 @@ RELEASED = {
     ("callback", 1): "b6f2391438df82e5",
     ("decision", 1): "e5bb1ce212f7a855",
     ("intent", 1): "db01adeeef80a127",
+    ("intent", 2): "daf32a6f4fe0a978",
     ("result", 1): "15d562d692bc34df",
     ("run", 1): "873f163cd62fa62b",
     ("settlement", 1): "ddb20e66577a0f5d",

@@ -42,6 +42,9 @@ class IntentDocument(Document):
     reference: Annotated[Line, Field(max_length=140)] | None = Field(
         None, description="The payee's invoice or order number."
     )
+    invoice_total: Amount | None = Field(
+        None, description="The whole invoice, if this pays a part. Give it with every part."
+    )
     run: Id | None = Field(None, description="The open run of a mandate that this pays for.")
     task: Id | None = Field(None, description="The background task that this comes from.")
     description: str | None = None
@@ -58,6 +61,7 @@ class IntentDocument(Document):
         return self
 
     def to_command(self, agent: str, received_at_ms: int) -> ProposePayment:
+        total = self.invoice_total
         terms = Terms(
             agent=agent,
             amount_minor=parse_amount(self.amount, self.currency),
@@ -68,6 +72,7 @@ class IntentDocument(Document):
             reverses=self.reverses,
             run=self.run,
             task=self.task,
+            invoice_total_minor=None if total is None else parse_amount(total, self.currency),
         )
         claims = Claims(
             expires_at_ms=None if self.expires_at is None else parse_time(self.expires_at),

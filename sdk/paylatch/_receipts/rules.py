@@ -3,31 +3,36 @@
 from collections.abc import Mapping
 from typing import Final
 
+_FIRST: Final = (
+    "agent_paused",
+    "key_revoked",
+    "expired",
+    "payee_not_allowed",
+    "category",
+    "currency",
+    "no_route",
+    "duplicate_reference",
+    "mandate",
+    "refund",
+    "stale_context",
+    "per_payment_limit",
+    "daily_limit",
+    "monthly_limit",
+    "hours",
+    "rate",
+    "risk",
+)
+_LAST: Final = (
+    "approval_threshold",
+    "possible_duplicate",
+    "split_payment",
+    "low_confidence",
+    "new_payee",
+    "context_changed",
+    "price_changed",
+)
+
 RULES_OF_VERSION: Final[Mapping[int, tuple[str, ...]]] = {
-    1: (
-        "agent_paused",
-        "key_revoked",
-        "expired",
-        "payee_not_allowed",
-        "category",
-        "currency",
-        "no_route",
-        "duplicate_reference",
-        "mandate",
-        "refund",
-        "stale_context",
-        "per_payment_limit",
-        "daily_limit",
-        "monthly_limit",
-        "hours",
-        "rate",
-        "risk",
-        "approval_threshold",
-        "possible_duplicate",
-        "split_payment",
-        "low_confidence",
-        "new_payee",
-        "context_changed",
-        "price_changed",
-    ),
+    1: (*_FIRST, *_LAST),
+    2: (*_FIRST, "previously_rejected", "destination_changed", *_LAST),
 }

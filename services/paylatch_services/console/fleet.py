@@ -7,7 +7,8 @@ from typing import Self
 from paylatch_schemas.policy import RiskLevel
 from paylatch_services.console.policy_form import MOST_CHECKBOXES, Form
 from paylatch_services.console.visit import Visit
-from paylatch_streams.core.account import Account, Agent, Payee
+from paylatch_streams.core.account import Account, Agent
+from paylatch_streams.core.payees.state import Payee
 from paylatch_streams.core.snapshots import Allowance, Usage
 from paylatch_streams.ledger.clock import wall_ms
 from paylatch_streams.views.archive import Archive

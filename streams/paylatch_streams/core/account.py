@@ -7,11 +7,13 @@ from paylatch_schemas.books import StatementLine
 from paylatch_schemas.entry import GENESIS
 from paylatch_schemas.events import Role
 from paylatch_schemas.passkeys import Passkey
-from paylatch_schemas.payments import Destination, Funding
+from paylatch_schemas.payments import Funding, Route, Signature
 from paylatch_schemas.policy import Caps, Policy, RiskLevel
 from paylatch_schemas.webhooks import WebhookTerms
 from paylatch_streams.core.budget import Spend, day_at
+from paylatch_streams.core.debts.state import Listing, Lookalikes
 from paylatch_streams.core.mandates.state import Mandate, Run
+from paylatch_streams.core.payees.state import Payee
 from paylatch_streams.core.payment import UNSENT, Case, Payment
 from paylatch_streams.core.people.state import Device, Person, Session
 from paylatch_streams.core.tables import Change, Row, Rows, SparseTable, Table, always, never
@@ -54,6 +56,7 @@ class Setup(Row):
     runs: int = 0  # How many there have been, which numbers the next.
     restore: Restore | None = None
     has_strays: bool = False
+    shared_rails: tuple[str, ...] = ()
 
     @property
     def is_held(self) -> bool:
@@ -69,14 +72,6 @@ class Standing(Row):
     level: RiskLevel = "normal"
     changed_seq: int = 0
     since_seq: int = 0  # Unlike `changed_seq`, not moved when the same level is set again.
-
-
-class Payee(Row):
-    id: str
-    name: str
-    category: str | None
-    destinations: tuple[Destination, ...]
-    changed_seq: int
 
 
 class Agent(Row):
@@ -132,6 +127,7 @@ class Charge(Row):
     provider_ref: str
     amount_minor: int
     currency: str
+    owned: bool = False
 
 
 class Stray(Row):
@@ -156,15 +152,6 @@ class Webhook(Row):
     removed: bool = False
 
 
-class Lookalikes(Row):
-    """One agent's payments of one amount to one counterparty."""
-
-    open: int = 0
-    latest: str | None = None
-    latest_settled: str | None = None
-    settled_at_ms: int = 0
-
-
 def case_place(due_at_ms: int, seq: int) -> str:
     """Sorts open cases, the earliest due first."""
     return f"{due_at_ms:016d}-{seq:016d}"
@@ -180,6 +167,10 @@ def policy_key(agent: str, version: int) -> str:
 
 def spend_key(agent: str, currency: str) -> str:
     return f"{agent}/{currency}"
+
+
+def settled_key(route: Route) -> str:
+    return f"{route.rail}/{route.destination}"
 
 
 class Account:
@@ -200,6 +191,7 @@ class Account:
         self.heads = table(HEAD, Head)
         self.setups = table("setup", Setup)
         self.payees = table("payees", Payee)
+        self.payees_at = table("destinations", list[str])  # All that ever had the destination.
         self.agents = table("agents", Agent)
         self.policies = table("policies", Policy)
         self.spend = table("spend", Spend)
@@ -213,16 +205,22 @@ class Account:
         self.live = table("live", bool, never)
         self.intent_of_key = table("keys", str, never)
         self.intent_of_case = table("cases", str, never)
-        self.intents_of_reference = table("references", list[str], never)
-        self.lookalikes = table("lookalikes", Lookalikes, never)
+        self.watched = table("watched", bool, never)  # Ended, and still asked about.
+        self.by_reference = table("references", Listing, never)
+        self.by_numbers = table("numbers", Listing, never)
+        self.turned_down = table("turned_down", Listing, never)  # Rejected, or found unpaid.
+        self.latest_rejection = table("rejections", str, never)
+        self.lookalikes = table("lookalikes", dict[str, Lookalikes], never)  # Within, by mandate.
         self.standings = SparseTable(rows, account_id, "standings", Standing)
         self._tables.append(self.standings)
-        self.settled_with = table("settled_with", bool)
+        self.settled_with = table("settled_with", bool)  # By rail and address.
         self.latest_intent = table("latest", str)  # Of an agent, and of it to one counterparty.
         self.charges = table("charges", Charge, never)
         self.charge_of_provider_ref = table("charge_refs", str, never)
         self.undone_minor = table("undone", int, never)  # By counterparty, while standing.
         self.key_of_provider_ref = table("provider_refs", str, never)
+        self.unsettled_refs = table("unsettled_refs", bool, never)  # Heard before settlement.
+        self.reconciled_days = table("reconciled_days", list[tuple[str, str]], never)
         self.unreconciled = table("unreconciled", str, never)  # Settled; by funding, in order.
         self.stray_lines = table("stray_lines", bool, never)
         self.strays = table("strays", Stray, never)  # By case.
@@ -267,6 +265,16 @@ class Account:
 
     def standing_of(self, subject: str, name: str) -> Standing:
         return self.standings.get(f"{subject}/{name}") or Standing()
+
+    def has_settled_with(self, route: Route | None) -> bool:
+        return route is not None and bool(self.settled_with.get(settled_key(route)))
+
+    def vouches(self, signed: Signature | None) -> bool:
+        """Whether there is a signature, by a key that is still enrolled."""
+        if signed is None:
+            return False
+        approver = self.approvers[signed.approver]
+        return approver.public_key == signed.public_key and not approver.revoked
 
     def is_frozen(self, payment: Payment) -> bool:
         return payment.status in UNSENT and self.agents[payment.terms.agent].is_frozen

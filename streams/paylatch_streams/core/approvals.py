@@ -36,7 +36,7 @@ def approval_statement(
 def statement_of_round(
     account: Account, payment: Payment, round: int, verdict: Verdict, deadline_ms: int
 ) -> ApprovalStatement:
-    terms = payment.terms
+    terms, total = payment.terms, payment.terms.invoice_total_minor
     return ApprovalStatement(
         ledger_id=account.ledger_id,
         account=account.id,
@@ -54,21 +54,19 @@ def statement_of_round(
         refund_of=terms.refund_of,
         reverses=terms.reverses,
         original_ref=payment.routed.original_ref,
+        invoice_total=None if total is None else format_amount(total, terms.currency),
     )
 
 
 def people_approving(account: Account, payment: Payment) -> set[str]:
     """Who approved in the present round, with a key that is still enrolled."""
-    people = set()
-    for signing in payment.signings:
-        approver = account.approvers[signing.signed.approver]
-        if (
-            payment.approval is not None
-            and (signing.round, signing.verdict) == (payment.approval.number, "approve")
-            and (approver.public_key, approver.revoked) == (signing.signed.public_key, False)
-        ):
-            people.add(approver.person)
-    return people
+    number = payment.approval.number if payment.approval else None
+    return {
+        account.approvers[signing.signed.approver].person
+        for signing in payment.signings
+        if (signing.round, signing.verdict) == (number, "approve")
+        and account.vouches(signing.signed)
+    }
 
 
 def approvals_needed(account: Account, payment: Payment) -> int:

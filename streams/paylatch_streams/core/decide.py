@@ -15,6 +15,7 @@ from paylatch_streams.core import (
     oversight,
     permits,
     proposals,
+    reconciled_days,
     reconciling,
     refunds,
     restoring,
@@ -24,6 +25,7 @@ from paylatch_streams.core import (
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import Authority, Context, Refusal, not_found
 from paylatch_streams.core.mandates import lifecycle, runs
+from paylatch_streams.core.payees import changes
 from paylatch_streams.core.people import roster, sessions
 from paylatch_streams.core.tasks import delivery
 
@@ -32,7 +34,8 @@ _Judge = Callable[[Account, Any, Context], list[Event]]
 _JUDGES: Final[Mapping[type, tuple[_Judge, set[Authority]]]] = {
     c.OpenAccount: (management.open_account, {"operator"}),
     c.SetFunding: (management.set_funding, {"operator"}),
-    c.SavePayee: (management.save_payee, {"owner"}),
+    c.SavePayee: (changes.save_payee, {"owner"}),
+    c.SignPayeeChange: (changes.sign_payee_change, {"owner", "approver"}),
     c.CreateAgent: (management.create_agent, {"owner"}),
     c.SetPolicy: (management.set_policy, {"owner"}),
     c.PauseAgent: (oversight.pause_agent, {"owner"}),
@@ -59,12 +62,13 @@ _JUDGES: Final[Mapping[type, tuple[_Judge, set[Authority]]]] = {
     c.SignIn: (sessions.sign_in, {"visitor"}),
     c.SignOut: (sessions.sign_out, {"owner", "approver", "auditor"}),
     c.AddPasskey: (roster.add_passkey, {"owner", "approver", "auditor"}),
-    c.RegisterCharge: (refunds.register_charge, {"owner", "reporter"}),
+    c.RegisterCharge: (refunds.register_charge, {"owner", "reporter", "operator"}),
+    c.NoteSharedRails: (refunds.note_shared_rails, {"operator"}),
     c.AssignCase: (findings.assign_case, {"owner"}),
     c.CloseCase: (findings.close_case, {"owner"}),
     c.ReconcileLine: (reconciling.reconcile_line, {"owner"}),
     c.FlagMissing: (reconciling.flag_missing, {"owner"}),
-    c.NoteStatement: (restoring.note_statement, {"owner"}),
+    c.NoteStatement: (reconciled_days.note_statement, {"owner"}),
     c.MarkRestored: (restoring.mark_restored, {"operator", "notary"}),
     c.ReleaseSends: (restoring.release_sends, {"operator"}),
     c.EraseText: (management.erase_text, {"owner", "operator"}),

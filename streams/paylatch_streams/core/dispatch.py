@@ -17,6 +17,7 @@ from paylatch_streams.core.key_history import KeyHistory
 from paylatch_streams.core.lookups import needs_lookup
 from paylatch_streams.core.payment import SENT, Payment, Status
 from paylatch_streams.core.permits import PERMIT_LIFE_MS, permit_life_ms
+from paylatch_streams.core.watching import WATCH_MS, watch_gap_ms
 
 DEFAULT_CASE_AFTER_MS: Final = 900_000
 _FIRST_BACKOFF_MS: Final = 500
@@ -74,7 +75,9 @@ class Dispatcher:
         ref = (account.id, payment.intent_id)
         if (lease := self._leases.get(ref)) is None:
             return
-        if payment.status not in SENT or payment.rail is None:
+        if payment.watch is not None:
+            gap_ms = watch_gap_ms(payment, now_ms)
+        elif payment.status not in SENT or payment.rail is None:
             gap_ms = min(_MAX_BACKOFF_MS, max(_FIRST_BACKOFF_MS, now_ms - payment.updated_at_ms))
         else:
             gap_ms = _inquiry_gap_ms(payment, payment.rail, now_ms)
@@ -135,6 +138,10 @@ class Dispatcher:
     def _recovery_ms(self, ref: Ref, payment: Payment) -> int | None:
         if payment.lookup is not None:
             return self._leases[ref].until_ms if ref in self._leases else payment.updated_at_ms
+        if payment.watch is not None:
+            due_ms = payment.updated_at_ms + watch_gap_ms(payment, payment.updated_at_ms)
+            due_ms = self._leases[ref].until_ms if ref in self._leases else due_ms
+            return due_ms if due_ms < payment.watched_from_ms + WATCH_MS else None
         if payment.status not in SENT or payment.rail is None:
             return None
         if payment.order is None or payment.order.key != payment.attempts[-1].key:
@@ -151,7 +158,7 @@ class Dispatcher:
     def _recover(self, ref: Ref, rail: RailProfile, now_ms: int, *, may_send: bool) -> Job:
         account, payment = self._find(ref)
         rail = _profile(rail, payment)
-        if payment.lookup is not None:
+        if payment.lookup or payment.watch:
             return self._lease("inquire", account, payment, rail, now_ms)
         if may_send and self._permit(account, payment, rail, now_ms):
             return _job("send", account, payment)
@@ -170,8 +177,10 @@ def _profile(rail: RailProfile, payment: Payment) -> RailProfile:
 
 
 def _job(action: Action, account: Account, payment: Payment) -> Job:
-    if payment.lookup is not None:
-        return Job(action, payment.routed.rail, account.id, 0, payment.lookup, 0, PERMIT_LIFE_MS)
+    last_sent = payment.attempts[-1].key if payment.attempts else None
+    unsent = payment.watch if payment.watch and payment.watch.key != last_sent else None
+    if order := payment.lookup or unsent:
+        return Job(action, payment.routed.rail, account.id, 0, order, 0, PERMIT_LIFE_MS)
     if payment.order is None:
         raise LookupError(f"payment {payment.intent_id} has never been permitted")
     if action == "prepare":

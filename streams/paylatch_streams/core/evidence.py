@@ -15,7 +15,7 @@ from paylatch_streams.core.account import Account
 from paylatch_streams.core.cases import close_if_answered, open_case
 from paylatch_streams.core.context import Context, Refusal, not_found
 from paylatch_streams.core.gate import needs_person_to_resend
-from paylatch_streams.core.key_history import CLAIMS_PAYMENT, KeyHistory, contradicts
+from paylatch_streams.core.key_history import CLAIMS_PAYMENT, KeyHistory, contradicts, last_said
 from paylatch_streams.core.lookups import stray_case_of
 from paylatch_streams.core.orders import key_of
 from paylatch_streams.core.payment import OPEN, SENT, UNSENT, Observation, Payment, Status
@@ -45,6 +45,8 @@ def report_evidence(
     if evidence.source == "prepare":
         return weigh_preparation(payment, evidence)
     is_lookup = (evidence.source, evidence.permit) == ("inquire", 0)
+    if is_lookup and payment.watch is not None and payment.watch.key == evidence.key:
+        return weigh(account, payment, evidence, context.now_ms)
     if evidence.answer.result not in CLAIMS_PAYMENT and is_lookup:
         return _lookup_found_no_payment(account, payment, evidence, context.now_ms)
     if evidence.answer.result not in CLAIMS_PAYMENT and not _names_its_permit(payment, evidence):
@@ -55,7 +57,7 @@ def report_evidence(
 
 def weigh(account: Account, payment: Payment, evidence: Evidence, now_ms: int) -> list[Event]:
     """Journals evidence that is new, with whatever follows from it."""
-    if any(_gist(seen.evidence) == _gist(evidence) for seen in payment.observations):
+    if not _is_news(payment, evidence):
         return []
     if evidence.answer.result in CLAIMS_PAYMENT:
         follows = _money_moved(account, payment, evidence, now_ms)
@@ -114,6 +116,12 @@ def back_to_gate(
     return [event]
 
 
+def _is_news(payment: Payment, evidence: Evidence) -> bool:
+    if (evidence.answer.result, last_said(payment, evidence.key)) == ("pending", "not_found"):
+        return True  # Also if it was said before: the rail has found the key again.
+    return all(_gist(seen.evidence) != _gist(evidence) for seen in payment.observations)
+
+
 def _gist(evidence: Evidence) -> tuple[object, ...]:
     """Two reports that differ only in the provider's wording are the same evidence."""
     answer = evidence.answer
@@ -129,10 +137,11 @@ def _names_its_permit(payment: Payment, evidence: Evidence) -> bool:
 
 
 def _disputes_ending(payment: Payment, evidence: Evidence) -> bool:
-    """Nobody asks about a payment that has ended, so such news must reach a person."""
+    """The payment has ended, so such news must reach a person."""
     found_unpaid = payment.status is Status.FAILED and payment.reason == "found_not_paid"
     if payment.status is Status.CANCELLED or found_unpaid:
-        return (evidence.answer.result, evidence.key) == ("pending", KeyHistory(payment).key)
+        key = payment.watch.key if payment.watch else KeyHistory(payment).key
+        return (evidence.answer.result, evidence.key) == ("pending", key)
     return (evidence.answer.result, evidence.key) == ("failed", payment.paid_key)
 
 
@@ -183,10 +192,12 @@ def _money_moved(
 def _names_the_same(payment: Payment, provider_ref: str | None) -> bool:
     if provider_ref in (None, payment.provider_ref):
         return True
-    # A statement has references of its own, so after one the provider's first is taken as given.
+    # A statement or a person may give another, so after them the provider's first is taken.
     heard = [seen.evidence for seen in payment.observations]
     providers = {each.answer.provider_ref for each in heard if each.source != "statement"}
-    return any(each.source == "statement" for each in heard) and providers <= {None, provider_ref}
+    was_found = any(each.provider_ref == payment.provider_ref for each in payment.findings)
+    is_hearsay = was_found or any(each.source == "statement" for each in heard)
+    return is_hearsay and providers <= {None, provider_ref}
 
 
 def _after_settlement(

@@ -10,7 +10,6 @@ from paylatch_streams.core.account import (
     Approver,
     Charge,
     Credential,
-    Payee,
     Restore,
     Setup,
     Standing,
@@ -20,8 +19,10 @@ from paylatch_streams.core.account import (
 )
 from paylatch_streams.core.evolve_payment import evolve_payment
 from paylatch_streams.core.mandates.evolve import evolve_mandate
+from paylatch_streams.core.payees import evolve as payees
 from paylatch_streams.core.payment import Case
 from paylatch_streams.core.people.evolve import evolve_people
+from paylatch_streams.core.reconciled_days import with_days
 from paylatch_streams.core.tables import Stamp
 from paylatch_streams.core.tasks.evolve import evolve_task
 
@@ -60,8 +61,9 @@ def _evolve_account(account: Account, event: e.AccountEvent, stamp: Stamp) -> No
             if standing.level != event.level:
                 standing.level, standing.since_seq = event.level, stamp.seq
         case e.PayeeSaved():
-            payee = Payee(event.payee, event.name, event.category, event.destinations, stamp.seq)
-            account.payees.put(event.payee, payee)
+            payees.save(account, event, stamp)
+        case e.PayeeChangeSigned():
+            payees.sign_changes(account, event)
         case e.AgentCreated():
             account.agents.put(event.agent, Agent(event.agent))
             _update_clock(account, account.agents[event.agent], stamp.at_ms)
@@ -138,8 +140,16 @@ def _evolve_account(account: Account, event: e.AccountEvent, stamp: Stamp) -> No
             charge = Charge(
                 event.charge, event.rail, event.provider_ref, event.amount_minor, event.currency
             )
+            charge.owned = event.owned
             account.charges.put(charge.id, charge)
             account.charge_of_provider_ref.put(f"{charge.rail}/{charge.provider_ref}", charge.id)
+        case e.SharedRailsNoted():
+            account.setups.edit(ONLY).shared_rails = event.rails
+        case e.DaysReconciled():
+            spans = account.reconciled_days.get(event.funding) or []
+            account.reconciled_days.put(
+                event.funding, with_days(spans, event.first_day, event.last_day)
+            )
         case _:
             assert_never(event)
 

@@ -8,10 +8,11 @@ from paylatch_schemas import events as e
 from paylatch_schemas.entry import BrokenJournal
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.holds import book, move
+from paylatch_streams.core.payees.evolve import trust_destination
 from paylatch_streams.core.payment import (
     SENT,
+    STANDING,
     UNSENT,
-    ApprovalRound,
     Attempt,
     BookedLine,
     Case,
@@ -21,7 +22,9 @@ from paylatch_streams.core.payment import (
     Signing,
     Status,
 )
+from paylatch_streams.core.rounds import open_round
 from paylatch_streams.core.tables import Stamp, ordered_key
+from paylatch_streams.core.watching import watch_after_evidence, watch_after_finding
 
 
 def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> None:
@@ -34,7 +37,7 @@ def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> Non
         return
     payment = account.payments.edit(event.intent_id)
     payment.updated_at_ms = stamp.at_ms
-    was_live = payment.is_live()
+    was_live, stood = payment.is_live(), payment.status in STANDING
 
     match event:
         case e.PaymentDenied():
@@ -43,15 +46,12 @@ def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> Non
             payment.authorized_clock_ms = account.agents[payment.terms.agent].clock_ms(stamp.at_ms)
             move(account, payment, Status.AUTHORIZED)
         case e.ApprovalRequested():
-            clock_ms = account.agents[payment.terms.agent].clock_ms(stamp.at_ms)
-            payment.approval = ApprovalRound(
-                event.round, event.escalations, event.required, clock_ms + event.ttl_ms
-            )
-            payment.route = event.route
+            open_round(account, payment, event, stamp.at_ms)
             move(account, payment, Status.AWAITING_APPROVAL, event.escalations[0].rule)
         case e.ApprovalSigned():
             number = payment.approval.number if payment.approval else 0
-            payment.signings += (Signing(number, event.verdict, event.signed, stamp.at_ms),)
+            signing = Signing(number, event.verdict, event.signed, stamp.at_ms, stamp.attachment)
+            payment.signings += (signing,)
         case e.PaymentCancelled():
             payment.gate_denials = event.denials
             move(account, payment, Status.CANCELLED, event.reason)
@@ -61,6 +61,7 @@ def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> Non
         case e.PaymentPrepared():
             payment.order = payment.order and replace(payment.order, prepared_id=event.prepared_id)
             payment.preparing_key = None
+            _note_unsettled_ref(account, payment, event.prepared_id)
         case e.LookupRequested():
             payment.lookup = event.order
             account.intent_of_key.put(event.order.key, payment.intent_id)
@@ -70,6 +71,9 @@ def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> Non
             _record_attempt(account, payment, event, stamp.at_ms)
         case e.EvidenceRecorded():
             payment.observations += (Observation(event.evidence, stamp.at_ms),)
+            if event.evidence.answer.result != "succeeded" or payment.paid_key is not None:
+                _note_unsettled_ref(account, payment, event.evidence.answer.provider_ref)
+            watch_after_evidence(account, payment, event.evidence)
         case e.OutcomeUnknown():
             payment.was_unknown = True
             move(account, payment, Status.UNKNOWN)
@@ -125,11 +129,14 @@ def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> Non
                     stamp.attachment,
                 ),
             )
+            watch_after_finding(account, payment, event.finding)
         case e.CaseClosed():
             payment.case = None
         case _:
             assert_never(event)
 
+    if (payment.status in STANDING and not stood) or (stood and payment.was_rejected):
+        payment.news_seq = stamp.seq
     if payment.status not in UNSENT:
         payment.lookup = None
     if payment.is_live() != was_live:
@@ -139,6 +146,11 @@ def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> Non
                 index.delete(payment.intent_id)
             else:
                 index.put(payment.intent_id, True)
+
+
+def _note_unsettled_ref(account: Account, payment: Payment, provider_ref: str | None) -> None:
+    if account.decides and provider_ref:
+        account.unsettled_refs.put(f"{payment.routed.rail}/{provider_ref}", True)
 
 
 def _unreconciled_key(payment: Payment) -> str:
@@ -183,6 +195,7 @@ def _record_attempt(account: Account, payment: Payment, event: e.SendPermitted, 
     payment.order, payment.rail, payment.preparing_key = event.order, event.rail, None
     if account.decides:
         account.intent_of_key.put(event.order.key, payment.intent_id)
+    trust_destination(account, payment)
     if payment.status is not Status.UNKNOWN:  # A resend does not lift the doubt.
         move(account, payment, Status.PROCESSING)
     book(account, payment, event.day)

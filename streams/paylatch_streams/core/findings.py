@@ -11,9 +11,10 @@ from paylatch_streams.core import outcomes
 from paylatch_streams.core.account import Account, Stray
 from paylatch_streams.core.approvers import STATEMENT_LIFE_MS, check_signature
 from paylatch_streams.core.context import Context, Refusal, not_found
-from paylatch_streams.core.key_history import CLAIMS_PAYMENT, KeyHistory
+from paylatch_streams.core.key_history import CLAIMS_PAYMENT, KeyHistory, is_pending
 from paylatch_streams.core.orders import key_of
 from paylatch_streams.core.payment import SENT, UNSENT, Case, Payment, Status
+from paylatch_streams.core.reconciled_days import days_to_rule_out, statements_rule_out
 from paylatch_streams.core.validation import invalid
 
 
@@ -63,7 +64,7 @@ def finding_statement(
         if finding == "paid":
             _check_paid(about)
         else:
-            _check_not_paid(about, now_ms)
+            _check_not_paid(account, about, now_ms)
     return FindingStatement(
         ledger_id=account.ledger_id,
         account=account.id,
@@ -119,12 +120,21 @@ def _check_paid(payment: Payment) -> None:
         raise _contradiction(f"Payment {payment.intent_id!r} {what}, so it cannot be found paid.")
 
 
-def _check_not_paid(payment: Payment, now_ms: int) -> None:
+def _check_not_paid(account: Account, payment: Payment, now_ms: int) -> None:
     if payment.status is Status.SETTLED:
         raise _contradiction("The payment is proved paid. Only the provider's return undoes that.")
     if payment.booked_lines and payment.status is not Status.RETURNED:
         raise _contradiction(
             "The bank's statement shows that money moved under this payment's key."
+        )
+    if is_pending(payment) and not statements_rule_out(account, payment):
+        first_day, last_day = days_to_rule_out(account, payment)
+        raise Refusal(
+            "conflict",
+            "still_pending",
+            "The rail says that this payment is pending, so it may yet be paid. Have the provider "
+            f"cancel it, or reconcile a statement that covers {first_day} to {last_day}.",
+            "finding",
         )
     if payment.status not in SENT:
         return

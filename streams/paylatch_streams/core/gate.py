@@ -7,10 +7,12 @@ from paylatch_streams.core import rules
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.approvals import approvals_needed, people_approving
 from paylatch_streams.core.cases import cancel
+from paylatch_streams.core.debts.earlier import Earlier
 from paylatch_streams.core.figures import figures_for
 from paylatch_streams.core.payment import Payment, Status
 from paylatch_streams.core.routing import route_for
 from paylatch_streams.core.rules.base import Subject
+from paylatch_streams.core.rules.doubts import DestinationChanged
 
 
 def request_approval(
@@ -45,6 +47,7 @@ def gate(account: Account, payment: Payment, now_ms: int, *, sending: bool) -> l
         route=route_for(account, terms),
         figures=figures_for(account, terms, now_ms, payment),
         account=account,
+        earlier=Earlier(account, terms, now_ms, payment),
         credential=payment.credential,
         now_ms=now_ms,
         received_at_ms=now_ms,
@@ -52,24 +55,19 @@ def gate(account: Account, payment: Payment, now_ms: int, *, sending: bool) -> l
         sending=sending,
     )
     objections = rules.objections_to(subject)
-    if denials := rules.denials(objections) or _own_denials(subject, payment):
+    if denials := rules.denials(objections) or _own_denials(subject, payment, objections):
         return cancel(payment, denials[0].rule, denials)
 
     approval = payment.approval
     if approval is None and not objections:
         return []
-    asked = approval.escalations if approval else ()
-    if subject.route == payment.route and _covers(asked, objections) and _holds(account, payment):
+    was_told = approval is not None and all(map(approval.covers, objections))
+    if subject.route == payment.route and was_told and _holds(account, payment):
         return []
+    asked = approval.escalations if approval else ()
     number = approval.number + 1 if approval else 1
     escalations = rules.escalations((*asked, *objections))
     return [request_approval(subject, payment.intent_id, number, escalations)]
-
-
-def _covers(asked: tuple[Check, ...], objections: tuple[Check, ...]) -> bool:
-    """Whether the approvers were told of every reason that there now is to ask them."""
-    told = {check.rule: check.cause_seq for check in asked}
-    return all(check.cause_seq <= told.get(check.rule, -1) for check in objections)
 
 
 def _holds(account: Account, payment: Payment) -> bool:
@@ -78,7 +76,9 @@ def _holds(account: Account, payment: Payment) -> bool:
     return len(people_approving(account, payment)) >= approvals_needed(account, payment)
 
 
-def _own_denials(subject: Subject, payment: Payment) -> tuple[Check, ...]:
+def _own_denials(
+    subject: Subject, payment: Payment, objections: tuple[Check, ...]
+) -> tuple[Check, ...]:
     """What only the gate can object to, since it concerns the payment's past."""
     if needs_person_to_resend(subject.account, payment):
         detail = "The policy lets nothing be sent again after an unknown outcome."
@@ -89,7 +89,10 @@ def _own_denials(subject: Subject, payment: Payment) -> tuple[Check, ...]:
     # Another rail is another intent. Another destination is for an approver to confirm.
     # An order that the rail has prepared keeps the destination that it was prepared with.
     is_prepared = payment.preparing_key or (payment.order and payment.order.prepared_id)
-    if route.rail != payment.routed.rail or payment.approval is None or is_prepared:
+    is_asked = payment.approval or any(
+        check.rule == DestinationChanged.name for check in objections
+    )
+    if route.rail != payment.routed.rail or not is_asked or is_prepared:
         detail = "The destination or the funding source changed after the decision."
         return (Check("no_route", "deny", detail),)
     return ()

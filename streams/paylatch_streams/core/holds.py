@@ -3,6 +3,7 @@
 from paylatch_schemas.entry import BrokenJournal
 from paylatch_streams.core.account import EVERY_AGENT, Account, spend_key
 from paylatch_streams.core.budget import Spend, month_of
+from paylatch_streams.core.debts.index import index_payment
 from paylatch_streams.core.mandates.evolve import count_in_run
 from paylatch_streams.core.payment import (
     NOTHING_MOVED,
@@ -13,7 +14,6 @@ from paylatch_streams.core.payment import (
     Payment,
     Status,
 )
-from paylatch_streams.core.repeats import index_repeats
 from paylatch_streams.core.trail import extend_trail
 
 
@@ -33,7 +33,7 @@ def move(account: Account, payment: Payment, status: Status, reason: str | None 
         key = spend_key(payment.terms.agent, payment.terms.currency)
         account.spend.edit(key, Spend.nothing).open_count += opening
     if account.decides:
-        index_repeats(account, payment, before)
+        index_payment(account, payment, before)
     extend_trail(account, payment, before)
     if payment.terms.run is not None and status is not Status.DENIED:
         count_in_run(account, payment, payment.terms.run, before)

@@ -14,6 +14,30 @@ def contradicts(answer: Answer, terms: Terms) -> bool:
     return other_amount or answer.currency not in (None, terms.currency)
 
 
+def is_last_word(evidence: Evidence) -> bool:
+    """An error on a send is none: it says nothing of the request before it."""
+    result = evidence.answer.result
+    return result in CLAIMS_PAYMENT or (
+        result in ("failed", "cancelled") and evidence.source != "send"
+    )
+
+
+def last_said(payment: Payment, key: str) -> str | None:
+    """What the rail last said of the key, leaving out silence."""
+    for seen in reversed(payment.observations):
+        evidence, result = seen.evidence, seen.evidence.answer.result
+        if evidence.key == key and (result in ("pending", "not_found") or is_last_word(evidence)):
+            return result
+    return None
+
+
+def is_pending(payment: Payment) -> bool:
+    """Whether the rail says, of any of its keys, that it may yet pay."""
+    heard = [seen.evidence for seen in payment.observations]
+    undecided = {each.key for each in heard} - {each.key for each in heard if is_last_word(each)}
+    return any(last_said(payment, key) == "pending" for key in undecided)
+
+
 class KeyHistory:
     """Every question that recovery asks. `fresh` is evidence that is about to be journaled."""
 

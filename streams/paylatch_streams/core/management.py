@@ -1,4 +1,4 @@
-"""Commands that set an account up: funding, payees, agents, policies and caps."""
+"""Commands that set an account up: funding, agents, policies and caps."""
 
 from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event
@@ -33,16 +33,6 @@ def set_funding(account: Account, command: commands.SetFunding, context: Context
     if not context.should_write("The funding", account.setup.funding_seq, already_so=same):
         return []
     return [events.FundingSet(command.funding)]
-
-
-def save_payee(account: Account, command: commands.SavePayee, context: Context) -> list[Event]:
-    saved = (command.name, command.destinations, command.category)
-    payee = account.payees.get(command.payee)
-    if payee is not None:
-        same = (payee.name, payee.destinations, payee.category) == saved
-        if not context.should_write(f"Payee {payee.id!r}", payee.changed_seq, already_so=same):
-            return []
-    return [events.PayeeSaved(command.payee, *saved)]
 
 
 def create_agent(account: Account, command: commands.CreateAgent, _: Context) -> list[Event]:

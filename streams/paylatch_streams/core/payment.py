@@ -9,6 +9,7 @@ from paylatch_schemas.events import CaseCause, SendBasis
 from paylatch_schemas.payments import Check, Claims, Decision, Route, Signature, Terms
 from paylatch_schemas.settling import Evidence, Order, RailProfile
 from paylatch_schemas.statements import Finding, Verdict
+from paylatch_streams.core.payees.state import DestinationChange
 from paylatch_streams.core.tables import Row
 
 
@@ -55,6 +56,14 @@ class Signing(Row):
     verdict: Verdict
     signed: Signature
     at_ms: int
+    attachment: str | None = None
+
+
+class VoidedRound(Row):
+    """The round before the present one. Its signatures no longer count."""
+
+    causes: tuple[str, ...]  # Rules that newly object, or what else changed. See `rounds.py`.
+    route: Route
 
 
 class ApprovalRound(Row):
@@ -62,6 +71,15 @@ class ApprovalRound(Row):
     escalations: tuple[Check, ...]
     required: int
     deadline_clock_ms: int  # On the agent's clock, which stops while it is paused.
+    change: DestinationChange | None = None  # What the payment would be the first to follow.
+    voided: VoidedRound | None = None
+
+    def covers(self, objection: Check) -> bool:
+        """Whether the approvers were told of this reason to ask them."""
+        return objection.cause_seq <= self.told_seq(objection.rule)
+
+    def told_seq(self, rule: str) -> int:
+        return next((check.cause_seq for check in self.escalations if check.rule == rule), -1)
 
 
 class Attempt(Row):
@@ -126,6 +144,7 @@ class Payment(Row):
     approval: ApprovalRound | None = None
     signings: tuple[Signing, ...] = ()
     authorized_clock_ms: int = 0
+    news_seq: int = 0  # When it last became something that another's approver must be told of.
 
     generation: int = 0
     attempts: tuple[Attempt, ...] = ()
@@ -143,6 +162,9 @@ class Payment(Row):
     found_missing: bool = False
     case: Case | None = None
     findings: tuple[SignedFinding, ...] = ()
+    watch: Order | None = None  # It has ended, and the rail has yet to give its own last word.
+    watched_from_ms: int = 0
+    on_word_alone: bool = False  # A finding of `not_paid` ended it, and no rail has borne that out.
 
     def is_live(self) -> bool:
         """Whether the ledger still has anything to do for it."""
@@ -150,6 +172,18 @@ class Payment(Row):
 
     def has_lapsed(self, now_ms: int) -> bool:
         return self.claims.expires_at_ms is not None and now_ms >= self.claims.expires_at_ms
+
+    @property
+    def has_left(self) -> bool:
+        return self.status in SENT or self.status is Status.SETTLED
+
+    @property
+    def was_rejected(self) -> bool:
+        return self.status is Status.CANCELLED and self.reason == "rejected"
+
+    @property
+    def is_unpaid_on_word(self) -> bool:
+        return self.on_word_alone and self.status in NOTHING_MOVED
 
     @property
     def routed(self) -> Route:

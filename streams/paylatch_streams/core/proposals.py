@@ -7,6 +7,7 @@ from paylatch_streams.core import rules
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.cases import cancel
 from paylatch_streams.core.context import Context, Refusal, find_payment
+from paylatch_streams.core.debts.earlier import Earlier
 from paylatch_streams.core.figures import figures_for
 from paylatch_streams.core.gate import request_approval
 from paylatch_streams.core.lookups import refuse_until_looked_up
@@ -52,6 +53,7 @@ def propose_payment(
         route=route_for(account, terms),
         figures=figures_for(account, terms, context.now_ms),
         account=account,
+        earlier=Earlier(account, terms, context.now_ms),
         credential=context.credential,
         now_ms=context.now_ms,
         received_at_ms=command.received_at_ms,

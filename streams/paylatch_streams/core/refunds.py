@@ -14,8 +14,46 @@ def refunded_minor(account: Account, charge_id: str) -> int:
     return account.undone_minor.get(f"charge:{charge_id}") or 0
 
 
+def is_own_payment(account: Account, rail: str, provider_ref: str) -> bool:
+    """Whether the provider's reference, or our key in its place, names money that we sent."""
+    if account.unsettled_refs.get(f"{rail}/{provider_ref}"):
+        return True
+    key = account.key_of_provider_ref.get(provider_ref) or provider_ref
+    intent_id = account.intent_of_key.get(key)
+    return intent_id is not None and account.payments[intent_id].routed.rail == rail
+
+
+def awaits_operator(account: Account, charge: Charge) -> bool:
+    return charge.rail in account.setup.shared_rails and not charge.owned
+
+
+def obstacle_to_refund(account: Account, charge_id: str) -> str | None:
+    charge = account.charges[charge_id]
+    if is_own_payment(account, charge.rail, charge.provider_ref):
+        return f"Charge {charge_id} is a payment of this account, which only a reversal undoes."
+    if awaits_operator(account, charge):
+        return (
+            f"Other accounts use rail {charge.rail} too, and the operator has not said that "
+            f"charge {charge_id} is this account's."
+        )
+    return None
+
+
+def note_shared_rails(
+    account: Account, command: commands.NoteSharedRails, _: Context
+) -> list[Event]:
+    rails = tuple(sorted({*account.setup.shared_rails, *command.rails}))
+    return [] if rails == account.setup.shared_rails else [events.SharedRailsNoted(rails)]
+
+
 def register_charge(account: Account, command: commands.RegisterCharge, _: Context) -> list[Event]:
     check_currency(command.currency)
+    if is_own_payment(account, command.rail, command.provider_ref):
+        detail = (
+            "This is a payment that the account made, and no customer's charge. To get it back, "
+            "propose an intent that `reverses` it."
+        )
+        raise Refusal("conflict", "own_payment", detail, "provider_ref")
     facts = (
         command.charge,
         command.rail,
@@ -23,8 +61,10 @@ def register_charge(account: Account, command: commands.RegisterCharge, _: Conte
         command.amount_minor,
         command.currency,
     )
-    if account.charges.get(command.charge) == Charge(*facts):
-        return []
+    registered = events.ChargeRegistered(*facts, command.owned)
+    earlier = account.charges.get(command.charge)
+    if earlier is not None and earlier == Charge(*facts, earlier.owned):
+        return [registered] if command.owned and not earlier.owned else []
     # Even one that failed may yet turn out to be paid, and must then count against this charge.
     if account.undone_minor.get(f"charge:{command.charge}") is not None:
         detail = f"Charge {command.charge!r} has had a refund, so it can no longer be changed."
@@ -35,7 +75,7 @@ def register_charge(account: Account, command: commands.RegisterCharge, _: Conte
             f"This payment is registered as charge {holder!r}. Twice, it could be refunded twice."
         )
         raise Refusal("conflict", "already_exists", detail, "provider_ref")
-    return [events.ChargeRegistered(*facts)]
+    return [registered]
 
 
 def reversible(account: Account, terms: Terms) -> Payment | None:

@@ -11,7 +11,7 @@ from paylatch_streams.core.tables import Stamp
 
 def apply_to_scratch(scratch: Account, command: AccountCommand, context: Context) -> None:
     """`scratch` is changed, so never save its changes."""
-    stamp = Stamp(scratch.head.seq + 1, context.now_ms)
+    stamp = Stamp(scratch.head.seq + 1, context.now_ms, context.actor)
     for event in decide(scratch, command, context):
         evolve(scratch, event, stamp)
 

@@ -54,7 +54,7 @@ class Replica:
             raise _broken(entry, "does not link to the entry before it")
 
         try:
-            stamp = Stamp(entry.seq, parse_time(entry.at), entry.attachment)
+            stamp = Stamp(entry.seq, parse_time(entry.at), entry.actor, entry.attachment)
             for event in entry.events:
                 evolve(account, event, stamp)
         except (LookupError, ValueError) as error:

@@ -1,13 +1,10 @@
 """A journal that was restored from a backup, or that otherwise lost its tail."""
 
-from datetime import date, timedelta
-
 from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import Context, Refusal
 from paylatch_streams.core.lookups import bank_may_know_more, stray_case_of
-from paylatch_streams.core.validation import invalid
 
 
 def mark_restored(
@@ -30,26 +27,6 @@ def release_sends(account: Account, _: commands.ReleaseSends, context: Context) 
         return []
     context.should_write("The account's hold", restore.seq, already_so=False)
     return [events.SendsReleased()]
-
-
-def note_statement(
-    account: Account, command: commands.NoteStatement, context: Context
-) -> list[Event]:
-    restore = account.setup.restore
-    wanted_from = restore.uncovered_from.get(command.funding) if restore else None
-    # A statement of a day that has not ended may lack what is yet to be booked on it.
-    last_day = min(command.last_day, _shift(account.today(context.now_ms), -1))
-    if restore is None or wanted_from is None or not command.first_day <= wanted_from <= last_day:
-        return []
-    next_day = None if last_day >= restore.last_day else _shift(last_day, 1)
-    return [events.StatementCovered(command.funding, next_day)]
-
-
-def _shift(day: str, days: int) -> str:
-    try:
-        return (date.fromisoformat(day) + timedelta(days)).isoformat()
-    except ValueError:
-        raise invalid("last_day", f"{day} is not a date") from None
 
 
 def refuse_if_paid_before(account: Account, intent_id: str) -> None:

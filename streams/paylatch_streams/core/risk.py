@@ -7,6 +7,7 @@ from paylatch_schemas.payments import RiskSignal, Terms
 from paylatch_schemas.policy import Policy, category_key
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.payment import Payment
+from paylatch_streams.core.routing import route_for
 from paylatch_streams.core.trail import earlier_payments
 
 _TINY_SHARE_OF_CAP: Final = 20  # Tiny is a twentieth of the cap for one payment, or less.
@@ -35,9 +36,10 @@ def risk_signals(
         spend.settled_count >= _UNUSUAL_NEEDS_HISTORY
         and terms.amount_minor > _UNUSUAL_TIMES_MEAN * spend.settled_mean_minor
     )
+    is_new = terms.payee is not None and not account.has_settled_with(route_for(account, terms))
     points = {
         "tiny_burst": _burst_points(account, policy, terms, now_ms, payment),
-        "new_payee": 20 * (terms.payee is not None and not account.settled_with.get(terms.payee)),
+        "new_payee": 20 * is_new,
         "high_risk_payee": 40
         * in_categories(account, terms.payee, policy.risk.high_risk_categories),
         "unusual_amount": 40 * is_unusual,

@@ -44,6 +44,7 @@ _CHANGES_AUTHORITY: Final = (
     e.ApproverRevoked,
     e.JournalRestored,
     e.SendsReleased,
+    e.SharedRailsNoted,
 )
 
 # After one of these, only those that name a run or a task are.
@@ -100,6 +101,8 @@ class Shard:
         for account in replica.accounts():
             for mandate_id, _ in account.live_mandates.items():
                 self._schedule_mandate(account, mandate_id)
+            for intent_id, _ in account.watched.items():
+                self._dispatcher.plan(account, account.payments[intent_id], changed=False)
 
     def take_entries(self) -> list[Sealed]:
         entries, self._outbox = self._outbox, []
@@ -276,6 +279,10 @@ class Shard:
         self._outbox.append(Sealed(entry, line, attachment))
         if (intent_id := entry.intent_id) is not None:
             self._schedule(account, account.payments[intent_id], context.now_ms, changed=True)
+            if any(
+                isinstance(each, e.ApprovalSigned) and each.verdict == "reject" for each in events
+            ):
+                self._to_review.add(account.id)  # A "no" also concerns payments like this one.
             return
         for event in events:
             if isinstance(event, _CHANGES_AUTHORITY):

@@ -60,7 +60,8 @@ class Snapshot(msgspec.Struct):
             self.policy, payment.terms, payment.claims, payment.route, decision.figures
         )
         asked = payment.approval.escalations if payment.approval else ()
-        return rules.all_checks(decided, (*decision.objections, *asked, *payment.gate_denials))
+        objections = (*decision.objections, *asked, *payment.gate_denials)
+        return rules.all_checks(decided, decision.rules_version, objections)
 
 
 class Usage(NamedTuple):

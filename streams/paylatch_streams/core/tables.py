@@ -7,7 +7,7 @@ from typing import Any, Final, Generic, Protocol, TypeVar
 import msgspec
 
 # Raise this when a row changes shape or meaning. Every cache then rebuilds from the journal.
-STATE_VERSION: Final = 14
+STATE_VERSION: Final = 15
 
 R = TypeVar("R")
 
@@ -26,6 +26,7 @@ class Stamp(msgspec.Struct, gc=False):
 
     seq: int
     at_ms: int
+    actor: str
     attachment: str | None = None
 
 

@@ -7,7 +7,7 @@ rule that is added later still sees the payments from before it.
 from collections.abc import Iterator
 
 from paylatch_schemas.payments import Terms
-from paylatch_streams.core.account import Account, spend_key
+from paylatch_streams.core.account import Account, settled_key, spend_key
 from paylatch_streams.core.budget import Spend
 from paylatch_streams.core.payment import Payment, Status
 
@@ -48,8 +48,8 @@ def extend_trail(account: Account, payment: Payment, before: Status) -> None:
             payment.previous_to_same = account.latest_intent.get(_pair(terms))
             account.latest_intent.put(_pair(terms), payment.intent_id)
     elif payment.status is Status.SETTLED and terms.payee is not None:
-        if not account.settled_with.get(terms.payee):
-            account.settled_with.put(terms.payee, True)
+        if not account.has_settled_with(payment.route):
+            account.settled_with.put(settled_key(payment.routed), True)
         spend = account.spend.edit(spend_key(terms.agent, terms.currency), Spend.nothing)
         # The mean of about the last twenty, so that it follows an agent whose work changes.
         spend.settled_count += 1

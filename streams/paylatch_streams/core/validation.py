@@ -7,6 +7,7 @@ from paylatch_schemas.money import decimals
 from paylatch_schemas.payments import Terms
 from paylatch_schemas.policy import MAX_SECONDS, Policy
 from paylatch_streams.core.context import Refusal
+from paylatch_streams.core.debts.references import read_reference
 
 _PUBLIC_KEY_BYTES: Final = 32
 
@@ -31,6 +32,8 @@ def check_terms(terms: Terms) -> None:
     check_currency(terms.currency)
     if (terms.payee, terms.refund_of, terms.reverses).count(None) != 2:
         raise invalid("payee", "give exactly one of payee, refund_of and reverses")
+    if terms.invoice_total_minor is not None and not read_reference(terms.reference).folded:
+        raise invalid("invoice_total", "give the invoice's reference too, which ties its parts")
 
 
 def check_policy(policy: Policy) -> None:

@@ -69,7 +69,7 @@ class _Shadow:
         self._diverged: set[str] = set()  # Payments whose real later events no longer apply.
 
     def apply(self, entry: Entry) -> Redecision | None:
-        stamp = Stamp(entry.seq, parse_time(entry.at))
+        stamp = Stamp(entry.seq, parse_time(entry.at), entry.actor)
         redecision = None
         for index, event in enumerate(entry.events):
             if isinstance(event, e.PaymentProposed) and self._is_tested(event, stamp):

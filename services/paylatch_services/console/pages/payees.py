@@ -15,8 +15,9 @@ from paylatch_services.console.policy_form import Form
 from paylatch_services.console.visit import ROOT, Visit
 from paylatch_services.gateway.paging import Paging
 from paylatch_services.gateway.routes.payees import PayeeDocument, list_payees
-from paylatch_streams.core.account import Account, Payee
+from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import not_found
+from paylatch_streams.core.payees.state import Payee
 
 router = APIRouter()
 

@@ -9,8 +9,9 @@ from paylatch_schemas.payments import Destination
 from paylatch_schemas.policy import RiskLevel
 from paylatch_services.gateway.access import Owner, Paylatch, Reader
 from paylatch_services.gateway.paging import Page, PageQuery, page_of_table
-from paylatch_streams.core.account import Account, Payee
+from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import not_found
+from paylatch_streams.core.payees.state import Payee
 
 router = APIRouter(tags=["payees"])
 

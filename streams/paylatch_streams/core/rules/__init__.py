@@ -18,7 +18,7 @@ from paylatch_streams.core.rules import (
 from paylatch_streams.core.rules.base import Decided, Rule, Subject
 
 # Raise this when a release could decide the same intent, in the same state, differently.
-RULES_VERSION: Final = 1
+RULES_VERSION: Final = 2
 
 # The order in which checks are reported. The first denial is the payment's reason.
 RULES: Final[tuple[Rule, ...]] = (
@@ -39,6 +39,8 @@ RULES: Final[tuple[Rule, ...]] = (
     scope.OpeningHours(),
     scope.RateLimit(),
     risk.RiskScore(),
+    repeats.PreviouslyRejected(),
+    doubts.DestinationChanged(),
     limits.ApprovalThreshold(),
     repeats.PossibleDuplicate(),
     doubts.SplitPayment(),
@@ -50,6 +52,8 @@ RULES: Final[tuple[Rule, ...]] = (
 
 # Without a denial, the first of these is the reason.
 _ESCALATION_ORDER: Final = (
+    "previously_rejected",
+    "destination_changed",
     "approval_threshold",
     "possible_duplicate",
     "split_payment",
@@ -76,13 +80,14 @@ def escalations(checks: Iterable[Check]) -> tuple[Check, ...]:
     return tuple(sorted(by_rule.values(), key=lambda check: _ESCALATION_ORDER.index(check.rule)))
 
 
-def all_checks(decided: Decided, objections: Iterable[Check]) -> list[Check]:
-    """A check for every rule: its latest objection, or else why it passed."""
+def all_checks(decided: Decided, version: int, objections: Iterable[Check]) -> list[Check]:
+    """A check for every rule that was asked: its latest objection, or else why it passed."""
     raised = {check.rule: check for check in objections}
     checks = [
         raised.pop(rule.name)
         if rule.name in raised
         else Check(rule.name, "pass", rule.explain_pass(decided))
         for rule in RULES
+        if rule.since_version <= version
     ]
     return [*checks, *raised.values()]

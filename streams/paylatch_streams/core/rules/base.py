@@ -9,6 +9,7 @@ from paylatch_schemas.money import format_money
 from paylatch_schemas.payments import Check, Claims, Figures, Route, Terms
 from paylatch_schemas.policy import Policy
 from paylatch_streams.core.account import Account
+from paylatch_streams.core.debts.earlier import Earlier
 from paylatch_streams.core.payment import Payment
 
 
@@ -37,6 +38,7 @@ class Subject(Decided):
     """An intent at its decision or, when `payment` is set, again at the gate."""
 
     account: Account
+    earlier: Earlier
     credential: str
     now_ms: int
     received_at_ms: int
@@ -46,6 +48,7 @@ class Subject(Decided):
 
 class Rule(ABC):
     name: ClassVar[str]
+    since_version: ClassVar[int] = 1
 
     @abstractmethod
     def judge(self, subject: Subject) -> Check | None:
@@ -57,5 +60,5 @@ class Rule(ABC):
     def deny(self, detail: str, duplicate_of: str | None = None) -> Check:
         return Check(self.name, "deny", detail, duplicate_of)
 
-    def escalate(self, detail: str, duplicate_of: str | None = None) -> Check:
-        return Check(self.name, "escalate", detail, duplicate_of)
+    def escalate(self, detail: str, duplicate_of: str | None = None, cause_seq: int = 0) -> Check:
+        return Check(self.name, "escalate", detail, duplicate_of, cause_seq)

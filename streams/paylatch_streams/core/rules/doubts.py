@@ -73,11 +73,11 @@ class NewPayee(AmountRule):
         payee, cap = subject.terms.payee, subject.policy.new_payee_cap_minor
         if payee is None or cap is None or subject.terms.amount_minor <= cap:
             return None
-        if subject.account.settled_with.get(payee):
+        if subject.account.has_settled_with(subject.route):
             return None
         return self.escalate(
-            f"The account has never settled with {payee}, and {subject.amount} is above "
-            f"{subject.money(cap)}."
+            f"The account has never settled with {payee} at this destination, and "
+            f"{subject.amount} is above {subject.money(cap)}."
         )
 
     def explain_amount(self, decided: Decided) -> str:
@@ -85,3 +85,22 @@ class NewPayee(AmountRule):
         if cap is None:
             return "No cap is set for a new payee."
         return f"It was no first payment above {decided.money(cap)}."
+
+
+class DestinationChanged(Rule):
+    name = "destination_changed"
+    since_version = 2
+
+    def judge(self, subject: Subject) -> Check | None:
+        payee = subject.account.payees.get(subject.terms.payee) if subject.terms.payee else None
+        change = payee.change_on(subject.route) if payee and subject.route else None
+        if change is None or subject.account.vouches(change.signed):
+            return None
+        return self.escalate(
+            f"The destination of {subject.terms.payee} on {change.rail} has changed, and no "
+            "approver has signed the change.",
+            cause_seq=change.seq,
+        )
+
+    def explain_pass(self, decided: Decided) -> str:
+        return "It followed no unsigned change of destination."

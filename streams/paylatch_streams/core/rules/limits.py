@@ -115,11 +115,11 @@ class ApprovalThreshold(AmountRule):
 
     def compare(self, subject: Subject) -> Check | None:
         threshold = subject.policy.approval_above_minor
-        if threshold is not None and subject.terms.amount_minor > threshold:
-            return self.escalate(
-                f"{subject.amount} is above {subject.money(threshold)}, so a person must sign."
-            )
-        return None
+        if threshold is None or subject.earlier.sum_of_parts() <= threshold:
+            return None
+        alone = subject.terms.amount_minor > threshold
+        what = subject.amount if alone else f"With the invoice's earlier parts, {subject.amount}"
+        return self.escalate(f"{what} is above {subject.money(threshold)}, so a person must sign.")
 
     def explain_amount(self, decided: Decided) -> str:
         threshold = decided.policy.approval_above_minor

@@ -1,7 +1,7 @@
 """The rule for refunds and reversals."""
 
 from paylatch_schemas.payments import Check
-from paylatch_streams.core.refunds import original_amount
+from paylatch_streams.core.refunds import obstacle_to_refund, original_amount
 from paylatch_streams.core.rules.base import Decided, Rule, Subject
 
 
@@ -21,8 +21,10 @@ class Refund(Rule):
             return self.deny("The policy allows no refunds.")
         if denial := self._exceeds_original(subject, f"There is no charge {terms.refund_of}."):
             return denial
-        threshold = allowed.approval_above_minor
-        if threshold is not None and subject.same_currency and terms.amount_minor > threshold:
+        if obstacle := obstacle_to_refund(subject.account, terms.refund_of or ""):
+            return self.deny(obstacle)
+        threshold, total = allowed.approval_above_minor, subject.earlier.sum_of_parts()
+        if threshold is not None and subject.same_currency and total > threshold:
             return self.escalate(f"A person signs refunds above {subject.money(threshold)}.")
         return None
 

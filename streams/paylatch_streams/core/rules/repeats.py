@@ -1,42 +1,90 @@
-"""Rules against paying for the same thing under two intent IDs."""
+"""Rules against paying one debt under two intent IDs, and against getting round a "no".
 
-from paylatch_schemas.payments import Check
-from paylatch_streams.core.repeats import (
-    comparable,
-    lookalikes,
-    lookalikes_paid_since,
-    with_same_reference,
-)
+They are asked at the gate too: a payment that had failed may since have turned out to be paid.
+A detail goes into this payment's receipt, so it names the other payment and gives no figure of it.
+"""
+
+from paylatch_schemas.money import format_money
+from paylatch_schemas.payments import Check, Terms
+from paylatch_streams.core.debts.references import read_reference
+from paylatch_streams.core.payment import Payment
 from paylatch_streams.core.rules.base import Decided, Rule, Subject
 from paylatch_streams.core.rules.mandates import earlier_run_in_doubt
 
+# Another payment, and what to say of it after its name.
+_Match = tuple[Payment, str]
+
+
+def _is_same_amount(terms: Terms, other: Payment) -> bool:
+    return (terms.amount_minor, terms.currency) == (other.terms.amount_minor, other.terms.currency)
+
+
+def _ask_about(rule: Rule, subject: Subject, matches: list[_Match]) -> Check | None:
+    """Names one that the approvers have not been told of, and then one whose money has left."""
+    if not matches:
+        return None
+    approval = subject.payment.approval if subject.payment else None
+    told_seq = approval.told_seq(rule.name) if approval else -1
+    other, said = min(
+        matches, key=lambda m: (m[0].news_seq <= told_seq, not m[0].has_left, m[0].seq)
+    )
+    cause_seq = max(each.news_seq for each, _ in matches)
+    return rule.escalate(f"Payment {other.intent_id} {said}.", other.intent_id, cause_seq)
+
 
 class DuplicateReference(Rule):
-    """Asked at the gate too: a payment that had failed may since have turned out to be paid."""
-
     name = "duplicate_reference"
 
     def judge(self, subject: Subject) -> Check | None:
-        for other in with_same_reference(subject.account, subject.terms):
-            if subject.payment is None or other != subject.payment.intent_id:
-                return self.deny(f"Payment {other} already covers this reference.", other)
+        terms, parts = subject.terms, subject.earlier.other_parts
+        for other in subject.earlier.with_same_reference:
+            if _is_same_amount(terms, other) and other not in parts:
+                detail = f"Payment {other.intent_id} has the same reference and amount."
+                return self.deny(detail, other.intent_id)
+        total = terms.invoice_total_minor
+        if total and terms.amount_minor + sum(part.terms.amount_minor for part in parts) > total:
+            return self.deny(
+                f"{subject.amount} is more than is left of the invoice's total of "
+                f"{format_money(total, terms.currency)}.",
+                parts[-1].intent_id if parts else None,
+            )
         return None
 
     def explain_pass(self, decided: Decided) -> str:
-        if not comparable(decided.terms.reference):
+        if not read_reference(decided.terms.reference).folded:
             return "There is no reference to compare."
-        return "No open or settled payment had this reference."
+        if decided.terms.invoice_total_minor is not None:
+            return "The parts so far are within the invoice's total."
+        return "No open or settled payment had this reference and amount."
+
+
+class PreviouslyRejected(Rule):
+    name = "previously_rejected"
+    since_version = 2
+
+    def judge(self, subject: Subject) -> Check | None:
+        earlier = subject.earlier
+        if rejected := earlier.rejected():
+            said = "had the same reference or numbers, and a person rejected it"
+        # One that a person is asked about anyway cannot slip past them.
+        elif subject.payment is None or subject.payment.approval is None:
+            rejected = earlier.lately_rejected()
+            said = "of this agent to the same counterparty was rejected within the last day"
+        else:
+            return None
+        return _ask_about(self, subject, [(other, said) for other in rejected])
+
+    def explain_pass(self, decided: Decided) -> str:
+        return "No person had rejected a payment like it."
 
 
 class PossibleDuplicate(Rule):
     name = "possible_duplicate"
 
     def judge(self, subject: Subject) -> Check | None:
-        for other in (
-            lookalikes(subject.account, subject.terms, subject.now_ms)
-            if subject.payment is None
-            else lookalikes_paid_since(subject.account, subject.payment)
-        ):
+        if check := _ask_about(self, subject, self._matches(subject)):
+            return check
+        for other in subject.earlier.lookalikes():
             return self.escalate(
                 f"It equals {f'payment {other}' if other else 'an open payment'}, and no "
                 "reference tells them apart.",
@@ -46,5 +94,27 @@ class PossibleDuplicate(Rule):
             return self.escalate(f"Payment {other}, of an earlier run, is still unknown.", other)
         return None
 
+    def _matches(self, subject: Subject) -> list[_Match]:
+        earlier, matches = subject.earlier, []
+        for other in earlier.with_same_reference:
+            is_part, is_equal = other in earlier.other_parts, _is_same_amount(subject.terms, other)
+            if is_part and is_equal:
+                matches.append((other, "is an equal part of the same invoice"))
+            elif not (is_part or is_equal):
+                matches.append((other, "has the same reference, and another amount"))
+        matches += [
+            (other, "has the same amount or total, and the same numbers in its reference")
+            for other in earlier.with_same_numbers()
+            if other not in earlier.with_same_reference
+        ]
+        matches += [
+            (other, "looks the same, and only a person's word says that it was not paid")
+            for other in earlier.found_unpaid()
+        ]
+        return matches or [
+            (other, "is one of more payments with such a reference than are compared")
+            for other in earlier.beyond_the_index
+        ]
+
     def explain_pass(self, decided: Decided) -> str:
-        return "No open or recent payment looked the same."
+        return "No other payment looked like the same debt."

@@ -17,14 +17,19 @@ class Buyer(Actor):
 
     def act(self) -> None:
         office, stage = self.office, self.stage
+        if stage.chance(0.05):
+            self._insist()
         self._invoices += 1
         terms = Terms(
             agent=stage.random.choice(AGENTS),
             amount_minor=stage.between(1, 100) * 100,
             currency="USD" if stage.chance(0.005) else "EUR",
             payee=stage.random.choice(office.payees),
-            reference=f"Inv {self._invoices}" if stage.chance(0.92) else None,
+            reference=f"Inv-{self._invoices}" if stage.chance(0.92) else None,
         )
+        if terms.reference and stage.chance(0.05):
+            self._pay_in_parts(terms)
+            return
         lapses_ms = stage.now_ms + stage.between(1, 2 * MINUTE) if stage.chance(0.1) else None
         intent = office.new_intent(terms, lapses_ms)
         office.ask(terms.agent, intent)
@@ -43,8 +48,36 @@ class Buyer(Actor):
     def _retry_as_new(self, intent: c.ProposePayment) -> None:
         pick, terms = self.stage.random.choice, intent.terms
         if reference := terms.reference:
-            spellings = (reference, f"#{reference.upper()}", reference.replace(" ", ""), None)
-            terms = replace(terms, reference=pick(spellings), agent=pick((terms.agent, *AGENTS)))
+            number = reference.partition("-")[2]
+            same = (reference, f"# {reference.upper()}", f"Inv\u2013{number}")
+            spelling = pick((*same, number, f"Invoice 00{number}", None))
+            terms = replace(terms, reference=spelling, agent=pick((terms.agent, *AGENTS)))
+        if self.stage.chance(0.2):
+            terms = replace(terms, amount_minor=terms.amount_minor - 1)
+        self._propose(self._under_another_name(terms) if self.stage.chance(0.4) else terms)
+
+    def _under_another_name(self, terms: Terms) -> Terms:
+        """The other payee on its rail, which at times has the same destination."""
+        name, _, rail = (terms.payee or "").partition("-")
+        return replace(terms, payee=f"{'sud' if name == 'nord' else 'nord'}-{rail}")
+
+    def _pay_in_parts(self, whole: Terms) -> None:
+        """The parts race each other. Some are equal, and some add up to more than the whole."""
+        stage, total_minor = self.stage, whole.amount_minor
+        for _ in range(stage.between(2, 3)):
+            share = total_minor * stage.random.choice((2, 3, 4, 6)) // 10
+            part = replace(whole, amount_minor=share, invoice_total_minor=total_minor)
+            stage.after(stage.between(0, 5 * SECOND), self._propose, part)
+
+    def _insist(self) -> None:
+        """Asks for half of what a person rejected, or found not paid."""
+        intents = self.office.model.boxes[self.office.account].intents.values()
+        ended = [each.terms for each in intents if each.rejected_at_ms or each.is_unpaid_on_word]
+        if ended := [terms for terms in ended if terms.payee and not terms.run]:
+            terms, agent = self.stage.random.choice(ended), self.stage.random.choice(AGENTS)
+            self._propose(replace(terms, agent=agent, amount_minor=terms.amount_minor // 2 + 1))
+
+    def _propose(self, terms: Terms) -> None:
         self.office.ask(terms.agent, self.office.new_intent(terms))
 
     def _withdraw(self, intent: c.ProposePayment) -> None:

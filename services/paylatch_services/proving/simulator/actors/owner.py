@@ -53,7 +53,8 @@ class Owner(Actor):
             self.stage.after(SECOND, self._resume, agent)
 
     def _save_payee(self, payee: str) -> c.SavePayee:
-        rail, address = payee.partition("-")[2], f"iban-{self.stage.between(1, 9999)}"
+        """There are so few addresses that the two payees on a rail often share one."""
+        rail, address = payee.partition("-")[2], f"iban-{self.stage.between(1, 4)}"
         return c.SavePayee(payee, payee, (Destination(rail, address),))
 
     def _policy(self) -> Policy:

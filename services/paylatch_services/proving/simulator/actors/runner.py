@@ -40,7 +40,7 @@ class Runner(Actor):
             stage.after(start_ms + SECOND, self._propose, run)
 
     def _propose(self, run: Run) -> None:
-        """Each try is a new order at a new price, so that only the run can tell it is a repeat."""
+        """Each try has a new price, and a new order number or the one that all runs share."""
         stage, allowed = self.stage, run.mandate.terms
         self._orders += 1
         terms = Terms(
@@ -48,7 +48,7 @@ class Runner(Actor):
             amount_minor=stage.between(38, 62 if stage.chance(0.85) else 100) * 10,
             currency=allowed.currency,
             payee=stage.random.choice(allowed.payees if stage.chance(0.95) else self.office.payees),
-            reference=f"Order {self._orders}",
+            reference=f"Order {self._orders}" if stage.chance(0.7) else "Customer 9000",
             run=run.id,
         )
         self.office.ask(terms.agent, self.office.new_intent(terms))

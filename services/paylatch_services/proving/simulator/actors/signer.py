@@ -1,4 +1,4 @@
-"""A person with a device key, who answers approval requests and closes cases truthfully."""
+"""A person with a device key, who answers requests, signs changes and closes cases truthfully."""
 
 from base64 import b64encode
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ from paylatch_streams.core.account import Account
 from paylatch_streams.core.approvals import approval_statement
 from paylatch_streams.core.context import Refusal
 from paylatch_streams.core.findings import finding_statement
+from paylatch_streams.core.payees.changes import payee_statement
 
 _NAME: Final = "anna"
 # Longer than any request is held up, so that the bank's record is final when it is read.
@@ -42,6 +43,10 @@ class Signer(Actor):
                     self._answer(account, intent)
                 elif intent.case and self._is_ripe(intent):
                     self._close_case(account, intent)
+        with suppress(Refusal):
+            payee = self.stage.random.choice(self.office.payees)
+            statement = payee_statement(account, payee, self.stage.now_ms)
+            self.office.ask(OWNER, c.SignPayeeChange(payee, self._sign(statement)))
 
     def tidy_up(self) -> None:
         self.act()

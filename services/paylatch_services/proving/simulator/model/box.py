@@ -6,40 +6,33 @@ from typing import Final
 from zoneinfo import ZoneInfo
 
 from paylatch_schemas import events as e
-from paylatch_schemas.payments import Terms
 from paylatch_schemas.policy import Policy
+from paylatch_services.proving.simulator.model.debts import Debts
 from paylatch_services.proving.simulator.model.intent import Intent, State
 from paylatch_services.proving.simulator.model.mandate import Run
 from paylatch_services.proving.simulator.model.triggers import Triggers
 
 _UNDECIDED_LIFE_MS: Final = 300_000
-_LOOKALIKE_WINDOW_MS: Final = 600_000
-
-
-def _invoice(terms: Terms) -> str:
-    """Agents here respell a reference only by case, spaces and a leading `#`."""
-    return (terms.reference or "").replace(" ", "").lstrip("#").lower()
 
 
 class Box:
     def __init__(self, account: str, timezone: str) -> None:
         self.triggers = Triggers(account)
+        self.debts = Debts()
         self.intents: dict[str, Intent] = {}
         self.policies: dict[str, Policy] = {}
         self.paused: set[str] = set()
         self.pause_seqs: defaultdict[str, list[int]] = defaultdict(list)
         self.resumed_at_ms: dict[str, int] = {}
         self._zone = ZoneInfo(timezone)
-        self._addresses: dict[str, str] = {}
         self._charges: dict[str, e.ChargeRegistered] = {}
         self._reserved: Counter[str] = Counter()
         self._booked: Counter[tuple[str, str]] = Counter()
-        self._by_counterparty: defaultdict[str, list[Intent]] = defaultdict(list)
 
     def see(self, event: e.Event, seq: int, now_ms: int) -> None:
         match event:
-            case e.PayeeSaved():
-                self._addresses[event.payee] = event.destinations[0].address
+            case e.PayeeSaved() | e.PayeeChangeSigned():
+                self.debts.see(event)
             case e.PolicySet():
                 self.policies[event.agent] = event.policy
             case e.AgentPaused():
@@ -55,8 +48,9 @@ class Box:
 
     def add(self, intent: Intent) -> None:
         self.intents[intent.id] = intent
-        self._by_counterparty[intent.terms.counterparty].append(intent)
+        self.debts.add(intent)
         if run := self.run_of(intent):
+            intent.mandate = run.mandate.id
             run.intents.append(intent)
 
     def move(self, intent: Intent, state: State) -> None:
@@ -90,7 +84,7 @@ class Box:
             "expired": lapses_ms is not None and now_ms >= lapses_ms,
             "payee_not_allowed": terms.payee is not None and terms.payee not in policy.payees,
             "currency": terms.currency != policy.currency,
-            "duplicate_reference": any(other.stands for other in self.same_invoice(intent)),
+            "duplicate_reference": self.debts.is_certain_duplicate(intent),
             "mandate": self.mandate_obstacle(intent, now_ms) is not None,
             "refund": terms.payee is None and not self._may_undo(intent, policy),
             "per_payment_limit": _cost(intent) > policy.per_payment_minor,
@@ -113,22 +107,22 @@ class Box:
         thresholds = [policy.approval_above_minor]
         if terms.refund_of is not None and policy.refunds is not None:
             thresholds.append(policy.refunds.approval_above_minor)
+        total_minor = self.debts.sum_of_parts(intent)
         return (
             terms.reverses is not None
-            or any(limit is not None and terms.amount_minor > limit for limit in thresholds)
-            or (intent.state == "proposed" and self._has_lookalike(intent, now_ms))
+            or any(limit is not None and total_minor > limit for limit in thresholds)
+            or bool(self.debts.warnings(intent, now_ms))
             or ((run := self.run_of(intent)) is not None and run.needs_signature(intent))
         )
 
     def bars_resend(self, intent: Intent, now_ms: int) -> bool:
-        moved = intent.route is not None and intent.route.destination != self.address_of(intent)
+        moved = intent.route is not None and intent.route.destination != self.debts.address_of(
+            intent
+        )
         # A signature covers only what was put to the signer, so a new threshold may call for more.
         return (
             moved or self.needs_signature(intent, now_ms) or bool(self.objections(intent, now_ms))
         )
-
-    def address_of(self, intent: Intent) -> str | None:
-        return self._addresses.get(intent.terms.payee or "")
 
     def original_of(self, intent: Intent) -> tuple[str, int] | None:
         """The provider's reference and the amount of what a refund or a reversal undoes."""
@@ -140,15 +134,6 @@ class Box:
         paid = original.at_bank("succeeded", "returned")
         return (paid[0].provider_ref, paid[0].order.amount_minor) if paid else None
 
-    def peers(self, intent: Intent) -> list[Intent]:
-        """The other intents with the same payee, or that undo the same thing."""
-        return [o for o in self._by_counterparty[intent.terms.counterparty] if o is not intent]
-
-    def same_invoice(self, intent: Intent) -> list[Intent]:
-        if not (invoice := _invoice(intent.terms)):
-            return []
-        return [other for other in self.peers(intent) if _invoice(other.terms) == invoice]
-
     def _may_undo(self, intent: Intent, policy: Policy) -> bool:
         if (original := self.original_of(intent)) is None:
             return False
@@ -156,17 +141,8 @@ class Box:
             allowed = self.intents[intent.terms.reverses].state == "settled"
         else:
             allowed = policy.refunds is not None
-        undone = sum(other.terms.amount_minor for other in self.peers(intent) if other.stands)
+        undone = sum(other.terms.amount_minor for other in self.debts.peers(intent) if other.stands)
         return allowed and undone + intent.terms.amount_minor <= original[1]
-
-    def _has_lookalike(self, intent: Intent, now_ms: int) -> bool:
-        ours = intent.terms
-        return any(
-            (other.terms.amount_minor, other.terms.agent) == (ours.amount_minor, ours.agent)
-            and not (other.terms.reference and ours.reference)
-            and (other.is_open or now_ms < (other.settled_at_ms or 0) + _LOOKALIKE_WINDOW_MS)
-            for other in self.peers(intent)
-        )
 
     def _passes_cap(self, intent: Intent, window: str, cap: int | None) -> bool:
         if cap is None or not _cost(intent):

@@ -37,7 +37,11 @@ class Intent:
     seq: int
     # As the journal tells it.
     state: State = "proposed"
+    mandate: str | None = None
     verdict: str | None = None
+    told: set[str] = field(default_factory=set)  # The rules that its approvers were told of.
+    shown: set[str] = field(default_factory=set)  # The intents that those rules named.
+    rejected_at_ms: int | None = None
     approval_ends_ms: int | None = None
     active_since_ms: int = 0
     windows: set[str] = field(default_factory=set)
@@ -48,6 +52,7 @@ class Intent:
     key_expires_ms: int | None = None
     is_unknown: bool = False
     found_by_a_person: bool = False
+    is_unpaid_on_word: bool = False
     case: CaseCause | None = None
     was_barred: bool = False  # Whether the gate stood in the way when its case was opened.
     # As the bank tells it: every request that it ran, by provider reference.

@@ -122,6 +122,8 @@ class Model:
                 heapq.heappush(self._looks_due, (now_ms, account, event.intent_id))
             case e.SendPermitted():
                 self._tally[f"send.{event.basis}"] += 1
+            case e.ApprovalRequested():
+                self._tally.update(f"asked.{check.rule}" for check in event.escalations)
             case e.CaseOpened():
                 self._tally[f"case.{event.cause}"] += 1
             case e.FindingSigned():

@@ -11,6 +11,7 @@ _PROMISE_BEHIND: Final[dict[str, Promise]] = {
     "agent_paused": "never stale",
     "expired": "never stale",
     "duplicate_reference": "never twice",
+    "possible_duplicate": "never twice",
     "mandate: run taken": "never twice",
     "mandate: run paid": "never twice",
     "mandate: revoked": "never stale",
@@ -26,16 +27,20 @@ def follow(box: Box, intent: Intent, event: e.Event, actor: str, now_ms: int) ->
         case e.ApprovalRequested():
             if intent.state == "proposed":
                 _check_allowed(box, intent, "is reserved", now_ms)
-                needed = box.needs_signature(intent, now_ms)
+                needed = box.needs_signature(intent, now_ms) or box.debts.follows_a_finding(intent)
                 intent.require(needed, "never stuck in silence", "waits for a person needlessly")
             intent.verdict, intent.route = None, event.route
+            intent.told = {check.rule for check in event.escalations}
+            intent.shown = {check.duplicate_of or "" for check in event.escalations}
             intent.approval_ends_ms = now_ms + event.ttl_ms
             box.move(intent, "waiting")
         case e.ApprovalSigned():
             intent.verdict = event.verdict
+            intent.rejected_at_ms = now_ms if event.verdict == "reject" else None
         case e.PaymentAuthorized():
             if intent.state == "proposed":
                 _check_allowed(box, intent, "is authorized", now_ms)
+                _check_warned(box, intent, "is authorized", now_ms)
             _check_signed(box, intent, now_ms)
             box.move(intent, "ready")
             intent.active_since_ms = now_ms
@@ -67,6 +72,8 @@ def follow(box: Box, intent: Intent, event: e.Event, actor: str, now_ms: int) ->
             box.move(intent, "returned")
         case e.FindingSigned():
             intent.found_by_a_person = True
+            is_unproved = intent.state == "sent" and intent.case == "unresolved"
+            intent.is_unpaid_on_word = is_unproved and not intent.runs
         case e.CaseOpened():
             sound = event.owner and event.due_at_ms
             intent.require(sound, "never stuck in silence", "has a case with no owner or due time")
@@ -87,13 +94,11 @@ def judge_run(box: Box, intent: Intent, run: Payment) -> None:
     intent.require(intent.state == "sent", "never guess", f"was paid while it was {intent.state}")
     if mandate_run := box.run_of(intent):
         mandate_run.check_at_bank()
-    for other in box.same_invoice(intent):
-        unpaid = not other.at_bank("pending", "succeeded")
-        intent.require(unpaid, "never twice", f"paid the same invoice as {other}")
+    box.debts.check_at_bank(intent)
     if original := box.original_of(intent):
         undone = sum(
             each.order.amount_minor
-            for peer in (intent, *box.peers(intent))
+            for peer in (intent, *box.debts.peers(intent))
             for each in peer.at_bank("pending", "succeeded")
         )
         too_much = f"brings what was undone to {undone}, of {original[1]}"
@@ -103,10 +108,16 @@ def judge_run(box: Box, intent: Intent, run: Payment) -> None:
 def _permit(box: Box, intent: Intent, event: e.SendPermitted, now_ms: int) -> None:
     intent.require(intent.state in ("ready", "sent"), "never twice", f"is sent as {intent.state}")
     _check_allowed(box, intent, "may be sent", now_ms)
+    _check_warned(box, intent, "may be sent", now_ms)
     _check_signed(box, intent, now_ms)
     order, terms, original = event.order, intent.terms, box.original_of(intent)
     ordered = (order.amount_minor, order.currency, order.destination, order.refund_of)
-    due = (terms.amount_minor, terms.currency, box.address_of(intent), original and original[0])
+    due = (
+        terms.amount_minor,
+        terms.currency,
+        box.debts.address_of(intent),
+        original and original[0],
+    )
     intent.require(ordered == due, "never outside the box", f"is sent as {ordered}, not {due}")
     if order.key != intent.key:
         retention_ms = event.rail.key_retention_ms
@@ -116,6 +127,7 @@ def _permit(box: Box, intent: Intent, event: e.SendPermitted, now_ms: int) -> No
     intent.active_since_ms = now_ms
     box.move(intent, "sent")
     box.book(intent, now_ms)
+    box.debts.see_permit(intent)
     if run := box.run_of(intent):
         run.see_permit()
 
@@ -126,6 +138,12 @@ def _check_allowed(box: Box, intent: Intent, step: str, now_ms: int) -> None:
             reason = f"mandate: {box.mandate_obstacle(intent, now_ms)}"
         promise = _PROMISE_BEHIND.get(reason, "never outside the box")
         intent.require(False, promise, f"{step} despite {reason}")
+
+
+def _check_warned(box: Box, intent: Intent, step: str, now_ms: int) -> None:
+    for reason in sorted(box.debts.warnings(intent, now_ms) - intent.told):
+        promise = _PROMISE_BEHIND.get(reason, "never outside the box")
+        intent.require(False, promise, f"{step}, and nobody was told of {reason}")
 
 
 def _check_signed(box: Box, intent: Intent, now_ms: int) -> None:
@@ -145,7 +163,7 @@ def _grounds_to_cancel(box: Box, intent: Intent, actor: str, now_ms: int) -> lis
         "rejected": intent.verdict == "reject",
         "expired": intent.state == "waiting" and now_ms >= (intent.approval_ends_ms or now_ms),
         "recovery": intent.key and box.policies[intent.terms.agent].recovery == "manual",
-        "no_route": intent.route and intent.route.destination != box.address_of(intent),
+        "no_route": intent.route and intent.route.destination != box.debts.address_of(intent),
     }
     return [reason for reason, holds in grounds.items() if holds] + box.objections(intent, now_ms)
 

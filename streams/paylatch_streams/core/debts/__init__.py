@@ -1,0 +1,1 @@
+"""Recognising a debt that comes again under a new intent ID."""

@@ -1,0 +1,165 @@
+"""The other payments that an intent could repeat."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Final
+
+from paylatch_schemas.payments import Terms
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.debts.index import lookalike_key, mandate_of, number_keys
+from paylatch_streams.core.debts.references import are_alike, read_reference
+from paylatch_streams.core.debts.state import NO_MANDATE, Listing, Lookalikes
+from paylatch_streams.core.payees.counterparty import Counterparty
+from paylatch_streams.core.payment import Payment
+from paylatch_streams.core.tables import Table
+
+LOOKALIKE_WINDOW_MS: Final = 600_000
+REJECTION_WINDOW_MS: Final = 86_400_000
+
+
+class Earlier:
+    """For a new intent or, when `payment` is set, for one at the gate.
+
+    Another run of the same mandate is never among them.
+    """
+
+    def __init__(
+        self, account: Account, terms: Terms, now_ms: int, payment: Payment | None = None
+    ) -> None:
+        self._account = account
+        self._terms = terms
+        self._now_ms = now_ms
+        self._payment = payment
+        self._reference = read_reference(terms.reference)
+        self._mandate = mandate_of(account, terms)
+        self._counterparty = Counterparty(account, terms)
+        self.beyond_the_index: list[Payment] = []  # Filled as the indexes are read.
+
+    @cached_property
+    def with_same_reference(self) -> list[Payment]:
+        """Open or settled."""
+        return self._standing(self._account.by_reference, self._reference.folded)
+
+    @cached_property
+    def other_parts(self) -> list[Payment]:
+        """Those of `with_same_reference` that give the same `invoice_total`."""
+        total = (self._terms.invoice_total_minor, self._terms.currency)
+        return [
+            other
+            for other in (self.with_same_reference if total[0] else ())
+            if (other.terms.invoice_total_minor, other.terms.currency) == total
+        ]
+
+    def sum_of_parts(self) -> int:
+        """What the invoice has cost with this part. A later one was judged on its own sum."""
+        parts = (other for other in self.other_parts if self._came_first(other))
+        return self._terms.amount_minor + sum(other.terms.amount_minor for other in parts)
+
+    def with_same_numbers(self) -> list[Payment]:
+        """Open or settled, and of this amount or this invoice's total."""
+        return [
+            other
+            for key in number_keys(self._terms, self._reference)
+            for other in self._standing(self._account.by_numbers, key)
+            if self._is_alike(other)
+        ]
+
+    def rejected(self) -> list[Payment]:
+        return [other for other in self._turned_down if self._was_rejected(other)]
+
+    def found_unpaid(self) -> list[Payment]:
+        """Ended on a person's word alone, so that the money may have moved after all."""
+        named = (equal.found_unpaid for _, equal in self._equals())
+        equals = (self._account.payments[intent_id] for intent_id in named if intent_id)
+        return [
+            other
+            for other in (*self._turned_down, *filter(self._counts, equals))
+            if other.is_unpaid_on_word
+        ]
+
+    def lately_rejected(self) -> list[Payment]:
+        """This agent's, under any reference and in any run."""
+        found = (
+            self._account.latest_rejection.get(f"{name}/{self._terms.agent}")
+            for name in self._counterparty.names
+        )
+        return [
+            other
+            for other in (self._account.payments[intent_id] for intent_id in found if intent_id)
+            if self._now_ms < other.signings[-1].at_ms + REJECTION_WINDOW_MS
+            and self._counterparty.received(other)
+            and self._was_rejected(other)
+        ]
+
+    def lookalikes(self) -> Iterator[str | None]:
+        """Equal payments that no reference tells apart, open or lately settled.
+
+        None stands for an open one that cannot be named, because a later one has come and gone.
+        """
+        for mandate, equal in self._equals():
+            if not self._is_own(mandate):
+                yield from filter(self._may_be_ours, self._lookalikes_in(equal))
+
+    def _lookalikes_in(self, equal: Lookalikes) -> Iterator[str | None]:
+        settled = equal.latest_settled
+        if self._payment is not None:  # One that had failed may since have turned out to be paid.
+            is_news = equal.settled_at_ms >= self._payment.created_at_ms
+            if settled and is_news and self._came_first(self._account.payments[settled]):
+                yield settled
+        elif equal.open and equal.latest:
+            yield equal.latest
+        elif settled and self._now_ms < equal.settled_at_ms + LOOKALIKE_WINDOW_MS:
+            yield settled
+        elif equal.open:
+            yield None
+
+    def _may_be_ours(self, intent_id: str | None) -> bool:
+        return intent_id is None or self._counterparty.received(self._account.payments[intent_id])
+
+    def _equals(self) -> Iterator[tuple[str, Lookalikes]]:
+        for referenced in (False,) if self._reference.folded else (False, True):
+            key = lookalike_key(self._terms, referenced=referenced)
+            for name in self._counterparty.names:
+                yield from (self._account.lookalikes.get(f"{name}/{key}") or {}).items()
+
+    @cached_property
+    def _turned_down(self) -> list[Payment]:
+        listed = self._listed(self._account.turned_down, self._reference.key)
+        return list(filter(self._is_alike, listed))
+
+    def _standing(self, index: Table[Listing], key: str) -> list[Payment]:
+        """Of two that are both unsent, the earlier goes ahead."""
+        listed = self._listed(index, key)
+        return [other for other in listed if self._came_first(other) or other.has_left]
+
+    def _listed(self, index: Table[Listing], key: str) -> list[Payment]:
+        payments, found = self._account.payments, []
+        for name in self._counterparty.names if self._reference.folded else ():
+            if listing := index.get(f"{name}/{key}"):
+                found += [payments[intent_id] for intent_id in listing.mandate_of_intent]
+                older = (payments[intent_id] for intent_id in listing.overflow.values())
+                self.beyond_the_index += filter(self._counts, older)
+        return list(filter(self._counts, found))
+
+    def _counts(self, other: Payment) -> bool:
+        is_itself = self._payment is not None and other.intent_id == self._payment.intent_id
+        is_another_run = other.terms.run != self._terms.run and self._is_own(
+            mandate_of(self._account, other.terms)
+        )
+        return not (is_itself or is_another_run) and self._counterparty.received(other)
+
+    def _is_own(self, mandate: str) -> bool:
+        return mandate != NO_MANDATE and mandate == self._mandate
+
+    def _came_first(self, other: Payment) -> bool:
+        return self._payment is None or other.seq < self._payment.seq
+
+    def _is_alike(self, other: Payment) -> bool:
+        return are_alike(self._reference, read_reference(other.terms.reference))
+
+    def _was_rejected(self, other: Payment) -> bool:
+        """Whoever rejects a copy, having been shown the original, says nothing against that."""
+        if not other.was_rejected or other.approval is None:
+            return False
+        shown = (check.duplicate_of for check in other.approval.escalations)
+        return self._payment is None or self._payment.intent_id not in shown

@@ -1,0 +1,34 @@
+"""The rows through which earlier payments are found, none of which grows with history."""
+
+from typing import Final
+
+from msgspec import field
+
+from paylatch_streams.core.tables import Row
+
+MOST_LISTED: Final = 100
+NO_MANDATE: Final = ""
+
+
+class Listing(Row):
+    """The payments under one key of an index, each with its mandate."""
+
+    mandate_of_intent: dict[str, str] = field(default_factory=dict)
+    # The latest that no longer fitted, by mandate. What lies behind it is for a person to judge.
+    overflow: dict[str, str] = field(default_factory=dict)
+
+    def add(self, intent_id: str, mandate: str) -> None:
+        self.mandate_of_intent[intent_id] = mandate
+        if len(self.mandate_of_intent) > MOST_LISTED:
+            oldest = next(iter(self.mandate_of_intent))
+            self.overflow[self.mandate_of_intent.pop(oldest)] = oldest
+
+
+class Lookalikes(Row):
+    """One agent's payments of one amount to one counterparty, under one mandate or none."""
+
+    open: int = 0
+    latest: str | None = None
+    latest_settled: str | None = None
+    settled_at_ms: int = 0
+    found_unpaid: str | None = None  # On a person's word, and no equal one has settled since.

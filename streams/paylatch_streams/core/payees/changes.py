@@ -1,0 +1,52 @@
+"""Saving a payee, and an approver's signature on its changed destinations."""
+
+from paylatch_schemas import commands, events
+from paylatch_schemas.events import Event
+from paylatch_schemas.statements import PayeeStatement
+from paylatch_schemas.times import format_time
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.approvers import STATEMENT_LIFE_MS, check_signature
+from paylatch_streams.core.context import Context, Refusal, not_found
+from paylatch_streams.core.payees.state import DestinationChange, Payee
+
+
+def save_payee(account: Account, command: commands.SavePayee, context: Context) -> list[Event]:
+    saved = (command.name, command.destinations, command.category)
+    payee = account.payees.get(command.payee)
+    if payee is not None:
+        same = (payee.name, payee.destinations, payee.category) == saved
+        if not context.should_write(f"Payee {payee.id!r}", payee.changed_seq, already_so=same):
+            return []
+    return [events.PayeeSaved(command.payee, *saved)]
+
+
+def unsigned_changes(account: Account, payee: Payee) -> list[DestinationChange]:
+    return [change for change in payee.changes.values() if not account.vouches(change.signed)]
+
+
+def payee_statement(account: Account, payee_id: str, now_ms: int) -> PayeeStatement:
+    if (payee := account.payees.get(payee_id)) is None:
+        raise not_found("payee", payee_id)
+    if not unsigned_changes(account, payee):
+        detail = f"Payee {payee_id!r} has no changed destination that waits for a signature."
+        raise Refusal("conflict", "not_awaiting_approval", detail)
+    changes = payee.changes.values()
+    return PayeeStatement(
+        ledger_id=account.ledger_id,
+        account=account.id,
+        expires_at=format_time(now_ms + STATEMENT_LIFE_MS),
+        payee=payee_id,
+        old={change.rail: change.old for change in changes},
+        new={change.rail: change.new for change in changes},
+        change_seq=max(change.seq for change in changes),
+    )
+
+
+def sign_payee_change(
+    account: Account, command: commands.SignPayeeChange, context: Context
+) -> list[Event]:
+    ours = payee_statement(account, command.payee, context.now_ms)
+    _, signature = check_signature(
+        account, command.signed, PayeeStatement, lambda _: ours, context.now_ms
+    )
+    return [events.PayeeChangeSigned(command.payee, signature)]

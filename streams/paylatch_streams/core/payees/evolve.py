@@ -1,0 +1,46 @@
+"""Applies what happens to a payee's destinations."""
+
+from msgspec.structs import replace
+
+from paylatch_schemas import events as e
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.payees.state import DestinationChange, Payee, destination_key
+from paylatch_streams.core.payment import Payment
+from paylatch_streams.core.tables import Stamp
+
+
+def save(account: Account, event: e.PayeeSaved, stamp: Stamp) -> None:
+    addresses = {each.rail: each.address for each in event.destinations}
+    before = account.payees.get(event.payee)
+    trusted = before.trusted if before and before.trusted else addresses
+    changes = {}
+    for rail, address in addresses.items():
+        if address != trusted.get(rail):
+            change = before.changes.get(rail) if before else None
+            if change is None or change.new != address:
+                old = trusted.get(rail)
+                change = DestinationChange(rail, old, address, stamp.actor, stamp.at_ms, stamp.seq)
+            changes[rail] = change
+        payees = account.payees_at.edit(destination_key(rail, address), list)
+        if event.payee not in payees:
+            payees.append(event.payee)
+    saved = (event.payee, event.name, event.category, event.destinations)
+    account.payees.put(event.payee, Payee(*saved, stamp.seq, trusted, changes))
+
+
+def sign_changes(account: Account, event: e.PayeeChangeSigned) -> None:
+    payee = account.payees.edit(event.payee)
+    payee.changes = {rail: replace(it, signed=event.signed) for rail, it in payee.changes.items()}
+
+
+def change_of(account: Account, payment: Payment) -> DestinationChange | None:
+    """The change that the payment would be the first to follow."""
+    payee = account.payees.get(payment.terms.payee) if payment.terms.payee else None
+    return payee.change_on(payment.routed) if payee else None
+
+
+def trust_destination(account: Account, payment: Payment) -> None:
+    """A send has passed the gate, so a person has seen any change that it follows."""
+    if (change := change_of(account, payment)) is not None:
+        payee = account.payees.edit(payment.terms.payee or "")
+        payee.trusted[change.rail] = payee.changes.pop(change.rail).new

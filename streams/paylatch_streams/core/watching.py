@@ -1,0 +1,45 @@
+"""A finding is a person's word. The rail is still asked, until it has given its own."""
+
+from typing import Final
+
+from paylatch_schemas.settling import Evidence, Order
+from paylatch_schemas.statements import Finding
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.key_history import KeyHistory, is_last_word, is_pending
+from paylatch_streams.core.payment import NOTHING_MOVED, SENT, Payment
+
+WATCH_MS: Final = 90 * 86_400_000
+_SHORTEST_GAP_MS: Final = 1_000
+_LONGEST_GAP_MS: Final = 6 * 3_600_000
+
+
+def watch_after_finding(account: Account, payment: Payment, finding: Finding) -> None:
+    """Called before the finding ends the payment."""
+    history = KeyHistory(payment)
+    is_in_doubt = payment.status in SENT and not (history.fenced or history.none_ran)
+    if is_in_doubt or payment.lookup is not None:
+        _watch(account, payment, payment.lookup or payment.order)
+        payment.on_word_alone = finding == "not_paid"
+
+
+def watch_after_evidence(account: Account, payment: Payment, evidence: Evidence) -> None:
+    if payment.watch is None:
+        if payment.status in NOTHING_MOVED and is_pending(payment):
+            _watch(account, payment, payment.order)
+    elif evidence.key == payment.watch.key and is_last_word(evidence):
+        payment.watch = None
+        account.watched.delete(payment.intent_id)
+        # Not `cancelled`, which a rail also says of a paid key that it has forgotten.
+        if evidence.answer.result == "failed" and not KeyHistory(payment).claimed_paid:
+            payment.on_word_alone = False
+
+
+def _watch(account: Account, payment: Payment, order: Order | None) -> None:
+    payment.watch, payment.watched_from_ms = order, payment.updated_at_ms
+    account.watched.put(payment.intent_id, True)
+
+
+def watch_gap_ms(payment: Payment, now_ms: int) -> int:
+    """The gap between inquiries grows with the time that has passed."""
+    shortest_ms = max(_SHORTEST_GAP_MS, payment.rail.inquire_after_ms if payment.rail else 0)
+    return max(shortest_ms, min((now_ms - payment.watched_from_ms) // 4, _LONGEST_GAP_MS))

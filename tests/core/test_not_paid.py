@@ -1,0 +1,161 @@
+"""A person's `not_paid` cannot overrule the rail, and does not end the asking."""
+
+import pytest
+
+from paylatch_schemas import commands as c
+from paylatch_streams.core.reconciled_days import with_days
+from paylatch_streams.core.watching import WATCH_MS
+from tests.core.harness import BARE, DAY, HOUR, MINUTE, Ledger
+from tests.core.test_findings import find, stuck
+
+ASKED = "awaiting_approval: possible_duplicate"
+
+
+def found(finding="not_paid", reference="INV-88"):
+    """The rail has been silent about payment `a`, and a person has closed its case."""
+    ledger = Ledger.ready(rail=BARE)
+    ledger.propose("a", reference=reference)
+    ledger.work("send", "no_answer")
+    ledger.advance(15 * MINUTE)
+    assert find(ledger, finding, "as-typed" if finding == "paid" else None) is None
+    return ledger
+
+
+def test_a_pending_payment_keeps_its_share_of_the_cap():
+    ledger = Ledger.ready(daily="100")
+    ledger.propose("a", "100")
+    ledger.work("send", "pending")
+    ledger.advance(HOUR)
+    ledger.work("inquire", "no_answer")
+
+    assert find(ledger, "not_paid") == "still_pending"
+    assert ledger.decide("100") == "denied: daily_limit"
+
+
+def test_what_counts_is_what_the_rail_said_last():
+    ledger = stuck("pending", rail=BARE)
+    ledger.work("inquire", "pending")
+    ledger.work("inquire", "not_found")
+    assert ledger.finding("a", "not_paid")
+
+    ledger.work("inquire", "pending")
+
+    assert find(ledger, "not_paid") == "still_pending"
+
+
+@pytest.mark.parametrize(
+    ("statements", "refused"),
+    [
+        ([("03-01", "03-10")], "still_pending"),
+        ([("03-11", "03-13")], "still_pending"),
+        ([("03-10", "03-11")], None),
+        ([("03-11", "03-11"), ("03-10", "03-10")], None),
+    ],
+)
+def test_a_later_statement_that_lacks_it_allows_the_finding(statements, refused):
+    ledger = stuck("pending")
+    ledger.advance(5 * DAY)
+
+    for first, last in statements:
+        ledger.do(c.NoteStatement("main", f"2026-{first}", f"2026-{last}"))
+    ledger.rebuild()
+
+    assert find(ledger, "not_paid") == refused
+
+
+def test_a_statement_proves_nothing_of_days_that_have_not_ended_or_of_other_funding():
+    ledger = stuck("pending")
+    ledger.advance(DAY)
+    ledger.do(c.NoteStatement("main", "2026-03-01", "2026-03-31"))
+    ledger.advance(5 * DAY)
+    ledger.do(c.NoteStatement("card", "2026-03-01", "2026-03-15"))
+
+    assert find(ledger, "not_paid") == "still_pending"
+    assert not ledger.do(c.NoteStatement("main", "2026-03-02", "2026-03-09")).appended
+
+
+def test_days_that_touch_are_joined_and_a_gap_is_kept():
+    spans = [("2026-01-01", "2026-01-31"), ("2026-03-02", "2026-03-31")]
+
+    assert with_days(spans, "2026-02-01", "2026-02-28") == [("2026-01-01", "2026-02-28"), spans[1]]
+
+
+def test_the_rail_is_still_asked_also_after_a_restart_and_a_late_payment_is_found():
+    ledger = found()
+    ledger.work("inquire", "not_found")
+    ledger.outage(3 * DAY)
+
+    ledger.work("inquire", "succeeded")
+
+    assert (ledger.status("a"), ledger.case("a")) == ("settled", "late_payment")
+    assert ledger.ask_for_work(within_ms=DAY) == []
+
+
+def test_the_asking_slows_down_and_ends():
+    ledger, asked_ms = found(), []
+    found_ms, seq = ledger.now_ms, ledger.seq
+    while jobs := ledger.ask_for_work(within_ms=DAY):
+        ledger.report(jobs[0], "not_found")
+        asked_ms.append(ledger.now_ms - found_ms)
+
+    assert WATCH_MS - DAY < asked_ms[-1] < WATCH_MS
+    assert (len(asked_ms) < 420, ledger.seq) == (True, seq + 1)
+
+
+def test_a_rail_that_turns_pending_reopens_the_case_and_is_asked_on():
+    ledger = found()
+    ledger.work("inquire", "pending")
+    assert (ledger.case("a"), find(ledger, "not_paid")) == ("conflicting_evidence", "still_pending")
+
+    ledger.work("inquire", "failed")
+
+    assert find(ledger, "not_paid") is None
+
+
+def test_a_cancelled_payment_that_the_rail_calls_pending_is_asked_about():
+    ledger = Ledger.ready()
+    ledger.propose("a")
+    job = ledger.work("send", "not_run")
+    ledger.do(c.CancelPayment("a"))
+    ledger.callback(job, "pending")
+
+    ledger.work("inquire", "succeeded")
+
+    assert ledger.status("a") == "settled"
+
+
+@pytest.mark.parametrize(
+    ("answer", "case"), [("succeeded", None), ("failed", "conflicting_evidence")]
+)
+def test_a_finding_of_paid_is_held_against_the_rail_too(answer, case):
+    ledger = found("paid")
+
+    job = ledger.work("inquire", answer)
+    ledger.callback(job, answer)
+
+    assert (ledger.case("a"), ledger.ask_for_work(within_ms=DAY)) == (case, [])
+
+
+@pytest.mark.parametrize(
+    ("first", "again"),
+    [
+        ("INV-88", {"reference": "INV-88"}),
+        ("INV-88", {"reference": "88", "amount": "39"}),
+        ("INV-88", {"reference": None}),
+        (None, {"reference": None}),
+    ],
+)
+def test_paying_again_on_a_persons_word_needs_a_person(first, again):
+    ledger = found(reference=first)
+    ledger.advance(400 * DAY)
+    ledger.rebuild()
+
+    assert ledger.decide(**again) == ASKED
+
+
+def test_once_the_rail_bears_the_finding_out_nobody_is_asked():
+    ledger = found()
+
+    ledger.work("inquire", "failed")
+
+    assert ledger.decide(reference="INV-88") == "authorized"
