@@ -23,7 +23,7 @@ channels:
         payload:
           schemaFormat: application/vnd.apache.avro+json;version=1.9.0
           schema:
-            $ref: ../schemas/paylatch_schemas/avro/intent.v1.avsc
+            $ref: ../schemas/paylatch_schemas/avro/intent.v2.avsc
       intent_json:
         description: UTF-8 JSON with the Avro form's fields. Here a tool call may be any JSON value.
         contentType: application/json
@@ -44,6 +44,7 @@ channels:
             refund_of: {type: [string, "null"]}
             reverses: {type: [string, "null"]}
             reference: {type: [string, "null"]}
+            invoice_total: {type: [string, "null"]}
             run: {type: [string, "null"]}
             task: {type: [string, "null"]}
             description: {type: [string, "null"]}

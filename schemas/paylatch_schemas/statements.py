@@ -44,12 +44,12 @@ class ApprovalStatement(Statement, frozen=True, tag="paylatch.approval.v1"):
 
 
 class PayeeStatement(Statement, frozen=True, tag="paylatch.payee.v1"):
-    """Addresses by rail. `change_seq` is the entry that made the latest of these changes."""
+    """Addresses by rail. `payee_seq` is the entry that last saved the payee."""
 
     payee: str
     old: dict[str, str | None]
     new: dict[str, str]
-    change_seq: int
+    payee_seq: int
 
 
 class FindingStatement(Statement, frozen=True, tag="paylatch.finding.v1"):

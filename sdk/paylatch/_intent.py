@@ -12,7 +12,8 @@ def derive_intent_id(*keys: str) -> str:
     """The same ID for the same keys, in every process and release.
 
     Choose keys that name the debt, such as `("invoice", payee, number)`, and nothing that a second
-    try could change, such as the amount or the time.
+    try could change, such as the amount or the time. For an invoice that is paid in parts, add the
+    part: `("invoice", payee, number, "part 2")`. Without it, an equal part is taken for a repeat.
     """
     for key in keys:
         if not isinstance(key, str):
@@ -36,6 +37,7 @@ class Intent:
     refund_of: str | None = None
     reverses: str | None = None
     reference: str | None = None
+    invoice_total: Decimal | None = None
     run: str | None = None
     task: str | None = None
     description: str | None = None
@@ -44,21 +46,32 @@ class Intent:
     evidence: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.amount, Decimal):
-            kind = type(self.amount).__name__
-            raise TypeError(f'amount must be a Decimal, such as Decimal("12.50"), not {kind}.')
-        if not self.amount.is_finite() or self.amount <= 0:
-            raise ValueError(f"amount must be above zero, and {self.amount} is not.")
+        _check_amount("amount", self.amount)
+        if self.invoice_total is not None:
+            _check_amount("invoice_total", self.invoice_total)
         if self.expires_at is not None and self.expires_at.utcoffset() is None:
             raise ValueError("expires_at needs a time zone, as in datetime.now(UTC).")
 
 
+def _check_amount(name: str, amount: object) -> None:
+    if not isinstance(amount, Decimal):
+        kind = type(amount).__name__
+        raise TypeError(f'{name} must be a Decimal, such as Decimal("12.50"), not {kind}.')
+    if not amount.is_finite() or amount <= 0:
+        raise ValueError(f"{name} must be above zero, and {amount} is not.")
+
+
+def _as_text(amount: Decimal) -> str:
+    """Arithmetic leaves zeros, as in 12.5000, that a currency has no room for."""
+    text = f"{amount:f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
 def intent_document(intent: Intent) -> dict[str, Any]:
-    amount = f"{intent.amount:f}"
     fields = {
         **vars(intent),
-        # Arithmetic leaves zeros, as in 12.5000, that a currency has no room for.
-        "amount": amount.rstrip("0").rstrip(".") if "." in amount else amount,
+        "amount": _as_text(intent.amount),
+        "invoice_total": intent.invoice_total and _as_text(intent.invoice_total),
         "expires_at": intent.expires_at and intent.expires_at.isoformat(timespec="milliseconds"),
         "evidence": None if intent.evidence is None else dict(intent.evidence),
     }

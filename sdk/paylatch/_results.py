@@ -46,6 +46,8 @@ class Payment(msgspec.Struct, frozen=True, kw_only=True):
     checks: tuple[Check, ...]
     provider_ref: str | None
     duplicate_of: str | None
+    invoice_total: Decimal | None = None
+    rejection_note: str | None = None
     expires_at: datetime | None
     approval_expires_at: datetime | None
     created_at: datetime

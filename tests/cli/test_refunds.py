@@ -12,7 +12,10 @@ def bank(stack):
 
 def test_a_charge_is_refunded_with_a_signature_and_never_beyond_its_amount(account, bank):
     ok("approver", "enrol", "maria")
-    ok("charge", "register", "order-7", "90", "EUR", "--rail", "sandbox", "--provider-ref", "ch_7")
+    charge = ("order-7", "90", "EUR", "--rail", "sandbox", "--provider-ref", "ch_7")
+    ok("account", "create", f"{account.id}-neighbour", "--funding", "sandbox=other")
+    assert "paylatch charge assign" in " ".join(run("charge", "register", *charge).err.split())
+    ok("charge", "assign", account.id, *charge)
     limits = ("--per-payment", 100, "--refunds", "--refund-approval-above", 50)
     support = ("EUR", "--token", ok("agent", "create", "support", "--currency", "EUR", *limits))
 

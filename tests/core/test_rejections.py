@@ -115,6 +115,15 @@ def test_rejecting_a_copy_does_not_hold_up_the_original(ledger):
     assert ledger.sent() == ["original"]
 
 
+def test_a_later_rejection_elsewhere_does_not_hide_one_at_this_destination(ledger):
+    reject(ledger)
+    ledger.save_payee("nord", "new-iban")
+    ledger.propose("later", reference="INV-8")
+    ledger.sign("later", "reject")
+
+    assert ledger.decide(payee="twin", reference="INV-9") == ASKED
+
+
 @pytest.mark.parametrize("ending", ["withdrawn", "expired"])
 def test_a_request_that_nobody_answered_is_no_rejection(ledger, ending):
     ledger.propose("a", "2500", reference="INV-7")

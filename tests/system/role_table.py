@@ -81,6 +81,11 @@ def _approval(w):
     return Call(intent_id := w.waiting(), body=w.account.signed(intent_id, "reject"))
 
 
+def _payee_change(w):
+    text = ok(w.owner.get(f"/v1/payees/{(payee := w.changed_payee())}/statement"))["statement"]
+    return Call(payee, body=w.account.dana.sign(text))
+
+
 def _task(w):
     return {"id": w.name(), "context": w.context()}
 
@@ -152,6 +157,11 @@ ROUTES = {
     "GET /v1/payees": listing(READERS, lambda w: w.payee()),
     "GET /v1/payees/{id}": about(READERS, lambda w: w.payee()),
     "PUT /v1/payees/{id}/risk": about("owner monitor", lambda w: w.payee(), ELEVATED),
+    "GET /v1/payees/{id}/statement": about("owner approver", lambda w: w.changed_payee()),
+    "POST /v1/payees/{id}/approvals": Row("owner approver", _payee_change, strangers=404),
+    "PUT /v1/accounts/{id}/charges/{charge}": Row(
+        "operator", lambda w: Call(w.account.id, w.name(), body=w.charge_details())
+    ),
     "PUT /v1/charges/{id}": put("owner reporter", lambda w: w.charge_details()),
     "GET /v1/charges": listing(READERS, lambda w: w.charge()),
     "GET /v1/charges/{id}": about(READERS, lambda w: w.charge()),

@@ -8,7 +8,7 @@ CHARGE = {"rail": "keeps-keys", "provider_ref": "ch_1", "currency": "EUR", "amou
 def test_parallel_refunds_by_two_agents_never_exceed_the_charge(rig):
     account, bank = rig.open(refunds={})
     agents = [account.agent, account.add_agent("support", refunds={})]
-    ok(account.add_token("reporter").put("/v1/charges/order-7", CHARGE))
+    ok(account.operator.put(f"/v1/accounts/{account.id}/charges/order-7", CHARGE))
 
     answers = in_parallel(
         lambda n: ok(agents[n % 2].propose(f"r{n}", "30", payee=None, refund_of="order-7")),
@@ -52,3 +52,38 @@ def test_a_reversal_waits_for_a_signature_can_fail_and_follows_the_original(rig)
     assert (back.intent_id, back.refund_of) == ("undo-2", original["provider_ref"])
     assert (back.destination, account.budget()["daily"]["used"]) == (None, "40.00")
     assert "a reversal of" in account.explain("undo-2")["proposed"]
+
+
+def refund(account, intent_id, amount="90"):
+    return ok(account.agent.propose(intent_id, amount, payee=None, refund_of="order-9"))
+
+
+def test_a_payment_of_the_account_cannot_be_registered_as_a_charge(rig):
+    account, _ = rig.open(refunds={})
+    account.agent.propose("out", "90")
+    own = {**CHARGE, "provider_ref": account.agent.reaches("out", "settled")["provider_ref"]}
+    neighbour, _ = rig.open()
+
+    refused = account.add_token("reporter").put("/v1/charges/order-9", own)
+    theirs = account.operator.put(f"/v1/accounts/{neighbour.id}/charges/order-9", own)
+
+    assert (refused.status_code, refused.json()["code"]) == (409, "own_payment")
+    assert (theirs.status_code, theirs.json()["code"]) == (409, "belongs_to_another")
+    assert refund(account, "back")["reason"] == "refund"
+
+
+def test_on_a_shared_rail_only_the_account_that_a_charge_is_assigned_to_refunds_it(rig):
+    (thief, bank), (shop, _) = rig.open(refunds={}), rig.open(refunds={})
+    charge = {**CHARGE, "provider_ref": "ch_9", "amount": "90.00"}
+    for account in (thief, shop):
+        assert ok(account.owner.put("/v1/charges/order-9", charge))["awaits_operator"]
+        assert refund(account, "early")["reason"] == "refund"
+
+    assigned = ok(shop.operator.put(f"/v1/accounts/{shop.id}/charges/order-9", charge))
+    twice = shop.operator.put(f"/v1/accounts/{thief.id}/charges/order-9", charge)
+
+    assert (assigned["awaits_operator"], twice.json()["code"]) == (False, "belongs_to_another")
+    assert refund(thief, "late")["reason"] == "refund"
+    shop.agent.reaches(refund(shop, "late")["intent_id"], "settled")
+    sent = [(t.source, t.amount_minor) for t in bank.transfers() if t.refund_of == "ch_9"]
+    assert sent == [(shop.source, 90_00)]

@@ -83,6 +83,11 @@ class World:
     def payee(self):
         return self._put("payees", PAYEE_DETAILS)
 
+    def changed_payee(self):
+        moved = {**PAYEE_DETAILS, "destinations": {"sandbox": "ours-new-address"}}
+        ok(self.owner.put(f"/v1/payees/{(name := self.payee())}", moved))
+        return name
+
     def spare_agent(self):
         self.account.add_agent(name := self.name())
         return name
@@ -174,7 +179,8 @@ class World:
         return {**signed, "note": "ours-note"}
 
     def charge_details(self):
-        return {"rail": "sandbox", "provider_ref": self.name(), "amount": "9", "currency": "EUR"}
+        reference = f"{self.name()}-{self.account.id}"
+        return {"rail": "sandbox", "provider_ref": reference, "amount": "9", "currency": "EUR"}
 
     def charge(self):
         return self._put("charges", self.charge_details())

@@ -14,6 +14,7 @@ from paylatch_schemas.statements import (
     ApprovalStatement,
     EndorsementStatement,
     FindingStatement,
+    PayeeStatement,
     is_signed_by,
     parse_statement,
 )
@@ -35,7 +36,7 @@ class _OpenPayment:
 
 
 class Signatures:
-    """Remembers only approvers and open payments, so memory does not grow with history."""
+    """Remembers only approvers, payees and open payments, so memory does not grow with history."""
 
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
@@ -43,6 +44,7 @@ class Signatures:
         self.recoveries: list[int] = []
         self._approvers: dict[str, _Approver] = {}
         self._payments: dict[str, _OpenPayment] = {}
+        self._payees: dict[str, tuple[int, dict[str, str]]] = {}  # Its entry, and its addresses.
         # A table, because a `match` tries every class in turn for each event.
         self._steps: dict[type, Callable[[Entry, Any], None]] = {
             e.PaymentProposed: self._propose,
@@ -55,6 +57,8 @@ class Signatures:
             e.PaymentFailed: self._end,
             e.FindingSigned: self._check_finding,
             e.StrayCaseClosed: self._check_stray_finding,
+            e.PayeeSaved: self._save_payee,
+            e.PayeeChangeSigned: self._check_payee_change,
             e.ApproverEnrolled: self._enrol,
             e.ApproverRevoked: self._revoke,
         }
@@ -82,6 +86,25 @@ class Signatures:
     def _check_stray_finding(self, entry: Entry, event: e.StrayCaseClosed) -> None:
         statement = self._signed_statement(entry, event.signed, FindingStatement)
         self._findings.check_stray(entry, event.case, statement)
+
+    def _save_payee(self, entry: Entry, event: e.PayeeSaved) -> None:
+        self._payees[event.payee] = entry.seq, {d.rail: d.address for d in event.destinations}
+
+    def _check_payee_change(self, entry: Entry, event: e.PayeeChangeSigned) -> None:
+        statement = self._signed_statement(entry, event.signed, PayeeStatement)
+        seq, addresses = self._payees.get(event.payee, (0, {}))
+        require_same(
+            statement,
+            PayeeStatement(
+                ledger_id=entry.ledger_id,
+                account=entry.account,
+                expires_at=statement.expires_at,
+                payee=event.payee,
+                old=statement.old,
+                new={rail: addresses[rail] for rail in statement.new if rail in addresses},
+                payee_seq=seq,
+            ),
+        )
 
     def _enrol(self, entry: Entry, event: e.ApproverEnrolled) -> None:
         self._check_enrolment(entry, event)
@@ -125,6 +148,7 @@ class Signatures:
         if request is None:
             raise Flaw(f"payment {event.intent_id!r} was not waiting for a signature")
         statement = self._signed_statement(entry, event.signed, ApprovalStatement)
+        total = terms.invoice_total_minor
         require_same(
             statement,
             ApprovalStatement(
@@ -144,6 +168,9 @@ class Signatures:
                 refund_of=terms.refund_of,
                 reverses=terms.reverses,
                 original_ref=request.route.original_ref,
+                invoice_total=amount_as_in(statement.amount, total, terms.currency)
+                if total
+                else None,
             ),
         )
         if event.verdict == "approve":

@@ -96,7 +96,7 @@ def tell(proved: Proved) -> dict[str, dict[str, str]]:
 
 def _request(proved: Proved) -> Section:
     entry, proposed = proved.proposal
-    terms = proposed.terms
+    terms, total = proposed.terms, proposed.terms.invoice_total_minor
     return {
         "Payment": proved.intent_id,
         "Account": entry.account,
@@ -106,6 +106,7 @@ def _request(proved: Proved) -> Section:
         "Refund of": terms.refund_of,
         "Reverses": terms.reverses,
         "Reference": terms.reference,
+        "Invoice total": money(total, terms.currency) if total else None,
         "Run": terms.run,
         "Task": terms.task,
         **_texts(proved, entry),

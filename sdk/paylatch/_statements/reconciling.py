@@ -108,14 +108,14 @@ def reconcile(
             report.add(item)
             if not (preview or item.imported_before):
                 api.post(route("payments", item.intent_id or "", "missing"))
-    if account["restore"] and account["restore"]["statements_needed"] and not preview:
+    if not preview:
         _note_coverage(api, report, ours)
     report.items.sort(key=lambda item: (FINDINGS.index(item.finding), item.line or 0))
     return report
 
 
 def _note_coverage(api: Api, report: Report, summaries: list[Summary]) -> None:
-    """After a restore, the ledger looks every payment up until it has seen the days it lost."""
+    """These days show that a pending payment was not made, and what a restore has lost."""
     is_whole = all(each.is_whole for each in summaries)
     currencies = {currency for each in summaries for currency in each.currencies}
     for first, last in (
@@ -123,10 +123,11 @@ def _note_coverage(api: Api, report: Report, summaries: list[Summary]) -> None:
     ):
         days = {"funding": report.funding, "first_day": str(first), "last_day": str(last)}
         api.post(route("reconciliation", "statements"), days)
+    restore = api.get(route("account"))["restore"]
     report.warnings += (
         f"The restore still needs a whole statement from {each['first_day']} to "
         f"{each['last_day']}, with --grace-days more."
-        for each in api.get(route("account"))["restore"]["statements_needed"]
+        for each in (restore["statements_needed"] if restore else ())
         if each["funding"] == report.funding
     )
 

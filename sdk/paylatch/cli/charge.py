@@ -9,11 +9,15 @@ from paylatch._http import route
 from paylatch.cli import output
 from paylatch.cli.pay import Amount, Currency
 from paylatch.cli.payment_view import money
-from paylatch.cli.session import Columns, Session, connected
+from paylatch.cli.session import Columns, Session, as_operator, connected
 
 app = typer.Typer()
 
 ChargeId = Annotated[str, typer.Argument(help="Your name for the customer's payment.")]
+Rail = Annotated[str, typer.Option(help="The rail that the customer paid on.")]
+ProviderRef = Annotated[
+    str, typer.Option(metavar="REF", help="The provider's reference of that payment.")
+]
 
 _FIELDS: Columns = {
     "Charge": itemgetter("id"),
@@ -21,6 +25,7 @@ _FIELDS: Columns = {
     "Refunded or reserved": lambda charge: f"{charge['refunded']} {charge['currency']}",
     "Rail": itemgetter("rail"),
     "Provider's reference": itemgetter("provider_ref"),
+    "Refundable": lambda charge: "once assigned" if charge["awaits_operator"] else "yes",
 }
 
 
@@ -31,15 +36,35 @@ def register(
     charge: ChargeId,
     amount: Amount,
     currency: Currency,
-    rail: Annotated[str, typer.Option(help="The rail that the customer paid on.")],
-    provider_ref: Annotated[
-        str, typer.Option(metavar="REF", help="The provider's reference of that payment.")
-    ],
+    rail: Rail,
+    provider_ref: ProviderRef,
 ) -> None:
     """Register a customer's payment, so that an agent can refund it."""
     body = {"rail": rail, "provider_ref": provider_ref, "amount": amount, "currency": currency}
     saved = session.api.put(route("charges", charge), body)
     session.show_done(saved, f"Registered charge {charge}, of {money(saved)}.")
+    if saved["awaits_operator"]:
+        output.remark(
+            f"Other accounts use {rail} too, so it can be refunded only once the operator has "
+            "assigned it to yours, with `paylatch charge assign`."
+        )
+
+
+@app.command()
+@as_operator
+def assign(
+    session: Session,
+    account: Annotated[str, typer.Argument(help="The account that the customer paid.")],
+    charge: ChargeId,
+    amount: Amount,
+    currency: Currency,
+    rail: Rail,
+    provider_ref: ProviderRef,
+) -> None:
+    """Register a charge as this account's, on a rail that accounts share. For the operator."""
+    body = {"rail": rail, "provider_ref": provider_ref, "amount": amount, "currency": currency}
+    saved = session.api.put(route("accounts", account, "charges", charge), body)
+    session.show_done(saved, f"Assigned charge {charge}, of {money(saved)}, to {account}.")
 
 
 @app.command("list")

@@ -35,6 +35,9 @@ def pay(
     currency: Currency,
     intent_id: Annotated[str | None, _ID] = None,
     reference: Reference = None,
+    invoice_total: Annotated[
+        str | None, typer.Option(metavar="AMOUNT", help="The whole invoice, if this pays a part.")
+    ] = None,
     description: Description = None,
     expires_at: ExpiresAt = None,
     confidence: Annotated[
@@ -61,7 +64,7 @@ def pay(
     """
     terms = given(payee=payee, amount=amount, currency=currency, reference=reference)
     intent = given(intent_id=intent_id, description=description, expires_at=expires_at) | terms
-    intent |= given(confidence=confidence, run=run, task=task)
+    intent |= given(invoice_total=invoice_total, confidence=confidence, run=run, task=task)
     if dry_run:
         _rehearse(session, intent, agent)
         return

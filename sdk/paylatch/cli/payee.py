@@ -6,9 +6,11 @@ from typing import Annotated
 import typer
 
 from paylatch._http import Json, route
-from paylatch.cli import output, risk
+from paylatch.cli import output, risk, signing
 from paylatch.cli.arguments import by_rail, given
+from paylatch.cli.briefing import describe_change
 from paylatch.cli.session import Columns, Session, connected
+from paylatch_schemas.statements import PayeeStatement
 
 app = typer.Typer()
 
@@ -41,7 +43,42 @@ def set_payee(
 ) -> None:
     """Add a payee, or replace all that is known of it."""
     body = given(name=name or payee, category=category, destinations=by_rail(to, "--to"))
-    session.show_done(session.api.put(route("payees", payee), body), f"Saved payee {payee}.")
+    saved = session.api.put(route("payees", payee), body)
+    session.show_done(saved, f"Saved payee {payee}.")
+    if saved["remark"]:
+        output.remark(saved["remark"], "yellow")
+    if saved["unsigned_changes"]:
+        output.remark(
+            "Its destination has changed, so the next payment waits for a person. "
+            f"An approver can sign the change now: paylatch payee approve {payee}"
+        )
+
+
+@app.command()
+@connected
+def approve(
+    session: Session,
+    payee: PayeeId,
+    key: signing.KeyFile = None,
+    approver: signing.Approver = None,
+    yes: signing.Yes = False,
+) -> None:
+    """Read how a payee's destination has changed, and sign the change with your device key."""
+    api, device = session.api, signing.existing_key(key)
+    asked = api.get(route("payees", payee, "statement"))
+    text = asked["statement"]
+    statement = signing.read_statement(text, PayeeStatement, payee=payee)
+    approver = approver or signing.look_up_approver(api, device)
+    for change in asked["changes"]:
+        output.remark(f"The gateway says that it was changed {describe_change(change)}.")
+    says: dict[str, object] = {"Payee": statement.payee}
+    for rail, address in statement.new.items():
+        says |= {f"Old on {rail}": statement.old.get(rail) or "none", f"New on {rail}": address}
+    says |= {"Account": statement.account, "Valid until": statement.expires_at}
+    signing.obtain_consent(says, "Sign to let payments go to the new destination?", yes=yes)
+    signed = {"approver": approver, "statement": text, "signature": device.sign(text)}
+    saved = api.post(route("payees", payee, "approvals"), signed)
+    session.show_done(saved, f"Signed the change of payee {payee}.")
 
 
 @app.command("list")
@@ -55,10 +92,13 @@ def list_payees(session: Session) -> None:
 @connected
 def show(session: Session, payee: PayeeId) -> None:
     """Show one payee."""
-    session.show(
-        session.api.get(route("payees", payee)),
-        lambda found: output.print_fields({name: read(found) for name, read in _FIELDS.items()}),
-    )
+    session.show(session.api.get(route("payees", payee)), _print_payee)
+
+
+def _print_payee(payee: Json) -> None:
+    changes = "; ".join(map(describe_change, payee["unsigned_changes"]))
+    remarks = {"Unsigned change": changes or None, "Remark": payee["remark"]}
+    output.print_fields({name: read(payee) for name, read in _FIELDS.items()} | remarks)
 
 
 @app.command("risk")

@@ -8,6 +8,7 @@ from rich.text import Text
 from paylatch._http import Json
 from paylatch._text import visible
 from paylatch.cli import output
+from paylatch.cli.briefing import briefing_fields
 
 
 def money(payment: Json) -> str:
@@ -71,14 +72,18 @@ def print_summary(payment: Json, *, indent: int = 0) -> None:
     objections = [check["detail"] for check in payment["checks"] if check["outcome"] != "pass"]
     is_explained = payment["status"] in ("denied", "awaiting_approval")
     is_certain = payment.get("reason") == "duplicate_reference"
-    repeats = "Duplicate of" if is_certain else "Looks like"
+    was_rejected = payment.get("reason") == "previously_rejected"
+    repeats = "Duplicate of" if is_certain else "Rejected before" if was_rejected else "Looks like"
     fields = {
         "Payment": payment["intent_id"],
         "Status": status(payment),
         "Reason": payment.get("reason"),
         "Why": Text("\n".join(map(visible, objections))) if is_explained else None,
         repeats: payment.get("duplicate_of"),
+        **briefing_fields(payment),
+        "Rejection note": payment.get("rejection_note"),
         "Amount": money(payment),
+        "Invoice total": payment.get("invoice_total"),
         "Payee": payment.get("payee"),
         "Refund of charge": payment.get("refund_of"),
         "Reverses payment": payment.get("reverses"),

@@ -1,6 +1,7 @@
 """What the commands that sign share: the device key, its approver and the person's consent."""
 
 from collections.abc import Mapping
+from http import HTTPStatus
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -8,7 +9,7 @@ import typer
 
 from paylatch._device_key import DeviceKey
 from paylatch._errors import PaylatchError
-from paylatch._http import Api, route
+from paylatch._http import Api, Problem, route
 from paylatch.cli import output
 from paylatch_schemas.statements import Statement, parse_statement
 
@@ -21,6 +22,14 @@ KeyFile = Annotated[
         metavar="FILE",
         envvar="PAYLATCH_DEVICE_KEY",
         help="The device key. Default: device.key in your Paylatch settings folder.",
+    ),
+]
+Approver = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ID",
+        envvar="PAYLATCH_APPROVER",
+        help="Whose key it is. Needed only with an approver's token, which cannot look that up.",
     ),
 ]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Sign without asking.")]
@@ -60,6 +69,15 @@ def approver_holding(api: Api, key: DeviceKey) -> str:
         "This device key is not enrolled in this account, or was revoked. "
         "See `paylatch approver list`."
     )
+
+
+def look_up_approver(api: Api, key: DeviceKey) -> str:
+    try:
+        return approver_holding(api, key)
+    except Problem as problem:
+        if problem.status != HTTPStatus.FORBIDDEN:
+            raise
+        raise PaylatchError("With this token, say whose key it is: --approver ID.") from None
 
 
 def read_statement(text: str, kind: type[S], **asked_for: object) -> S:

@@ -6,24 +6,16 @@ from typing import Annotated
 
 import typer
 
-from paylatch._device_key import DeviceKey
-from paylatch._errors import PaylatchError
 from paylatch._http import Api, Json, Problem, route
 from paylatch.cli import output, signing
+from paylatch.cli.arguments import given
+from paylatch.cli.briefing import briefing_fields
 from paylatch.cli.pay import Timeout, Wait, report_outcome
 from paylatch.cli.payment_view import print_summary
 from paylatch.cli.session import Session, connected
 from paylatch_schemas.statements import ApprovalStatement, Verdict
 
 IntentId = Annotated[str, typer.Argument(help="The payment that is waiting.")]
-Approver = Annotated[
-    str | None,
-    typer.Option(
-        metavar="ID",
-        envvar="PAYLATCH_APPROVER",
-        help="Whose key it is. Needed only with an approver's token, which cannot look that up.",
-    ),
-]
 
 
 @connected
@@ -31,7 +23,7 @@ def approve(
     session: Session,
     intent_id: IntentId,
     key: signing.KeyFile = None,
-    approver: Approver = None,
+    approver: signing.Approver = None,
     yes: signing.Yes = False,
     wait: Wait = False,
     timeout: Timeout = 60,
@@ -46,11 +38,13 @@ def reject(
     session: Session,
     intent_id: IntentId,
     key: signing.KeyFile = None,
-    approver: Approver = None,
+    approver: signing.Approver = None,
     yes: signing.Yes = False,
+    note: Annotated[str | None, typer.Option(help="Why. The agent reads it.")] = None,
 ) -> None:
     """Read what a waiting payment would do, and reject it with your device key."""
-    session.show(_sign(session, intent_id, "reject", key, approver, yes=yes), print_summary)
+    payment = _sign(session, intent_id, "reject", key, approver, yes=yes, note=note)
+    session.show(payment, print_summary)
 
 
 def _sign(
@@ -61,13 +55,14 @@ def _sign(
     approver: str | None,
     *,
     yes: bool,
+    note: str | None = None,
 ) -> Json:
     api, key = session.api, signing.existing_key(key_file)
     text = api.get(route("payments", intent_id, "statement"), {"verdict": verdict})["statement"]
     statement = signing.read_statement(
         text, ApprovalStatement, intent_id=intent_id, verdict=verdict
     )
-    approver = approver or _look_up_approver(api, key)
+    approver = approver or signing.look_up_approver(api, key)
     says = {
         "Verdict": statement.verdict,
         "Amount": f"{statement.amount} {statement.currency}",
@@ -78,6 +73,7 @@ def _sign(
         "Destination": statement.destination,
         "Rail": statement.rail,
         "Reference": statement.reference,
+        "Invoice total": statement.invoice_total,
         "Agent": statement.agent,
         "Intent": statement.intent_id,
         "Account": statement.account,
@@ -87,23 +83,14 @@ def _sign(
     kind = "refund" if statement.refund_of else "reversal" if statement.reverses else "payment"
     signing.obtain_consent(says, f"Sign to {verdict} this {kind}?", yes=yes)
     signed = {"approver": approver, "statement": text, "signature": key.sign(text)}
-    return _submit(api, intent_id, signed)
+    return _submit(api, intent_id, signed | given(note=note))
 
 
 def _print_objections(payment: Json) -> None:
     """Not part of the statement, but nobody should approve a likely repeat unawares."""
     output.remark("The gateway says that it waits because:", "bold")
     why = {c["rule"]: c["detail"] for c in payment["checks"] if c["outcome"] != "pass"}
-    output.print_fields(why | {"May repeat": payment.get("duplicate_of")}, indent=2, stderr=True)
-
-
-def _look_up_approver(api: Api, key: DeviceKey) -> str:
-    try:
-        return signing.approver_holding(api, key)
-    except Problem as problem:
-        if problem.status != HTTPStatus.FORBIDDEN:
-            raise
-        raise PaylatchError("With this token, say whose key it is: --approver ID.") from None
+    output.print_fields(why | briefing_fields(payment), indent=2, stderr=True)
 
 
 def _submit(api: Api, intent_id: str, signed: Json) -> Json:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from operator import itemgetter
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
@@ -10,6 +10,7 @@ from paylatch._http import Json, route
 from paylatch.cli import output
 from paylatch.cli.arguments import given
 from paylatch.cli.session import Columns, Session, connected
+from paylatch_schemas.webhooks import Subject
 
 app = typer.Typer()
 
@@ -41,7 +42,7 @@ def set_webhook(
     address: Annotated[str, typer.Argument(metavar="URL", help="Where notices are posted.")],
     subject: Annotated[
         list[str] | None,
-        typer.Option(help="approvals, runs, outcomes, cases or inbox. Repeats. Default: all."),
+        typer.Option(help=f"One of {', '.join(get_args(Subject))}. Repeats. Default: all."),
     ] = None,
     agent: Annotated[str | None, typer.Option(help="Only what concerns this agent.")] = None,
     rotate: Annotated[bool, typer.Option("--rotate", help="Replace the signing secret.")] = False,

@@ -38,7 +38,7 @@ def demo(
             stage = set_stage(stack, folder, cleanup)
             tell_story(stage)
             is_told = True
-            output.heading("All seven steps turned out as told.")
+            output.heading("All eight steps turned out as told.")
             if keep:
                 keep_open(stack, stage)
             output.say("To look around in the console, run: paylatch demo --keep")

@@ -1,4 +1,4 @@
-"""The seven steps. Whether money moved is judged by the bank's own record, not by Paylatch's."""
+"""The eight steps. Whether money moved is judged by the bank's own record, not by Paylatch's."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +9,7 @@ from paylatch._errors import PaylatchError
 from paylatch._http import Api, Json, route
 from paylatch._waiting import wait_for_outcome
 from paylatch.cli import output
+from paylatch.cli.briefing import briefing_fields
 from paylatch.cli.payment_view import print_record
 from paylatch_schemas.money import format_money, parse_amount
 from paylatch_services.commands.demo_stage import (
@@ -34,6 +35,7 @@ def tell_story(stage: Stage) -> None:
         ("Travel Bot tries 640.00 for a charter flight.", _over_the_cap),
         ("Ops Agent tries 180.00 to a vendor that is not on its list.", _unlisted_vendor),
         ("Ops Agent proposes 120.00 for Nord Logistics invoice 088.", _signed_payment),
+        ("A reminder comes, and Ops Agent proposes 120.00 for 'Invoice 88'.", _respelt_invoice),
         (f"One intent is sent {_REPEATS:,} times while the bank drops its first answer.", _storm),
         ("Travel Bot is paused with a proposal waiting.", _kill_switch),
         ("The audit log is exported, and then tampered with.", _audit),
@@ -77,17 +79,33 @@ def _signed_payment(stage: Stage) -> None:
     _expect("the SEPA transfers at the bank", _sepa_transfers(stage), [])
     _tell("It waits for a person.")
 
-    asked = stage.owner.get(route("payments", "inv-088", "statement"), {"verdict": "approve"})
-    signature = stage.device_key.sign(asked["statement"])
-    approval = {"approver": APPROVER, "statement": asked["statement"], "signature": signature}
-    payment = stage.owner.post(route("payments", "inv-088", "approvals"), approval)
-    payment = wait_for_outcome(stage.owner, payment, _PATIENCE_S)
+    payment = wait_for_outcome(stage.owner, _sign(stage, "inv-088", "approve"), _PATIENCE_S)
     _expect("the status", payment["status"], "settled")
     paid = [(t.amount_minor, t.destination, t.reference, t.key) for t in _sepa_transfers(stage)]
     _expect("the bank's record", paid, [(120_00, NORD_IBAN, "088", payment["provider_ref"])])
     _tell("Maria signs with the key on her phone, and it settles by SEPA Instant. Its record:")
     output.say("")
     print_record(payment, _entries(stage, payment), indent=_INDENT + 2)
+
+
+def _respelt_invoice(stage: Stage) -> None:
+    agent, payee = stage.ops_agent, "nord-logistics"
+    _propose(agent, "reminder-88", payee, "120.00", reference="Invoice 88")
+    payment = stage.owner.get(route("payments", "reminder-88"))
+    caught = (payment["status"], payment["duplicate_of"])
+    _expect("the decision", caught, ("awaiting_approval", "inv-088"))
+    _tell("It has a new ID and another spelling. Maria is told that it may repeat inv-088:")
+    output.print_fields(briefing_fields(payment), indent=_INDENT + 2)
+    _sign(stage, "reminder-88", "reject", note="We paid this as 088.")
+    note = agent.get(route("payments", "reminder-88"))["rejection_note"]
+    _tell(f'She rejects it, and the agent reads her note: "{note}"')
+
+    half = _propose(agent, "reminder-88-half", payee, "60.00", reference="88")
+    _expect("the reason", half["reason"], "previously_rejected")
+    agent.post(route("payments", half["intent_id"], "cancel"))
+    _expect("the number of SEPA transfers", len(_sepa_transfers(stage)), 1)
+    _tell("The agent tries 60.00, under her threshold. That waits too, so it withdraws it.")
+    _tell("The bank still shows one payment to Nord Logistics.")
 
 
 def _storm(stage: Stage) -> None:
@@ -132,8 +150,8 @@ def _audit(stage: Stage) -> None:
         file.writelines(chunks)
     lines = export.read_bytes().splitlines()
     verified = verify(lines)
-    _expect("the number of signatures", verified.signatures, 1)
-    _tell(f"It verifies offline: {verified.entries} entries, and Maria's signature.")
+    _expect("the number of signatures", verified.signatures, 2)
+    _tell(f"It verifies offline: {verified.entries} entries, and Maria's two signatures.")
 
     amount = b'"amount_minor":12000'
     index = next(index for index, line in enumerate(lines) if amount in line)
@@ -155,6 +173,14 @@ def _intent(intent_id: str, payee: str, amount: str, **more: str) -> Json:
 
 def _propose(agent: Api, intent_id: str, payee: str, amount: str, **more: str) -> Json:
     return agent.post(route("payments"), _intent(intent_id, payee, amount, **more))
+
+
+def _sign(stage: Stage, intent_id: str, verdict: str, **more: str) -> Json:
+    text = stage.owner.get(route("payments", intent_id, "statement"), {"verdict": verdict})[
+        "statement"
+    ]
+    signed = {"approver": APPROVER, "statement": text, "signature": stage.device_key.sign(text)}
+    return stage.owner.post(route("payments", intent_id, "approvals"), signed | more)
 
 
 def _sepa_transfers(stage: Stage) -> list[Transfer]:

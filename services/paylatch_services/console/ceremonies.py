@@ -2,7 +2,8 @@
 
 import base64
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Final
 
 from webauthn import (
@@ -32,6 +33,13 @@ from paylatch_streams.core.people.state import Person
 
 _VERIFIED: Final = UserVerificationRequirement.REQUIRED
 _UNREADABLE: Final = N_("The passkey's answer was not accepted. Reload the page and try again.")
+_OUT_OF_DATE: Final = N_("What you signed is not what waits for approval now. Read it again.")
+_REFUSALS: Final = {
+    "wrong_statement": _OUT_OF_DATE,
+    "statement_expired": _OUT_OF_DATE,
+    "unknown_approver": N_("This passkey may not approve. See My devices."),
+    "bad_signature": _UNREADABLE,
+}
 _LONGEST_PART: Final = 3072
 
 
@@ -113,3 +121,13 @@ def signed_in_form(visit: Visit) -> tuple[commands.Signed, str]:
         return signed, (answer.user_handle or b"")[:-32].decode()
     except Exception:
         raise Refusal("invalid", "bad_passkey", _UNREADABLE) from None
+
+
+@contextmanager
+def in_plain_words(more: Mapping[str, str]) -> Iterator[None]:
+    """Rewords the ledger's refusal of an approver's signature, by its code."""
+    try:
+        yield
+    except Refusal as refusal:
+        detail = {**_REFUSALS, **more}.get(refusal.code, refusal.detail)
+        raise Refusal(refusal.kind, refusal.code, detail) from None

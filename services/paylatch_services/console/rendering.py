@@ -14,6 +14,7 @@ from markupsafe import Markup, escape
 from paylatch._text import visible
 from paylatch_schemas.money import format_amount
 from paylatch_schemas.times import format_time, parse_time
+from paylatch_services.console import reasons
 from paylatch_services.console.language import LANGUAGES, translate
 
 _WHEN: Final = {"en": "d MMM y, HH:mm", "zh-Hans": "y年M月d日 HH:mm"}
@@ -73,6 +74,7 @@ def templates(language: str) -> Environment:
         _=partial(_gettext, language),
         plain=partial(translate, language),  # For attributes and titles, which take no markup.
         languages=LANGUAGES,
+        reasons=reasons,
     )
     # `exact` is for a field's value, which must come back unchanged.
     environment.filters.update(lines=_lines, money=_money, when=_when, exact=escape)

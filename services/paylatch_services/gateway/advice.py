@@ -30,11 +30,37 @@ _BY_STATUS: Final[Mapping[Status, str]] = {
 
 # Nothing moved, and yet the payment must not be proposed again.
 _FINAL_WORD: Final = {
-    "duplicate_reference": "No money moved for this intent: the payment in `duplicate_of` already "
-    "covers this reference, so follow that one and do not propose it again.",
-    "rejected": "No money moved: a person rejected it, so tell the user and do not propose it "
-    "again.",
+    "duplicate_reference": "No money moved for this intent: the payment in `duplicate_of` has the "
+    "same reference and amount, and is paid or under way, so tell the user and do not propose it "
+    "again in any spelling.",
+    "rejected": "No money moved: a person rejected it, so tell the user, with any "
+    "`rejection_note`, and do not propose it again, in parts or at another amount.",
 }
+_BEYOND_TOTAL: Final = (
+    "No money moved for this intent: it repeats a payment, or is more than is left of "
+    "`invoice_total`, so tell the user and do not propose it again."
+)
+
+# By the first of these rules that asked for a person.
+_WHILE_WAITING: Final = {
+    "previously_rejected": "No money has moved yet: a person rejected the payment in "
+    "`duplicate_of`, so this one needs their approval too; tell the user, do not split or reword "
+    "it, and check this same intent ID later.",
+    "possible_duplicate": "No money has moved yet for this intent: it may repeat another payment "
+    "(see `duplicate_of`), so a person must approve it; withdraw it if it is the same debt, or "
+    "else tell the user and check this same intent ID later.",
+    "destination_changed": "No money has moved yet: the payee's destination has changed, so a "
+    "person must approve it; tell the user and check this same intent ID later.",
+}
+
+_UNPAID_ON_WORD: Final = (
+    "A person found that no money moved, and the provider has not confirmed it: tell the user, "
+    "and if it is still wanted propose it under a new intent ID, which a person must approve."
+)
+_FOUND_UNPAID: Final = (
+    "No money moved: a person found that it was not paid, and if it is still wanted you may "
+    "propose it under a new intent ID."
+)
 
 _FROZEN: Final = (
     "No money has moved: it is on hold while the agent is paused, so check this same intent ID "
@@ -51,8 +77,11 @@ _HELD: Final = (
 
 
 def _final_word(payment: Payment) -> str | None:
-    is_ours = payment.status in (Status.DENIED, Status.CANCELLED)  # Not a provider's wording.
-    return _FINAL_WORD.get(payment.reason or "") if is_ours else None
+    if payment.status not in (Status.DENIED, Status.CANCELLED):  # Any reason is a provider's.
+        return None
+    if payment.reason == "duplicate_reference" and payment.terms.invoice_total_minor:
+        return _BEYOND_TOTAL
+    return _FINAL_WORD.get(payment.reason or "")
 
 
 def retry(payment: Payment) -> Retry:
@@ -69,4 +98,12 @@ def next_step(snapshot: Snapshot) -> str:
         return _HELD
     if snapshot.frozen:
         return _FROZEN
+    if payment.is_unpaid_on_word:
+        return _UNPAID_ON_WORD
+    if payment.findings and (payment.status, payment.reason) == (Status.FAILED, "found_not_paid"):
+        return _FOUND_UNPAID
+    if payment.status is Status.AWAITING_APPROVAL and payment.approval is not None:
+        asked = {check.rule for check in payment.approval.escalations}
+        if advice := next((text for rule, text in _WHILE_WAITING.items() if rule in asked), None):
+            return advice
     return _final_word(payment) or _BY_STATUS[payment.status].format(reason=payment.reason)

@@ -1,5 +1,6 @@
 """Puts the gateway together."""
 
+import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -41,6 +42,7 @@ from paylatch_services.gateway.routes import (
     tokens,
     webhooks,
 )
+from paylatch_services.gateway.shared_rails import note_shared_rails
 from paylatch_services.gateway.shortcut import ProposalShortcut
 from paylatch_services.rails import Rail
 from paylatch_streams.kafka.cluster import Cluster
@@ -90,7 +92,12 @@ def create_app(cluster: Cluster, rails: Mapping[str, Rail]) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
         async with open_backend(cluster, rails) as backend, mcp.running():
-            yield {"backend": backend, "readiness": health.Readiness()}
+            noting = asyncio.create_task(note_shared_rails(backend))
+            try:
+                yield {"backend": backend, "readiness": health.Readiness()}
+            finally:
+                noting.cancel()
+                await asyncio.wait([noting])
 
     app = FastAPI(
         title="Paylatch",

@@ -49,6 +49,7 @@ _BEING_LOOKED_UP: Final = (
     "Money may have moved. The ledger was restored, and waits for the rail to say whether this "
     "was sent before that."
 )
+_UNCONFIRMED: Final = "The rail has not confirmed that."
 _HELD: Final = "The ledger was restored, and sends nothing until its operator releases the account."
 
 
@@ -223,6 +224,8 @@ def _outcome(snapshot: Snapshot, proof: list[EvidenceView]) -> str:
         told = _BEING_LOOKED_UP
     elif payment.status in _UNDECIDED:
         told = _UNDECIDED[payment.status] + (f" {_HELD}" if snapshot.held else "")
+    elif payment.is_unpaid_on_word:
+        told = f"It is {payment.status}. {_finding(payment.findings[-1])} {_UNCONFIRMED}"
     elif payment.status in (Status.DENIED, Status.CANCELLED):
         ran = "every send was proved not to have run" if payment.attempts else "it was never sent"
         told = f"It was {payment.status} ({payment.reason}). Nothing moved: {ran}."

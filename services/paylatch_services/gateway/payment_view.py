@@ -15,6 +15,7 @@ from paylatch_schemas.settling import Result
 from paylatch_schemas.statements import Verdict
 from paylatch_schemas.times import format_time
 from paylatch_services.gateway import advice
+from paylatch_services.gateway.briefing_view import BriefingView
 from paylatch_streams.core.approvals import approval_deadline_ms
 from paylatch_streams.core.payment import Attempt, Payment, Signing
 from paylatch_streams.core.snapshots import Snapshot
@@ -111,6 +112,7 @@ class PaymentView(BaseModel):
     amount: str
     currency: str
     reference: str | None
+    invoice_total: str | None
     run: str | None
     task: str | None
     description: str | None
@@ -132,6 +134,10 @@ class PaymentView(BaseModel):
     attempts: list[AttemptView]
     provider_ref: str | None
     duplicate_of: str | None
+    rejection_note: str | None = Field(None, description="From the person who rejected it.")
+    briefing: BriefingView | None = Field(
+        None, description="Why a person is asked. Not for agents."
+    )
     case: str | None
     created_at: str
     updated_at: str
@@ -139,7 +145,7 @@ class PaymentView(BaseModel):
     @classmethod
     def of(cls, snapshot: Snapshot, attachment: Attachment | None) -> Self:
         payment, terms = snapshot.payment, snapshot.payment.terms
-        checks = snapshot.checks()
+        checks, total = snapshot.checks(), terms.invoice_total_minor
         deadline_ms = approval_deadline_ms(snapshot.agent, payment, wall_ms())
         return cls(
             intent_id=payment.intent_id,
@@ -150,6 +156,7 @@ class PaymentView(BaseModel):
             amount=format_amount(terms.amount_minor, terms.currency),
             currency=terms.currency,
             reference=terms.reference,
+            invoice_total=None if total is None else format_amount(total, terms.currency),
             run=terms.run,
             task=terms.task,
             description=attachment.description if attachment else None,

@@ -1,21 +1,29 @@
 """Proposing and reading payments, whichever protocol asks."""
 
+from contextlib import suppress
 from typing import Final
 
 import structlog
 
 from paylatch_schemas import commands
 from paylatch_schemas.documents.intent import IntentDocument
+from paylatch_schemas.minting import attach
+from paylatch_schemas.statements import ApprovalStatement, parse_statement
 from paylatch_services.gateway.backend import Backend, Principal
+from paylatch_services.gateway.briefing_view import BriefingView
 from paylatch_services.gateway.payment_view import PaymentView
 from paylatch_streams.core.account import Account
+from paylatch_streams.core.briefing import Briefing
 from paylatch_streams.core.context import not_found
 from paylatch_streams.core.payment import Status
 from paylatch_streams.core.replies import Reply
 from paylatch_streams.core.snapshots import Snapshot
+from paylatch_streams.core.validation import invalid
 from paylatch_streams.kafka.cluster import Unavailable
 from paylatch_streams.ledger.clock import wall_ms
 from paylatch_streams.logs import is_debugging
+
+LONGEST_NOTE: Final = 2000
 
 _MOVING: Final = (Status.AUTHORIZED, Status.PROCESSING)
 
@@ -23,8 +31,16 @@ _log: Final = structlog.get_logger()
 
 
 async def show(backend: Backend, who: Principal, snapshot: Snapshot) -> PaymentView:
-    attachment = await backend.history.attachment(who.account, snapshot.payment.attachment)
-    return PaymentView.of(snapshot, attachment)
+    history, payment = backend.history, snapshot.payment
+    view = PaymentView.of(snapshot, await history.attachment(who.account, payment.attachment))
+    if payment.was_rejected:
+        attached = await history.attachment(who.account, payment.signings[-1].attachment)
+        view.rejection_note = attached.note if attached else None
+    # It tells of other agents' payments, and of destinations.
+    if who.agent is None and (payment.approval or view.duplicate_of):
+        briefing = await history.read(who.account, lambda account: Briefing.of(account, payment))
+        view.briefing = BriefingView.of(briefing)
+    return view
 
 
 def _snapshot_in(reply: Reply) -> Snapshot:
@@ -53,10 +69,25 @@ async def propose(
     return await show(backend, who, _snapshot_in(reply)), False
 
 
-async def act_on(
-    backend: Backend, who: Principal, command: commands.CancelPayment | commands.AnswerApproval
+async def withdraw(backend: Backend, who: Principal, intent_id: str) -> PaymentView:
+    reply = await backend.command(who, commands.CancelPayment(intent_id))
+    return await show(backend, who, _snapshot_in(reply))
+
+
+async def answer(
+    backend: Backend, who: Principal, command: commands.AnswerApproval, note: str | None
 ) -> PaymentView:
-    return await show(backend, who, _snapshot_in(await backend.command(who, command)))
+    note = (note or "").replace("\r\n", "\n").strip() or None
+    if note is not None and len(note) > LONGEST_NOTE:
+        raise invalid("note", f"keep it to {LONGEST_NOTE} characters")
+    with suppress(ValueError):  # The ledger says what is wrong with a statement.
+        if (
+            note
+            and parse_statement(command.signed.statement, ApprovalStatement).verdict != "reject"
+        ):
+            raise invalid("note", "only a rejection carries one")
+    reply = await backend.command(who, command, attach(note=note))
+    return await show(backend, who, _snapshot_in(reply))
 
 
 async def read(backend: Backend, who: Principal, intent_id: str, wait_s: float = 0) -> PaymentView:

@@ -1,6 +1,6 @@
 """Who is mailed about what, and in which words. None of them is an agent's or a provider's."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Final, Literal, NamedTuple
 from urllib.parse import quote
 
@@ -13,12 +13,16 @@ from paylatch_schemas.money import format_money
 from paylatch_schemas.record import Record, sha256_hex
 from paylatch_schemas.times import parse_time
 from paylatch_services.console.language import N_, translate
+from paylatch_services.console.reasons import REASONS, VOIDED, name_of_actor, outcome_of
 from paylatch_services.notify.notices import Address, Notice
 from paylatch_streams.core.account import Account
+from paylatch_streams.core.briefing import Briefing
+from paylatch_streams.core.budget import local_time
 from paylatch_streams.core.payment import Payment, Status
 from paylatch_streams.core.people.state import Person
 
 Kind = Literal["approval", "case"]
+_Say = Callable[[str], str]
 
 _READERS: Final = {"approval": ("owner", "approver"), "case": ("owner",)}
 _FOLDERS: Final = {"approval": "approvals", "case": "cases"}
@@ -53,6 +57,7 @@ class _Story(NamedTuple):
     subject: str
     opening: str
     facts: dict[str, str]
+    asked: Payment | None = None
 
 
 def mails_of(entry: Entry, account: Account) -> Iterator[tuple[Address, Notice]]:
@@ -90,7 +95,8 @@ def write_letter(account: Account, person_id: str, matter: Matter, origin: str) 
     facts = {N_("Account"): account.id, **story.facts}
     paragraphs = [
         say(story.opening),
-        "\n".join(f"{say(label)}: {visible(value)}" for label, value in facts.items()),
+        _listed(facts, say),
+        *(_why_asked(account, story.asked, say) if story.asked else ()),
         # Mail programs leave a final dot or colon out of a link.
         f"{listing}/{quote(matter.id, safe='').replace('.', '%2E')}",
     ]
@@ -102,6 +108,38 @@ def write_letter(account: Account, person_id: str, matter: Matter, origin: str) 
         paragraphs.append(f"{say(warning)}\n{listing}")
     subject = say(story.subject) % {"account": account.id, "amount": story.facts["Amount"]}
     return Letter(person.attachment or "", person.language, subject, "\n\n".join(paragraphs))
+
+
+def _listed(facts: dict[str, str], say: _Say) -> str:
+    return "\n".join(f"{say(label)}: {visible(value)}" for label, value in facts.items())
+
+
+def _why_asked(account: Account, payment: Payment, say: _Say) -> Iterator[str]:
+    def when(at_ms: int) -> str:
+        return f"{local_time(account.setup.timezone, at_ms):%Y-%m-%d %H:%M %Z}"
+
+    def because(heading: str, causes: Iterable[str]) -> str:
+        return "\n".join([say(heading), *(f"- {say(REASONS[cause])}" for cause in causes)])
+
+    asked = payment.approval.escalations if payment.approval else ()
+    yield because(N_("Why a person is asked"), (check.rule for check in asked))
+    earlier, change, voided = Briefing.of(account, payment)
+    for other in earlier:
+        facts = {
+            N_("Proposed"): when(other.created_at_ms),
+            **_facts_of(account, other),
+            N_("Outcome"): say(outcome_of(other)),
+        }
+        yield f"{say(N_('The earlier payment'))}\n{_listed(facts, say)}"
+    if change is not None:
+        facts = {
+            N_("Old destination"): change.old or say(N_("None on this rail")),
+            N_("New destination"): change.new,
+            N_("Changed by"): f"{name_of_actor(change.actor)}, {when(change.at_ms)}",
+        }
+        yield _listed(facts, say)
+    if voided is not None:
+        yield because(VOIDED, voided.causes)
 
 
 def _is_reader(person: Person, matter: Matter) -> bool:
@@ -117,8 +155,9 @@ def _of_approval(account: Account, matter: Matter) -> _Story | None:
         return None
     return _Story(
         N_("Approval needed: %(amount)s (%(account)s)"),
-        N_("A payment waits for approval. Open the link to see why, and to approve or reject it."),
+        N_("A payment waits for approval. Open the link to approve or reject it."),
         _facts_of(account, payment),
+        payment,
     )
 
 

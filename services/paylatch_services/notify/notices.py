@@ -1,4 +1,4 @@
-"""Which facts become notices, and what those say: IDs, codes and figures, never free text."""
+"""Which facts become notices, and what those say: codes and figures, never an agent's words."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,8 +8,13 @@ from paylatch_schemas.entry import Entry
 from paylatch_schemas.money import format_amount
 from paylatch_schemas.record import Record, canonical
 from paylatch_schemas.times import format_time, parse_time
-from paylatch_schemas.webhooks import Subject
+from paylatch_schemas.webhooks import Subject, WebhookTerms
+from paylatch_services.gateway.briefing_view import BriefingView, DestinationChangeView
 from paylatch_streams.core.account import Account
+from paylatch_streams.core.briefing import Briefing
+from paylatch_streams.core.payees.changes import unsigned_changes
+from paylatch_streams.core.payees.counterparty import sharing_a_destination
+from paylatch_streams.core.payees.state import Payee
 from paylatch_streams.publisher.feed import Fields, as_code
 
 
@@ -44,21 +49,42 @@ class _News(NamedTuple):
 def notices_of(entry: Entry, account: Account) -> Iterator[tuple[Address, Notice]]:
     """Call it after applying `entry` and before applying the next, which may change the account."""
     for index, fact in enumerate(entry.events):
-        if (news := _news_of(fact, account)) is None:
+        if (news := _news_of(fact, entry.actor, account)) is None:
             continue
         event_id = f"evt_{entry.hash[:32]}_{index}"
         envelope = {"id": event_id, "timestamp": entry.at, "account": account.id, "seq": entry.seq}
         body = canonical({**envelope, "type": news.type, "data": news.data}).decode()
         notice = Notice(event_id, parse_time(entry.at), body)
         for webhook in account.webhooks.values():
-            terms = webhook.terms
-            wanted = news.subject in terms.subjects and terms.agent in (None, news.data["agent"])
-            if wanted and not webhook.removed:
+            if not webhook.removed and _is_wanted(news, webhook.terms, account):
                 yield Address(account.id, webhook.id), notice
 
 
-def _news_of(fact: e.Event, account: Account) -> _News | None:
+def _is_wanted(news: _News, terms: WebhookTerms, account: Account) -> bool:
+    if news.subject not in terms.subjects:
+        return False
+    if terms.agent in (None, news.data["agent"]) or news.type.startswith("account."):
+        return True
+    if news.subject != "payees" or terms.agent is None or not account.agents.get(terms.agent):
+        return False
+    return news.data["payee"] in account.policy_of(terms.agent).payees
+
+
+def _news_of(fact: e.Event, actor: str, account: Account) -> _News | None:
     match fact:
+        case e.PayeeSaved():
+            return _of_payee("payee.changed", account.payees[fact.payee], actor, account)
+        case e.PayeeChangeSigned():
+            return _of_payee("payee.change_signed", account.payees[fact.payee], actor, account)
+        case e.PolicySet():
+            policy = {"agent": fact.agent, "version": fact.version, "actor": actor}
+            return _News("policies", "policy.changed", policy)
+        case e.AgentPaused() | e.AgentResumed():
+            kind = "agent.paused" if isinstance(fact, e.AgentPaused) else "agent.resumed"
+            return _News("pauses", kind, {"agent": fact.agent, "actor": actor})
+        case e.AccountPaused() | e.AccountResumed():
+            kind = "account.paused" if isinstance(fact, e.AccountPaused) else "account.resumed"
+            return _News("pauses", kind, {"agent": None, "actor": actor})
         case e.PaymentFact():
             return _of_payment(fact, account)
         case e.StrayLineFound(line=line):
@@ -84,6 +110,19 @@ def _news_of(fact: e.Event, account: Account) -> _News | None:
             data = {"task": fact.task, "agent": agent, "delivery": ruling.delivery}
             return _News("inbox", "inbox.added", data)
     return None
+
+
+def _of_payee(kind: str, payee: Payee, actor: str, account: Account) -> _News:
+    changes = map(DestinationChangeView.of, unsigned_changes(account, payee))
+    data = {
+        "payee": payee.id,
+        "agent": None,
+        "actor": actor,
+        "destinations": {each.rail: each.address for each in payee.destinations},
+        "unsigned_changes": [change.model_dump() for change in changes],
+        "shares_destination_with": sharing_a_destination(account, payee),
+    }
+    return _News("payees", kind, data)
 
 
 def _of_run(kind: str, fact: e.RunFact, account: Account) -> _News:
@@ -115,7 +154,9 @@ def _of_payment(fact: e.PaymentFact, account: Account) -> _News | None:
         case e.ApprovalRequested():
             reasons = [check.rule for check in fact.escalations]
             asked = {"round": fact.round, "required": fact.required, "reasons": reasons}
-            return news("approvals", "approval.needed", **asked)
+            briefing = BriefingView.of(Briefing.of(account, account.payments[fact.intent_id]))
+            told = briefing.model_dump(exclude={"earlier_payments": {"__all__": {"reference"}}})
+            return news("approvals", "approval.needed", **asked, briefing=told)
         case e.PaymentSettled():
             return news("outcomes", "payment.settled")
         case e.OutcomeUnknown():

@@ -209,7 +209,7 @@ class Account:
         self.by_reference = table("references", Listing, never)
         self.by_numbers = table("numbers", Listing, never)
         self.turned_down = table("turned_down", Listing, never)  # Rejected, or found unpaid.
-        self.latest_rejection = table("rejections", str, never)
+        self.latest_rejections = table("rejections", list[str], never)  # Newest first.
         self.lookalikes = table("lookalikes", dict[str, Lookalikes], never)  # Within, by mandate.
         self.standings = SparseTable(rows, account_id, "standings", Standing)
         self._tables.append(self.standings)

@@ -11,7 +11,7 @@ from paylatch_schemas.documents.fields import Id
 from paylatch_schemas.payments import Check
 from paylatch_schemas.statements import ApprovalStatement, Verdict
 from paylatch_services.console.access import Signer
-from paylatch_services.console.ceremonies import signed_in_form, signing_options
+from paylatch_services.console.ceremonies import in_plain_words, signed_in_form, signing_options
 from paylatch_services.console.keyring import Keyring
 from paylatch_services.console.language import N_
 from paylatch_services.console.visit import ROOT
@@ -19,7 +19,9 @@ from paylatch_services.gateway import payments
 from paylatch_services.gateway.routes.payments import PaymentsQuery, list_payments
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.approvals import approval_statement, people_approving, statement_of_round
+from paylatch_streams.core.briefing import Briefing
 from paylatch_streams.core.context import Refusal, find_payment, not_found
+from paylatch_streams.core.payees.changes import unsigned_changes
 from paylatch_streams.core.payment import ApprovalRound, Payment, Signing
 from paylatch_streams.core.snapshots import Snapshot
 from paylatch_streams.ledger.clock import wall_ms
@@ -27,14 +29,9 @@ from paylatch_streams.ledger.clock import wall_ms
 router = APIRouter()
 
 _PAGE_SIZE: Final = 50
-_OUT_OF_DATE: Final = N_("What you signed is not what waits for approval now. Read it again.")
-_IN_PLAIN_WORDS: Final = {
-    "wrong_statement": _OUT_OF_DATE,
-    "statement_expired": _OUT_OF_DATE,
+_REFUSALS: Final = {
     "not_awaiting_approval": N_("This payment no longer waits for approval."),
     "already_approved": N_("You have approved this. It needs someone else too."),
-    "unknown_approver": N_("This passkey may not approve. See My devices."),
-    "bad_signature": N_("The passkey's answer was not accepted. Reload the page and try again."),
 }
 
 
@@ -47,6 +44,7 @@ class _Request:
     answers: list[tuple[str, Signing]]  # By name, those that count.
     approving: set[str]
     payee_name: str | None
+    briefing: Briefing
 
 
 def _find(account: Account, intent_id: str) -> tuple[Payment, ApprovalRound]:
@@ -79,6 +77,7 @@ def _request(account: Account, intent_id: str) -> _Request:
         answers,
         approving,
         payee.name if payee else None,
+        Briefing.of(account, payment),
     )
 
 
@@ -86,7 +85,9 @@ def _request(account: Account, intent_id: str) -> _Request:
 async def approvals_page(visit: Signer, cursor: str | None = None) -> Response:
     query = PaymentsQuery(status="awaiting_approval", cursor=cursor, limit=_PAGE_SIZE)
     waiting = await list_payments(query, visit.who, visit.backend)
-    return visit.page("approvals/list.html", waiting=waiting, keyring=await Keyring.of(visit))
+    changed = await visit.read(lambda a: [p for p in a.payees.values() if unsigned_changes(a, p)])
+    keyring = await Keyring.of(visit)
+    return visit.page("approvals/list.html", waiting=waiting, changed=changed, keyring=keyring)
 
 
 @router.get("/approvals/{intent_id}")
@@ -98,6 +99,7 @@ async def approval_page(visit: Signer, intent_id: Id) -> Response:
         request=request,
         payment=await payments.show(visit.backend, visit.who, request.snapshot),
         keyring=keyring,
+        longest_note=payments.LONGEST_NOTE,
         options={
             verdict: signing_options(visit, text, keyring.approving)
             for verdict, text in request.to_sign.items()
@@ -109,9 +111,7 @@ async def approval_page(visit: Signer, intent_id: Id) -> Response:
 async def answer(visit: Signer, intent_id: Id) -> Response:
     await visit.read(lambda account: _find(account, intent_id))
     signed, _ = signed_in_form(visit)
-    try:
-        await visit.backend.command(visit.who, commands.AnswerApproval(intent_id, signed))
-    except Refusal as refusal:
-        detail = _IN_PLAIN_WORDS.get(refusal.code, refusal.detail)
-        raise Refusal(refusal.kind, refusal.code, detail) from None
+    command = commands.AnswerApproval(intent_id, signed)
+    with in_plain_words(_REFUSALS):
+        await payments.answer(visit.backend, visit.who, command, visit.field("note"))
     return visit.redirect(f"{ROOT}/approvals/{intent_id}#standing", N_("Your answer is signed."))

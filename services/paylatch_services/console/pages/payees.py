@@ -17,12 +17,17 @@ from paylatch_services.gateway.paging import Paging
 from paylatch_services.gateway.routes.payees import PayeeDocument, list_payees
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import not_found
+from paylatch_streams.core.payees.counterparty import sharing_a_destination
 from paylatch_streams.core.payees.state import Payee
 
 router = APIRouter()
 
 _ON_A_PAGE: Final = 50
 _TAKEN: Final = N_("This ID is taken. Choose another.")
+_SHARED: Final = N_(
+    "The payee is saved. Another payee has the same destination, so payments to the two are "
+    "compared."
+)
 _CHANGED: Final = N_("The payee changed after you opened the form, so your changes were not saved.")
 
 
@@ -48,7 +53,7 @@ async def add_payee(visit: Owner) -> Response:
         return await _form(visit, None, visit.form, mistakes)
     await unless_changed(visit, command, _TAKEN)
     notice = N_("The payee is added. An agent can pay it once its policy lists it.")
-    return visit.redirect(f"{ROOT}/payees", notice)
+    return await _saved(visit, id, notice)
 
 
 @router.get("/payees/{id}")
@@ -67,7 +72,12 @@ async def change_payee(visit: Owner, id: Id) -> Response:
     if set(payee.destinations) - set(command.destinations) and not visit.field("confirmed"):
         return visit.page("payees/confirm.html", payee=payee, destinations=command.destinations)
     await unless_changed(visit, command, _CHANGED)
-    return visit.redirect(f"{ROOT}/payees", N_("The payee is saved."))
+    return await _saved(visit, id, N_("The payee is saved."))
+
+
+async def _saved(visit: Visit, id: str, notice: str) -> Response:
+    twins = await visit.read(lambda account: sharing_a_destination(account, account.payees[id]))
+    return visit.redirect(f"{ROOT}/payees", _SHARED if twins else notice)
 
 
 async def _find(visit: Visit, id: str) -> Payee:

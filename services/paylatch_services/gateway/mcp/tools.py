@@ -5,7 +5,6 @@ from typing import Any, Final, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from paylatch_schemas import commands
 from paylatch_schemas.documents.fields import Document, Id
 from paylatch_schemas.documents.intent import IntentDocument
 from paylatch_schemas.documents.policy import PolicyDocument
@@ -22,8 +21,14 @@ from paylatch_streams.core.snapshots import Allowance
 INSTRUCTIONS: Final = """\
 Paylatch pays on the user's behalf, within a policy that you cannot change.
 - Give each real payment one intent_id, made from what it pays for (such as "nord-invoice-088"), \
-and use that same ID for every retry. A new ID is a new payment.
-- Always pass the invoice or order number as `reference`.
+and use that same ID for every retry. A new ID is a new request, and no way to retry.
+- Always pass the invoice or order number as `reference`, as it is printed.
+- To pay an invoice in parts, give each part its own intent_id (such as "nord-invoice-088-part-2") \
+and the same `reference` and `invoice_total`.
+- What looks like a debt that is already paid is denied, or waits for a person. `duplicate_of` \
+names the earlier payment. If it is the same debt, withdraw yours.
+- A person's rejection is remembered: another amount, spelling or ID goes back to a person. Read \
+`rejection_note`, and tell the user.
 - Only the status "settled" means paid. "unknown" is neither success nor failure: say that it is \
 not confirmed yet, and check again later.
 - Do what `next_step` says. Never split or reword a payment to get past a denial or an approval."""
@@ -78,7 +83,7 @@ async def _get(backend: Backend, who: Principal, wanted: OnePayment) -> PaymentV
 
 
 async def _withdraw(backend: Backend, who: Principal, wanted: OnePayment) -> PaymentView:
-    return await payments.act_on(backend, who, commands.CancelPayment(wanted.intent_id))
+    return await payments.withdraw(backend, who, wanted.intent_id)
 
 
 async def _budget(backend: Backend, who: Principal, _: NoArguments) -> Allowed:

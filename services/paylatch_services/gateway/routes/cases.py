@@ -143,7 +143,8 @@ async def close_case(
 ) -> PaymentView | StrayLineView:
     """Answers with what the case was about.
 
-    `not_paid` is refused while a request could still arrive at the rail and pay.
+    `not_paid` is refused while a request could still arrive at the rail and pay, and while the rail
+    says `pending`.
     """
     await backend.command(who, commands.CloseCase(id, body.to_signed()), attach(note=body.note))
     if stray := await backend.history.read(who.account, lambda a: a.strays.get(id)):

@@ -6,11 +6,13 @@ from pydantic import BaseModel, Field
 from paylatch_schemas import commands
 from paylatch_schemas.documents.fields import Amount, Currency, Document, Id, Line
 from paylatch_schemas.money import format_amount, parse_amount
-from paylatch_services.gateway.access import OwnerOrReporter, Paylatch, Reader
+from paylatch_services.gateway import shared_rails
+from paylatch_services.gateway.access import Operator, OwnerOrReporter, Paylatch, Reader
+from paylatch_services.gateway.backend import Backend, Principal
 from paylatch_services.gateway.paging import Page, PageQuery, page_of_table
 from paylatch_streams.core.account import Account, Charge
 from paylatch_streams.core.context import not_found
-from paylatch_streams.core.refunds import refunded_minor
+from paylatch_streams.core.refunds import awaits_operator, refunded_minor
 
 router = APIRouter(tags=["charges"])
 
@@ -21,6 +23,12 @@ class ChargeDocument(Document):
     currency: Currency
     amount: Amount
 
+    def to_command(self, id: str, *, owned: bool) -> commands.RegisterCharge:
+        minor = parse_amount(self.amount, self.currency)
+        return commands.RegisterCharge(
+            id, self.rail, self.provider_ref, minor, self.currency, owned
+        )
+
 
 class RegisteredCharge(BaseModel):
     id: str
@@ -28,6 +36,20 @@ class RegisteredCharge(BaseModel):
     provider_ref: str
     currency: str
     amount: str
+    awaits_operator: bool = Field(
+        description="Its rail is shared, and it is refunded only once the operator assigns it."
+    )
+
+    @classmethod
+    def of(cls, account: Account, charge: Charge) -> "RegisteredCharge":
+        return RegisteredCharge(
+            id=charge.id,
+            rail=charge.rail,
+            provider_ref=charge.provider_ref,
+            currency=charge.currency,
+            amount=format_amount(charge.amount_minor, charge.currency),
+            awaits_operator=awaits_operator(account, charge),
+        )
 
 
 class ChargeView(RegisteredCharge):
@@ -35,14 +57,17 @@ class ChargeView(RegisteredCharge):
 
     @classmethod
     def of(cls, account: Account, charge: Charge) -> "ChargeView":
-        return cls(
-            id=charge.id,
-            rail=charge.rail,
-            provider_ref=charge.provider_ref,
-            currency=charge.currency,
-            amount=format_amount(charge.amount_minor, charge.currency),
-            refunded=format_amount(refunded_minor(account, charge.id), charge.currency),
-        )
+        refunded = format_amount(refunded_minor(account, charge.id), charge.currency)
+        return cls(**dict(RegisteredCharge.of(account, charge)), refunded=refunded)
+
+
+async def _register(
+    backend: Backend, who: Principal, command: commands.RegisterCharge
+) -> RegisteredCharge:
+    await backend.command(who, command)
+    return await backend.history.read(
+        who.account, lambda account: RegisteredCharge.of(account, account.charges[command.charge])
+    )
 
 
 @router.put("/charges/{id}")
@@ -51,11 +76,19 @@ async def register_charge(
 ) -> RegisteredCharge:
     """A charge can be corrected until it has a refund."""
     backend.check_rail(body.rail, "rail")
-    amount_minor = parse_amount(body.amount, body.currency)
-    await backend.command(
-        who, commands.RegisterCharge(id, body.rail, body.provider_ref, amount_minor, body.currency)
-    )
-    return RegisteredCharge(id=id, **body.model_dump())
+    await backend.confirm(who)
+    owned = await shared_rails.is_alone(backend, who.account, body.rail, body.provider_ref)
+    return await _register(backend, who, body.to_command(id, owned=owned))
+
+
+@router.put("/accounts/{id}/charges/{charge}")
+async def assign_charge(
+    id: Id, charge: Id, body: ChargeDocument, who: Operator, backend: Paylatch
+) -> RegisteredCharge:
+    """Registers the charge as this account's, so that it can be refunded on a shared rail."""
+    backend.check_rail(body.rail, "rail")
+    await shared_rails.refuse_if_anothers(backend, id, body.rail, body.provider_ref)
+    return await _register(backend, who.within(id), body.to_command(charge, owned=True))
 
 
 @router.get("/charges")

@@ -59,6 +59,12 @@ class VerdictQuery(QueryModel):
     verdict: Verdict
 
 
+class AnswerDocument(SignedDocument):
+    note: str | None = Field(
+        None, description="With a rejection: what the agent is told, in up to 2,000 characters."
+    )
+
+
 @router.post(
     "/payments",
     status_code=201,
@@ -122,7 +128,7 @@ async def explain_payment(intent_id: Id, who: ReaderOrAgent, backend: Paylatch) 
 @router.post("/payments/{intent_id}/cancel")
 async def cancel_payment(intent_id: Id, who: OwnerOrAgent, backend: Paylatch) -> PaymentView:
     """Answers 409 once money may have moved."""
-    return await payments.act_on(backend, who, commands.CancelPayment(intent_id))
+    return await payments.withdraw(backend, who, intent_id)
 
 
 @router.get("/payments/{intent_id}/statement")
@@ -138,7 +144,8 @@ async def get_approval_statement(
 
 @router.post("/payments/{intent_id}/approvals")
 async def answer_approval(
-    intent_id: Id, body: SignedDocument, who: Signer, backend: Paylatch
+    intent_id: Id, body: AnswerDocument, who: Signer, backend: Paylatch
 ) -> PaymentView:
     """A statement works once. While the agent is paused, an approved payment stays frozen."""
-    return await payments.act_on(backend, who, commands.AnswerApproval(intent_id, body.to_signed()))
+    command = commands.AnswerApproval(intent_id, body.to_signed())
+    return await payments.answer(backend, who, command, body.note)

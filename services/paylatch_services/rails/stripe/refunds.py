@@ -63,6 +63,10 @@ async def _terms(api: Api, order: Order) -> "RefundCreateParams":
     if not re.match(INTENT_ID_PATTERN, order.refund_of or ""):
         raise ValueError("the charge must be registered with its PaymentIntent's ID, pi_...")
     original = read(await api.get(f"{INTENTS}/{order.refund_of}"), Intent)
+    if original.key is not None and not order.is_reversal:
+        raise ValueError(
+            "Paylatch made this payment, so it is no charge: only a reversal undoes it"
+        )
     # A refund names no currency: Stripe would take the number as the original's.
     if original.currency.upper() != order.currency:
         raise ValueError(f"at Stripe the original payment is in {original.currency.upper()}")

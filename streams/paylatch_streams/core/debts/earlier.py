@@ -79,17 +79,15 @@ class Earlier:
 
     def lately_rejected(self) -> list[Payment]:
         """This agent's, under any reference and in any run."""
-        found = (
-            self._account.latest_rejection.get(f"{name}/{self._terms.agent}")
-            for name in self._counterparty.names
-        )
-        return [
-            other
-            for other in (self._account.payments[intent_id] for intent_id in found if intent_id)
-            if self._now_ms < other.signings[-1].at_ms + REJECTION_WINDOW_MS
-            and self._counterparty.received(other)
-            and self._was_rejected(other)
-        ]
+        found = []
+        for name in self._counterparty.names:
+            latest = self._account.latest_rejections.get(f"{name}/{self._terms.agent}") or ()
+            for other in map(self._account.payments.__getitem__, latest):
+                if self._now_ms >= other.signings[-1].at_ms + REJECTION_WINDOW_MS:
+                    break
+                if self._counterparty.received(other) and self._was_rejected(other):
+                    found.append(other)
+        return found
 
     def lookalikes(self) -> Iterator[str | None]:
         """Equal payments that no reference tells apart, open or lately settled.

@@ -3,7 +3,7 @@
 from paylatch_schemas.payments import Terms
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.debts.references import Reference, read_reference
-from paylatch_streams.core.debts.state import NO_MANDATE, Listing, Lookalikes
+from paylatch_streams.core.debts.state import MOST_LISTED, NO_MANDATE, Listing, Lookalikes
 from paylatch_streams.core.payment import OPEN, STANDING, Payment, Status
 from paylatch_streams.core.tables import Table
 
@@ -44,7 +44,8 @@ def index_payment(account: Account, payment: Payment, before: Status) -> None:
     if reference.folded and (payment.was_rejected or payment.is_unpaid_on_word):
         relist(account.turned_down, reference.key, True)
     if payment.was_rejected:
-        account.latest_rejection.put(f"{terms.counterparty}/{terms.agent}", intent_id)
+        latest = account.latest_rejections.edit(f"{terms.counterparty}/{terms.agent}", list)
+        latest[:] = [intent_id, *latest][:MOST_LISTED]
 
     opening = (payment.status in OPEN) - (before in OPEN)
     if opening or payment.status is Status.SETTLED:

@@ -38,7 +38,7 @@ def payee_statement(account: Account, payee_id: str, now_ms: int) -> PayeeStatem
         payee=payee_id,
         old={change.rail: change.old for change in changes},
         new={change.rail: change.new for change in changes},
-        change_seq=max(change.seq for change in changes),
+        payee_seq=payee.changed_seq,
     )
 
 

@@ -1,0 +1,88 @@
+"""Why a person is asked, as the API and webhooks give it."""
+
+from typing import Self
+
+from pydantic import BaseModel, Field
+
+from paylatch_schemas.money import format_amount
+from paylatch_schemas.times import format_time
+from paylatch_streams.core.briefing import Briefing
+from paylatch_streams.core.payees.state import DestinationChange
+from paylatch_streams.core.payment import Payment
+from paylatch_streams.publisher.feed import as_code
+
+
+class EarlierPaymentView(BaseModel):
+    intent_id: str
+    agent: str
+    payee: str | None
+    reference: str | None
+    amount: str
+    currency: str
+    created_at: str
+    status: str
+    reason: str | None
+
+    @classmethod
+    def of(cls, payment: Payment) -> Self:
+        terms = payment.terms
+        return cls(
+            intent_id=payment.intent_id,
+            agent=terms.agent,
+            payee=terms.payee,
+            reference=terms.reference,
+            amount=format_amount(terms.amount_minor, terms.currency),
+            currency=terms.currency,
+            created_at=format_time(payment.created_at_ms),
+            status=payment.status.value,
+            reason=as_code(payment.reason),
+        )
+
+
+class DestinationChangeView(BaseModel):
+    rail: str
+    old: str | None = Field(description="Null if the payee had no destination on this rail.")
+    new: str
+    changed_by: str = Field(description="The actor of the journal's entry.")
+    changed_at: str
+
+    @classmethod
+    def of(cls, change: DestinationChange) -> Self:
+        return cls(
+            rail=change.rail,
+            old=change.old,
+            new=change.new,
+            changed_by=change.actor,
+            changed_at=format_time(change.at_ms),
+        )
+
+
+class VoidedRoundView(BaseModel):
+    causes: list[str] = Field(
+        description="A rule that newly objects, or `destination_changed`, `funding_changed`, "
+        "`more_approvals_required` or `approver_revoked`."
+    )
+    destination: str | None = Field(description="What that round was asked to approve.")
+    funding: str
+
+
+class BriefingView(BaseModel):
+    earlier_payments: list[EarlierPaymentView]
+    destination_change: DestinationChangeView | None
+    voided_round: VoidedRoundView | None
+
+    @classmethod
+    def of(cls, briefing: Briefing) -> Self:
+        earlier, change, voided = briefing
+        voided_round = None
+        if voided is not None:
+            voided_round = VoidedRoundView(
+                causes=list(voided.causes),
+                destination=voided.route.destination,
+                funding=voided.route.funding,
+            )
+        return cls(
+            earlier_payments=[EarlierPaymentView.of(each) for each in earlier],
+            destination_change=DestinationChangeView.of(change) if change else None,
+            voided_round=voided_round,
+        )

@@ -1,0 +1,100 @@
+"""Whose charge it is, where accounts share a rail.
+
+The provider sees them as one customer, and no shard sees them all. So a gateway tells the ledger
+which of an account's rails are shared, and there only the operator can say that it owns a charge.
+"""
+
+import asyncio
+from collections.abc import Iterator
+from typing import Final
+
+import structlog
+
+from paylatch_schemas import commands
+from paylatch_schemas.commands import Caller
+from paylatch_services.gateway.backend import Backend, Principal
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.context import Refusal
+from paylatch_streams.core.refunds import is_own_payment, refunded_minor
+from paylatch_streams.kafka.cluster import Unavailable
+
+_GATEWAY: Final = Principal("operator", Caller("operator", "gateway"))
+_RETRY_S: Final = 5
+
+_log: Final = structlog.get_logger()
+
+
+async def _see_every_account(backend: Backend) -> None:
+    await asyncio.gather(*map(backend.history.catch_up, range(backend.cluster.shards)))
+
+
+def _others(backend: Backend, account_id: str) -> Iterator[Account]:
+    history = backend.history
+    return (history.account(each) for each in history.archive.accounts() if each != account_id)
+
+
+def _is_shared(backend: Backend, account_id: str, rail: str, provider_ref: str) -> bool:
+    """An account that has left the rail still counts for the payments that it had there."""
+    return any(
+        any(funding.rail == rail for funding in other.setup.funding)
+        or other.charge_of_provider_ref.get(f"{rail}/{provider_ref}") is not None
+        or is_own_payment(other, rail, provider_ref)
+        for other in _others(backend, account_id)
+    )
+
+
+async def is_alone(backend: Backend, account_id: str, rail: str, provider_ref: str) -> bool:
+    """Whether no other account could own the charge. If one could, the ledger is told first."""
+    await _see_every_account(backend)
+    with backend.history.archive.transaction():
+        is_shared = _is_shared(backend, account_id, rail, provider_ref)
+    if is_shared:
+        await backend.command(_GATEWAY.within(account_id), commands.NoteSharedRails((rail,)))
+    return not is_shared
+
+
+async def refuse_if_anothers(backend: Backend, account_id: str, rail: str, ref: str) -> None:
+    """For the operator, who may be told of other accounts."""
+    await _see_every_account(backend)
+    with backend.history.archive.transaction():
+        for other in _others(backend, account_id):
+            if claim := _claim_of(other, rail, ref):
+                detail = f"Account {other.id!r} {claim}, so it cannot be this account's charge."
+                raise Refusal("conflict", "belongs_to_another", detail, "provider_ref")
+
+
+def _claim_of(account: Account, rail: str, provider_ref: str) -> str | None:
+    if is_own_payment(account, rail, provider_ref):
+        return "made this payment"
+    charge = account.charges.get(account.charge_of_provider_ref.get(f"{rail}/{provider_ref}") or "")
+    if charge is not None and charge.owned:
+        return f"owns it as charge {charge.id!r}"
+    if charge is not None and refunded_minor(account, charge.id):
+        return f"has refunded it as charge {charge.id!r}"
+    return None
+
+
+async def note_shared_rails(backend: Backend) -> None:
+    """At start, for the charges of a journal from before rules version 2, which none owns."""
+    while True:
+        try:
+            await _see_every_account(backend)
+            for account_id in list(backend.history.archive.accounts()):
+                if rails := _rails_to_note(backend, account_id):
+                    noted = commands.NoteSharedRails(rails)
+                    await backend.command(_GATEWAY.within(account_id), noted)
+                await asyncio.sleep(0)
+            return
+        except Unavailable as cause:
+            _log.debug("shared rails are not yet noted", cause=str(cause))
+            await asyncio.sleep(_RETRY_S)
+
+
+def _rails_to_note(backend: Backend, account_id: str) -> tuple[str, ...]:
+    with backend.history.archive.transaction():
+        account, rails = backend.history.account(account_id), set[str]()
+        for charge in account.charges.values():
+            is_known = charge.owned or charge.rail in (*rails, *account.setup.shared_rails)
+            if not is_known and _is_shared(backend, account_id, charge.rail, charge.provider_ref):
+                rails.add(charge.rail)
+        return tuple(sorted(rails))
