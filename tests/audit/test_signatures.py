@@ -7,6 +7,7 @@ import pytest
 from paylatch._audit import BadJournal, verify
 from paylatch_schemas.money import DECIMALS
 from tests.audit.journals import JOURNAL, KEYS, find, forged
+from tests.core.harness import Ledger
 
 PROPOSAL = {"type": "payment_proposed", "intent_id": "approved"}
 REQUEST = {"type": "approval_requested", "intent_id": "approved"}
@@ -99,3 +100,18 @@ def test_a_journal_outlives_its_currency(monkeypatch):
     monkeypatch.delitem(DECIMALS, "EUR")
 
     assert verify(JOURNAL).signatures == 3
+
+
+@pytest.mark.parametrize(
+    ("entry", "fields"),
+    [(-1, {"payee": "west"}), (-2, {"destinations": [{"rail": "bank", "address": "thief-iban"}]})],
+)
+def test_a_signature_on_a_payees_change_fits_that_change_only(entry, fields):
+    ledger = Ledger.ready()
+    ledger.save_payee("west")
+    ledger.save_payee("nord", "new-iban")
+    ledger.sign_payee("nord")
+    assert verify(ledger.lines).signatures == 1
+
+    with pytest.raises(BadJournal, match="differs from the journal"):
+        verify(forged(ledger.lines, lambda entries: entries[entry]["events"][0].update(fields)))

@@ -9,7 +9,7 @@ from paylatch_services.console.rendering import templates
 from paylatch_services.sandbox.client import SandboxClient
 from tests.console.browser import Browser
 from tests.console.signing import able_to_sign, add_passkey
-from tests.system.api import POLICY, Account, ok
+from tests.system.api import POLICY, Account, eventually, ok
 
 
 @pytest.fixture
@@ -113,3 +113,45 @@ def test_every_rule_that_asks_a_person_has_a_sentence(pytestconfig):
 
     assert "approval_threshold" in rules
     assert [rule for rule in rules if not reason(rule).endswith("。")] == []
+
+
+def test_the_approver_sees_the_earlier_payment_and_the_agent_reads_the_note(account, li):
+    account.agent.propose("first", "88.00", reference="INV-0088")
+    account.agent.reaches("first", "settled")
+    account.agent.propose("again", "88.00", reference="Invoice 88")
+    page = li.open("approvals/again")
+
+    earlier = text_of(page, "earlier-1")
+    assert all(fact in earlier for fact in ("first", "88.00 EUR", "Settled", "INV-0088"))
+    assert page.tree.xpath("//*[@id='earlier-1']//time")
+    assert page.tree.xpath("//textarea[@name='note']/@form") == [page.form("#reject").get("id")]
+    path, fields = li.fill(page, "#reject")
+    li.post(path, {**fields, "note": "Paid on <b>Monday</b>\r\nalready"})
+
+    assert account.agent.payment("again")["rejection_note"] == "Paid on <b>Monday</b>\nalready"
+    account.agent.propose("lower", "44.00", reference="88")
+    assert "Rejected by a person" in text_of(li.open("approvals/lower"), "earlier-1")
+
+
+def test_the_approver_sees_a_change_of_destination_and_the_round_that_it_voided(account, li):
+    account.agent.propose("a", "120.00")
+    ok(account.owner.put("/v1/payees/nord", {"name": "Nord", "destinations": {"sandbox": "XX99"}}))
+    eventually(lambda: account.owner.payment("a")["reason"] == "destination_changed")
+
+    page = li.open("approvals/a")
+
+    assert all(fact in text_of(page, "change") for fact in ("NL01", "XX99", "owner:owner"))
+    assert all(fact in text_of(page, "voided") for fact in ("is void", "has changed", "NL01"))
+
+
+def test_an_approver_signs_a_change_of_destination(account, li):
+    ok(account.owner.put("/v1/payees/nord", {"name": "Nord", "destinations": {"sandbox": "XX99"}}))
+    assert "The destination of Nord has changed" in li.open("approvals").text
+    page = li.open("approvals-payee/nord")
+    assert all(fact in page.text for fact in ("NL01", "XX99"))
+
+    signed = li.submit(page, "approvals-payee/nord")
+
+    assert ("The change is signed" in signed.text, "has changed" in signed.text) == (True, False)
+    assert ok(account.agent.propose("a", "40.00"))["status"] == "authorized"
+    assert li.open("approvals-payee/nord").status == 409

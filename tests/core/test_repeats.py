@@ -175,6 +175,19 @@ def test_the_ten_minutes_run_from_settlement(ledger, after_ms, status):
     assert decided(ledger, "b", reference=None)[0] == status
 
 
+@pytest.mark.parametrize(("first", "second"), [("088", None), (None, "088")])
+@pytest.mark.parametrize(
+    ("after_ms", "status"), [(90 * DAY - 1, LOOKALIKE), (90 * DAY, "authorized")]
+)
+def test_leaving_the_reference_out_is_noticed_for_ninety_days(
+    ledger, first, second, after_ms, status
+):
+    ledger.pay("a", reference=first)
+    ledger.advance(after_ms)
+
+    assert decided(ledger, "b", reference=second)[0] == status
+
+
 def test_an_open_payment_has_lookalikes_at_any_age_also_after_one_came_and_went(ledger):
     ledger.propose("a", reference=None)
     ledger.work("send", "no_answer")

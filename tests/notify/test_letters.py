@@ -61,6 +61,9 @@ def test_owners_and_approvers_hear_of_an_approval_in_their_language_while_it_wai
         "Amount: 120.00 EUR",
         "Payee: Nord",
         "",
+        "Why a person is asked",
+        "- It is more than this agent may pay on its own.",
+        "",
         f"{ORIGIN}/console/approvals/inv%3A88%2E",
     ]
     ledger.sign("inv:88.")
@@ -116,3 +119,24 @@ def test_the_mail_that_reaches_the_limit_says_where_the_rest_are(ledger):
     round = ledger.propose("a", "120").approval.number
     letter = write_letter(ledger.account, "maria", Matter(1, "approval", "a", round, True), ORIGIN)
     assert letter.text.endswith(f"is listed here:\n{ORIGIN}/console/approvals")
+
+
+def test_a_mail_says_why_with_the_earlier_payment_the_change_and_the_voided_round(ledger):
+    ledger.pay("first", "40", reference="INV-0088")
+    ledger.propose("again", "40", reference="Call me about 88")
+    ledger.save_payee("nord", "new-iban")
+
+    written = letters(ledger)
+
+    assert written["maria"].text.split("\n\n")[2:-1] == [
+        "Why a person is asked\n"
+        "- The payee's destination has changed.\n"
+        "- It may repeat another payment.",
+        "The earlier payment\nProposed: 2026-03-10 09:00 UTC\nAgent: ops\nAmount: 40.00 EUR\n"
+        "Payee: Nord\nOutcome: Settled",
+        "Old destination: nord-iban\nNew destination: new-iban\n"
+        "Changed by: owner:owner, 2026-03-10 09:00 UTC",
+        "An earlier request for this payment is void, with its signatures, because:\n"
+        "- The payee's destination has changed.",
+    ]
+    assert "原收款账号: nord-iban" in written["wei"].text

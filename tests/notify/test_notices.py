@@ -70,3 +70,71 @@ def test_what_is_too_old_or_does_not_fit_is_counted():
 def test_pauses_double_up_to_an_hour():
     for failures, longest_s in {1: 1, 2: 2, 5: 16, 13: 3600, 5000: 3600}.items():
         assert 0.8 * longest_s <= pause_after(failures) <= longest_s
+
+
+def test_an_approval_is_told_with_its_briefing_and_without_an_agents_words():
+    ledger = subscribed("approvals")
+    ledger.pay("first", reference="INV-0088")
+    ledger.propose("again", reference="Invoice 88")
+    ledger.save_payee("nord", "new-iban")
+
+    first, second = (notice["data"]["briefing"] for notice in told(ledger))
+
+    assert first["earlier_payments"] == [
+        {
+            "intent_id": "first",
+            "agent": "ops",
+            "payee": "nord",
+            "amount": "40.00",
+            "currency": "EUR",
+            "created_at": "2026-03-10T09:00:00.000Z",
+            "status": "settled",
+            "reason": None,
+        }
+    ]
+    assert (first["destination_change"], first["voided_round"]) == (None, None)
+    change = second["destination_change"]
+    assert (change["old"], change["new"], change["changed_by"]) == (
+        "nord-iban",
+        "new-iban",
+        "owner:owner",
+    )
+    assert second["voided_round"]["causes"] == ["destination_changed"]
+
+
+def test_changes_of_payee_and_policy_and_pauses_are_told():
+    ledger = subscribed("payees", "policies", "pauses")
+    ledger.save_payee("nord", "new-iban")
+    ledger.sign_payee("nord")
+    ledger.set_policy(per_payment="9000")
+    ledger.pause()
+    ledger.resume()
+    ledger.do(c.PauseAccount())
+    ledger.do(c.ResumeAccount())
+
+    notices = {notice["type"]: notice["data"] for notice in told(ledger)}
+
+    assert list(notices) == [
+        "payee.changed",
+        "payee.change_signed",
+        "policy.changed",
+        "agent.paused",
+        "agent.resumed",
+        "account.paused",
+        "account.resumed",
+    ]
+    assert notices["payee.changed"]["unsigned_changes"][0]["old"] == "nord-iban"
+    assert notices["payee.change_signed"]["unsigned_changes"] == []
+    assert notices["policy.changed"] == {"agent": "ops", "version": 2, "actor": "owner:owner"}
+
+
+def test_a_webhook_for_one_agent_hears_only_of_what_touches_that_agent():
+    ledger = Ledger.ready()
+    ledger.do(c.SetWebhook("hook", WebhookTerms(("payees", "policies", "pauses"), "nonce", "ops")))
+    ledger.add_agent("other")
+    ledger.pause("other")
+    ledger.save_payee("sud")
+    ledger.save_payee("nord", "new-iban")
+    ledger.do(c.PauseAccount())
+
+    assert [notice["type"] for notice in told(ledger)] == ["payee.changed", "account.paused"]

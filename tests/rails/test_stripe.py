@@ -296,6 +296,18 @@ def test_a_refund_is_not_sent_after_its_deadline(bench, stripe, loop):
     assert (answer.result, stripe.asked("refund")) == ("not_run", [])
 
 
+def test_a_payment_that_paylatch_made_is_not_refunded_as_a_charge(bench, stripe):
+    charge = stripe.add_charge(100_00, "eur")
+    stripe.intents[charge]["metadata"] = {"paylatch_key": "A" * 32}
+    bench.ledger.do(c.RegisterCharge("c", "bank", charge, 100_00, "EUR"))
+    bench.ledger.propose("r", refund_of="c")
+
+    bench.settle("r", calls=1)
+
+    assert bench.ledger.status("r").startswith("failed: Paylatch made this payment")
+    assert stripe.asked("refund") == []
+
+
 @pytest.mark.parametrize("charge", ["in yen", "ch_1", "pi_missing", "pi_1/../../refunds"])
 def test_a_charge_that_was_registered_wrongly_is_not_refunded(bench, stripe, charge):
     charge = stripe.add_charge(100_00, "jpy") if charge == "in yen" else charge

@@ -22,6 +22,8 @@ RAILS = {
     "cannot-cancel": (BankRules(can_cancel=False), {}),
     "only-cancels": (ONLY_CANCELS, {}),
     "neither": (NEITHER, {"case_after_s": 1}),
+    "silent": (NEITHER, {"case_after_s": 1, "timeout_s": 1}),
+    "unshared": (KEEPS_KEYS, {}),  # For one test only.
     "forgetful": (BankRules(key_retention_ms=1000), {}),
     "failing": (KEEPS_KEYS, {}),
     "relayed": (KEEPS_KEYS, {"timeout_s": 1}),
@@ -80,7 +82,7 @@ class Rig(ExitStack):
         for name, (rules, timing) in RAILS.items():
             (folder / name).mkdir()
             bank = self.banks[name] = self.enter_context(running_bank(folder / name, rules))
-            if name in ("relayed", "patient"):
+            if name in ("relayed", "patient", "silent"):
                 self.relays[name] = self.enter_context(Relay(bank.url))
             rails[name] = {
                 "kind": "http",

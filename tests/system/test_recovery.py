@@ -85,10 +85,44 @@ def test_a_bank_that_does_neither_gets_no_second_send_and_a_person_signs_a_findi
     assert (account.owner.items("/v1/cases"), account.budget()["daily"]["used"]) == ([], "0.00")
     assert (account.paid(bank), bank.sends_seen("stuck")) == ([], 1)
     told = account.explain("stuck")
-    assert told["outcome"] == "It is failed. dana signed, on phone, that it was not paid."
+    assert told["outcome"] == (
+        "It is failed. dana signed, on phone, that it was not paid. "
+        "The rail has not confirmed that."
+    )
     assert told["findings"][0]["note"] == finding["note"]
     assert finding["note"] not in account.agent.get("/v1/payments/stuck/explain").text
     assert finding["note"].encode() not in account.export()
+
+
+def test_a_pending_payment_cannot_be_found_unpaid_so_the_cap_holds(rig):
+    account, bank = rig.open("neither", daily="100.00")
+    bank.arm("pending", intent_id="slow", delay_ms=600_000)
+    account.agent.propose("slow", "100")
+    case = account.case("slow")
+    eventually(lambda: account.events("evidence_recorded"))
+
+    refused = account.owner.get(f"/v1/cases/{case['id']}/statement", finding="not_paid")
+
+    assert (refused.status_code, refused.json()["code"]) == (409, "still_pending")
+    assert ok(account.agent.propose("again", "100", reference="other"))["reason"] == "daily_limit"
+    bank.complete(account.agent.payment("slow")["attempts"][0]["key"])
+    account.agent.reaches("slow", "settled")
+    assert account.paid(bank) == ["slow"]
+
+
+def test_after_a_wrong_finding_the_rail_is_still_asked_and_the_debt_is_not_paid_again(rig):
+    account, bank = rig.open("silent")
+    bank.arm("error_after", intent_id="hidden")
+    with rig.relays["silent"].holding("GET"):
+        account.agent.propose("hidden", "40")
+        advice = account.close_case(account.case("hidden"), finding="not_paid")["next_step"]
+        again = ok(account.agent.propose("again", "40", reference="hidden"))
+
+    assert ("A person found" in advice, "refused" in advice) == (True, False)
+    assert (again["reason"], again["duplicate_of"]) == ("possible_duplicate", "hidden")
+    account.agent.reaches("hidden", "settled")
+    assert account.agent.reaches("again", "cancelled")["reason"] == "duplicate_reference"
+    assert (account.case("hidden")["cause"], account.paid(bank)) == ("late_payment", ["hidden"])
 
 
 def test_under_manual_recovery_nothing_is_sent_again_even_after_a_fence(rig):

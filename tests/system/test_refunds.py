@@ -1,6 +1,12 @@
 """Money that goes back, judged by the bank's own record."""
 
-from tests.system.api import in_parallel, ok
+import asyncio
+
+from paylatch_schemas import commands
+from paylatch_schemas.identifiers import shard_of_account, token_digest
+from paylatch_streams.kafka.client import LedgerClient
+from paylatch_streams.kafka.topics import Topic
+from tests.system.api import eventually, in_parallel, ok
 
 CHARGE = {"rail": "keeps-keys", "provider_ref": "ch_1", "currency": "EUR", "amount": "100.00"}
 
@@ -87,3 +93,39 @@ def test_on_a_shared_rail_only_the_account_that_a_charge_is_assigned_to_refunds_
     shop.agent.reaches(refund(shop, "late")["intent_id"], "settled")
     sent = [(t.source, t.amount_minor) for t in bank.transfers() if t.refund_of == "ch_9"]
     assert sent == [(shop.source, 90_00)]
+
+
+def register_as_rules_1_did(rig, account, provider_ref):
+    """Past the gateway, which did not look at other accounts then."""
+    command = commands.RegisterCharge("order-9", "unshared", provider_ref, 90_00, "EUR")
+    caller = commands.Caller("token", token_digest=token_digest(account.owner.token))
+    cluster = rig.cluster()
+
+    async def ask():
+        async with LedgerClient(cluster) as ledger:
+            shard = shard_of_account(account.id, cluster.shards)
+            return await ledger.ask(
+                shard, caller, command, lane=Topic.CONTROLS, account=account.id, timeout_s=60
+            )
+
+    assert asyncio.run(ask()).refused is None
+
+
+def test_alone_on_a_rail_needs_no_step_and_an_older_charge_on_a_shared_one_does(rig):
+    first, bank = rig.open("unshared", refunds={})
+    charge = {**CHARGE, "rail": "unshared"}
+    assert not ok(first.add_token("reporter").put("/v1/charges/order-9", charge))["awaits_operator"]
+    first.agent.reaches(refund(first, "alone", "10")["intent_id"], "settled")
+    second, _ = rig.open("unshared", refunds={})
+    register_as_rules_1_did(rig, second, charge["provider_ref"])
+
+    rig.stack.stop_role("gateway")
+    rig.stack.start_role("gateway")
+
+    eventually(lambda: ok(second.owner.get("/v1/charges/order-9"))["awaits_operator"])
+    assert refund(second, "theirs")["reason"] == "refund"
+    first.agent.reaches(refund(first, "still-ours")["intent_id"], "settled")
+    assert [(t.source, t.amount_minor) for t in bank.transfers()] == [
+        (first.source, 10_00),
+        (first.source, 90_00),
+    ]

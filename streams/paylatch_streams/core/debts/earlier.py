@@ -14,6 +14,8 @@ from paylatch_streams.core.payment import Payment
 from paylatch_streams.core.tables import Table
 
 LOOKALIKE_WINDOW_MS: Final = 600_000
+# If only one of two equal payments has a reference, it may have been left out of the other.
+OMISSION_WINDOW_MS: Final = 90 * 86_400_000
 REJECTION_WINDOW_MS: Final = 86_400_000
 
 
@@ -69,7 +71,7 @@ class Earlier:
 
     def found_unpaid(self) -> list[Payment]:
         """Ended on a person's word alone, so that the money may have moved after all."""
-        named = (equal.found_unpaid for _, equal in self._equals())
+        named = (equal.found_unpaid for _, equal, _ in self._equals())
         equals = (self._account.payments[intent_id] for intent_id in named if intent_id)
         return [
             other
@@ -94,11 +96,11 @@ class Earlier:
 
         None stands for an open one that cannot be named, because a later one has come and gone.
         """
-        for mandate, equal in self._equals():
+        for mandate, equal, window_ms in self._equals():
             if not self._is_own(mandate):
-                yield from filter(self._may_be_ours, self._lookalikes_in(equal))
+                yield from filter(self._may_be_ours, self._lookalikes_in(equal, window_ms))
 
-    def _lookalikes_in(self, equal: Lookalikes) -> Iterator[str | None]:
+    def _lookalikes_in(self, equal: Lookalikes, window_ms: int) -> Iterator[str | None]:
         settled = equal.latest_settled
         if self._payment is not None:  # One that had failed may since have turned out to be paid.
             is_news = equal.settled_at_ms >= self._payment.created_at_ms
@@ -106,7 +108,7 @@ class Earlier:
                 yield settled
         elif equal.open and equal.latest:
             yield equal.latest
-        elif settled and self._now_ms < equal.settled_at_ms + LOOKALIKE_WINDOW_MS:
+        elif settled and self._now_ms < equal.settled_at_ms + window_ms:
             yield settled
         elif equal.open:
             yield None
@@ -114,11 +116,15 @@ class Earlier:
     def _may_be_ours(self, intent_id: str | None) -> bool:
         return intent_id is None or self._counterparty.received(self._account.payments[intent_id])
 
-    def _equals(self) -> Iterator[tuple[str, Lookalikes]]:
+    def _equals(self) -> Iterator[tuple[str, Lookalikes, int]]:
+        """By mandate, with how long a settled one counts."""
         for referenced in (False,) if self._reference.folded else (False, True):
             key = lookalike_key(self._terms, referenced=referenced)
+            has_one = referenced or self._reference.folded
+            window_ms = OMISSION_WINDOW_MS if has_one else LOOKALIKE_WINDOW_MS
             for name in self._counterparty.names:
-                yield from (self._account.lookalikes.get(f"{name}/{key}") or {}).items()
+                for mandate, equal in (self._account.lookalikes.get(f"{name}/{key}") or {}).items():
+                    yield mandate, equal, window_ms
 
     @cached_property
     def _turned_down(self) -> list[Payment]:

@@ -173,10 +173,12 @@ class Debts:
         ]
 
     def _has_lookalike(self, intent: Intent, now_ms: int) -> bool:
-        return any(
-            other.is_open or now_ms < (other.settled_at_ms or 0) + _LOOKALIKE_WINDOW_MS
-            for other in self._lookalikes(intent)
-        )
+        for other in self._lookalikes(intent):
+            has_one = other.terms.reference or intent.terms.reference
+            window_ms = 90 * _DAY_MS if has_one else _LOOKALIKE_WINDOW_MS
+            if other.is_open or now_ms < (other.settled_at_ms or 0) + window_ms:
+                return True
+        return False
 
 
 def _may_be_one_debt(one: Intent, other: Intent) -> bool:
