@@ -59,7 +59,8 @@ def rows_of(text):
 def awkward():
     ledger = Ledger.ready(payees=PAYEES)
     for number, (payee, name) in enumerate(PAYEES.items()):
-        ledger.do(c.SavePayee(payee, name, (Destination("bank", f"iban-{number}"),)))
+        address = "nord-iban" if payee == "nord" else f"iban-{number}"
+        ledger.do(c.SavePayee(payee, name, (Destination("bank", address),)))
         job = ledger.pay(f"-{number}", "1", payee=payee, reference=name)
     ledger.callback(job, "returned")
     for currency, amount in (("JPY", "80"), ("KWD", "1.005")):

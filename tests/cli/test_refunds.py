@@ -66,4 +66,4 @@ def test_a_repeat_under_a_new_id_names_the_first(account):
 
     assert denied.code == 3
     assert "Duplicate of original" in " ".join(denied.out.split())
-    assert "May repeat original" in " ".join(run("reject", "alike", "--yes").err.split())
+    assert "Earlier payment original of" in " ".join(run("reject", "alike", "--yes").err.split())

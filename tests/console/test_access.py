@@ -19,7 +19,8 @@ ADMITTED = {
         POST /sign-out
     """,
     ("owner", "approver"): """
-        GET /approvals, GET /approvals/{intent_id}, POST /approvals/{intent_id}
+        GET /approvals, GET /approvals/{intent_id}, POST /approvals/{intent_id},
+        GET /approvals-payee/{id}, POST /approvals-payee/{id}
     """,
     ("owner", "auditor"): """
         GET /agents, GET /agents/{id}, GET /payees, GET /payments, GET /payments/{intent_id},

@@ -3,6 +3,7 @@
 import pytest
 
 from paylatch_schemas import commands as c
+from paylatch_services.gateway.advice import next_step, retry
 from paylatch_streams.core.reconciled_days import with_days
 from paylatch_streams.core.watching import WATCH_MS
 from tests.core.harness import BARE, DAY, HOUR, MINUTE, Ledger
@@ -37,6 +38,18 @@ def test_what_counts_is_what_the_rail_said_last():
     ledger.work("inquire", "pending")
     ledger.work("inquire", "not_found")
     assert ledger.finding("a", "not_paid")
+
+    ledger.work("inquire", "pending")
+    assert find(ledger, "not_paid") == "still_pending"
+
+    ledger.work("inquire", "not_found")
+    assert find(ledger, "not_paid") is None
+
+
+def test_a_statement_from_before_the_rail_turned_pending_proves_nothing():
+    ledger = stuck("no_answer")
+    ledger.advance(7 * DAY)
+    ledger.do(c.NoteStatement("main", "2026-03-10", "2026-03-11"))
 
     ledger.work("inquire", "pending")
 
@@ -112,16 +125,20 @@ def test_a_rail_that_turns_pending_reopens_the_case_and_is_asked_on():
     assert find(ledger, "not_paid") is None
 
 
-def test_a_cancelled_payment_that_the_rail_calls_pending_is_asked_about():
+def test_a_cancelled_payment_that_the_rail_calls_pending_is_asked_about_and_not_paid_again():
     ledger = Ledger.ready()
     ledger.propose("a")
     job = ledger.work("send", "not_run")
     ledger.do(c.CancelPayment("a"))
     ledger.callback(job, "pending")
+    ledger.propose("b", reference="a")
+    assert (ledger.status("b"), retry(ledger.payment("a"))) == (ASKED, "same_id")
+    assert "may yet move" in next_step(ledger.snapshot("a"))
 
     ledger.work("inquire", "succeeded")
+    ledger.sign("b")
 
-    assert ledger.status("a") == "settled"
+    assert (ledger.status("a"), ledger.sent()) == ("settled", [])
 
 
 @pytest.mark.parametrize(
@@ -147,10 +164,27 @@ def test_a_finding_of_paid_is_held_against_the_rail_too(answer, case):
 )
 def test_paying_again_on_a_persons_word_needs_a_person(first, again):
     ledger = found(reference=first)
-    ledger.advance(400 * DAY)
+    ledger.advance(89 * DAY)
     ledger.rebuild()
+    ledger.propose("b", **again)
+    assert ledger.status("b") == ASKED
+    ledger.do(c.CancelPayment("b"))
 
-    assert ledger.decide(**again) == ASKED
+    ledger.advance(400 * DAY)
+
+    assert ledger.decide(**again) == (ASKED if first and again["reference"] else "authorized")
+
+
+@pytest.mark.parametrize(("first", "again"), [(None, None), ("INV-88", None), ("INV-88", "88")])
+def test_an_approval_given_on_that_word_is_void_once_the_rail_has_paid(first, again):
+    ledger = found(reference=first)
+    ledger.propose("b", reference=again)
+    ledger.sign("b")
+
+    [inquiry] = ledger.ask_for_work(within_ms=MINUTE, sends=0)
+    ledger.report(inquiry, "succeeded")
+
+    assert (ledger.sent(), ledger.status("b")) == ([], ASKED)
 
 
 def test_once_the_rail_bears_the_finding_out_nobody_is_asked():

@@ -141,11 +141,17 @@ def test_a_rejected_refund_is_remembered_against_its_charge():
     assert ledger.decide("45", refund_of="order") == ASKED
 
 
-def test_a_rejected_run_binds_that_run_and_for_a_day_the_next():
+def test_a_rejected_run_binds_later_ones_until_a_person_lets_one_pay():
     ledger = with_first_run(Ledger.ready(approval_above="5"))
     reject(ledger, "6", "Customer 4711", run="run-1")
     assert ledger.decide("5", reference="Customer 4711", run="run-1") == ASKED
 
     ledger.advance(2 * DAY)
 
-    assert ledger.decide("5", reference="Customer 4711", run="run-3") == "authorized"
+    ledger.propose("next", "5", reference="Customer 4711", run="run-3")
+    assert ledger.status("next") == ASKED
+    ledger.sign("next")
+    ledger.work("send", "succeeded")
+    ledger.advance(DAY)
+
+    assert ledger.decide("5", reference="Customer 4711", run="run-4") == "authorized"

@@ -23,7 +23,7 @@ def arguments(intent_id, proposal):
 
 @in_a_loop
 async def test_each_debt_of_a_week_is_paid_once(account, bank):
-    chance = Random(3)
+    chance = Random(5)
     billing = suppliers(84, chance)
     week = {f"p{n}": each for n, each in enumerate(proposals(billing, 7, chance, repeated=0.7))}
     debts = {each.debt: each for each in week.values() if not each.is_repeat}

@@ -87,7 +87,7 @@ def test_an_approval_is_told_with_its_briefing_and_without_an_agents_words():
             "payee": "nord",
             "amount": "40.00",
             "currency": "EUR",
-            "created_at": "2026-03-10T09:00:00.000Z",
+            "created_at": "2026-03-10T09:00:00Z",
             "status": "settled",
             "reason": None,
         }
@@ -128,13 +128,14 @@ def test_changes_of_payee_and_policy_and_pauses_are_told():
     assert notices["policy.changed"] == {"agent": "ops", "version": 2, "actor": "owner:owner"}
 
 
-def test_a_webhook_for_one_agent_hears_only_of_what_touches_that_agent():
-    ledger = Ledger.ready()
-    ledger.do(c.SetWebhook("hook", WebhookTerms(("payees", "policies", "pauses"), "nonce", "ops")))
+def test_a_webhook_for_one_agent_hears_only_what_that_agent_may_know():
+    ledger, subjects = Ledger.ready(), ("approvals", "payees", "policies", "pauses")
+    ledger.do(c.SetWebhook("hook", WebhookTerms(subjects, "nonce", "ops")))
     ledger.add_agent("other")
     ledger.pause("other")
-    ledger.save_payee("sud")
     ledger.save_payee("nord", "new-iban")
+    ledger.propose("a")
     ledger.do(c.PauseAccount())
 
-    assert [notice["type"] for notice in told(ledger)] == ["payee.changed", "account.paused"]
+    assert [notice["type"] for notice in told(ledger)] == ["approval.needed", "account.paused"]
+    assert "iban" not in json.dumps(told(ledger))

@@ -112,7 +112,7 @@ def rejection_not_checked_at_the_send(patch):
 
 
 def finding_taken_for_proof(patch):
-    patch.setattr(Earlier, "found_unpaid", lambda _: [])
+    patch.setattr(Earlier, "in_doubt", lambda _: [])
 
 
 def changed_destination_trusted(patch):

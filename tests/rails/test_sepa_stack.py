@@ -36,6 +36,7 @@ def account(stack):
     funding = funded_by("nl91 abna 0417 1643 00")
     ok(account.operator.put(f"/v1/accounts/{account.id}/funding", funding))
     ok(account.owner.put("/v1/payees/nord", payee("NO93 8601 1117 947")))
+    account.sign_payee("nord")
     return account
 
 

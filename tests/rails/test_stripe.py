@@ -122,6 +122,8 @@ def test_an_amount_below_the_minimum_fails_with_advice(bench):
 )
 def test_the_payee_is_a_connected_account_or_our_own(bench, stripe, payee, transfer):
     bench.ledger.save_payee("nord", payee)
+    bench.ledger.enrol(ANNA)
+    bench.ledger.sign_payee("nord")
 
     assert paid(bench).status == "settled"
     assert stripe.asked("create")[0].params.get("transfer_data") == transfer
@@ -322,6 +324,8 @@ def test_a_charge_that_was_registered_wrongly_is_not_refunded(bench, stripe, cha
 @pytest.mark.parametrize(("payee", "reverse_transfer"), [("acct_1", "true"), ("self", None)])
 def test_a_reversal_takes_the_money_back_from_the_payee(bench, stripe, payee, reverse_transfer):
     bench.ledger.save_payee("nord", payee)
+    bench.ledger.enrol(ANNA)
+    bench.ledger.sign_payee("nord")
 
     assert reversed_payment(bench).status == "settled"
     assert stripe.asked("refund")[0].params.get("reverse_transfer") == reverse_transfer

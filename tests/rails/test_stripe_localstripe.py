@@ -89,7 +89,9 @@ def test_a_payment_is_prepared_sent_found_and_refunded(call, prepare):
     assert (paid.result, paid.amount_minor, paid.currency) == ("succeeded", 19_99, "USD")
     assert call("inquire", order) == call("fence", order) == paid
 
-    refund = Order("R" * 32, "r", 5_00, "USD", order.source, refund_of=paid.provider_ref)
+    refund = Order(
+        "R" * 32, "r", 5_00, "USD", order.source, refund_of=paid.provider_ref, is_reversal=True
+    )
     assert call("inquire", refund).result == "not_found"
     refunded = call("send", refund, MAX_MS)
     assert (refunded.result, refunded.amount_minor) == ("succeeded", 5_00)

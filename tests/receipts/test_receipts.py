@@ -120,7 +120,7 @@ def test_a_duplicate_names_the_payment_that_it_repeats_and_no_more(receipt_from)
     receipt = receipt_from(ledger.lines)
 
     assert other_payments_named(checked(receipt)) == ["first"]
-    assert outcome_of(checked(receipt)) == Outcome("denied")
+    assert outcome_of(checked(receipt)) == Outcome("open")
     assert not re.search(r"\b77\.?31\b", json.dumps(receipt))
 
 

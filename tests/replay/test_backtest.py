@@ -11,6 +11,7 @@ from paylatch_streams.core.context import Refusal
 from paylatch_streams.replay import backtest as backtest_module
 from paylatch_streams.replay.backtest import backtest
 from tests.core.harness import DAY, HOUR, MINUTE, SECOND, Ledger, policy
+from tests.core.test_restoring import restore
 
 EVERY_RULE = {
     "payees": ("nord", "sud"),
@@ -118,3 +119,11 @@ def test_decisions_before_the_start_stand_and_count(ledger):
         "c": "daily_limit",
         "denied": "authorized",
     }
+
+
+def test_a_draft_can_deny_what_was_proposed_just_after_a_restore():
+    ledger = Ledger.ready()
+    restore(ledger, len(ledger.lines))
+    ledger.propose("a", "40")
+
+    assert changes(ledger, per_payment="30") == {"a": "per_payment_limit"}

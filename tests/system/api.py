@@ -135,6 +135,10 @@ class Account:
         signed = self.signed(intent_id, verdict, device)
         return ok(self.owner.post(f"/v1/payments/{intent_id}/approvals", signed))
 
+    def sign_payee(self, payee):
+        text = ok(self.owner.get(f"/v1/payees/{payee}/statement"))["statement"]
+        return ok(self.owner.post(f"/v1/payees/{payee}/approvals", self.dana.sign(text)))
+
     def case(self, intent_id):
         """Waits until the payment has a case."""
         case_id = eventually(lambda: self.owner.payment(intent_id)["case"])

@@ -65,7 +65,8 @@ def test_killing_the_ledger_under_load_loses_and_repeats_nothing(stack, bank):
         for number in range(500):
             if done.is_set():
                 return
-            acknowledged.append(ok(account.agent.propose(f"p{worker}-{number}", "1"))["intent_id"])
+            answer = account.agent.propose(f"p{worker}-{number:03}", "1")
+            acknowledged.append(ok(answer)["intent_id"])
 
     with ThreadPoolExecutor(10) as pool:
         workers = [pool.submit(keep_paying, worker) for worker in range(10)]

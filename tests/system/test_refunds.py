@@ -95,9 +95,9 @@ def test_on_a_shared_rail_only_the_account_that_a_charge_is_assigned_to_refunds_
     assert sent == [(shop.source, 90_00)]
 
 
-def register_as_rules_1_did(rig, account, provider_ref):
+def register_as_rules_1_did(rig, account, rail, provider_ref):
     """Past the gateway, which did not look at other accounts then."""
-    command = commands.RegisterCharge("order-9", "unshared", provider_ref, 90_00, "EUR")
+    command = commands.RegisterCharge("order-9", rail, provider_ref, 90_00, "EUR")
     caller = commands.Caller("token", token_digest=token_digest(account.owner.token))
     cluster = rig.cluster()
 
@@ -117,7 +117,7 @@ def test_alone_on_a_rail_needs_no_step_and_an_older_charge_on_a_shared_one_does(
     assert not ok(first.add_token("reporter").put("/v1/charges/order-9", charge))["awaits_operator"]
     first.agent.reaches(refund(first, "alone", "10")["intent_id"], "settled")
     second, _ = rig.open("unshared", refunds={})
-    register_as_rules_1_did(rig, second, charge["provider_ref"])
+    register_as_rules_1_did(rig, second, "unshared", charge["provider_ref"])
 
     rig.stack.stop_role("gateway")
     rig.stack.start_role("gateway")
@@ -129,3 +129,13 @@ def test_alone_on_a_rail_needs_no_step_and_an_older_charge_on_a_shared_one_does(
         (first.source, 10_00),
         (first.source, 90_00),
     ]
+
+
+def test_assigning_a_charge_stops_an_account_that_registered_it_under_rules_1(rig):
+    (earlier, _), (shop, _) = rig.open(refunds={}), rig.open(refunds={})
+    register_as_rules_1_did(rig, earlier, "keeps-keys", "ch_old")
+
+    charge = {**CHARGE, "provider_ref": "ch_old"}
+    ok(shop.operator.put(f"/v1/accounts/{shop.id}/charges/order-9", charge))
+
+    assert refund(earlier, "theirs")["reason"] == "refund"

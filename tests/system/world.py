@@ -144,7 +144,10 @@ class World:
 
     def returned(self):
         """A payment that the bank has undone, and the callback that says so."""
-        intent_id = ok(self.agent.post("/v1/payments", self.intent("1.00")))["intent_id"]
+        proposed = ok(self.agent.post("/v1/payments", self.intent("1.00")))
+        intent_id = proposed["intent_id"]
+        if proposed["reason"] == "previously_rejected":
+            self.account.approve(intent_id)
         payment = self.agent.reaches(intent_id, "settled")
         key = payment["attempts"][0]["key"]
         self._bank.return_payment(key)

@@ -28,6 +28,8 @@ VOIDED: Final = N_("An earlier request for this payment is void, with its signat
 
 def outcome_of(payment: Payment) -> str:
     """Of an earlier payment."""
+    if payment.pending_after_end and payment.is_in_doubt:
+        return N_("Sent, and may have been paid")
     if payment.was_rejected:
         return N_("Rejected by a person")
     if payment.is_unpaid_on_word:

@@ -30,9 +30,9 @@ _BY_STATUS: Final[Mapping[Status, str]] = {
 
 # Nothing moved, and yet the payment must not be proposed again.
 _FINAL_WORD: Final = {
-    "duplicate_reference": "No money moved for this intent: the payment in `duplicate_of` has the "
-    "same reference and amount, and is paid or under way, so tell the user and do not propose it "
-    "again in any spelling.",
+    "duplicate_reference": "No money moved for this intent: it repeats the payment in "
+    "`duplicate_of`, so follow that one, tell the user, and do not propose it again in any "
+    "spelling unless that one ends unpaid.",
     "rejected": "No money moved: a person rejected it, so tell the user, with any "
     "`rejection_note`, and do not propose it again, in parts or at another amount.",
 }
@@ -56,6 +56,10 @@ _WHILE_WAITING: Final = {
 _UNPAID_ON_WORD: Final = (
     "A person found that no money moved, and the provider has not confirmed it: tell the user, "
     "and if it is still wanted propose it under a new intent ID, which a person must approve."
+)
+_PENDING_AFTER_END: Final = (
+    "Money may yet move: it had ended unpaid, but the provider says that it is pending, so tell "
+    "the user and check this same intent ID later, because a new ID could pay twice."
 )
 _FOUND_UNPAID: Final = (
     "No money moved: a person found that it was not paid, and if it is still wanted you may "
@@ -84,8 +88,12 @@ def _final_word(payment: Payment) -> str | None:
     return _FINAL_WORD.get(payment.reason or "")
 
 
+def _is_pending_after_end(payment: Payment) -> bool:
+    return payment.pending_after_end and payment.is_in_doubt
+
+
 def retry(payment: Payment) -> Retry:
-    if payment.status in OPEN:
+    if payment.status in OPEN or _is_pending_after_end(payment):
         return "same_id"
     return "new_id" if payment.status in NOTHING_MOVED and not _final_word(payment) else "never"
 
@@ -98,6 +106,8 @@ def next_step(snapshot: Snapshot) -> str:
         return _HELD
     if snapshot.frozen:
         return _FROZEN
+    if _is_pending_after_end(payment):
+        return _PENDING_AFTER_END
     if payment.is_unpaid_on_word:
         return _UNPAID_ON_WORD
     if payment.findings and (payment.status, payment.reason) == (Status.FAILED, "found_not_paid"):

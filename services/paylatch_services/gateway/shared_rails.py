@@ -13,7 +13,7 @@ import structlog
 from paylatch_schemas import commands
 from paylatch_schemas.commands import Caller
 from paylatch_services.gateway.backend import Backend, Principal
-from paylatch_streams.core.account import Account
+from paylatch_streams.core.account import Account, Charge
 from paylatch_streams.core.context import Refusal
 from paylatch_streams.core.refunds import is_own_payment, refunded_minor
 from paylatch_streams.kafka.cluster import Unavailable
@@ -37,7 +37,7 @@ def _is_shared(backend: Backend, account_id: str, rail: str, provider_ref: str) 
     """An account that has left the rail still counts for the payments that it had there."""
     return any(
         any(funding.rail == rail for funding in other.setup.funding)
-        or other.charge_of_provider_ref.get(f"{rail}/{provider_ref}") is not None
+        or _charge_of(other, rail, provider_ref)
         or is_own_payment(other, rail, provider_ref)
         for other in _others(backend, account_id)
     )
@@ -54,8 +54,16 @@ async def is_alone(backend: Backend, account_id: str, rail: str, provider_ref: s
 
 
 async def refuse_if_anothers(backend: Backend, account_id: str, rail: str, ref: str) -> None:
-    """For the operator, who may be told of other accounts."""
+    """For the operator, who may be told of other accounts.
+
+    Any other account that has registered it is first stopped from refunding it.
+    """
     await _see_every_account(backend)
+    with backend.history.archive.transaction():
+        rivals = [each.id for each in _others(backend, account_id) if _charge_of(each, rail, ref)]
+    for rival in rivals:
+        await backend.command(_GATEWAY.within(rival), commands.NoteSharedRails((rail,)))
+        await backend.history.settle(rival)
     with backend.history.archive.transaction():
         for other in _others(backend, account_id):
             if claim := _claim_of(other, rail, ref):
@@ -63,10 +71,14 @@ async def refuse_if_anothers(backend: Backend, account_id: str, rail: str, ref: 
                 raise Refusal("conflict", "belongs_to_another", detail, "provider_ref")
 
 
+def _charge_of(account: Account, rail: str, provider_ref: str) -> Charge | None:
+    return account.charges.get(account.charge_of_provider_ref.get(f"{rail}/{provider_ref}") or "")
+
+
 def _claim_of(account: Account, rail: str, provider_ref: str) -> str | None:
     if is_own_payment(account, rail, provider_ref):
         return "made this payment"
-    charge = account.charges.get(account.charge_of_provider_ref.get(f"{rail}/{provider_ref}") or "")
+    charge = _charge_of(account, rail, provider_ref)
     if charge is not None and charge.owned:
         return f"owns it as charge {charge.id!r}"
     if charge is not None and refunded_minor(account, charge.id):

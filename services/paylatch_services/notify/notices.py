@@ -53,21 +53,21 @@ def notices_of(entry: Entry, account: Account) -> Iterator[tuple[Address, Notice
             continue
         event_id = f"evt_{entry.hash[:32]}_{index}"
         envelope = {"id": event_id, "timestamp": entry.at, "account": account.id, "seq": entry.seq}
-        body = canonical({**envelope, "type": news.type, "data": news.data}).decode()
-        notice = Notice(event_id, parse_time(entry.at), body)
         for webhook in account.webhooks.values():
-            if not webhook.removed and _is_wanted(news, webhook.terms, account):
-                yield Address(account.id, webhook.id), notice
+            if not webhook.removed and (data := _data_for(webhook.terms, news)) is not None:
+                body = canonical({**envelope, "type": news.type, "data": data}).decode()
+                yield Address(account.id, webhook.id), Notice(event_id, parse_time(entry.at), body)
 
 
-def _is_wanted(news: _News, terms: WebhookTerms, account: Account) -> bool:
+def _data_for(terms: WebhookTerms, news: _News) -> Fields | None:
+    """A webhook for one agent may lead to that agent, so it is told what the agent may know."""
     if news.subject not in terms.subjects:
-        return False
-    if terms.agent in (None, news.data["agent"]) or news.type.startswith("account."):
-        return True
-    if news.subject != "payees" or terms.agent is None or not account.agents.get(terms.agent):
-        return False
-    return news.data["payee"] in account.policy_of(terms.agent).payees
+        return None
+    if terms.agent is None:
+        return news.data
+    if terms.agent == news.data["agent"] or news.type.startswith("account."):
+        return {name: value for name, value in news.data.items() if name != "briefing"}
+    return None
 
 
 def _news_of(fact: e.Event, actor: str, account: Account) -> _News | None:

@@ -208,7 +208,7 @@ class Account:
         self.watched = table("watched", bool, never)  # Ended, and still asked about.
         self.by_reference = table("references", Listing, never)
         self.by_numbers = table("numbers", Listing, never)
-        self.turned_down = table("turned_down", Listing, never)  # Rejected, or found unpaid.
+        self.turned_down = table("turned_down", Listing, never)  # Rejected, or in doubt.
         self.latest_rejections = table("rejections", list[str], never)  # Newest first.
         self.lookalikes = table("lookalikes", dict[str, Lookalikes], never)  # Within, by mandate.
         self.standings = SparseTable(rows, account_id, "standings", Standing)

@@ -117,8 +117,8 @@ def back_to_gate(
 
 
 def _is_news(payment: Payment, evidence: Evidence) -> bool:
-    if (evidence.answer.result, last_said(payment, evidence.key)) == ("pending", "not_found"):
-        return True  # Also if it was said before: the rail has found the key again.
+    if {evidence.answer.result, last_said(payment, evidence.key)} == {"pending", "not_found"}:
+        return True  # Also if it was said before: the rail has lost the key, or found it again.
     return all(_gist(seen.evidence) != _gist(evidence) for seen in payment.observations)
 
 

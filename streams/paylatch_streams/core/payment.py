@@ -165,6 +165,7 @@ class Payment(Row):
     watch: Order | None = None  # It has ended, and the rail has yet to give its own last word.
     watched_from_ms: int = 0
     on_word_alone: bool = False  # A finding of `not_paid` ended it, and no rail has borne that out.
+    pending_after_end: bool = False  # The rail says that it may yet pay what has ended unpaid.
 
     def is_live(self) -> bool:
         """Whether the ledger still has anything to do for it."""
@@ -184,6 +185,11 @@ class Payment(Row):
     @property
     def is_unpaid_on_word(self) -> bool:
         return self.on_word_alone and self.status in NOTHING_MOVED
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """It has ended unpaid, and yet money may have moved."""
+        return (self.on_word_alone or self.pending_after_end) and self.status in NOTHING_MOVED
 
     @property
     def routed(self) -> Route:

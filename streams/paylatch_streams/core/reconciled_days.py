@@ -44,10 +44,11 @@ def with_days(spans: list[Span], first_day: str, last_day: str) -> list[Span]:
 
 
 def days_to_rule_out(account: Account, payment: Payment) -> Span:
-    """From its first send to the day after its last, by when a bank has booked what it pays."""
+    """From its first send to the day after its last, or after it was last recorded as pending."""
     first_ms = payment.attempts[0].at_ms if payment.attempts else payment.created_at_ms
-    last_ms = payment.attempts[-1].at_ms if payment.attempts else payment.created_at_ms
-    last_day = account.today(last_ms)
+    pending = (seen for seen in payment.observations if seen.evidence.answer.result == "pending")
+    times_ms = [each.at_ms for each in payment.attempts] + [seen.at_ms for seen in pending]
+    last_day = account.today(max(times_ms, default=first_ms))
     if account.setup.restore is not None:  # Lost entries may have sent it until the restore.
         last_day = max(last_day, account.setup.restore.last_day)
     return account.today(first_ms), _shift(last_day, 1)

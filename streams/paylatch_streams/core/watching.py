@@ -5,6 +5,7 @@ from typing import Final
 from paylatch_schemas.settling import Evidence, Order
 from paylatch_schemas.statements import Finding
 from paylatch_streams.core.account import Account
+from paylatch_streams.core.debts.index import index_doubt
 from paylatch_streams.core.key_history import KeyHistory, is_last_word, is_pending
 from paylatch_streams.core.payment import NOTHING_MOVED, SENT, Payment
 
@@ -17,17 +18,20 @@ def watch_after_finding(account: Account, payment: Payment, finding: Finding) ->
     """Called before the finding ends the payment."""
     history = KeyHistory(payment)
     is_in_doubt = payment.status in SENT and not (history.fenced or history.none_ran)
-    if is_in_doubt or payment.lookup is not None:
-        _watch(account, payment, payment.lookup or payment.order)
-        payment.on_word_alone = finding == "not_paid"
+    if is_in_doubt or payment.pending_after_end or payment.lookup is not None:
+        _watch(account, payment, payment.lookup or payment.watch or payment.order)
+        payment.on_word_alone, payment.pending_after_end = finding == "not_paid", False
 
 
 def watch_after_evidence(account: Account, payment: Payment, evidence: Evidence) -> None:
-    if payment.watch is None:
-        if payment.status in NOTHING_MOVED and is_pending(payment):
-            _watch(account, payment, payment.order)
-    elif evidence.key == payment.watch.key and is_last_word(evidence):
-        payment.watch = None
+    if payment.status in NOTHING_MOVED and evidence.answer.result == "pending":
+        if is_pending(payment):
+            _watch(account, payment, payment.watch or payment.order)
+            payment.pending_after_end = True
+            if account.decides:
+                index_doubt(account, payment)
+    elif payment.watch and evidence.key == payment.watch.key and is_last_word(evidence):
+        payment.watch, payment.pending_after_end = None, False
         account.watched.delete(payment.intent_id)
         # Not `cancelled`, which a rail also says of a paid key that it has forgotten.
         if evidence.answer.result == "failed" and not KeyHistory(payment).claimed_paid:

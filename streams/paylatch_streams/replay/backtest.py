@@ -20,6 +20,8 @@ from paylatch_streams.core.evolve import evolve
 from paylatch_streams.core.payment import Status
 from paylatch_streams.core.tables import Change, MemoryRows, Stamp
 
+# After a restore the ledger refuses to deny, which would hide what a draft does.
+_OF_A_RESTORE: Final = (e.JournalRestored, e.SendsReleased, e.StatementCovered)
 _COMPACT_EVERY: Final = 1000
 
 
@@ -75,6 +77,8 @@ class _Shadow:
             if isinstance(event, e.PaymentProposed) and self._is_tested(event, stamp):
                 redecision = self._decide_again(event, _outcome(entry.events[index + 1]), stamp)
                 break
+            if isinstance(event, _OF_A_RESTORE):
+                continue
             if not (isinstance(event, e.PaymentFact) and event.intent_id in self._diverged):
                 evolve(self._account, event, stamp)
         self._account.heads.put(ONLY, Head(entry.seq, entry.hash, stamp.at_ms))

@@ -61,7 +61,7 @@ class Intent:
         """What a client with this intent's fault proposes next, under another ID."""
         twin = replace(self, id=f"{self.id}-b", bank_fault=None, client_fault=None)
         if self.client_fault == LOOK_ALIKE:
-            return replace(twin, reference=f"{self.reference}-b")
+            return replace(twin, reference=self.reference.replace("inv-", "inv-9"))
         return replace(twin, repeats=self.id) if self.client_fault == NEW_ID else None
 
 
@@ -90,8 +90,9 @@ class Plan:
         intents: list[Intent] = []
 
         def plain(kind: Kind) -> Intent:
-            name = f"{number}-{len(intents)}"
-            return Intent(f"p{name}", kind, dice.randint(1_00, 99_00), f"inv-{name}")
+            # Padded, or 1-23 and 12-3 would hold the same digits, and look like one invoice.
+            name, invoice = f"p{number}-{len(intents)}", f"inv-{number:05}-{len(intents):03}"
+            return Intent(name, kind, dice.randint(1_00, 99_00), invoice)
 
         # Keeps budget in doubt while the capped agent asks for more.
         doubt = Fault.COMMIT_LATE if Fault.COMMIT_LATE in self._faults else None

@@ -1,7 +1,6 @@
 """The other payments that an intent could repeat."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Final
 
 from paylatch_schemas.payments import Terms
@@ -22,7 +21,7 @@ REJECTION_WINDOW_MS: Final = 86_400_000
 class Earlier:
     """For a new intent or, when `payment` is set, for one at the gate.
 
-    Another run of the same mandate is never among them.
+    Another run of the same mandate is no duplicate, so it is among them only if it was rejected.
     """
 
     def __init__(
@@ -36,29 +35,23 @@ class Earlier:
         self._mandate = mandate_of(account, terms)
         self._counterparty = Counterparty(account, terms)
         self.beyond_the_index: list[Payment] = []  # Filled as the indexes are read.
-
-    @cached_property
-    def with_same_reference(self) -> list[Payment]:
-        """Open or settled."""
-        return self._standing(self._account.by_reference, self._reference.folded)
-
-    @cached_property
-    def other_parts(self) -> list[Payment]:
-        """Those of `with_same_reference` that give the same `invoice_total`."""
-        total = (self._terms.invoice_total_minor, self._terms.currency)
-        return [
+        # Open or settled, as are those with the same numbers.
+        self.with_same_reference = self._standing(account.by_reference, self._reference.folded)
+        self.other_parts = list(filter(self._is_part, self.with_same_reference))
+        self._turned_down = [
             other
-            for other in (self.with_same_reference if total[0] else ())
-            if (other.terms.invoice_total_minor, other.terms.currency) == total
+            for other in self._all(account.turned_down, self._reference.key)
+            if self._is_alike(other) and self._counterparty.received(other)
         ]
+        self._equals = self._read_equals()
 
     def sum_of_parts(self) -> int:
         """What the invoice has cost with this part. A later one was judged on its own sum."""
-        parts = (other for other in self.other_parts if self._came_first(other))
-        return self._terms.amount_minor + sum(other.terms.amount_minor for other in parts)
+        parts = filter(self._came_first, self.other_parts)
+        return sum((other.terms.amount_minor for other in parts), self._terms.amount_minor)
 
     def with_same_numbers(self) -> list[Payment]:
-        """Open or settled, and of this amount or this invoice's total."""
+        """And of this amount, or of this invoice's total."""
         return [
             other
             for key in number_keys(self._terms, self._reference)
@@ -67,16 +60,29 @@ class Earlier:
         ]
 
     def rejected(self) -> list[Payment]:
-        return [other for other in self._turned_down if self._was_rejected(other)]
-
-    def found_unpaid(self) -> list[Payment]:
-        """Ended on a person's word alone, so that the money may have moved after all."""
-        named = (equal.found_unpaid for _, equal, _ in self._equals())
-        equals = (self._account.payments[intent_id] for intent_id in named if intent_id)
+        """One in another run counts too, until a person has let a later run pay regardless."""
+        rejected = list(filter(self._was_rejected, self._turned_down))
+        if not rejected or not any(map(self._is_another_run, rejected)):
+            return rejected
+        runs = filter(
+            self._is_another_run, self._all(self._account.by_reference, self._reference.folded)
+        )
+        overruled_seq = max((each.seq for each in runs if _overruled_a_rejection(each)), default=0)
         return [
-            other
-            for other in (*self._turned_down, *filter(self._counts, equals))
-            if other.is_unpaid_on_word
+            each for each in rejected if each.seq > overruled_seq or not self._is_another_run(each)
+        ]
+
+    def in_doubt(self) -> list[Payment]:
+        """They ended unpaid, and yet their money may have moved."""
+        if not (self._turned_down or self._equals):
+            return []
+        named = (equal.in_doubt for _, equal, _ in self._equals)
+        equals = (self._account.payments[intent_id] for intent_id in named if intent_id)
+        recent = (each for each in equals if self._now_ms < each.updated_at_ms + OMISSION_WINDOW_MS)
+        return [
+            each
+            for each in (*self._turned_down, *recent)
+            if each.is_in_doubt and self._counts(each)
         ]
 
     def lately_rejected(self) -> list[Payment]:
@@ -96,7 +102,7 @@ class Earlier:
 
         None stands for an open one that cannot be named, because a later one has come and gone.
         """
-        for mandate, equal, window_ms in self._equals():
+        for mandate, equal, window_ms in self._equals:
             if not self._is_own(mandate):
                 yield from filter(self._may_be_ours, self._lookalikes_in(equal, window_ms))
 
@@ -116,47 +122,53 @@ class Earlier:
     def _may_be_ours(self, intent_id: str | None) -> bool:
         return intent_id is None or self._counterparty.received(self._account.payments[intent_id])
 
-    def _equals(self) -> Iterator[tuple[str, Lookalikes, int]]:
+    def _read_equals(self) -> list[tuple[str, Lookalikes, int]]:
         """By mandate, with how long a settled one counts."""
+        found = []
         for referenced in (False,) if self._reference.folded else (False, True):
             key = lookalike_key(self._terms, referenced=referenced)
             has_one = referenced or self._reference.folded
             window_ms = OMISSION_WINDOW_MS if has_one else LOOKALIKE_WINDOW_MS
             for name in self._counterparty.names:
-                for mandate, equal in (self._account.lookalikes.get(f"{name}/{key}") or {}).items():
-                    yield mandate, equal, window_ms
-
-    @cached_property
-    def _turned_down(self) -> list[Payment]:
-        listed = self._listed(self._account.turned_down, self._reference.key)
-        return list(filter(self._is_alike, listed))
+                if by_mandate := self._account.lookalikes.get(f"{name}/{key}"):
+                    found += [(*each, window_ms) for each in by_mandate.items()]
+        return found
 
     def _standing(self, index: Table[Listing], key: str) -> list[Payment]:
         """Of two that are both unsent, the earlier goes ahead."""
-        listed = self._listed(index, key)
-        return [other for other in listed if self._came_first(other) or other.has_left]
+        listed = self._all(index, key)
+        return listed and [
+            other
+            for other in listed
+            if self._counts(other) and (self._came_first(other) or other.has_left)
+        ]
 
-    def _listed(self, index: Table[Listing], key: str) -> list[Payment]:
+    def _all(self, index: Table[Listing], key: str) -> list[Payment]:
         payments, found = self._account.payments, []
         for name in self._counterparty.names if self._reference.folded else ():
             if listing := index.get(f"{name}/{key}"):
                 found += [payments[intent_id] for intent_id in listing.mandate_of_intent]
                 older = (payments[intent_id] for intent_id in listing.overflow.values())
                 self.beyond_the_index += filter(self._counts, older)
-        return list(filter(self._counts, found))
+        return found
 
     def _counts(self, other: Payment) -> bool:
         is_itself = self._payment is not None and other.intent_id == self._payment.intent_id
-        is_another_run = other.terms.run != self._terms.run and self._is_own(
-            mandate_of(self._account, other.terms)
-        )
-        return not (is_itself or is_another_run) and self._counterparty.received(other)
+        return not (is_itself or self._is_another_run(other)) and self._counterparty.received(other)
+
+    def _is_another_run(self, other: Payment) -> bool:
+        is_ours = self._is_own(mandate_of(self._account, other.terms))
+        return is_ours and other.terms.run != self._terms.run
 
     def _is_own(self, mandate: str) -> bool:
         return mandate != NO_MANDATE and mandate == self._mandate
 
     def _came_first(self, other: Payment) -> bool:
         return self._payment is None or other.seq < self._payment.seq
+
+    def _is_part(self, other: Payment) -> bool:
+        total = (self._terms.invoice_total_minor, self._terms.currency)
+        return bool(total[0]) and (other.terms.invoice_total_minor, other.terms.currency) == total
 
     def _is_alike(self, other: Payment) -> bool:
         return are_alike(self._reference, read_reference(other.terms.reference))
@@ -167,3 +179,8 @@ class Earlier:
             return False
         shown = (check.duplicate_of for check in other.approval.escalations)
         return self._payment is None or self._payment.intent_id not in shown
+
+
+def _overruled_a_rejection(payment: Payment) -> bool:
+    asked = payment.approval.escalations if payment.approval else ()
+    return payment.has_left and any(check.rule == "previously_rejected" for check in asked)

@@ -15,8 +15,10 @@ def mandate_of(account: Account, terms: Terms) -> str:
 
 def number_keys(terms: Terms, reference: Reference) -> list[str]:
     """A part is listed under its invoice's total too, so that the whole finds it."""
-    amounts = dict.fromkeys((terms.amount_minor, terms.invoice_total_minor or terms.amount_minor))
-    return [f"{terms.currency}/{amount}/{reference.key}" for amount in amounts]
+    keys = [f"{terms.currency}/{terms.amount_minor}/{reference.key}"]
+    if terms.invoice_total_minor not in (None, terms.amount_minor):
+        keys.append(f"{terms.currency}/{terms.invoice_total_minor}/{reference.key}")
+    return keys
 
 
 def lookalike_key(terms: Terms, *, referenced: bool) -> str:
@@ -25,7 +27,8 @@ def lookalike_key(terms: Terms, *, referenced: bool) -> str:
 
 def index_payment(account: Account, payment: Payment, before: Status) -> None:
     terms, intent_id = payment.terms, payment.intent_id
-    if payment.status is Status.DENIED:
+    opening = (payment.status in OPEN) - (before in OPEN)
+    if payment.status is Status.DENIED or (payment.status in OPEN and not opening):
         return
     reference, mandate = read_reference(terms.reference), mandate_of(account, terms)
 
@@ -41,17 +44,30 @@ def index_payment(account: Account, payment: Payment, before: Status) -> None:
         relist(account.by_reference, reference.folded, stands)
         for key in number_keys(terms, reference):
             relist(account.by_numbers, key, stands)
-    if reference.folded and (payment.was_rejected or payment.is_unpaid_on_word):
-        relist(account.turned_down, reference.key, True)
+    if payment.is_in_doubt:
+        index_doubt(account, payment)
     if payment.was_rejected:
+        if reference.folded:
+            relist(account.turned_down, reference.key, True)
         latest = account.latest_rejections.edit(f"{terms.counterparty}/{terms.agent}", list)
         latest[:] = [intent_id, *latest][:MOST_LISTED]
 
-    opening = (payment.status in OPEN) - (before in OPEN)
     if opening or payment.status is Status.SETTLED:
-        key = lookalike_key(terms, referenced=bool(reference.folded))
-        by_mandate = account.lookalikes.edit(f"{terms.counterparty}/{key}", dict)
-        _count(by_mandate.setdefault(mandate, Lookalikes()), payment, opening)
+        _count(_lookalikes_of(account, terms), payment, opening)
+
+
+def index_doubt(account: Account, payment: Payment) -> None:
+    terms, reference = payment.terms, read_reference(payment.terms.reference)
+    if reference.folded:
+        listing = account.turned_down.edit(f"{terms.counterparty}/{reference.key}", Listing)
+        listing.add(payment.intent_id, mandate_of(account, terms))
+    _lookalikes_of(account, terms).in_doubt = payment.intent_id
+
+
+def _lookalikes_of(account: Account, terms: Terms) -> Lookalikes:
+    key = lookalike_key(terms, referenced=bool(read_reference(terms.reference).folded))
+    by_mandate = account.lookalikes.edit(f"{terms.counterparty}/{key}", dict)
+    return by_mandate.setdefault(mandate_of(account, terms), Lookalikes())
 
 
 def _count(equal: Lookalikes, payment: Payment, opening: int) -> None:
@@ -62,6 +78,3 @@ def _count(equal: Lookalikes, payment: Payment, opening: int) -> None:
         equal.latest = None
     if payment.status is Status.SETTLED:
         equal.latest_settled, equal.settled_at_ms = payment.intent_id, payment.updated_at_ms
-        equal.found_unpaid = None
-    elif payment.is_unpaid_on_word:
-        equal.found_unpaid = payment.intent_id

@@ -26,14 +26,18 @@ _PLAIN_FORMS: Final = str.maketrans(
 _DIGITS: Final = re.compile(r"\d+")
 _LETTERS: Final = re.compile(r"[^\W\d_]+")
 _TOKEN: Final = re.compile(r"[^\W_]+")
-_YEAR: Final = re.compile(r"(19|20)\d\d")
+_ONLY_A_YEAR: Final = re.compile(r"\D*(19|20)\d\d\W*")
+# With one of these, a month or an ordinal dates a demand, and not the debt.
+_DUNNING: Final = re.compile(
+    r"remind|\b(over)?due\b|notice|demand|\bcopy\b|mahn|erinner|fallig|rappel|relance"
+    r"|recordatorio|sollecito|herinner|aanmaning|lembrete|催"
+)
 
 
 class Reference(NamedTuple):
     folded: str  # Equal if the references are the same. Empty if there is no reference.
     key: str  # Equal if they are alike, and for a few that are not.
-    numbers: tuple[str, ...]
-    digits: str
+    runs: list[str]  # Of digits.
     plain: str
 
 
@@ -50,48 +54,54 @@ def _plain(text: str) -> str:
                 letters.append(str(unicodedata.digit(letter)))
             case category if category != "Cf":
                 letters.append(letter)
-    return "".join(letters).translate(_PLAIN_FORMS)
+    return unicodedata.normalize("NFC", "".join(letters).translate(_PLAIN_FORMS))
 
 
 @lru_cache(maxsize=4096)
 def read_reference(text: str | None) -> Reference:
     plain = _plain(text or "")
-    folded = unicodedata.normalize("NFC", "".join(plain.split())).lstrip("#")
+    folded = "".join(plain.split()).lstrip("#")
     runs = _DIGITS.findall(plain)
     digits = "".join(runs)
-    letters = "".join(_LETTERS.findall(folded))
+    if not digits:
+        return Reference(folded, "".join(_LETTERS.findall(folded)) or folded, [], plain)
     # The two ways of holding the same numbers differ only in zeros.
-    key = "0" + digits.replace("0", "") if digits else letters or folded
-    return Reference(folded, key, tuple(run.lstrip("0") for run in runs), digits.lstrip("0"), plain)
+    return Reference(folded, "0" + digits.replace("0", ""), runs, plain)
 
 
 def are_alike(one: Reference, other: Reference) -> bool:
     if one.key != other.key or not one.folded:
         return False
-    if one.folded == other.folded or not one.numbers:
+    if one.folded == other.folded or not one.runs:
         return True
-    same_numbers = one.numbers == other.numbers or one.digits == other.digits
+    numbers, other_numbers = ([int(run) for run in each.runs] for each in (one, other))
+    same_numbers = numbers == other_numbers or int("".join(one.runs)) == int("".join(other.runs))
     return same_numbers and not (_name_other_periods(one, other) or _have_other_codes(one, other))
 
 
 def _name_other_periods(one: Reference, other: Reference) -> bool:
     """As `Rent March 2027` and `Rent April 2027` do.
 
-    An agent may date invoice 88 by its issue and then by its reminder. So beside a number that is
-    no year, a month counts only if the other words agree.
+    An agent may date invoice 88 by its issue and then by its reminder. So beside any number but a
+    closing year, a month counts only if the other words agree.
     """
+    if _DUNNING.search(one.plain) or _DUNNING.search(other.plain):
+        return False
     (periods, words), (other_periods, other_words) = (
         periods_in(_LETTERS.findall(each.plain)) for each in (one, other)
     )
     shared_kinds = periods.keys() & other_periods.keys()
     differ = any(periods[kind].isdisjoint(other_periods[kind]) for kind in shared_kinds)
-    return differ and (words == other_words or all(map(_YEAR.fullmatch, one.numbers)))
+    are_dates = _ONLY_A_YEAR.fullmatch(one.plain) and _ONLY_A_YEAR.fullmatch(other.plain)
+    return differ and (words == other_words or bool(are_dates))
 
 
 def _have_other_codes(one: Reference, other: Reference) -> bool:
     """As `88A` and `88B` do, or `Flat A 2027` and `Flat B 2027`: all else is equal."""
     tokens, other_tokens = _TOKEN.findall(one.plain), _TOKEN.findall(other.plain)
     if len(tokens) != len(other_tokens):
+        return False
+    if tokens[0] != other_tokens[0] and tokens[0].isalpha():  # It may abbreviate "invoice".
         return False
     differing = [pair for pair in zip(tokens, other_tokens, strict=True) if pair[0] != pair[1]]
     return bool(differing) and all(_are_codes(*pair) for pair in differing)

@@ -31,4 +31,4 @@ class Lookalikes(Row):
     latest: str | None = None
     latest_settled: str | None = None
     settled_at_ms: int = 0
-    found_unpaid: str | None = None  # On a person's word, and no equal one has settled since.
+    in_doubt: str | None = None  # The latest that ended unpaid with no rail to confirm that.

@@ -21,11 +21,12 @@ def save(account: Account, event: e.PayeeSaved, stamp: Stamp) -> None:
                 old = trusted.get(rail)
                 change = DestinationChange(rail, old, address, stamp.actor, stamp.at_ms, stamp.seq)
             changes[rail] = change
-        payees = account.payees_at.edit(destination_key(rail, address), list)
-        if event.payee not in payees:
+    keys = tuple(destination_key(rail, address) for rail, address in addresses.items())
+    for key in keys:
+        if event.payee not in (payees := account.payees_at.edit(key, list)):
             payees.append(event.payee)
     saved = (event.payee, event.name, event.category, event.destinations)
-    account.payees.put(event.payee, Payee(*saved, stamp.seq, trusted, changes))
+    account.payees.put(event.payee, Payee(*saved, stamp.seq, keys, trusted, changes))
 
 
 def sign_changes(account: Account, event: e.PayeeChangeSigned) -> None:

@@ -23,6 +23,7 @@ class Payee(Row):
     category: str | None
     destinations: tuple[Destination, ...]
     changed_seq: int
+    destination_keys: tuple[str, ...]
     trusted: dict[str, str]  # By rail: the address that was first saved, or last sent to.
     changes: dict[str, DestinationChange]  # By rail, where the address is another.
 

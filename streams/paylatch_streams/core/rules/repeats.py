@@ -82,14 +82,17 @@ class PossibleDuplicate(Rule):
     name = "possible_duplicate"
 
     def judge(self, subject: Subject) -> Check | None:
-        if check := _ask_about(self, subject, self._matches(subject)):
+        lookalikes = list(subject.earlier.lookalikes())
+        matches = self._matches(subject) + [
+            (subject.account.payments[other], "is equal, and no reference tells them apart")
+            for other in lookalikes
+            if other is not None
+        ]
+        if check := _ask_about(self, subject, matches):
             return check
-        for other in subject.earlier.lookalikes():
-            return self.escalate(
-                f"It equals {f'payment {other}' if other else 'an open payment'}, and no "
-                "reference tells them apart.",
-                other,
-            )
+        if lookalikes:
+            detail = "It equals an open payment, and no reference tells them apart."
+            return self.escalate(detail, cause_seq=subject.account.head.seq)
         if (other := earlier_run_in_doubt(subject)) is not None:
             return self.escalate(f"Payment {other}, of an earlier run, is still unknown.", other)
         return None
@@ -108,8 +111,8 @@ class PossibleDuplicate(Rule):
             if other not in earlier.with_same_reference
         ]
         matches += [
-            (other, "looks the same, and only a person's word says that it was not paid")
-            for other in earlier.found_unpaid()
+            (other, "looks the same, and no rail has confirmed that it was not paid")
+            for other in earlier.in_doubt()
         ]
         return matches or [
             (other, "is one of more payments with such a reference than are compared")

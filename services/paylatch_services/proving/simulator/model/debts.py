@@ -156,12 +156,23 @@ class Debts:
         rejected = [other for other in self.peers(intent) if other.rejected_at_ms is not None]
         same_number = self._same_number(intent) if rejected else []
         for other in rejected:
+            is_alike = _number(intent) is not None and _number(other) == _number(intent)
+            binds = is_alike and (other in same_number or not self._is_overruled(other, intent))
             is_recent = now_ms < (other.rejected_at_ms or 0) + _DAY_MS
             is_unasked = other.terms.agent == intent.terms.agent and intent.approval_ends_ms is None
-            if intent.id not in other.shown and (
-                other in same_number or (is_recent and is_unasked)
-            ):
+            if intent.id not in other.shown and (binds or (is_recent and is_unasked)):
                 yield other
+
+    def _is_overruled(self, rejected: Intent, intent: Intent) -> bool:
+        """A person who was told of it has since let another run of the mandate pay."""
+        return any(
+            (later.mandate, _spelling(later)) == (intent.mandate, _spelling(intent))
+            and later.terms.run != intent.terms.run
+            and later.seq > rejected.seq
+            and later.state in ("sent", "settled")
+            and "previously_rejected" in later.told
+            for later in self.peers(intent)
+        )
 
     def _lookalikes(self, intent: Intent) -> list[Intent]:
         return [
