@@ -107,11 +107,13 @@ def test_the_rail_is_still_asked_also_after_a_restart_and_a_late_payment_is_foun
 def test_the_asking_slows_down_and_ends():
     ledger, asked_ms = found(), []
     found_ms, seq = ledger.now_ms, ledger.seq
-    while jobs := ledger.ask_for_work(within_ms=DAY):
-        ledger.report(jobs[0], "not_found")
-        asked_ms.append(ledger.now_ms - found_ms)
+    while ledger.now_ms < found_ms + WATCH_MS + DAY:
+        ledger.advance(HOUR)
+        for job in ledger.ask_for_work():
+            ledger.report(job, "not_found")
+            asked_ms.append(ledger.now_ms - found_ms)
 
-    assert WATCH_MS - DAY < asked_ms[-1] < WATCH_MS
+    assert WATCH_MS - DAY < asked_ms[-1] < WATCH_MS + HOUR
     assert (len(asked_ms) < 420, ledger.seq) == (True, seq + 1)
 
 
@@ -136,9 +138,8 @@ def test_a_cancelled_payment_that_the_rail_calls_pending_is_asked_about_and_not_
     assert "may yet move" in next_step(ledger.snapshot("a"))
 
     ledger.work("inquire", "succeeded")
-    ledger.sign("b")
 
-    assert (ledger.status("a"), ledger.sent()) == ("settled", [])
+    assert (ledger.status("a"), ledger.status("b")) == ("settled", "cancelled: duplicate_reference")
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ def test_a_bank_that_does_neither_gets_no_second_send_and_a_person_signs_a_findi
 
 def test_a_pending_payment_cannot_be_found_unpaid_so_the_cap_holds(rig):
     account, bank = rig.open("neither", daily="100.00")
-    bank.arm("pending", intent_id="slow", delay_ms=600_000)
+    bank.arm("pending", intent_id="slow", delay_s=600)
     account.agent.propose("slow", "100")
     case = account.case("slow")
     eventually(lambda: account.events("evidence_recorded"))

@@ -15,8 +15,13 @@ from tests.console.browser import Browser
 from tests.system.api import POLICY, Account, Api, Device, ok
 
 NARROW_ROLES = ("reporter", "approver", "auditor", "monitor")
-AGENT, PAYEE = "ours-agent", "ours-payee"
-ROOMY_POLICY = {**POLICY, "daily": "900000.00", "monthly": "900000.00", "payees": [PAYEE]}
+AGENT, PAYEE, RETURNING_PAYEE = "ours-agent", "ours-payee", "ours-closed"
+ROOMY_POLICY = {
+    **POLICY,
+    "daily": "900000.00",
+    "monthly": "900000.00",
+    "payees": [PAYEE, RETURNING_PAYEE],
+}
 PAYEE_DETAILS = {"name": "ours-name", "destinations": {"sandbox": "ours-address"}}
 
 
@@ -62,6 +67,8 @@ class World:
         self._bank = bank
         self._numbers = itertools.count()
         ok(self.owner.put(f"/v1/payees/{PAYEE}", PAYEE_DETAILS))
+        returning = {"name": "Closed Ltd", "destinations": {"sandbox": "closed-account"}}
+        ok(self.owner.put(f"/v1/payees/{RETURNING_PAYEE}", returning))
         self.agent = self.account.add_agent(AGENT, **ROOMY_POLICY)
         ok(self.agent.get("/v1/whoami"))
         self.callers = {
@@ -144,10 +151,9 @@ class World:
 
     def returned(self):
         """A payment that the bank has undone, and the callback that says so."""
-        proposed = ok(self.agent.post("/v1/payments", self.intent("1.00")))
-        intent_id = proposed["intent_id"]
-        if proposed["reason"] == "previously_rejected":
-            self.account.approve(intent_id)
+        # To a payee of its own, since other tests reject payments, and that would hold this one.
+        intent = {**self.intent("1.00"), "payee": RETURNING_PAYEE}
+        intent_id = ok(self.agent.post("/v1/payments", intent))["intent_id"]
         payment = self.agent.reaches(intent_id, "settled")
         key = payment["attempts"][0]["key"]
         self._bank.return_payment(key)

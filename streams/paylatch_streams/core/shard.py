@@ -278,11 +278,11 @@ class Shard:
         self.replica.apply(entry)
         self._outbox.append(Sealed(entry, line, attachment))
         if (intent_id := entry.intent_id) is not None:
-            self._schedule(account, account.payments[intent_id], context.now_ms, changed=True)
-            if any(
-                isinstance(each, e.ApprovalSigned) and each.verdict == "reject" for each in events
-            ):
-                self._to_review.add(account.id)  # A "no" also concerns payments like this one.
+            payment = account.payments[intent_id]
+            self._schedule(account, payment, context.now_ms, changed=True)
+            # A rejection, or a late payment, also concerns the payments that look like it.
+            if payment.news_seq == entry.seq != payment.seq:
+                self._to_review.add(account.id)
             return
         for event in events:
             if isinstance(event, _CHANGES_AUTHORITY):

@@ -20,14 +20,18 @@ def _is_same_amount(terms: Terms, other: Payment) -> bool:
 
 
 def _ask_about(rule: Rule, subject: Subject, matches: list[_Match]) -> Check | None:
-    """Names one that the approvers have not been told of, and then one whose money has left."""
+    """Prefers one that the approvers were not told of, then an equal one, then one that left."""
     if not matches:
         return None
     approval = subject.payment.approval if subject.payment else None
     told_seq = approval.told_seq(rule.name) if approval else -1
-    other, said = min(
-        matches, key=lambda m: (m[0].news_seq <= told_seq, not m[0].has_left, m[0].seq)
-    )
+
+    def interest(match: _Match) -> tuple[bool, bool, bool, int]:
+        other = match[0]
+        is_equal = _is_same_amount(subject.terms, other)
+        return other.news_seq > told_seq, is_equal, other.has_left, -other.seq
+
+    other, said = max(matches, key=interest)
     cause_seq = max(each.news_seq for each, _ in matches)
     return rule.escalate(f"Payment {other.intent_id} {said}.", other.intent_id, cause_seq)
 
