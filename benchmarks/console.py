@@ -23,6 +23,7 @@ from paylatch_schemas.identifiers import shard_of_account
 from paylatch_schemas.minting import new_token
 from paylatch_schemas.record import canonical
 from paylatch_services.commands.dev_stack import DevStack
+from paylatch_services.commands.local_stack import as_user
 from paylatch_services.console import pages
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.topics import Topic
@@ -143,7 +144,9 @@ def write_journal(cluster: Cluster, visitor: Visitor) -> None:
 
 def fill(stack: DevStack, visitors: tuple[Visitor, ...]) -> None:
     stack.stop_role("ledger")
-    cluster = Cluster(Settings(kafka=stack.kafka, topic_prefix=stack.topic_prefix))
+    cluster = Cluster(
+        as_user("admin", Settings(kafka=stack.kafka, topic_prefix=stack.topic_prefix), stack.data)
+    )
     for visitor in visitors:
         write_journal(cluster, visitor)
     with suppress(StackError):  # Reading a long journal may outlast the supervisor's patience.

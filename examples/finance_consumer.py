@@ -1,6 +1,7 @@
 """Books every settlement into SQLite, once, with only confluent-kafka and fastavro.
 
-    export PAYLATCH_URL=... PAYLATCH_TOKEN=... PAYLATCH_KAFKA=...     # any token will do
+    export PAYLATCH_URL=... PAYLATCH_TOKEN=...     # any token will do
+    export PAYLATCH_KAFKA_CONFIG=.paylatch/clients/finance.conf
     python examples/finance_consumer.py books.sqlite
 
 It reads the topic to its end and prints the balances. The event's ID is in the table's key, so
@@ -14,12 +15,14 @@ import sqlite3
 import sys
 import urllib.request
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import fastavro
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
 
-TOPIC = os.environ.get("PAYLATCH_TOPIC_PREFIX", "paylatch") + ".settlements"
+PREFIX = os.environ.get("PAYLATCH_TOPIC_PREFIX", "paylatch")
+TOPIC = f"{PREFIX}.settlements"
 TABLE = """CREATE TABLE IF NOT EXISTS postings (
     event_id, line, account, intent_id, ledger_account, currency, amount_minor,
     PRIMARY KEY (event_id, line))"""
@@ -41,11 +44,17 @@ def fetch_schemas(url: str, token: str) -> dict[bytes, Any]:
     }
 
 
-def settlements(kafka: str, schemas: dict[bytes, Any]) -> Iterator[Any]:
+def kafka_settings() -> dict[str, Any]:
+    """From a file of `name=value` lines, such as `paylatch dev` writes."""
+    lines = Path(os.environ["PAYLATCH_KAFKA_CONFIG"]).read_text().splitlines()
+    return dict(line.split("=", 1) for line in lines)
+
+
+def settlements(schemas: dict[bytes, Any]) -> Iterator[Any]:
     consumer = Consumer(
         {
-            "bootstrap.servers": kafka,
-            "group.id": "finance",
+            **kafka_settings(),
+            "group.id": f"{PREFIX}.finance",
             "isolation.level": "read_committed",
             "enable.auto.commit": False,
             "enable.partition.eof": True,
@@ -75,7 +84,7 @@ def main(path: str = "books.sqlite") -> None:
     schemas = fetch_schemas(os.environ["PAYLATCH_URL"], os.environ["PAYLATCH_TOKEN"])
     with sqlite3.connect(path) as books:
         books.execute(TABLE)
-        for event in settlements(os.environ["PAYLATCH_KAFKA"], schemas):
+        for event in settlements(schemas):
             for line, posting in enumerate(event["postings"]):
                 source = (event["event_id"], line, event["account"], event["intent_id"])
                 entry = (posting["account"], event["currency"], posting["amount_minor"])

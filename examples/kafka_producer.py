@@ -3,7 +3,7 @@
     openssl genpkey -algorithm ed25519 -out agent.pem
     paylatch agent keys add ops --public-key \\
         "$(openssl pkey -in agent.pem -pubout -outform DER | tail -c 32 | base64)"
-    export PAYLATCH_KAFKA=...
+    export PAYLATCH_KAFKA_CONFIG=.paylatch/clients/platform.conf
     python examples/kafka_producer.py acme ops KEY_ID agent.pem
 
 Run it twice and it pays once. Each record is answered on `paylatch.results`.
@@ -16,6 +16,7 @@ import os
 import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 from confluent_kafka import KafkaError, Message, Producer
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -23,6 +24,12 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 TOPIC = os.environ.get("PAYLATCH_TOPIC_PREFIX", "paylatch") + ".intents"
 NOT_KNOWN = "It is not known whether Kafka has the intent. Run this again, unchanged."
+
+
+def kafka_settings() -> dict[str, Any]:
+    """From a file of `name=value` lines, such as `paylatch dev` writes."""
+    lines = Path(os.environ["PAYLATCH_KAFKA_CONFIG"]).read_text().splitlines()
+    return dict(line.split("=", 1) for line in lines)
 
 
 def report(error: KafkaError | None, record: Message) -> None:
@@ -51,7 +58,7 @@ def main() -> None:
         "expires_at": (datetime.now(UTC) + timedelta(minutes=10)).isoformat(timespec="seconds"),
     }
     value = json.dumps(intent).encode()
-    producer = Producer({"bootstrap.servers": os.environ["PAYLATCH_KAFKA"]})
+    producer = Producer(kafka_settings())
     producer.produce(
         TOPIC,
         value,

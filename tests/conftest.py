@@ -14,6 +14,15 @@ settings.register_profile("repeatable", derandomize=True, deadline=None, databas
 settings.load_profile("repeatable")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_environment(tmp_path_factory):
+    """The shared broker has no passwords. A stack that runs its own broker ignores that setting."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PAYLATCH_TRUSTED_NETWORK", "true")
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("user-state")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def kafka() -> Iterator[str]:
     """A real broker's `host:port`, shared by the whole run."""

@@ -15,6 +15,7 @@ from paylatch_services.commands.serve import configure_logging
 from paylatch_services.rails.rail import Rail
 from paylatch_services.settler.service import LINGER_MS, run_settler
 from paylatch_streams.kafka.client import LedgerClient
+from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.settings import Settings
 
 
@@ -59,7 +60,8 @@ def transfers_in(record: Path) -> Iterator[Transfer]:
 async def _settle(record: TextIO) -> None:
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
-    async with LedgerClient(connect(Settings()), linger_ms=LINGER_MS) as ledger:
+    cluster = connect(Settings(), "settler")
+    async with LedgerClient(cluster, Topic.FROM_SETTLER, linger_ms=LINGER_MS) as ledger:
         await run_settler(ledger, {RAIL: InstantRail(record)}, stop)
         record.flush()
 

@@ -11,8 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Final
 
-from confluent_kafka import ConsumerGroupState, KafkaException
-from confluent_kafka.admin import AdminClient
+from confluent_kafka import KafkaException
 
 from benchmarks.throughput.fleet import Fleet
 from benchmarks.throughput.workload import require
@@ -23,6 +22,7 @@ from paylatch_infra.redis import local_redis
 from paylatch_infra.supervisor import Program, Supervisor
 from paylatch_schemas.commands import Caller, Ping, Request
 from paylatch_schemas.identifiers import shard_of_account
+from paylatch_services.proving.holders import shards_by_member
 from paylatch_streams.core.replies import Reply
 from paylatch_streams.kafka.client import LedgerClient
 from paylatch_streams.kafka.cluster import Cluster
@@ -83,6 +83,9 @@ class Rig:
             "PAYLATCH_HOST": "127.0.0.1",
             "PAYLATCH_PORT": str(self.port),
             "PAYLATCH_RAILS": "",
+            "PAYLATCH_TRUSTED_NETWORK": "true",
+            "PAYLATCH_DAILY_INTENTS": "1000000000",  # Counted, and never reached.
+            "PAYLATCH_DAILY_TEXT_BYTES": "1000000000000",
         }
 
     def pids(self) -> dict[str, int]:
@@ -103,16 +106,13 @@ class Rig:
         """Returns once the shards are shared out for good, and each of them answers."""
         names = [f"ledger-{number + 1}" for number in range(count)]
         self.serve(*names)
-        admin, group = AdminClient({"bootstrap.servers": self.servers.kafka}), "ledger"
 
         def is_shared_out() -> bool:
             with suppress(KafkaException):
-                [asked] = admin.describe_consumer_groups([self.cluster.name(group)]).values()
-                found = asked.result()
-                held = [len(m.assignment.topic_partitions) for m in found.members if m.assignment]
+                members = shards_by_member(self.servers.kafka, self.cluster.name("ledger"), 10)
+                held = [len(shards) for shards in members.values()]
                 is_whole = (len(held), sum(held)) == (count, self.cluster.shards)
-                is_stable = found.state == ConsumerGroupState.STABLE
-                return is_whole and is_stable and max(held) - min(held) <= 1
+                return is_whole and max(held) - min(held) <= 1
             return False
 
         self.supervisor.wait_for(is_shared_out, blame=names, timeout_s=PATIENCE_S)

@@ -2,13 +2,18 @@
 
 import os
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import mkstemp
 
 
 def write_private(path: Path, text: str) -> None:
     """Replace `path` atomically with a file that only its owner can read."""
-    with NamedTemporaryFile("w", dir=path.parent, prefix=f".{path.name}.", delete=False) as draft:
-        draft.write(text)
-        draft.flush()
-        os.fsync(draft.fileno())
-    os.replace(draft.name, path)
+    file, draft = mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with open(file, "w") as stream:
+            stream.write(text)
+            stream.flush()
+            os.fsync(file)
+        os.replace(draft, path)
+    except OSError:
+        os.unlink(draft)
+        raise

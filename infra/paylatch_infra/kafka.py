@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 
+from paylatch_infra.files import write_private
 from paylatch_infra.jars import kafka_classpath
 from paylatch_infra.ports import LOOPBACK, free_port, is_listening, remembered_port
 from paylatch_infra.programs import find_java
@@ -78,6 +79,8 @@ _LOGGING: Mapping[str, str | int] = {
     "rootLogger.appenderRef.out.ref": "out",
 }
 
+ADMIN = "paylatch-admin"
+_LOGIN = "org.apache.kafka.common.security"
 _PROTOCOLS = "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,DETOUR:PLAINTEXT"
 _PROBE_ID = "paylatch-readiness-probe"
 _PROBE_TIMEOUT_S = 5
@@ -91,19 +94,50 @@ class Detour(NamedTuple):
     proxy_port: int
 
 
+def security_settings(admin_password: str) -> Properties:
+    """Both listeners want a password. The broker is its own administrator, by PLAIN.
+
+    SCRAM's users are kept in the broker's data, and so cannot be there before its first start.
+    """
+    admin = (
+        f'{_LOGIN}.plain.PlainLoginModule required username="{ADMIN}" '
+        f'password="{admin_password}" user_{ADMIN}="{admin_password}";'
+    )
+    return {
+        "listener.security.protocol.map": "CLIENTS:SASL_PLAINTEXT,CONTROLLER:SASL_PLAINTEXT",
+        "inter.broker.listener.name": "CLIENTS",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
+        "sasl.mechanism.inter.broker.protocol": "PLAIN",
+        "sasl.mechanism.controller.protocol": "PLAIN",
+        "listener.name.clients.plain.sasl.jaas.config": admin,
+        "listener.name.clients.scram-sha-512.sasl.jaas.config": (
+            f"{_LOGIN}.scram.ScramLoginModule required;"
+        ),
+        "listener.name.controller.sasl.enabled.mechanisms": "PLAIN",
+        "listener.name.controller.plain.sasl.jaas.config": admin,
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": f"User:{ADMIN}",
+    }
+
+
 def local_kafka(
-    folder: Path, detour: Detour | None = None, *, adapt: Callable[[Properties], Properties] = dict
+    folder: Path,
+    detour: Detour | None = None,
+    *,
+    admin_password: str | None = None,
+    adapt: Callable[[Properties], Properties] = dict,
 ) -> tuple[str, Program]:
     """Fetch Kafka and prepare its storage in `folder`. Returns `host:port` and what to run.
 
-    `adapt` may change the broker's settings, such as to add a listener.
+    Without `admin_password` it is open to anyone. `adapt` may change the broker's settings.
     """
     folder = folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
     port = remembered_port(folder / "broker.port")
     address = f"{LOOPBACK}:{port}"
     controller = f"{LOOPBACK}:{remembered_port(folder / 'controller.port')}"
-    listeners = advertised = f"PLAINTEXT://{address},CONTROLLER://{controller}"
+    name = "CLIENTS" if admin_password else "PLAINTEXT"
+    listeners = advertised = f"{name}://{address},CONTROLLER://{controller}"
     if detour is not None:
         listeners += f",DETOUR://{LOOPBACK}:{detour.broker_port}"
         advertised += f",DETOUR://{LOOPBACK}:{detour.proxy_port}"
@@ -117,6 +151,7 @@ def local_kafka(
                 "listener.security.protocol.map": _PROTOCOLS,
                 "controller.quorum.bootstrap.servers": controller,
                 "log.dirs": str(folder / "data"),
+                **(security_settings(admin_password) if admin_password else {}),
             }
         ),
     )
@@ -124,7 +159,7 @@ def local_kafka(
     return address, Program(
         "kafka",
         argv,
-        is_ready=lambda: is_listening(port) and coordinators_answer(address),
+        is_ready=lambda: is_listening(port) and coordinators_answer(address, admin_password),
         stop_timeout_s=15,
     )
 
@@ -157,13 +192,17 @@ def replicated_kafka(folder: Path) -> tuple[str, dict[int, Program]]:
     return addresses, {node: prepare(node) for node in ports}
 
 
-def coordinators_answer(address: str) -> bool:
+def coordinators_answer(address: str, admin_password: str | None = None) -> bool:
     """Whether groups and transactions work. Asking makes the broker create their topics."""
     client: dict[str, Any] = {
         "bootstrap.servers": address,
         "logger": _silent,
         "retry.backoff.ms": 20,
+        "reconnect.backoff.max.ms": 200,
     }
+    if admin_password is not None:
+        client |= {"security.protocol": "sasl_plaintext", "sasl.mechanism": "PLAIN"}
+        client |= {"sasl.username": ADMIN, "sasl.password": admin_password}
     # Not the admin client's `describe_consumer_groups`, which aborts the process if it times out
     # while the coordinator is being found (librdkafka issue 4605).
     consumer = Consumer({**client, "group.id": _PROBE_ID, "enable.auto.commit": False})
@@ -203,5 +242,5 @@ def _formatted(
 def _write_properties(path: Path, settings: Mapping[str, str | int]) -> Path:
     # Java reads these as Latin-1 with the escapes of JSON, and a folder may have any name.
     lines = (f"{key}={json.dumps(str(value))[1:-1]}\n" for key, value in settings.items())
-    path.write_text("".join(lines))
+    write_private(path, "".join(lines))
     return path

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from rich.console import Console
 
@@ -10,7 +10,8 @@ _console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft
 
 
 def say(message: str) -> None:
-    _console.print(message)
+    with suppress(OSError):  # A full disk must not end the supervisor that reports it.
+        _console.print(message)
 
 
 @contextmanager

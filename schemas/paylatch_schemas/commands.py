@@ -231,6 +231,10 @@ class EraseText(Ask, frozen=True):
     attachments: Annotated[tuple[Digest, ...], Meta(min_length=1, max_length=500)]
 
 
+class IssueReceipt(Ask, frozen=True):
+    intent_id: Id
+
+
 class SetWebhook(Ask, frozen=True):
     webhook: Id
     terms: WebhookTerms
@@ -329,6 +333,31 @@ class Ping(Ask, frozen=True):
     """Answered by whichever process has the shard."""
 
 
+class Identify(Ask, frozen=True):
+    """Asks whose token or session this is, for a gateway that cannot look in its archive."""
+
+    tag: Id
+
+
+class JournalMark(Record, frozen=True):
+    """The latest entry that somebody saw on a shard. A journal with it has all before it too."""
+
+    account: Id
+    seq: Count
+    hash: Digest
+    at_ms: Instant
+
+
+class AttestJournal(Ask, frozen=True):
+    """A gateway or a notary says what it remembers of a shard's journal.
+
+    `positions_end` is where that topic ended just before, which shows how fresh this is.
+    """
+
+    positions_end: Count
+    mark: JournalMark | None = None
+
+
 class ReviewPayment(AboutPayment, frozen=True):
     """Raised by the ledger when a timer is due or authority has changed."""
 
@@ -385,6 +414,7 @@ AccountCommand = (
     | MarkRestored
     | ReleaseSends
     | EraseText
+    | IssueReceipt
     | SetWebhook
     | RemoveWebhook
     | SetMandate
@@ -406,7 +436,7 @@ AccountCommand = (
 )
 
 # What may arrive from Kafka. The ledger's own commands are deliberately not among them.
-Command = AccountCommand | RequestWork | Ping
+Command = AccountCommand | RequestWork | Ping | Identify | AttestJournal
 LedgerCommand = ReviewPayment | ReviewMandate | PermitSend
 
 

@@ -256,6 +256,30 @@ class TextErased(Fact, frozen=True):
     attachments: tuple[str, ...]
 
 
+class PersonsWord(Record, frozen=True):
+    """A verdict or a finding, with what is needed to check its signature."""
+
+    said: Verdict | Finding
+    name: str
+    at_ms: int
+    signed: Signature
+    passkey: Passkey | None = None
+
+
+class ReceiptIssued(Fact, frozen=True):
+    """One payment as it stands, and nothing else of the account. It is alone in its entry."""
+
+    intent_id: str
+    terms: Terms
+    status: str
+    proposed_at_ms: int
+    changed_at_ms: int
+    reason: str | None = None
+    route: Route | None = None
+    provider_ref: str | None = None
+    signatures: tuple[PersonsWord, ...] = ()
+
+
 class WebhookSet(Fact, frozen=True):
     webhook: str
     terms: WebhookTerms
@@ -558,6 +582,7 @@ AccountEvent = (
     | SendsReleased
     | StatementCovered
     | TextErased
+    | ReceiptIssued
     | WebhookSet
     | WebhookRemoved
 )

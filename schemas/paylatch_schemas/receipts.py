@@ -8,7 +8,8 @@ from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.entry import Entry
 from paylatch_schemas.record import Id, Record
 
-FORMAT: Final = "paylatch-receipt/1"
+FULL: Final = "paylatch-receipt/1"  # The payment's own entries, with its policy and its signers.
+BRIEF: Final = "paylatch-receipt/2"  # One entry, which states the payment and nothing else.
 MOST_BYTES: Final = 32 * 1024 * 1024
 
 

@@ -165,8 +165,8 @@ class Api:
                 return
 
     @contextmanager
-    def download(self, path: str) -> Iterator[Iterator[bytes]]:
-        with closing(self.request("GET", path, stream=True)) as response:
+    def download(self, path: str, query: Query | None = None) -> Iterator[Iterator[bytes]]:
+        with closing(self.request("GET", path, query=query, stream=True)) as response:
             try:
                 yield response.iter_bytes()
             except httpx.RequestError as error:
@@ -225,8 +225,8 @@ def _pauses() -> Iterator[float]:
 
 
 def _passes_soon(problem: Problem) -> bool:
-    """Open payments may be waiting for a person, so that limit is the caller's to deal with."""
-    return problem.status == 429 and problem.code != "too_many_open"
+    """Open payments may be waiting for a person, and a day's quota comes back only slowly."""
+    return problem.status == 429 and problem.code not in ("too_many_open", "quota_exceeded")
 
 
 def retry_after_s(response: httpx.Response) -> int:

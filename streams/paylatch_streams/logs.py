@@ -3,12 +3,28 @@
 import logging
 import sys
 import threading
-from typing import Final
+from contextlib import suppress
+from typing import Final, TextIO, cast
 
 import structlog
 from structlog.typing import Processor
 
 _OURS: Final = logging.getLogger("paylatch")
+
+
+class _Stderr:
+    """A full disk must cost only the lines that do not fit, and never the work that wrote them."""
+
+    def write(self, text: str) -> None:
+        with suppress(OSError):
+            sys.stderr.write(text)
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            sys.stderr.flush()
+
+
+_STDERR: Final = cast(TextIO, _Stderr())
 
 
 def configure_logging(role: str, level: str = "info") -> None:
@@ -29,9 +45,9 @@ def configure_logging(role: str, level: str = "info") -> None:
     structlog.configure(
         processors=[*describe, render],
         wrapper_class=structlog.make_filtering_bound_logger(threshold),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=structlog.WriteLoggerFactory(_STDERR),
     )
-    libraries = logging.StreamHandler()
+    libraries = logging.StreamHandler(_STDERR)
     libraries.setLevel(max(threshold, logging.WARNING))
     libraries.setFormatter(
         structlog.stdlib.ProcessorFormatter(

@@ -1,10 +1,12 @@
 """What the roles tell Prometheus. No label names an account or a payment."""
 
-from collections.abc import Callable, Iterator
+import json
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from functools import partial
 from typing import Final, NamedTuple, TypeVar
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from prometheus_client import (
     REGISTRY,
@@ -12,11 +14,13 @@ from prometheus_client import (
     Gauge,
     Histogram,
     disable_created_metrics,
+    make_wsgi_app,
     start_http_server,
 )
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from paylatch_streams import stalls
 from paylatch_streams.settings import Settings
 
 T = TypeVar("T", bound=str)
@@ -111,8 +115,21 @@ class _Lag(Collector):
         yield lag
 
 
+class _Stalls(Collector):
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        stalled = GaugeMetricFamily(
+            "paylatch_stalled_seconds",
+            "How long a wait has made no progress, from ten seconds on.",
+            labels=["role", "what"],
+        )
+        for stall in stalls.current():
+            stalled.add_metric([_LAG.role, stall.what], stall.seconds)
+        yield stalled
+
+
 _LAG: Final = _Lag()
 REGISTRY.register(_LAG)
+REGISTRY.register(_Stalls())
 
 
 def show_lag(
@@ -129,4 +146,16 @@ def serve_metrics(role: str, settings: Settings) -> None:
     _LAG.role = role
     disable_created_metrics()  # type: ignore[no-untyped-call]
     if settings.metrics_port is not None:
-        start_http_server(settings.metrics_port, settings.metrics_host)
+        server, _ = start_http_server(settings.metrics_port, settings.metrics_host)
+        server.set_app(partial(_answer, make_wsgi_app()))
+
+
+def _answer(
+    scrape: WSGIApplication, request: WSGIEnvironment, start_response: StartResponse
+) -> Iterable[bytes]:
+    if request["PATH_INFO"] != "/readyz":
+        return scrape(request, start_response)
+    stalled = [str(stall) for stall in stalls.current()]
+    status = "503 Service Unavailable" if stalled else "200 OK"
+    start_response(status, [("Content-Type", "application/json")])
+    return [json.dumps({"status": "stalled" if stalled else "ok", "stalls": stalled}).encode()]

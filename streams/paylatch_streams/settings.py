@@ -19,12 +19,23 @@ _ADDRESS: Final = r"[\w+-]+(\.[\w+-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*"
 _SENDER: Final = re.compile(rf'{_ADDRESS}|(?u:[\w -]+|"[^"\\]+" ?)<{_ADDRESS}>', re.ASCII)
 
 
+def read_secret(file: Path) -> str:
+    try:
+        secret = file.read_text("utf-8-sig").strip("\r\n")
+    except (OSError, UnicodeError):
+        raise ValueError("no readable file of UTF-8 text") from None
+    if not secret:
+        raise ValueError("an empty file")
+    return secret
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="PAYLATCH_", env_ignore_empty=True, hide_input_in_errors=True
     )
 
     kafka: str = "127.0.0.1:9092"
+    trusted_network: bool = False
     kafka_tls: bool = False
     kafka_ca: FilePath | None = None
     kafka_cert: FilePath | None = None
@@ -36,6 +47,7 @@ class Settings(BaseSettings):
     redis_ca: FilePath | None = None
     redis_password: SecretStr | None = None
     data: Path = Path(".paylatch/state")
+    marks: Path | None = None
     topic_prefix: str = Field("paylatch", pattern=r"^[A-Za-z0-9._-]{1,100}$")
     shards: int = Field(4, ge=1, le=256)  # Read only when the topics are made.
     rails: Path | None = None
@@ -58,6 +70,8 @@ class Settings(BaseSettings):
     account_waits: int = Field(2048, ge=1)
     gateway_waits: int = Field(16_384, ge=1)
     open_payments: int = Field(10_000, ge=0)  # For each agent; 0 is no limit.
+    daily_intents: int = Field(100_000, ge=0)  # Likewise.
+    daily_text_bytes: int = Field(10_000_000, ge=0)  # Likewise.
     dev_start_links: Path | None = None  # Private: only `paylatch dev` sets it.
 
     @property
@@ -84,12 +98,9 @@ class Settings(BaseSettings):
         if value is not None:
             raise ValueError(f"set it or {variable}, not both")
         try:
-            secret = Path(path).read_text("utf-8-sig").strip("\r\n")
-        except (OSError, UnicodeError):  # The path is not quoted: it may be the secret itself.
-            raise ValueError(f"{variable} names no readable file of UTF-8 text") from None
-        if not secret:
-            raise ValueError(f"{variable} names an empty file")
-        return secret
+            return read_secret(Path(path))
+        except ValueError as error:  # The path is not quoted: it may be the secret itself.
+            raise ValueError(f"{variable} names {error}") from None
 
     @field_validator("kafka_ca", "kafka_cert", "kafka_key")
     @classmethod
@@ -109,7 +120,8 @@ class Settings(BaseSettings):
     @field_validator("kafka_mechanism")
     @classmethod
     def _hides_the_password(cls, mechanism: str, info: ValidationInfo) -> str:
-        if mechanism == "PLAIN" and info.data.get("kafka_tls") is False:
+        is_exposed = info.data.get("kafka_tls") is False and not info.data.get("trusted_network")
+        if mechanism == "PLAIN" and is_exposed:
             raise ValueError("PLAIN sends the password as it is, so needs PAYLATCH_KAFKA_TLS=true")
         return mechanism
 

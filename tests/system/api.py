@@ -57,7 +57,8 @@ class Api:
                 response = self.once(method, path, body, **options)
             except httpx.TransportError:
                 return None
-            is_limited = response.status_code == 429 and "too_many_open" not in response.text
+            lasts = "too_many_open" in response.text or "quota_exceeded" in response.text
+            is_limited = response.status_code == 429 and not lasts
             return None if is_limited or response.status_code == 503 else response
 
         return eventually(answered, 90)

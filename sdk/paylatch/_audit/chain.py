@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from paylatch._audit.findings import Findings
-from paylatch._audit.history import History, Restore
+from paylatch._audit.history import History, OperatorAct, Restore
 from paylatch._audit.lines import LONGEST_LINE, Flaw, read_entry
 from paylatch._audit.signatures import Signatures
 from paylatch._errors import PaylatchError
@@ -34,6 +34,7 @@ class Verified:
     known_head_seq: int | None  # With neither this nor the next, the tail may have been cut.
     checkpoint_size: int | None
     operator_recoveries: tuple[int, ...]  # Entries that enrol a key which nobody endorsed.
+    operator_acts: tuple[OperatorAct, ...]
     restores: tuple[Restore, ...]
 
 
@@ -84,6 +85,7 @@ def _follow(lines: Iterable[bytes], history: History, signatures: Signatures) ->
         known_head_seq=history.head_seq,
         checkpoint_size=history.checkpoint_size,
         operator_recoveries=tuple(signatures.recoveries),
+        operator_acts=tuple(history.operator_acts),
         restores=tuple(history.restores),
     )
 

@@ -34,6 +34,7 @@ class Findings:
             e.CaseOpened: self._open_case,
             e.StrayLineFound: self._open_stray_case,
             e.CaseClosed: self._close_case,
+            e.ReceiptIssued: self._check_receipt,
             **dict.fromkeys(_STATE_AFTER, self._end),
         }
 
@@ -63,6 +64,15 @@ class Findings:
 
     def _close_case(self, event: e.CaseClosed) -> None:
         self._payment_of_open_case.pop(event.case, None)
+
+    def _check_receipt(self, event: e.ReceiptIssued) -> None:
+        payment, terms = self._payments.get(event.intent_id), event.terms
+        if (
+            payment is None
+            or (payment.amount_minor, payment.currency) != (terms.amount_minor, terms.currency)
+            or (payment.state == "paid") != (event.status == "settled")
+        ):
+            raise Flaw(f"its receipt does not state payment {event.intent_id!r} as it stands")
 
     def check(self, entry: Entry, event: e.FindingSigned, statement: FindingStatement) -> None:
         payment = self._payments.get(event.intent_id)

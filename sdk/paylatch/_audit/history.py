@@ -7,6 +7,7 @@ from paylatch_schemas.checkpoints import Checkpoint, first_origin, origin_begun_
 from paylatch_schemas.entry import Entry
 from paylatch_schemas.events import JournalRestored
 from paylatch_schemas.merkle import Frontier
+from paylatch_schemas.operator_acts import Act, operator_act
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,13 @@ class Restore:
     lost_checkpoint: str | None  # A note as the journal quotes it, with no signature checked.
 
 
+@dataclass(frozen=True)
+class OperatorAct:
+    seq: int
+    at: str
+    act: Act
+
+
 class History:
     def __init__(self, head: str | None, checkpoint: Checkpoint | None) -> None:
         self._head, self._checkpoint = head, checkpoint
@@ -25,6 +33,7 @@ class History:
         self.head_seq: int | None = None
         self.checkpoint_size = checkpoint.size if checkpoint else None
         self.restores: list[Restore] = []
+        self.operator_acts: list[OperatorAct] = []
 
     def follow(self, entry: Entry) -> None:
         if not entry.events:
@@ -33,6 +42,8 @@ class History:
             self.head_seq = entry.seq
         if entry.seq <= self._leaves_wanted:
             self._tree.append(bytes.fromhex(entry.hash))
+        if act := operator_act(entry):
+            self.operator_acts.append(OperatorAct(entry.seq, entry.at, act))
         if origin := origin_begun_by(entry):
             self._start_of_origin[origin] = entry.seq
         for event in entry.events:

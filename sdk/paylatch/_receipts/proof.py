@@ -12,6 +12,7 @@ import msgspec
 from paylatch._audit.findings import Findings
 from paylatch._audit.lines import Flaw, read_entry
 from paylatch._audit.signatures import Signatures
+from paylatch._audit.statements import amount_as_in
 from paylatch._errors import PaylatchError
 from paylatch_schemas import events as e
 from paylatch_schemas.attachment import Attachment
@@ -20,12 +21,19 @@ from paylatch_schemas.documents.strict_json import BadJson, read_json
 from paylatch_schemas.entry import Entry
 from paylatch_schemas.merkle import leaf_hash, proves_inclusion
 from paylatch_schemas.receipts import (
-    FORMAT,
+    BRIEF,
+    FULL,
     MOST_BYTES,
     ProvedLine,
     Receipt,
     policies_applied,
     signers_in,
+)
+from paylatch_schemas.statements import (
+    ApprovalStatement,
+    FindingStatement,
+    is_signed_by,
+    parse_statement,
 )
 
 F = TypeVar("F", bound=e.Fact)
@@ -44,6 +52,11 @@ class Proved:
     keys: tuple[str, ...]  # By the file's own word.
     entries: tuple[Entry, ...]
     attachments: Mapping[str, Attachment | None]
+
+    @property
+    def stated(self) -> e.ReceiptIssued | None:
+        """All that a brief receipt says. None for a full one."""
+        return next((event for _, event in self.each(e.ReceiptIssued)), None)
 
     @property
     def own_entries(self) -> list[Entry]:
@@ -66,6 +79,9 @@ def verify(data: bytes, trusted: Sequence[VerifierKey] = ()) -> Proved:
         _included_entry(number, line, checkpoint) for number, line in enumerate(receipt.entries, 1)
     )
     proved = Proved(receipt.intent_id, checkpoint, receipt.keys, entries, receipt.attachments)
+    if receipt.format == BRIEF:
+        _check_brief(proved)
+        return proved
     _check_selection(proved)
     _check_attachments(proved)
     _check_signatures(proved)
@@ -85,8 +101,8 @@ def _read(data: bytes) -> Receipt:
     claimed = document.get("format") if isinstance(document, dict) else None
     if not (isinstance(claimed, str) and claimed.startswith("paylatch-receipt/")):
         raise BadReceipt("it is not a receipt; `paylatch receipt get` writes one")
-    if claimed != FORMAT:
-        raise BadReceipt(f"it has format {claimed[:40]!r}, and this version reads only {FORMAT!r}")
+    if claimed not in (FULL, BRIEF):
+        raise BadReceipt(f"it has format {claimed[:40]!r}; upgrade Paylatch to read it")
     try:
         return msgspec.convert(document, Receipt)
     except msgspec.ValidationError as error:
@@ -121,6 +137,43 @@ def _included_entry(number: int, proved: ProvedLine, checkpoint: Checkpoint) -> 
             f"but the checkpoint is of {checkpoint.origin!r}"
         )
     return entry
+
+
+def _check_brief(proved: Proved) -> None:
+    stated = proved.stated
+    is_alone = [entry.events for entry in proved.entries] == [(stated,)] and not proved.attachments
+    if stated is None or stated.intent_id != proved.intent_id or not is_alone:
+        raise BadReceipt(f"it must hold one entry, which states {proved.intent_id!r}, and no text")
+    for word in stated.signatures:
+        signed = word.signed
+        if not is_signed_by(
+            signed.public_key, signed.statement, signed.signature, word.passkey, signed.assertion
+        ):
+            raise BadReceipt(f"the signature of {signed.approver!r} is not valid")
+        try:
+            is_this_payment = _is_about(word, stated, proved.entries[0])
+        except (ValueError, Flaw):
+            is_this_payment = False
+        if not is_this_payment:
+            raise BadReceipt(f"{signed.approver!r} signed for something else than it states")
+
+
+def _is_about(word: e.PersonsWord, stated: e.ReceiptIssued, entry: Entry) -> bool:
+    statement: ApprovalStatement | FindingStatement
+    if word.said in ("approve", "reject"):
+        statement = parse_statement(word.signed.statement, ApprovalStatement)
+        destination = stated.route.destination if stated.route else None
+        agrees = (statement.verdict, statement.destination) == (word.said, destination)
+    else:
+        statement = parse_statement(word.signed.statement, FindingStatement)
+        agrees = statement.finding == word.said
+    terms = stated.terms
+    amount = amount_as_in(statement.amount, terms.amount_minor, terms.currency)
+    return agrees and (
+        (statement.ledger_id, statement.account, statement.intent_id)
+        == (entry.ledger_id, entry.account, stated.intent_id)
+        and (statement.amount, statement.currency) == (amount, terms.currency)
+    )
 
 
 def _check_selection(proved: Proved) -> None:

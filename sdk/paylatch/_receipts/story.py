@@ -8,6 +8,8 @@ from paylatch._receipts.rules import RULES_OF_VERSION
 from paylatch._receipts.sentences import money, sentence
 from paylatch_schemas import events as e
 from paylatch_schemas.entry import Entry
+from paylatch_schemas.payments import Terms
+from paylatch_schemas.times import format_time
 
 Section = dict[str, str | None]
 
@@ -24,6 +26,12 @@ _TEXTS: Final = {
     "reasoning": "Agent's reasoning",
     "tool_calls_json": "Tool calls",
     "note": "Note, not signed",
+}
+_SAID: Final = {
+    "approve": "approved it",
+    "reject": "rejected it",
+    "paid": "signed that it was paid",
+    "not_paid": "signed that it was not paid",
 }
 _BASES: Final = {
     "first": "as the account's first approver",
@@ -43,6 +51,12 @@ class Outcome:
 
 
 def outcome_of(proved: Proved) -> Outcome:
+    if (stated := proved.stated) is not None:
+        status = stated.status if stated.status in _ENDINGS.values() else "open"
+        if stated.provider_ref is None or stated.route is None:
+            return Outcome(status)
+        amount = money(stated.terms.amount_minor, stated.terms.currency)
+        return Outcome(status, amount, stated.route.rail, stated.provider_ref)
     _, proposed = proved.proposal
     status, settled, rail = "open", None, proposed.route.rail if proposed.route else None
     rail_of_key: dict[str, str] = {}
@@ -62,6 +76,8 @@ def outcome_of(proved: Proved) -> Outcome:
 
 def other_payments_named(proved: Proved) -> list[str]:
     """A hashed line cannot be redacted, so whoever passes the receipt on should know."""
+    if (stated := proved.stated) is not None:
+        return sorted(filter(None, (stated.terms.reverses, stated.terms.refund_of)))
     _, proposed = proved.proposal
     checks = [
         *proposed.decision.objections,
@@ -76,10 +92,7 @@ def tell(proved: Proved) -> dict[str, dict[str, str]]:
     """Titled sections of labelled texts."""
     outcome = outcome_of(proved)
     sections: dict[str, Section] = {
-        "Request": _request(proved),
-        "Checks": _checks(proved),
-        "Signers": _signers(proved),
-        "What happened": _timeline(proved),
+        **(_in_brief(proved, proved.stated) if proved.stated else _in_full(proved)),
         "Outcome": {
             "Status": outcome.status,
             "Settled amount": outcome.amount,
@@ -94,11 +107,46 @@ def tell(proved: Proved) -> dict[str, dict[str, str]]:
     }
 
 
-def _request(proved: Proved) -> Section:
+def _in_full(proved: Proved) -> dict[str, Section]:
     entry, proposed = proved.proposal
-    terms, total = proposed.terms, proposed.terms.invoice_total_minor
     return {
-        "Payment": proved.intent_id,
+        "Request": _request(proved.intent_id, entry, proposed.terms) | _texts(proved, entry),
+        "Checks": _checks(proved),
+        "Signers": _signers(proved),
+        "What happened": _timeline(proved),
+    }
+
+
+def _in_brief(proved: Proved, stated: e.ReceiptIssued) -> dict[str, Section]:
+    [entry], route = proved.entries, stated.route
+    reason = f" ({stated.reason})" if stated.reason else ""
+    steps = [
+        (stated.proposed_at_ms, f"{stated.terms.agent} proposed it."),
+        *((word.at_ms, _signed(word)) for word in stated.signatures),
+        (stated.changed_at_ms, f"By then it was {stated.status.replace('_', ' ')}{reason}."),
+    ]
+    happened: Section = {}
+    for at_ms, told in steps:
+        at = format_time(at_ms)
+        happened[at] = f"{happened.get(at) or ''} {told}".lstrip()
+    return {
+        "Request": {
+            **_request(proved.intent_id, entry, stated.terms),
+            "From": route.source if route else None,
+            "To": route.destination if route else None,
+        },
+        "What happened": {**happened, _when(entry): "The ledger issued this receipt."},
+    }
+
+
+def _signed(word: e.PersonsWord) -> str:
+    return f'{word.signed.approver} ("{word.name}", on "{word.signed.device}") {_SAID[word.said]}.'
+
+
+def _request(intent_id: str, entry: Entry, terms: Terms) -> Section:
+    total = terms.invoice_total_minor
+    return {
+        "Payment": intent_id,
         "Account": entry.account,
         "Agent": terms.agent,
         "Amount": money(terms.amount_minor, terms.currency),
@@ -109,7 +157,6 @@ def _request(proved: Proved) -> Section:
         "Invoice total": money(total, terms.currency) if total else None,
         "Run": terms.run,
         "Task": terms.task,
-        **_texts(proved, entry),
     }
 
 

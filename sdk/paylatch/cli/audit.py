@@ -24,8 +24,23 @@ from paylatch._http import route
 from paylatch.cli import output
 from paylatch.cli.session import AsJson, Session, connected
 from paylatch_schemas.checkpoints import BadNote, Checkpoint
+from paylatch_schemas.operator_acts import Act
 
 app = typer.Typer()
+
+_MOST_NAMED: Final = 10
+_OPERATOR_DID: Final[dict[Act, str]] = {
+    "issued_token": "issued a new token, with which anyone can act as its holder",
+    "invited_person": "invited a person to the console",
+    "enrolled_key": "enrolled a key that can approve",
+    "set_funding": "set the funding sources",
+    "assigned_charge": "assigned a charge, which can then be refunded",
+    "noted_shared_rails": "noted that other accounts share a rail",
+    "held": "held the account after a restore",
+    "released": "released the account after a restore",
+    "erased_text": "erased free text",
+    "other": "made another change",
+}
 
 _KEY: Final = typer.Option(
     "--key", metavar="VKEY", help="The notary's key, as you noted it. Repeat it for several."
@@ -199,6 +214,13 @@ def _print_verified(verified: Verified) -> None:
     )
     for seq in verified.operator_recoveries:
         output.say(f"In entry {seq} the operator enrolled a key that nobody endorsed.", "yellow")
+    for act, words in _OPERATOR_DID.items():
+        done = [each for each in verified.operator_acts if each.act == act]
+        if len(done) > _MOST_NAMED:
+            output.say(f"The operator {words} {len(done):,} times; --json lists them.", "yellow")
+        for each in done[-_MOST_NAMED:]:
+            if each.seq not in verified.operator_recoveries:
+                output.say(f"In entry {each.seq} ({each.at}) the operator {words}.", "yellow")
     for restore in verified.restores:
         output.say(_describe(restore), "yellow")
     vouched = {"hash you gave": verified.known_head_seq, "checkpoint": verified.checkpoint_size}

@@ -23,6 +23,16 @@ _NOT_PROVED: Final = (
     "That each rule passed. The journal holds only objections, so the passes are inferred.",
     "That what the agent wrote, or the rail answered, is true: only that it was recorded.",
 )
+_NOT_PROVED_BY_BRIEF: Final = (
+    "That nothing came later: the payment may since have been returned, for one.",
+    "That the policy allowed it, or that each key was its signer's. That is the ledger's word "
+    "here, and a full receipt shows it.",
+    _NOT_PROVED[-1],
+)
+
+
+def _not_proved(proved: Proved) -> tuple[str, ...]:
+    return _NOT_PROVED_BY_BRIEF if proved.stated else _NOT_PROVED
 
 
 @app.command()
@@ -31,9 +41,14 @@ def get(
     session: Session,
     intent_id: IntentId,
     file: Annotated[Path | None, typer.Argument(help="Default: standard output.")] = None,
+    full: Annotated[
+        bool,
+        typer.Option("--full", help="For an auditor: also its texts, the policy and the totals."),
+    ] = False,
 ) -> None:
-    """Write one payment's receipt: its entries and texts, with proofs."""
-    with session.api.download(route("payments", intent_id, "receipt")) as chunks:
+    """Write a receipt that proves one payment, and reveals nothing else of the account."""
+    query = {"full": "true"} if full else None
+    with session.api.download(route("payments", intent_id, "receipt"), query) as chunks:
         data = b"".join(chunks) + b"\n"
     proved = verify(data)
     if others := other_payments_named(proved):
@@ -82,7 +97,7 @@ def verify_receipt(
             "origin": proved.checkpoint.origin,
             "size": proved.checkpoint.size,
             "story": tell(proved),
-            "not_proved": _NOT_PROVED,
+            "not_proved": _not_proved(proved),
         }
     )
 
@@ -107,5 +122,5 @@ def _print_story(proved: Proved, *, key_given: bool) -> None:
         output.heading(title)
         output.print_fields(section, indent=2)
     output.heading("What a receipt cannot prove")
-    for limit in _NOT_PROVED:
+    for limit in _not_proved(proved):
         output.paragraph(limit, indent=2)

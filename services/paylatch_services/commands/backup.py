@@ -14,10 +14,11 @@ from paylatch_infra.progress import step
 from paylatch_schemas.checkpoints import BadNote
 from paylatch_schemas.entry import BrokenJournal
 from paylatch_schemas.times import format_time
+from paylatch_services.commands.local_stack import DEFAULT_DATA, DataFolder, as_admin
 from paylatch_services.commands.roles import Misconfigured
 from paylatch_services.commands.serve import configure_logging, read_settings
 from paylatch_streams.backup.file import BadBackup
-from paylatch_streams.backup.restoring import Restored, StillRunning, restore_file, restore_in_place
+from paylatch_streams.backup.restoring import Restored, restore_file, restore_in_place
 from paylatch_streams.backup.taking import take_backup
 from paylatch_streams.kafka.cluster import Cluster, JournalLost, NoLedger, Occupied, Unavailable
 from paylatch_streams.kafka.connection import Denied
@@ -26,11 +27,12 @@ from paylatch_streams.settings import Settings
 
 def backup(
     file: Annotated[Path, typer.Argument(dir_okay=False, help="It is replaced if it exists.")],
+    data: DataFolder = DEFAULT_DATA,
 ) -> None:
     """Write the ledger at PAYLATCH_KAFKA and PAYLATCH_TOPIC_PREFIX to one file, while it runs."""
     if not file.parent.is_dir():
         raise PaylatchError(f"There is no folder {file.parent}.")
-    with _settings("backup") as settings, step(f"Backing up {_place(settings)}"):
+    with _settings("backup", data) as settings, step(f"Backing up {_place(settings)}"):
         made = take_backup(Cluster(settings, read_only=True), file)
     output.print_fields(
         {
@@ -56,13 +58,14 @@ def restore(
     in_place: Annotated[
         bool, typer.Option("--in-place", help="Kafka itself was rolled back. Takes no file.")
     ] = False,
+    data: DataFolder = DEFAULT_DATA,
 ) -> None:
     """Restore a ledger to PAYLATCH_KAFKA and PAYLATCH_TOPIC_PREFIX, and hold every account."""
     if in_place == (file is not None):
         raise PaylatchError("Give either a backup's file or --in-place.")
     if in_place and shards is not None:
         raise PaylatchError("--in-place keeps the shards. To change them, restore a backup.")
-    with _settings("restore") as settings, step(f"Restoring {_place(settings)}"):
+    with _settings("restore", data) as settings, step(f"Restoring {_place(settings)}"):
         if file is None:
             restored = restore_in_place(settings, checkpoint or ())
         else:
@@ -75,10 +78,11 @@ def _place(settings: Settings) -> str:
 
 
 @contextmanager
-def _settings(command: str) -> Iterator[Settings]:
+def _settings(command: str, data: Path) -> Iterator[Settings]:
     configure_logging(command)
     try:
-        yield read_settings()
+        with as_admin(read_settings(), data) as settings:
+            yield settings
     except Occupied as error:
         raise PaylatchError(
             f"Nothing was restored: {error}. Choose another PAYLATCH_TOPIC_PREFIX or, if these "
@@ -91,7 +95,6 @@ def _settings(command: str) -> Iterator[Settings]:
         JournalLost,
         Misconfigured,
         NoLedger,
-        StillRunning,
     ) as error:
         raise PaylatchError(f"{str(error).rstrip('.')}.") from None
     except (BrokenJournal, KafkaException, Unavailable) as error:
@@ -111,5 +114,5 @@ def _print_restored(restored: Restored) -> None:
         output.remark(f"Account {account} has a checkpoint, but is not in the journal at all.")
     output.say(
         f"Restored ledger {restored.ledger_id}. Every account is held and every agent paused. "
-        "Start the roles, reconcile, and then see `paylatch account release`."
+        "With the roles running, reconcile, and then see `paylatch account release`."
     )

@@ -34,7 +34,8 @@ def demo(
     try:
         with until_signalled(), ExitStack() as cleanup:
             folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="paylatch-demo-")))
-            stack = cleanup.enter_context(DevStack(folder, env=_OWN_SERVERS, extras=()))
+            env = {**_OWN_SERVERS, "PAYLATCH_MARKS": str(folder / "marks")}
+            stack = cleanup.enter_context(DevStack(folder, env=env, extras=()))
             stage = set_stage(stack, folder, cleanup)
             tell_story(stage)
             is_told = True

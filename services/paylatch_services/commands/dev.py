@@ -12,6 +12,11 @@ from paylatch_services.commands.dev_stack import DevStack
 
 __all__ = ["DevStack", "dev"]
 
+_KEEP_AGENTS_OUT = """
+Whoever can read {data} controls the money, so an agent must not be able to.
+Only your user can. Run an agent that has a shell as another user, with only its own token:
+    sudo -u agent env PAYLATCH_URL={url} PAYLATCH_TOKEN=... YOUR_AGENT"""
+
 
 def dev(
     data: Annotated[
@@ -32,6 +37,7 @@ def dev(
             typer.echo(f"Paylatch is ready at {stack.url}")
             typer.echo(f"Sign in to the console, once, at {stack.new_start_link()}")
             typer.echo(f"The operator token is in {data / 'dev.json'}. Ctrl-C stops everything.")
+            typer.echo(_KEEP_AGENTS_OUT.format(data=data, url=stack.url))
             # Not signal.pause(), which sleeps on if another thread receives the signal.
             while True:
                 time.sleep(0.2)

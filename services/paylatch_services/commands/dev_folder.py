@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from platformdirs import user_state_path
 
 from paylatch_infra.errors import StackError
 from paylatch_infra.files import write_private
@@ -17,6 +18,12 @@ from paylatch_schemas.identifiers import token_digest
 from paylatch_streams.notary.keys import new_key_line
 
 _PORTS = range(1, 65_536)
+_PRIVATE_FOLDERS = ("clients", "credentials", "kafka", "logs", "redis", "state")
+
+
+def user_state() -> Path:
+    """What `dev` keeps outside every data folder. It holds no secret."""
+    return user_state_path("paylatch")
 
 
 class DevFolder:
@@ -24,13 +31,17 @@ class DevFolder:
         self.path = path.expanduser().resolve()
         self.manifest = self.path / "dev.json"
         self.start_links = self.path / "start"
+        self._lock_file = self.path / "dev.lock"
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Hold the folder for one stack. Its manifest and start links last only while it does."""
-        lock = FileLock(self.path / "dev.lock", thread_local=False)
+        lock = FileLock(self._lock_file, thread_local=False)
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for name in _PRIVATE_FOLDERS:  # The folder itself may be one that others share.
+                (self.path / name).mkdir(exist_ok=True)
+                (self.path / name).chmod(0o700)
             lock.acquire(blocking=False)
         except Timeout:
             raise StackError(
@@ -44,6 +55,39 @@ class DevFolder:
         finally:
             self._withdraw_all()
             lock.release()
+
+    def is_claimed(self) -> bool:
+        try:
+            with FileLock(self._lock_file, blocking=False):
+                return False
+        except Timeout:
+            return True
+
+    def broker_port(self) -> int | None:
+        """None unless `dev` has run a broker of its own here."""
+        try:
+            return int((self.path / "kafka" / "broker.port").read_text())
+        except (OSError, ValueError):
+            return None
+
+    def password_file(self, server: str, user: str) -> Path:
+        self.password(server, user)
+        return self.path / "credentials" / f"{server}_{user}"
+
+    def password(self, server: str, user: str) -> str:
+        return self._kept(f"credentials/{server}_{user}", lambda: secrets.token_hex(24))
+
+    def write_client_settings(self, name: str, settings: Mapping[str, str]) -> None:
+        """For librdkafka, as `kcat -F` reads them, and for Kafka's own tools in Java."""
+        java = dict(settings)
+        if user := java.pop("sasl.username", None):
+            java["sasl.jaas.config"] = (
+                "org.apache.kafka.common.security.scram.ScramLoginModule required "
+                f'username="{user}" password="{java.pop("sasl.password")}";'
+            )
+        for suffix, pairs in (("conf", settings), ("properties", java)):
+            lines = "".join(f"{key}={value}\n" for key, value in pairs.items())
+            write_private(self.path / "clients" / f"{name}.{suffix}", lines)
 
     def publish_manifest(self, manifest: Mapping[str, object]) -> None:
         write_private(self.manifest, json.dumps(manifest, indent=2) + "\n")

@@ -7,18 +7,24 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
+from pydantic import ValidationError
+
 from paylatch_infra.errors import StackError
-from paylatch_infra.kafka import local_kafka
 from paylatch_infra.ports import LOOPBACK, answers_ok, is_listening
 from paylatch_infra.progress import step
-from paylatch_infra.redis import local_redis
 from paylatch_infra.supervisor import Program, Supervisor
-from paylatch_services.commands.dev_folder import DevFolder
+from paylatch_services.commands.dev_folder import DevFolder, user_state
+from paylatch_services.commands.dev_servers import DevKafka, DevRedis
+from paylatch_services.commands.serve import mistakes_in
+from paylatch_streams.kafka.acls import CLIENTS
+from paylatch_streams.kafka.connection import connection_config
+from paylatch_streams.settings import Settings
 
 ROLES = ("gateway", "ledger", "settler")
-# No payment waits for these, so they start last and nothing waits for them.
+# No decision waits for these, so they start last and nothing waits for them.
 EXTRA_ROLES = ("intake", "views", "publisher", "notary", "watch", "notify")
 
+_BOOTSTRAP = "bootstrap.servers"
 _LOOPBACK_NETWORKS = "127.0.0.0/8,::1"
 
 
@@ -34,6 +40,7 @@ class DevStack:
     url: str
     operator_token: str
     kafka: str
+    kafka_clients: Mapping[str, Mapping[str, str]]
     redis: str
     bank_url: str | None = None
     bank_secret: str | None = None
@@ -58,6 +65,7 @@ class DevStack:
         self._env = {**os.environ, **(env or {}), "PYTHONUNBUFFERED": "1"}
         self._env.pop("PAYLATCH_METRICS_PORT", None)  # Its roles cannot share one.
         self._supervisor = Supervisor(self._folder.path / "logs", on_change=self._publish)
+        self._servers: list[DevKafka | DevRedis] = []
         self._ready = False
 
     def __enter__(self) -> Self:
@@ -69,6 +77,7 @@ class DevStack:
             self.url = f"http://{LOOPBACK}:{self._port}"
             self.operator_token = self._folder.operator_token()
             cleanup.enter_context(self._supervisor)
+            self._servers.clear()
             self._start_servers()
             self._start_roles()
             self._set_ready(True)
@@ -96,7 +105,7 @@ class DevStack:
         """Starts more of `EXTRA_ROLES`, and does not wait for them."""
         self._extras = (*self._extras, *roles)
         for role in roles:
-            self._supervisor.start(self._adapt(_serve(role, self._role_env, lambda: True)))
+            self._supervisor.start(self._adapt(_serve(role, self.env_of(role), lambda: True)))
 
     def stop_role(self, name: str) -> int:
         """Hold a role, `bank`, `kafka` or `redis` down until `start_role`. Gives its exit code."""
@@ -117,16 +126,22 @@ class DevStack:
         )
 
     def _start_servers(self) -> None:
-        folder = self._folder.path
-        programs = []
-        for name, prepare in (("redis", local_redis), ("kafka", local_kafka)):
-            variable = f"PAYLATCH_{name.upper()}"
-            if not self._env.get(variable):
-                self._env[variable], program = prepare(folder / name)
-                programs.append(program)
-        self.kafka, self.redis = self._env["PAYLATCH_KAFKA"], self._env["PAYLATCH_REDIS"]
-        self._env["PAYLATCH_DATA"] = str(folder / "state")
-        (folder / "state").mkdir(exist_ok=True)
+        folder, kafka = self._folder, None
+        self.kafka, self.redis = (self._env.get(f"PAYLATCH_{n}", "") for n in ("KAFKA", "REDIS"))
+        if not self.redis:
+            self._servers.append(redis := DevRedis(folder))
+            self.redis = redis.url
+        if not self.kafka:
+            self._servers.append(kafka := DevKafka(folder, self._base_settings()))
+            self.kafka = kafka.address
+        programs = [server.program for server in self._servers]
+        self.kafka_clients = {
+            name: connection_config(kafka.settings(name)) if kafka else {_BOOTSTRAP: self.kafka}
+            for name in CLIENTS
+        }
+        for name, settings in self.kafka_clients.items():
+            folder.write_client_settings(name, settings)
+        self._env["PAYLATCH_DATA"] = str(folder.path / "state")
         rails = self._rails
         if rails is None:
             rails, bank = self._prepare_bank()
@@ -137,6 +152,15 @@ class DevStack:
                 for program in programs:
                     self._supervisor.start(program)
                 self._supervisor.wait_until_ready()
+                if kafka is not None:
+                    kafka.set_up()
+
+    def _base_settings(self) -> Settings:
+        shards = self._env.get("PAYLATCH_SHARDS") or Settings.model_fields["shards"].default
+        try:
+            return Settings(topic_prefix=self.topic_prefix, shards=shards)
+        except ValidationError as invalid:
+            raise StackError(mistakes_in(invalid)) from None
 
     def _prepare_bank(self) -> tuple[Path, Program]:
         port = self._folder.bank_port()
@@ -150,25 +174,38 @@ class DevStack:
         rails = self._folder.write_sandbox_rails(self.bank_url, self.bank_secret)
         return rails, _serve("bank", env, lambda: answers_ok(port, "/healthz"))
 
+    def env_of(self, role: str) -> dict[str, str]:
+        """Each role is given only its own secrets."""
+        env, folder = {**self._env, "PAYLATCH_PORT": str(self._port)}, self._folder
+        for server in self._servers:
+            env |= server.env_of(role)
+        env.setdefault("PAYLATCH_WEBHOOK_ALLOW", _LOOPBACK_NETWORKS)
+
+        def fill(name: str, value: object) -> None:
+            env[name] = env.get(name) or str(value)
+
+        if role == "gateway":
+            env["PAYLATCH_DEV_START_LINKS"] = str(folder.start_links)
+            env["PAYLATCH_OPERATOR_TOKEN"] = self.operator_token
+        if role in ("gateway", "notify"):
+            fill("PAYLATCH_WEBHOOK_KEY", folder.webhook_key())
+        if role == "notary":
+            fill("PAYLATCH_NOTARY_KEYS", folder.notary_keys())
+        if role == "ledger":  # Outside the data folder, which may be put back as a whole.
+            fill("PAYLATCH_MARKS", user_state() / "marks")
+        return env
+
     def _start_roles(self) -> None:
-        self._role_env = env = {
-            **self._env,
-            "PAYLATCH_DEV_START_LINKS": str(self._folder.start_links),
-            "PAYLATCH_OPERATOR_TOKEN": self.operator_token,
-            "PAYLATCH_PORT": str(self._port),
-            "PAYLATCH_NOTARY_KEYS": self._env.get("PAYLATCH_NOTARY_KEYS")
-            or str(self._folder.notary_keys()),
-            "PAYLATCH_WEBHOOK_KEY": self._env.get("PAYLATCH_WEBHOOK_KEY")
-            or self._folder.webhook_key(),
-            "PAYLATCH_WEBHOOK_ALLOW": self._env.get("PAYLATCH_WEBHOOK_ALLOW", _LOOPBACK_NETWORKS),
-        }
+        self._folder.notary_keys()  # For `paylatch notary keys`, before the notary runs.
         probes = {"gateway": lambda: is_listening(self._port)}
         with step(f"Starting {', '.join(ROLES)}"):
             for role in ROLES:
-                program = _serve(role, env, probes.get(role, lambda: True))
+                program = _serve(role, self.env_of(role), probes.get(role, lambda: True))
                 self._supervisor.start(self._adapt(program))
+            # After a restart, the first send waits for the notary's word on the journal.
+            self.start_extras([role for role in self._first_extras if role == "notary"])
             self.wait_until_ready()
-        self.start_extras(self._first_extras)
+        self.start_extras([role for role in self._first_extras if role != "notary"])
 
     def _set_ready(self, ready: bool) -> None:
         with self._supervisor.lock:
@@ -184,6 +221,7 @@ class DevStack:
                 "url": self.url,
                 "operator_token": self.operator_token,
                 "kafka": self.kafka,
+                "kafka_clients": self.kafka_clients,
                 "redis": self.redis,
                 **({"bank_url": self.bank_url} if self.bank_url else {}),
                 "pids": self.pids,

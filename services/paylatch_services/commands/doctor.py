@@ -1,32 +1,58 @@
 """`paylatch doctor`: what is wrong with a deployment, and what mends it. It changes nothing."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Annotated, Final
 
+import httpx
 import typer
 from confluent_kafka import KafkaException
 
 from paylatch._errors import PaylatchError
+from paylatch_services.commands.local_stack import DEFAULT_DATA, DataFolder, as_user, find_stack
 from paylatch_services.commands.roles import Misconfigured
 from paylatch_services.commands.serve import configure_logging, read_settings
+from paylatch_streams.kafka.acls import RIGHTS
 from paylatch_streams.kafka.cluster import Cluster, JournalLost, NoLedger, Unavailable
 from paylatch_streams.kafka.connection import Denied
+from paylatch_streams.kafka.exposure import exposures
 from paylatch_streams.kafka.safety import Problem, dangers, weaknesses
+from paylatch_streams.kafka.topics import PUBLISHED, Topic
+from paylatch_streams.kafka.transactions import left_open
 from paylatch_streams.settings import Settings
 from paylatch_streams.views.access import RedisRefused, redis_answers
 
+_GatewayUrl = Annotated[
+    str | None, typer.Option("--url", envvar="PAYLATCH_URL", help="Also ask this gateway.")
+]
+_OPEN_TOO_LONG_S: Final = 25.0  # Kafka aborts a dead writer's transaction within 20 s.
+_TRANSACTIONAL: Final = (
+    Topic.JOURNAL,
+    Topic.ATTACHMENTS,
+    Topic.POSITIONS,
+    Topic.CHECKPOINTS,
+    Topic.FROM_NOTARY,
+    *PUBLISHED,
+)
 
-def doctor() -> None:
-    """Check the deployment that PAYLATCH_* describes. Exits 1 if the roles would not start."""
+
+def doctor(url: _GatewayUrl = None, data: DataFolder = DEFAULT_DATA) -> None:
+    """Check the deployment that PAYLATCH_* describes. Exits 1 if it is unsafe or stuck."""
     with explained("doctor"):
-        settings = read_settings()
+        named = read_settings()
+        settings = as_user("admin", named, data)
+        if (stack := find_stack(named, data)) and stack.manifest.exists():
+            manifest = json.loads(stack.manifest.read_bytes())
+            settings = settings.model_copy(update={"redis": manifest["redis"]})
+            url = url or manifest["url"]
         try:
             cluster = Cluster(settings, read_only=True)
         except NoLedger as error:
             report([Problem(f"{error}, or none that this user may see", "paylatch init")], ())
         except JournalLost as error:
             report([Problem(str(error), "see paylatch restore --help")], ())
-        refusals = dangers(cluster)
+        refusals = [*dangers(cluster), *exposures(cluster)]
         warnings = [*weaknesses(cluster), *_in_the_clear(settings), *_of_rails(settings)]
         try:
             if not redis_answers(settings, timeout_s=3):
@@ -34,16 +60,18 @@ def doctor() -> None:
                 warnings.append(Problem("Redis does not answer, so reads are slower", fix))
         except RedisRefused as error:
             refusals.append(Problem(str(error), "correct the PAYLATCH_REDIS* settings"))
-        report(refusals, warnings)
+        report(refusals, warnings, [*_left_open(cluster), *_of_gateway(url)])
         typer.echo(f"Nothing keeps the roles of ledger {cluster.ledger_id} from starting.")
 
 
-def report(refusals: Sequence[Problem], warnings: Iterable[Problem]) -> None:
-    """Exits on a refusal. Nothing is wrapped, so that a command can be copied."""
-    for label, problems in (("REFUSED", refusals), ("warning", warnings)):
+def report(
+    refusals: Sequence[Problem], warnings: Iterable[Problem], stalls: Sequence[Problem] = ()
+) -> None:
+    """Exits on a refusal or a stall. Nothing is wrapped, so that a command can be copied."""
+    for label, problems in (("REFUSED", refusals), ("STUCK", stalls), ("warning", warnings)):
         for problem in problems:
             typer.echo(f"{label}: {problem.what}.\n    fix: {problem.fix}")
-    if refusals:
+    if refusals or stalls:
         raise typer.Exit(1)
 
 
@@ -61,12 +89,42 @@ def explained(command: str) -> Iterator[None]:
         ) from None
 
 
+def _left_open(cluster: Cluster) -> Iterator[Problem]:
+    partitions = [
+        (topic, number)
+        for topic in filter(cluster.exists, _TRANSACTIONAL)
+        for number in range(cluster.partition_count(topic))
+    ]
+    for (topic, number), offset in left_open(cluster, partitions, _OPEN_TOO_LONG_S).items():
+        writer = next(role for role, rights in RIGHTS.items() if topic in rights.writes)
+        yield Problem(
+            f"a transaction is left open at offset {offset} of {cluster.name(topic)}, partition "
+            f"{number}, so nothing after it can be read",
+            f"start or restart the {writer}, which ends it. Aborting it by hand can lose entries",
+        )
+
+
+def _of_gateway(url: str | None) -> Iterator[Problem]:
+    if url is None:
+        return
+    fix = "read that role's log, which names the cause"
+    try:
+        said = httpx.get(f"{url.rstrip('/')}/readyz", timeout=10, trust_env=False).json()
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+        yield Problem(
+            f"the gateway at {url} does not answer ({error})", "start it, or correct --url"
+        )
+        return
+    for stall in said.get("stalls") or filter(None, [said.get("detail")]):
+        yield Problem(stall.removesuffix(" Try again.").rstrip("."), fix)
+
+
 def _in_the_clear(settings: Settings) -> Iterator[Problem]:
     if not settings.kafka_tls:
         yield Problem("Kafka is reached without TLS", "export PAYLATCH_KAFKA_TLS=true")
-    if settings.kafka_user is None and settings.kafka_cert is None:
+    if settings.trusted_network:
         yield Problem(
-            "Kafka is reached without credentials, so whoever reaches it controls the money",
+            "PAYLATCH_TRUSTED_NETWORK is set, so whoever reaches Kafka may control the money",
             "paylatch init --acls, and set PAYLATCH_KAFKA_USER and PAYLATCH_KAFKA_PASSWORD",
         )
     if settings.redis.startswith("redis://"):

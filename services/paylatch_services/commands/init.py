@@ -1,5 +1,6 @@
 """`paylatch init`: makes the topics and the ACLs, so that no role needs the right to."""
 
+from pathlib import Path
 from typing import Annotated, Final
 
 import typer
@@ -8,13 +9,15 @@ from confluent_kafka.admin import AdminClient
 from paylatch._errors import PaylatchError
 from paylatch.cli import output
 from paylatch_services.commands.doctor import explained, report
+from paylatch_services.commands.local_stack import DEFAULT_DATA, DataFolder, as_user
 from paylatch_services.commands.serve import read_settings
-from paylatch_streams.kafka.acls import acl_commands, create_acls
+from paylatch_streams.kafka.acls import RIGHTS, acl_commands, set_acls
 from paylatch_streams.kafka.cluster import TIMEOUT_S, Cluster
 from paylatch_streams.kafka.connection import connection_config, require_access
 from paylatch_streams.kafka.safety import dangers
 from paylatch_streams.kafka.topics import WATCH_TOPICS, Replication, Topic
-from paylatch_streams.settings import Settings
+from paylatch_streams.kafka.users import set_passwords
+from paylatch_streams.settings import Settings, read_secret
 
 _USUAL_REPLICAS: Final = 3
 
@@ -34,6 +37,16 @@ def init(
     print_acls: Annotated[
         bool, typer.Option("--print-acls", help="Only print them, as kafka-acls commands.")
     ] = False,
+    passwords: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            exists=True,
+            file_okay=False,
+            help="Also make a Kafka user for each file there that is named like kafka_ledger.",
+        ),
+    ] = None,
+    data: DataFolder = DEFAULT_DATA,
 ) -> None:
     """Make whichever topics are missing at PAYLATCH_KAFKA. Those that exist stay as they are."""
     with explained("init"):
@@ -41,6 +54,7 @@ def init(
         if print_acls:
             typer.echo("\n".join(acl_commands(settings.topic_prefix, settings.kafka)))
             return
+        settings = as_user("admin", settings, data)
         settings = settings.model_copy(update={"shards": shards or settings.shards})
         cluster = Cluster(settings, replication=_choose(settings, replication, min_isr))
         cluster.create_missing(WATCH_TOPICS)
@@ -53,8 +67,24 @@ def init(
                 "kafka-reassign-partitions.sh its replicas."
             )
         made = {"Ledger": cluster.ledger_id, "Shards": cluster.shards, "Replicas": replicas}
-        output.print_fields({**made, "ACLs": create_acls(cluster)} if acls else made)
+        if passwords is not None:
+            made["Users"] = _add_users(settings, passwords)
+        output.print_fields({**made, "ACLs": set_acls(cluster)} if acls else made)
         report(dangers(cluster), ())
+
+
+def _add_users(settings: Settings, folder: Path) -> int:
+    files = {name: file for name in RIGHTS if (file := folder / f"kafka_{name}").exists()}
+    if not files:
+        raise PaylatchError(f"{folder} has no file named like kafka_ledger.")
+    password_of = {}
+    for name, file in files.items():
+        try:
+            password_of[f"{settings.topic_prefix}-{name}"] = read_secret(file)
+        except ValueError as error:
+            raise PaylatchError(f"{file} is {error}.") from None
+    set_passwords(settings, password_of)
+    return len(password_of)
 
 
 def _choose(settings: Settings, replicas: int | None, min_isr: int | None) -> Replication:

@@ -4,7 +4,7 @@ import sqlite3
 import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Annotated, Final
+from typing import TYPE_CHECKING, Annotated, Final
 
 import typer
 
@@ -21,6 +21,9 @@ from paylatch_streams.replay.rebuild import Rebuild
 from paylatch_streams.replay.redecide import Redecider
 from paylatch_streams.replay.scratch import scratch_database
 
+if TYPE_CHECKING:
+    from paylatch_streams.settings import Settings
+
 _COMPARING: Final = "Comparing"
 
 
@@ -29,6 +32,22 @@ def _time(text: str) -> int:
         return parse_time(text)
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
+
+
+def _settings(kafka: str | None, topic_prefix: str) -> "Settings":
+    from pydantic import ValidationError
+
+    from paylatch_services.commands.local_stack import DEFAULT_DATA, as_user
+    from paylatch_services.commands.roles import Misconfigured
+    from paylatch_streams.settings import Settings
+
+    try:
+        return as_user("auditor", Settings(kafka=kafka, topic_prefix=topic_prefix), DEFAULT_DATA)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise PaylatchError(f"{first['loc'][0]}: {first['msg']}.") from None
+    except Misconfigured as error:
+        raise PaylatchError(f"{error}.") from None
 
 
 def replay(
@@ -94,7 +113,7 @@ def replay(
                 from paylatch_streams.replay.compare import rebuild_and_compare
                 from paylatch_streams.replay.source import AccountJournal, read_only_cluster
 
-                cluster = opened.enter_context(read_only_cluster(kafka or "", topic_prefix))
+                cluster = opened.enter_context(read_only_cluster(_settings(kafka, topic_prefix)))
                 rebuild.replica.ledger_id = cluster.ledger_id
                 if compare:
                     gateway = opened.enter_context(Api(url, token or "")) if url else None

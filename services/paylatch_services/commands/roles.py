@@ -12,9 +12,12 @@ from typing import TYPE_CHECKING, Final
 import structlog
 from confluent_kafka import KafkaError, KafkaException
 
+from paylatch_streams import stalls
 from paylatch_streams.kafka.cluster import Cluster, JournalLost, Unavailable
 from paylatch_streams.kafka.connection import Denied
-from paylatch_streams.kafka.safety import dangers
+from paylatch_streams.kafka.exposure import beyond_role, without_credentials
+from paylatch_streams.kafka.safety import Problem, dangers
+from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.settings import Settings
 
 if TYPE_CHECKING:
@@ -29,35 +32,43 @@ class Misconfigured(Exception):
     """A setting is wrong or missing, and trying again will not help."""
 
 
-def connect(settings: Settings) -> Cluster:
+def connect(settings: Settings, role: str) -> Cluster:
+    _refuse(without_credentials(settings))
     # From another thread, since Python handles no signal while the main one is in librdkafka.
     with ThreadPoolExecutor(1) as thread:
-        return thread.submit(_keep_connecting, settings).result()
+        return thread.submit(_keep_connecting, settings, role).result()
 
 
-def _keep_connecting(settings: Settings) -> Cluster:
+def _keep_connecting(settings: Settings, role: str) -> Cluster:
     while True:
         try:
-            return _if_safe(Cluster(settings))
+            cluster = _if_safe(Cluster(settings), role)
+            stalls.done("connecting")
+            return cluster
         except (Denied, JournalLost) as error:
             raise Misconfigured(str(error)) from None
         except (KafkaException, Unavailable) as error:
             _log.warning("waiting for Kafka", PAYLATCH_KAFKA=settings.kafka, cause=str(error))
+            stalls.waiting("connecting", f"Kafka does not answer ({error})")
             time.sleep(0.5)
 
 
-def _if_safe(cluster: Cluster) -> Cluster:
+def _if_safe(cluster: Cluster, role: str) -> Cluster:
     try:
-        problems = dangers(cluster)
+        problems = [*dangers(cluster), *beyond_role(cluster, role)]
     except KafkaException as error:
         if error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
             raise Misconfigured(
                 "this Kafka user may not read the topics' settings. Run `paylatch init --acls`"
             ) from None
         raise
+    _refuse(problems)
+    return cluster
+
+
+def _refuse(problems: list[Problem]) -> None:
     if problems:
         raise Misconfigured("\n".join(f"{each.what}. Fix: {each.fix}" for each in problems))
-    return cluster
 
 
 def _check_redis(settings: Settings) -> None:
@@ -107,7 +118,7 @@ def serve_gateway(settings: Settings) -> None:
     _check_redis(settings)
     rails = _open_rails(settings) if settings.rails else {}
     run_server(
-        create_app(connect(settings), rails),
+        create_app(connect(settings, "gateway"), rails),
         host=settings.host,
         port=settings.port,
         log_config=None,
@@ -121,26 +132,26 @@ def serve_gateway(settings: Settings) -> None:
 def serve_ledger(settings: Settings) -> None:
     from paylatch_streams.ledger.service import run_ledger
 
-    run_ledger(connect(settings), stop_on_signal())
+    run_ledger(connect(settings, "ledger"), stop_on_signal())
 
 
 def serve_intake(settings: Settings) -> None:
     from paylatch_streams.intake.service import run_intake
 
-    run_intake(connect(settings), stop_on_signal())
+    run_intake(connect(settings, "intake"), stop_on_signal())
 
 
 def serve_views(settings: Settings) -> None:
     from paylatch_streams.views.service import run_views
 
     _check_redis(settings)
-    run_views(connect(settings), stop_on_signal())
+    run_views(connect(settings, "views"), stop_on_signal())
 
 
 def serve_publisher(settings: Settings) -> None:
     from paylatch_streams.publisher.service import run_publisher
 
-    run_publisher(connect(settings), stop_on_signal())
+    run_publisher(connect(settings, "publisher"), stop_on_signal())
 
 
 def serve_notary(settings: Settings) -> None:
@@ -153,7 +164,7 @@ def serve_notary(settings: Settings) -> None:
         read_keys(settings.notary_keys)
     except BadKeyFile as error:
         raise Misconfigured(str(error)) from None
-    run_notary(connect(settings), settings.notary_keys, stop_on_signal())
+    run_notary(connect(settings, "notary"), settings.notary_keys, stop_on_signal())
 
 
 def serve_notify(settings: Settings) -> None:
@@ -166,7 +177,7 @@ def serve_notify(settings: Settings) -> None:
 
     if settings.webhook_key is not None:
         _check_redis(settings)
-    run_notify(connect(settings), stop_on_signal())
+    run_notify(connect(settings, "notify"), stop_on_signal())
 
 
 def serve_watch(settings: Settings) -> None:
@@ -175,7 +186,7 @@ def serve_watch(settings: Settings) -> None:
     from paylatch_streams.watch.service import run_watch
 
     _check_redis(settings)
-    asyncio.run(run_watch(connect(settings), stop_on_signal()))
+    asyncio.run(run_watch(connect(settings, "watch"), stop_on_signal()))
 
 
 def serve_settler(settings: Settings) -> None:
@@ -186,13 +197,13 @@ def serve_settler(settings: Settings) -> None:
         stop = asyncio.Event()
         for number in _STOP_SIGNALS:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        async with LedgerClient(cluster, linger_ms=LINGER_MS) as ledger:
+        async with LedgerClient(cluster, Topic.FROM_SETTLER, linger_ms=LINGER_MS) as ledger:
             await run_settler(ledger, rails, stop)
         for rail in rails.values():
             await rail.close()
 
     rails = _open_rails(settings)
-    asyncio.run(settle(connect(settings)))
+    asyncio.run(settle(connect(settings, "settler")))
 
 
 def serve_bank(_: Settings) -> None:

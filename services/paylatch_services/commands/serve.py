@@ -15,7 +15,7 @@ from paylatch_streams.logs import configure_logging, log_what_python_prints
 from paylatch_streams.metrics import serve_metrics
 from paylatch_streams.settings import Settings
 
-__all__ = ["configure_logging", "read_settings", "serve"]
+__all__ = ["configure_logging", "mistakes_in", "read_settings", "serve"]
 
 _log: Final = structlog.get_logger()
 
@@ -70,6 +70,9 @@ def read_settings() -> Settings:
     try:
         return Settings()
     except ValidationError as invalid:
-        errors = map(field_error, invalid.errors())
-        mistakes = "; ".join(f"PAYLATCH_{error.field.upper()}: {error.detail}" for error in errors)
-        raise roles.Misconfigured(mistakes) from None
+        raise roles.Misconfigured(mistakes_in(invalid)) from None
+
+
+def mistakes_in(invalid: ValidationError) -> str:
+    errors = map(field_error, invalid.errors())
+    return "; ".join(f"PAYLATCH_{error.field.upper()}: {error.detail}" for error in errors)

@@ -18,6 +18,7 @@ from paylatch_services.gateway.limits import is_a_stop
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import Refusal
 from paylatch_streams.core.people.sessions import SESSION_LIFE_MS, authenticate_session
+from paylatch_streams.kafka.cluster import Unavailable
 from paylatch_streams.ledger.clock import wall_ms
 
 _LIVE_WAIT_S: Final = 20
@@ -43,8 +44,13 @@ def _admitting(*roles: PersonRole) -> Callable[[Request], Awaitable[Visit]]:
     async def admitted(request: Request) -> Visit:
         visit = request.state.visit = Visit(request)
         limits = visit.backend.limits
-        async with nullcontext() if _is_known(visit) else limits.stranger(None):
-            await _recognise(visit)
+        try:
+            async with nullcontext() if _is_known(visit) else limits.stranger(None):
+                await _recognise(visit)
+        except Unavailable:
+            if request.method != "POST" or not request.url.path.endswith("/pause"):
+                raise
+            await _recognise_at_ledger(visit)
         who = visit.who
         if not (who.role in roles and is_a_stop(request.scope)):
             waits = request.method == "GET" and "paylatch-after" in request.headers
@@ -79,7 +85,7 @@ async def _recognise(visit: Visit) -> None:
     history, session = visit.backend.history, _SESSION.fullmatch(visit.cookie("session") or "")
     account_id = await visit.backend.account_with_tag(session[1]) if session else None
     if session is None or account_id is None:
-        raise Refusal("unauthenticated", "signed_out", "Sign in first.")
+        raise _signed_out()
     digest, arrival = token_digest(session[2]), history.arrival(account_id)
 
     def look(account: Account) -> None:
@@ -89,6 +95,22 @@ async def _recognise(visit: Visit) -> None:
         visit.person, visit.timezone, visit.seq = person, account.setup.timezone, account.head.seq
 
     await history.read(account_id, look)
+
+
+async def _recognise_at_ledger(visit: Visit) -> None:
+    """For a pause while the archive cannot be read. It gives a role, and no person."""
+    if (session := _SESSION.fullmatch(visit.cookie("session") or "")) is None:
+        raise _signed_out()
+    caller = Caller("session", token_digest=token_digest(session[2]))
+    try:
+        async with visit.backend.limits.stranger(session[1]):
+            visit.who = await visit.backend.identify(session[1], caller)
+    except Refusal:
+        raise _signed_out() from None
+
+
+def _signed_out() -> Refusal:
+    return Refusal("unauthenticated", "signed_out", "Sign in first.")
 
 
 async def _wait_for_news(visit: Visit) -> bool:

@@ -32,8 +32,8 @@ async def admit(
         detail = "Send a token in the header `Authorization: Bearer TOKEN`."
         raise Refusal("unauthenticated", "missing_token", detail)
     backend = await backend_of(request)
-    who = await backend.recognise(bearer.credentials)
     scope = request.scope
+    who = await backend.recognise(bearer.credentials, is_stop=is_a_stop(scope))
     if not (who.role in roles and is_a_stop(scope)):
         waits = scope["method"] == "GET" and "wait" in request.query_params
         await backend.limits.enter(

@@ -1,6 +1,5 @@
 """Puts the gateway together."""
 
-import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -10,6 +9,7 @@ from fastapi import FastAPI
 
 from paylatch_services.gateway import health
 from paylatch_services.gateway.backend import open_backend
+from paylatch_services.gateway.background import in_background
 from paylatch_services.gateway.body_guard import BodyGuard
 from paylatch_services.gateway.console_mount import mount_console
 from paylatch_services.gateway.limits import ReleasesSlots
@@ -91,13 +91,12 @@ def create_app(cluster: Cluster, rails: Mapping[str, Rail]) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
-        async with open_backend(cluster, rails) as backend, mcp.running():
-            noting = asyncio.create_task(note_shared_rails(backend))
-            try:
-                yield {"backend": backend, "readiness": health.Readiness()}
-            finally:
-                noting.cancel()
-                await asyncio.wait([noting])
+        async with (
+            open_backend(cluster, rails) as backend,
+            mcp.running(),
+            in_background(note_shared_rails(backend)),
+        ):
+            yield {"backend": backend, "readiness": health.Readiness()}
 
     app = FastAPI(
         title="Paylatch",

@@ -11,6 +11,7 @@ from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.commands import Caller
 from paylatch_schemas.documents.fields import suggest
 from paylatch_schemas.identifiers import is_account_tag, shard_of_tag, tag_of_token, token_digest
+from paylatch_services.gateway.background import in_background
 from paylatch_services.gateway.history import Arrival, History, following
 from paylatch_services.gateway.limits import Limits
 from paylatch_services.rails import Rail
@@ -23,6 +24,7 @@ from paylatch_streams.core.validation import invalid
 from paylatch_streams.kafka.client import LedgerClient
 from paylatch_streams.kafka.cluster import Cluster, Unavailable
 from paylatch_streams.kafka.topics import Topic
+from paylatch_streams.ledger.clock import wall_ms
 from paylatch_streams.settings import claim_folder
 from paylatch_streams.views.hot import HotReader
 
@@ -92,7 +94,7 @@ class Backend:
         except ValueError as error:
             raise invalid(field, str(error)) from None
 
-    async def recognise(self, token: str) -> Principal:
+    async def recognise(self, token: str, *, is_stop: bool = False) -> Principal:
         """Enough for a write, which the ledger checks again. A read also needs `confirm`."""
         operator = self.cluster.settings.operator_token
         if operator and hmac.compare_digest(token.encode(), operator.get_secret_value().encode()):
@@ -100,9 +102,31 @@ class Backend:
         if (tag := tag_of_token(token)) is None:
             raise unknown_token()
         digest = token_digest(token)
+        try:
+            return await self._from_archive(tag, digest, may_wait=not is_stop)
+        except Unavailable:
+            if not is_stop:
+                raise
+        async with self.limits.stranger(tag):
+            return await self.identify(tag, Caller("token", token_digest=digest))
+
+    async def identify(self, tag: str, caller: Caller) -> Principal:
+        """Asks the ledger, so that a stop gets through without the archive."""
+        shard = shard_of_tag(tag, self.cluster.shards)
+        reply = await self.ledger.ask(shard, caller, commands.Identify(tag), timeout_s=4)
+        if reply.role is None or reply.account is None:
+            raise unknown_token()
+        self.accept(reply)
+        return Principal(
+            reply.role, caller, reply.account, None, self.history.arrival(reply.account)
+        )
+
+    async def _from_archive(self, tag: str, digest: str, *, may_wait: bool) -> Principal:
         arrival = self.history.arrival(self.history.account_with_tag(tag))
         with suppress(Refusal):
             return self._holder(tag, digest, arrival)
+        if not (may_wait or self.history.is_current(shard_of_tag(tag, self.cluster.shards))):
+            raise Unavailable("its archive is being built")
         async with self.limits.stranger(self.history.account_with_tag(tag)):
             await self.history.catch_up(shard_of_tag(tag, self.cluster.shards))
         return self._holder(tag, digest, arrival)
@@ -139,11 +163,17 @@ class Backend:
     ) -> Reply:
         """Returns once the command is in the journal. Raises Refusal or Unavailable."""
         shard = self.history.shard_of(who.account)
+        if who.agent is not None:  # The lane stores it even if the ledger does not.
+            self.limits.quota.charge((who.account, who.agent), command, attachment, wall_ms())
         may_lower_risk = isinstance(command, commands.SetRiskLevel) and who.role == "owner"
         is_unsure = False
         if seen_seq is None and (may_lower_risk or isinstance(command, _GUARDED_AGAINST_DELAY)):
             arrival = who.arrival or self.history.arrival(who.account)
-            seen_seq = await self.history.seq_at(who.account, arrival)
+            try:
+                seen_seq = await self.history.seq_at(who.account, arrival)
+            except Unavailable:
+                if not isinstance(command, commands.RotateToken):  # That one is also a stop.
+                    raise
             if seen_seq is None:
                 seen_seq, is_unsure = arrival.known_seq, True
         reply = await self.ledger.ask(
@@ -168,21 +198,17 @@ class Backend:
         return reply
 
     async def payment(self, who: Principal, intent_id: str) -> Snapshot:
-        found = await self.hot.payment(who.account, intent_id, self.history.known_seq(who.account))
-        if found is not None and who.agent in (None, found[1].agent.id):
-            self.history.note_answered(who.account, found[0])
-            # Neither a new policy nor a release rewrites the stored copy.
-            if not (found[1].waits_under_another_policy or found[1].held):
-                return found[1]
         return await self.history.read(
             who.account, lambda a: Snapshot.of(a, find_payment(a, intent_id, who.agent))
         )
 
     async def allowance(self, who: Principal, agent_id: str) -> Allowance:
-        found = await self.hot.allowance(who.account, agent_id, self.history.known_seq(who.account))
-        if found is not None and who.agent in (None, agent_id):
-            self.history.note_answered(who.account, found[0])
-            return found[1]
+        """Only for display. Nothing that Redis says may change what else this gateway answers."""
+        least_seq = self.history.known_seq(who.account)
+        with suppress(ValueError):
+            found = await self.hot.allowance(who.account, agent_id, least_seq)
+            if found is not None and who.agent in (None, agent_id):
+                return found[1]
         return await self.history.read(
             who.account, lambda a: Allowance.of(a, find_agent(a, agent_id, who.agent))
         )
@@ -195,6 +221,7 @@ async def open_backend(cluster: Cluster, rails: Mapping[str, Rail]) -> AsyncIter
         stack.callback(lock.release)
         history = await stack.enter_async_context(following(cluster, folder))
         ledger = await stack.enter_async_context(LedgerClient(cluster))
+        await stack.enter_async_context(in_background(history.memory.keep_attesting(ledger)))
         hot = HotReader(cluster.settings.redis_url, cluster.incarnation)
         stack.push_async_callback(hot.close)
         yield Backend(cluster, ledger, history, hot, rails, Limits(cluster.settings))

@@ -4,16 +4,17 @@ import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Final
+from typing import Final, NamedTuple
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, Histogram, generate_latest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from paylatch_schemas.commands import Caller, Ping
 from paylatch_services.gateway.access import Paylatch
 from paylatch_services.gateway.backend import Backend
+from paylatch_streams import stalls
 from paylatch_streams.kafka.cluster import Unavailable
 
 router = APIRouter(tags=["health"])
@@ -28,6 +29,16 @@ _SCRAPES: Final = ThreadPoolExecutor(1, "metrics")
 
 class Healthy(BaseModel):
     status: str = "ok"
+    stalls: list[str] = Field(
+        [],
+        description="Waits of this gateway or a ledger that make no progress.",
+        exclude_if=lambda stalled: not stalled,
+    )
+
+
+class Checked(NamedTuple):
+    obstacle: str | None
+    stalls: list[str]
 
 
 class Readiness:
@@ -36,17 +47,20 @@ class Readiness:
     _REST_S: Final = 0.1
 
     def __init__(self) -> None:
-        self._check: asyncio.Task[str | None] | None = None
+        self._check: asyncio.Task[Checked] | None = None
 
-    async def obstacle(self, backend: Backend) -> str | None:
+    async def check(self, backend: Backend) -> Checked:
         if self._check is None or self._check.done():
             self._check = asyncio.create_task(self._ask_every_shard(backend))
         return await asyncio.shield(self._check)
 
-    async def _ask_every_shard(self, backend: Backend) -> str | None:
+    async def _ask_every_shard(self, backend: Backend) -> Checked:
+        stalled: set[str] = set()
+
         async def ask(shard: int) -> str | None:
             try:
-                await backend.ledger.ask(shard, Caller("operator"), Ping(), timeout_s=1.5)
+                reply = await backend.ledger.ask(shard, Caller("operator"), Ping(), timeout_s=1.5)
+                stalled.update(f"a ledger: {stall}" for stall in reply.stalls)
                 await backend.history.catch_up(shard)
             except Unavailable as cause:
                 return f"on shard {shard}, {cause}"
@@ -54,7 +68,8 @@ class Readiness:
 
         shards = range(backend.cluster.shards)
         obstacles = await asyncio.gather(*map(ask, shards), asyncio.sleep(self._REST_S))
-        return next(filter(None, obstacles), None)
+        stalled.update(f"this gateway: {stall}" for stall in stalls.current())
+        return Checked(next(filter(None, obstacles), None), sorted(stalled))
 
 
 @router.get("/healthz")
@@ -66,9 +81,10 @@ async def healthz() -> Healthy:
 @router.get("/readyz")
 async def readyz(request: Request, backend: Paylatch) -> Healthy:
     """Every ledger shard answers, and this gateway has caught up with the journal."""
-    if obstacle := await request.state.readiness.obstacle(backend):
-        raise Unavailable(obstacle)
-    return Healthy()
+    obstacle, stalled = await request.state.readiness.check(backend)
+    if obstacle is not None:
+        raise Unavailable("; ".join([obstacle, *stalled]))
+    return Healthy(status="stalled" if stalled else "ok", stalls=stalled)
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

@@ -5,34 +5,41 @@ before the archive has caught up with the journal.
 """
 
 import asyncio
+import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Hashable
-from contextlib import ExitStack, asynccontextmanager, closing
+from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import Final, NamedTuple, TypeVar
 
+import msgspec
+import structlog
 from confluent_kafka import KafkaException
 
 from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.checkpoints import Notarised
 from paylatch_schemas.identifiers import account_tag, shard_of_account
-from paylatch_streams import metrics
+from paylatch_services.gateway.background import in_background
+from paylatch_services.gateway.memory import Memory
+from paylatch_streams import metrics, stalls
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import Refusal
-from paylatch_streams.kafka.cluster import Cluster, Unavailable
-from paylatch_streams.kafka.reader import Partition
+from paylatch_streams.kafka.cluster import Cluster, Partition, Unavailable
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.views.archive import Archive
+from paylatch_streams.views.archive_errors import is_damage
 from paylatch_streams.views.archive_process import keep_archive
-from paylatch_streams.views.archivist import Archivist, Progress
+from paylatch_streams.views.archivist import Archivist, Fault, Progress
 
 T = TypeVar("T")
 
 PATIENCE_S: Final = 3.0
 _PROMPT_S: Final = 0.25
 _NOTARY_PATIENCE_S: Final = 5.0
+
+_log: Final = structlog.get_logger()
 
 
 class Arrival(NamedTuple):
@@ -43,17 +50,31 @@ class Arrival(NamedTuple):
 
 
 class History:
-    def __init__(self, cluster: Cluster, archive: Archive) -> None:
-        self.archive = archive
-        self._cluster = cluster
-        self._account_of_tag = {account_tag(name): name for name in archive.accounts()}
-        self._archived = {name: self.account(name).head.seq for name in archive.accounts()}
+    def __init__(self, cluster: Cluster, path: Path, memory: Memory) -> None:
+        self._cluster, self._path, self.memory = cluster, path, memory
+        self._is_closing = False
+        self._watchers: defaultdict[Hashable, set[asyncio.Event]] = defaultdict(set)
+        self.open()
+
+    def open(self) -> None:
+        """Knows nothing until the archivist has checked the archive, and reported what it holds."""
+        self.archive = Archive(self._path, on_damage=partial(self._give_up, "damaged"))
+        self.fault = asyncio.Future[Fault]()  # Set once the archive has to be built anew.
+        self._account_of_tag: dict[str, str] = {}
+        self._archived: dict[str, int] = {}
         self._answered: dict[str, int] = {}
         self._positions: dict[Partition, int] = {}
-        self._is_closing = False
         self._caught_up_once: set[int] = set()
         self._broken_shards: set[int] = set()
-        self._watchers: defaultdict[Hashable, set[asyncio.Event]] = defaultdict(set)
+
+    def _give_up(self, fault: Fault) -> None:
+        if not self.fault.done():
+            self.fault.set_result(fault)
+
+    def is_current(self, shard: int) -> bool:
+        """False while the archive is being built, or cannot be trusted."""
+        is_sound = shard not in self._broken_shards and not self.fault.done()
+        return is_sound and shard in self._caught_up_once
 
     def account(self, account_id: str) -> Account:
         """The account as archived. It reads lazily, so keep it only within one transaction."""
@@ -75,7 +96,7 @@ class History:
     async def settle(self, account_id: str) -> None:
         """Waits until the archive shows all that has been answered about the account."""
         shard = self.shard_of(account_id)
-        if shard not in self._caught_up_once or shard in self._broken_shards:
+        if not self.is_current(shard):
             await self.catch_up(shard)
         floor = self._answered.get(account_id, 0)
         if not await self.until(account_id, lambda: self._archived.get(account_id, 0) >= floor):
@@ -105,6 +126,8 @@ class History:
             raise Unavailable("it cannot catch up with the journal") from None
         if shard in self._broken_shards:
             raise Unavailable("this part of the journal cannot be read; see the gateway's log")
+        if self.fault.done() or self.position((topic, shard)) < end:
+            raise Unavailable("it is building its archive anew")
         if topic is Topic.JOURNAL:
             self._caught_up_once.add(shard)
         return end, learned_at
@@ -119,10 +142,14 @@ class History:
             return self.peek(account_id, look)
 
     def peek(self, account_id: str, look: Callable[[Account], T]) -> T:
-        with self.archive.transaction():
-            account = self.account(account_id)
-            self.note_answered(account_id, account.head.seq)
-            return look(account)
+        try:
+            with self.archive.transaction():
+                account = self.account(account_id)
+                self.note_answered(account_id, account.head.seq)
+                return look(account)
+        except msgspec.DecodeError:
+            self._give_up("damaged")
+            raise Unavailable("its archive is damaged, and is being built anew") from None
 
     async def attachment(self, account_id: str, digest: str | None) -> Attachment | None:
         if digest is None:
@@ -177,7 +204,14 @@ class History:
         return self._positions.get(partition, 0)
 
     def advance(self, progress: Progress) -> None:
+        if progress.fault is not None:
+            self._give_up(progress.fault)
+        for stall in progress.stalls:
+            stalls.waiting(stall.what, stall.cause, stall.seconds)
+        if not progress.positions:
+            return
         self._positions, self._broken_shards = dict(progress.positions), progress.broken_shards
+        self.memory.advance(progress.marks)
         for shard in self._broken_shards:
             metrics.SHARD_BROKEN.labels("gateway", shard).set(1)
         subjects: set[Hashable] = {None}
@@ -195,14 +229,31 @@ class History:
 async def following(cluster: Cluster, folder: Path) -> AsyncIterator[History]:
     archivist = Archivist(cluster, folder)
     archivist.prepare()
-    with closing(Archive(archivist.path)) as archive, ExitStack() as shown:
-        history = History(cluster, archive)
+    history = History(cluster, archivist.path, Memory(cluster, folder))
+    with ExitStack() as shown:
         for shard in range(cluster.shards):
             position = partial(history.position, (Topic.JOURNAL, shard))
             shown.callback(metrics.show_lag(Topic.JOURNAL, shard, cluster.ask_end_offset, position))
-        keeping = asyncio.create_task(keep_archive(cluster.settings, folder, history.advance))
         try:
-            yield history
+            async with in_background(_keep_sound(history, archivist, cluster)):
+                yield history
         finally:
-            keeping.cancel()
-            await asyncio.wait([keeping])
+            history.archive.close()
+
+
+async def _keep_sound(history: History, archivist: Archivist, cluster: Cluster) -> None:
+    while True:
+        keeping = keep_archive(cluster.settings, archivist.path.parent, history.advance)
+        async with in_background(keeping):
+            fault = await history.fault
+        _log.error("building the archive anew", cause=f"it is {fault}")
+        history.archive.close()
+        history.memory.doubt()
+        while history.fault.done():
+            try:
+                archivist.prepare(fault)
+                history.open()
+            except (OSError, sqlite3.Error) as error:
+                stalls.waiting("archiving", f"no new archive can be made: {error}")
+                fault = "damaged" if is_damage(error) else fault
+                await asyncio.sleep(1)

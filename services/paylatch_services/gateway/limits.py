@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from paylatch_services.gateway.rates import Rates
 from paylatch_services.gateway.slots import NoSlot, Slots
 from paylatch_streams.core.context import Authority, Refusal
+from paylatch_streams.core.quota import Quota
 from paylatch_streams.kafka.cluster import Unavailable
 from paylatch_streams.settings import Settings
 
@@ -28,6 +29,7 @@ def is_a_stop(scope: Scope) -> bool:
 
 class Limits:
     def __init__(self, settings: Settings) -> None:
+        self.quota = Quota(text_bytes=settings.daily_text_bytes)
         self._rates = Rates(settings.token_rate, settings.token_burst)
         self._requests = Slots(settings.account_requests, settings.gateway_requests)
         self._waits = Slots(settings.account_waits, settings.gateway_waits)

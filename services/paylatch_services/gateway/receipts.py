@@ -3,11 +3,22 @@
 from paylatch_schemas.checkpoints import Checkpoint, Notarised
 from paylatch_schemas.entry import Entry, unseal
 from paylatch_schemas.merkle import inclusion_proof
-from paylatch_schemas.receipts import FORMAT, ProvedLine, Receipt, policies_applied, signers_in
+from paylatch_schemas.receipts import BRIEF, FULL, ProvedLine, Receipt, policies_applied, signers_in
 from paylatch_streams.views.archive import Archive
 
 
-def receipt_of(archive: Archive, account: str, intent_id: str, notarised: Notarised) -> Receipt:
+def brief_receipt(
+    archive: Archive, account: str, intent_id: str, seq: int, notarised: Notarised
+) -> Receipt:
+    """`seq` is the entry that states the payment, and the checkpoint must reach it."""
+    size = Checkpoint.claimed_by(notarised.checkpoint).size
+    [line] = archive.lines(account, seq - 1, seq, 1)
+    proof = inclusion_proof(archive.trees.subtrees(account), seq - 1, size)
+    proved = ProvedLine(line.decode(), tuple(proof))
+    return Receipt(BRIEF, intent_id, notarised.checkpoint, notarised.keys, (proved,), {})
+
+
+def full_receipt(archive: Archive, account: str, intent_id: str, notarised: Notarised) -> Receipt:
     """The payment as far as the checkpoint reaches, which must be past its proposal."""
     size = Checkpoint.claimed_by(notarised.checkpoint).size
     lines: dict[int, bytes] = {}
@@ -30,7 +41,7 @@ def receipt_of(archive: Archive, account: str, intent_id: str, notarised: Notari
     subtrees = archive.trees.subtrees(account)
     digests = [entry.attachment for entry in own if entry.attachment]
     return Receipt(
-        format=FORMAT,
+        format=FULL,
         intent_id=intent_id,
         checkpoint=notarised.checkpoint,
         keys=notarised.keys,

@@ -1,6 +1,6 @@
 """The settler's decisions: what to offer, and which jobs to start. No I/O.
 
-Every time passed in is from one monotonic clock.
+Every time passed in is from one steady clock, which also runs while the machine sleeps.
 """
 
 from collections import Counter, OrderedDict

@@ -14,9 +14,10 @@ from paylatch_schemas.settling import Answer, Evidence, Job
 from paylatch_services.rails.rail import Rail
 from paylatch_services.settler.breaker import State
 from paylatch_services.settler.dispatcher import Dispatcher
-from paylatch_streams import metrics
+from paylatch_streams import metrics, stalls
 from paylatch_streams.core.replies import Reply
 from paylatch_streams.kafka.client import LedgerClient, Unavailable
+from paylatch_streams.ledger.clock import steady_ms
 from paylatch_streams.logs import is_debugging
 
 LINGER_MS: Final = 10  # Nobody waits for a settler's report, so reports can travel together.
@@ -73,11 +74,15 @@ class _Settler:
     async def _serve_shard(self, shard: int) -> None:
         reachable = True
         while not self._stop.is_set():
-            asked_at_ms = _monotonic_ms()
+            asked_at_ms = steady_ms()
             jobs = await self._request_work(shard)
             if reachable != (jobs is not None):
                 reachable = not reachable
                 log.warning("shard_reachable" if reachable else "shard_unreachable", shard=shard)
+            if reachable:
+                stalls.done(f"asking shard {shard}")
+            else:
+                stalls.waiting(f"asking shard {shard}", "its ledger does not answer")
             for job in jobs or ():
                 if self._dispatcher.accept(shard, job):
                     self._spawn(self._do_job(shard, job, asked_at_ms))
@@ -111,11 +116,11 @@ class _Settler:
 
     async def _do_job(self, shard: int, job: Job, asked_at_ms: int) -> None:
         # Nothing may be awaited between this check of the permit and the call.
-        evidence = self._dispatcher.start(shard, job, asked_at_ms, _monotonic_ms())
+        evidence = self._dispatcher.start(shard, job, asked_at_ms, steady_ms())
         if evidence is None:
             answer = await _call_safely(self._rails[job.rail], lambda rail: _call(rail, job), job)
             metrics.RAIL_CALLS.labels(job.rail, job.action, answer.result).inc()
-            evidence = self._dispatcher.finish(shard, job, answer, _monotonic_ms())
+            evidence = self._dispatcher.finish(shard, job, answer, steady_ms())
         self._slot_freed[shard].set()
         about = {"account": job.account, "intent_id": job.order.intent_id, "permit": job.permit}
         reply = await self._report(shard, evidence)
@@ -138,9 +143,9 @@ class _Settler:
     async def _report(self, shard: int, evidence: Evidence) -> Reply | None:
         """Giving up is safe: the ledger takes silence for `unknown`, and inquires."""
         report = ReportEvidence(evidence)
-        give_up_at_ms = _monotonic_ms() + _REPORT_PATIENCE_MS
+        give_up_at_ms = steady_ms() + _REPORT_PATIENCE_MS
         while True:
-            tried_at_ms = _monotonic_ms()
+            tried_at_ms = steady_ms()
             is_last_try = self._stop.is_set() or tried_at_ms >= give_up_at_ms
             with suppress(Unavailable):
                 return await self._ledger.ask(shard, self._caller, report, timeout_s=_ASK_TIMEOUT_S)
@@ -157,9 +162,9 @@ class _Settler:
                 logged_state = breaker.state
                 log.warning("breaker_changed", rail=name, state=logged_state)
                 _show_breaker(name, logged_state)
-            if breaker.start_probe(_monotonic_ms()):
+            if breaker.start_probe(steady_ms()):
                 answer = await _call_safely(self._rails[name], lambda rail: rail.probe())
-                breaker.record_probe(answer, _monotonic_ms())
+                breaker.record_probe(answer, steady_ms())
             await _wait_for(self._stop, _PROBE_CHECK_S)
 
     async def _fetch_news(self, name: str) -> None:
@@ -224,8 +229,4 @@ async def _wait_for(event: asyncio.Event, at_most_s: float) -> None:
 
 
 def _pause_left_s(since_ms: int) -> float:
-    return max(0, since_ms + _RETRY_PAUSE_MS - _monotonic_ms()) / 1000
-
-
-def _monotonic_ms() -> int:
-    return time.monotonic_ns() // 1_000_000
+    return max(0, since_ms + _RETRY_PAUSE_MS - steady_ms()) / 1000

@@ -1,10 +1,9 @@
 """Restores a ledger. From the first write until the last, no role starts on it."""
 
 import secrets
-import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message
@@ -15,17 +14,11 @@ from paylatch_schemas.identifiers import shard_of_account
 from paylatch_schemas.record import canonical
 from paylatch_streams.backup.file import Attached, Backup, Item, Journaled, check_backup
 from paylatch_streams.backup.forks import Kept, read_kept
-from paylatch_streams.backup.holding import Held, hold_accounts
+from paylatch_streams.backup.holding import Held, hold_accounts, hold_through_ledgers
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.identity import RESTORE_KEY, RestoreState, Restoring
-from paylatch_streams.kafka.topics import NOTIFIED_KEY, Topic
+from paylatch_streams.kafka.topics import LANES, NOTIFIED_KEY, Topic
 from paylatch_streams.settings import Settings
-
-_LEDGERS_LEAVE_WITHIN_S: Final = 10.0
-
-
-class StillRunning(Exception):
-    """A ledger would take its shards back, and go on as if nothing had been lost."""
 
 
 class Restored(NamedTuple):
@@ -65,17 +58,20 @@ def restore_in_place(settings: Settings, notes: Sequence[Path] = ()) -> Restored
     state = RestoreState(secrets.token_hex(8), in_place=True)
     cluster = Cluster(settings, read_only=True, restoring=Restoring(state.id))
     kept = [read_kept(note, cluster.ledger_id) for note in notes]
-    deadline = time.monotonic() + _LEDGERS_LEAVE_WITHIN_S
-    while cluster.is_running("ledger"):
-        if time.monotonic() > deadline:
-            raise StillRunning("a ledger is running. Stop every role first")
-        time.sleep(0.25)
+    cluster.create_missing(LANES)
+    is_interrupted = cluster.restore is not None and not cluster.restore.finished
+    if not is_interrupted and (held := hold_through_ledgers(cluster, state.id, kept)) is not None:
+        return _restored(cluster, held, kept)
     _announce(cluster, state)
     return _finish(cluster, state, hold_accounts(cluster, state.id, kept), kept)
 
 
 def _finish(cluster: Cluster, state: RestoreState, held: list[Held], kept: list[Kept]) -> Restored:
     _announce(cluster, msgspec.structs.replace(state, finished=True))
+    return _restored(cluster, held, kept)
+
+
+def _restored(cluster: Cluster, held: list[Held], kept: list[Kept]) -> Restored:
     missing = {each.account for each in kept} - {each.account for each in held}
     return Restored(cluster.ledger_id, cluster.shards, held, sorted(missing))
 

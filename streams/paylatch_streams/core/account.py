@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, Final, TypeVar
 
+from msgspec.structs import replace
+
 from paylatch_schemas.books import StatementLine
 from paylatch_schemas.entry import GENESIS
 from paylatch_schemas.events import Role
@@ -39,6 +41,7 @@ class Restore(Row):
 
     id: str
     seq: int
+    at_ms: int
     last_day: str
     uncovered_from: dict[str, str]  # By funding source.
     held: bool = True
@@ -226,6 +229,10 @@ class Account:
         self.strays = table("strays", Stray, never)  # By case.
         self.case_of_stray_key = table("stray_keys", str, never)
         self.open_strays = table("open_strays", str, never)  # By their place.
+        self.lost_spend = SparseTable(rows, account_id, "lost_spend", dict[str, int])
+        self._tables.append(self.lost_spend)
+        self.case_of_lost_amount = table("lost_amounts", str, never)
+        self.receipts = table("receipts", tuple[int, str], never)  # An entry, and what it states.
         self.webhooks = table("webhooks", Webhook)
         self.mandates = table("mandates", Mandate, Mandate.is_live)
         self.live_mandates = table("live_mandates", bool, never)
@@ -261,7 +268,9 @@ class Account:
         return self.policies[policy_key(agent, version or self.agents[agent].policy_version)]
 
     def spend_of(self, agent: str, currency: str) -> Spend:
-        return self.spend.get(spend_key(agent, currency)) or Spend.nothing()
+        spend = self.spend.get(spend_key(agent, currency)) or Spend.nothing()
+        lost_by_day = self.lost_spend.get(currency)
+        return replace(spend, lost_by_day=lost_by_day) if lost_by_day else spend
 
     def standing_of(self, subject: str, name: str) -> Standing:
         return self.standings.get(f"{subject}/{name}") or Standing()

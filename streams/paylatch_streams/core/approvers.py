@@ -19,7 +19,7 @@ from paylatch_schemas.times import format_time, parse_time
 from paylatch_streams.core.account import Account, Approver
 from paylatch_streams.core.context import Context, Refusal, not_found
 from paylatch_streams.core.people.state import Device
-from paylatch_streams.core.validation import check_public_key
+from paylatch_streams.core.public_keys import check_public_key
 
 S = TypeVar("S", bound=Statement)
 

@@ -8,7 +8,8 @@ from paylatch_schemas.events import Event, Role
 from paylatch_schemas.identifiers import agent_credential
 from paylatch_streams.core.account import Account, Credential
 from paylatch_streams.core.context import Context, Refusal, find_agent, not_found
-from paylatch_streams.core.validation import check_public_key, invalid
+from paylatch_streams.core.public_keys import check_public_key
+from paylatch_streams.core.validation import invalid
 
 OWNER: Final = "owner"
 FIRST_KEY: Final = "first"

@@ -22,6 +22,7 @@ from paylatch_streams.core.watching import WATCH_MS, watch_gap_ms
 DEFAULT_CASE_AFTER_MS: Final = 900_000
 _FIRST_BACKOFF_MS: Final = 500
 _MAX_BACKOFF_MS: Final = 60_000
+_BRISK_SENDS: Final = 30
 _MAX_INQUIRY_GAP_MS: Final = 300_000
 _MAX_STOPPED_AT_ONCE: Final = 500
 
@@ -33,6 +34,8 @@ class _Lease(NamedTuple):
 
 def _backoff_ms(payment: Payment) -> int:
     sends = len(payment.attempts)
+    if sends > _BRISK_SENDS:  # So that a payment's attempts last through an outage of 40 hours.
+        return (sends - _BRISK_SENDS) * _MAX_BACKOFF_MS
     return min(_MAX_BACKOFF_MS, _FIRST_BACKOFF_MS << min(sends - 1, 16)) if sends else 0
 
 

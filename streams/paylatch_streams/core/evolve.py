@@ -18,10 +18,12 @@ from paylatch_streams.core.account import (
     policy_key,
 )
 from paylatch_streams.core.evolve_payment import evolve_payment
+from paylatch_streams.core.lost_payments import count_if_lost
 from paylatch_streams.core.mandates.evolve import evolve_mandate
 from paylatch_streams.core.payees import evolve as payees
 from paylatch_streams.core.payment import Case
 from paylatch_streams.core.people.evolve import evolve_people
+from paylatch_streams.core.receipts import digest_of
 from paylatch_streams.core.reconciled_days import with_days
 from paylatch_streams.core.tables import Stamp
 from paylatch_streams.core.tasks.evolve import evolve_task
@@ -114,6 +116,7 @@ def _evolve_account(account: Account, event: e.AccountEvent, stamp: Stamp) -> No
             account.setups.edit(ONLY).has_strays = True
             account.stray_lines.put(event.line.identity, True)
             account.case_of_stray_key.put(event.line.key or "", case.id)
+            count_if_lost(account, event)
         case e.StrayCaseAssigned():
             stray = account.strays.edit(event.case)
             account.open_strays.delete(stray.place)
@@ -128,6 +131,8 @@ def _evolve_account(account: Account, event: e.AccountEvent, stamp: Stamp) -> No
             _evolve_restore(account.setups.edit(ONLY), event, stamp)
         case e.TextErased():
             pass  # No state holds free text.
+        case e.ReceiptIssued():
+            account.receipts.put(event.intent_id, (stamp.seq, digest_of(event)))
         case e.WebhookSet():
             webhook = Webhook(event.webhook, event.terms, stamp.attachment, stamp.seq)
             account.webhooks.put(webhook.id, webhook)
@@ -160,7 +165,7 @@ def _evolve_restore(
     if isinstance(event, e.JournalRestored):
         uncovered = {funding.id: event.first_day for funding in setup.funding}
         uncovered |= setup.restore.uncovered_from if setup.restore else {}
-        setup.restore = Restore(event.restore_id, stamp.seq, event.last_day, uncovered)
+        setup.restore = Restore(event.restore_id, stamp.seq, stamp.at_ms, event.last_day, uncovered)
     elif setup.restore is None:
         raise LookupError("the journal was never restored")
     elif isinstance(event, e.SendsReleased):

@@ -16,6 +16,9 @@ def used(spend: Spend, day: str, payment: Payment | None = None) -> tuple[int, i
     """
     month = month_of(day)
     daily, monthly = spend.day.booked_in(day), spend.month.booked_in(month)
+    if spend.lost_by_day:
+        daily += sum(minor for on, minor in spend.lost_by_day.items() if on >= day)
+        monthly += sum(minor for on, minor in spend.lost_by_day.items() if month_of(on) >= month)
     if payment is None:
         daily += spend.reserved_minor
         monthly += spend.reserved_minor

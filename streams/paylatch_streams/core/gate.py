@@ -9,7 +9,7 @@ from paylatch_streams.core.approvals import approvals_needed, people_approving
 from paylatch_streams.core.cases import cancel
 from paylatch_streams.core.debts.earlier import Earlier
 from paylatch_streams.core.figures import figures_for
-from paylatch_streams.core.payment import Payment, Status
+from paylatch_streams.core.payment import MOST_ATTEMPTS, Payment, Status
 from paylatch_streams.core.routing import route_for
 from paylatch_streams.core.rules.base import Subject
 from paylatch_streams.core.rules.doubts import DestinationChanged
@@ -83,6 +83,9 @@ def _own_denials(
     if needs_person_to_resend(subject.account, payment):
         detail = "The policy lets nothing be sent again after an unknown outcome."
         return (Check("recovery", "deny", detail),)
+    if len(payment.attempts) >= MOST_ATTEMPTS:
+        detail = f"It was sent {MOST_ATTEMPTS} times, and the rail ran none of the requests."
+        return (Check("too_many_attempts", "deny", detail),)
     route = subject.route
     if route is None or route == payment.route:
         return ()

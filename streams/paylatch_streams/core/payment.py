@@ -32,6 +32,8 @@ OPEN: Final = UNSENT | SENT
 STANDING: Final = OPEN | {Status.SETTLED}  # The money has gone, or may yet go.
 NOTHING_MOVED: Final = frozenset({Status.DENIED, Status.FAILED, Status.CANCELLED})
 
+MOST_ATTEMPTS: Final = 100
+
 # A payment that is back at the gate has been at a rail before, and evidence may yet come from it.
 _BY_EVIDENCE: Final = frozenset({Status.UNKNOWN, Status.SETTLED, Status.FAILED})
 

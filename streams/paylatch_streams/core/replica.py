@@ -10,8 +10,8 @@ from paylatch_streams.core.evolve import evolve
 from paylatch_streams.core.tables import Change, Rows, Stamp
 
 
-def _fingerprint(entry: Entry) -> bytes:
-    return bytes.fromhex(entry.hash[:32])
+def _fingerprint(entry_hash: str) -> bytes:
+    return bytes.fromhex(entry_hash[:32])
 
 
 class Replica:
@@ -38,6 +38,10 @@ class Replica:
             return account
         return Account(self.ledger_id, account_id, self._rows, decides=self._decides)
 
+    def holds(self, account_id: str, seq: int, entry_hash: str) -> bool:
+        fingerprint = self.account(account_id).entry_hashes.get(str(seq))
+        return fingerprint is not None and fingerprint.hex() == entry_hash[:32]
+
     def apply(self, entry: Entry) -> bool:
         """Applies the next entry, or skips an exact repeat and returns False."""
         account = self.account(entry.account)
@@ -45,7 +49,7 @@ class Replica:
         if entry.ledger_id != self.ledger_id:
             raise _broken(entry, f"belongs to ledger {entry.ledger_id}, not {self.ledger_id}")
         if entry.seq <= head.seq:
-            if account.entry_hashes.get(str(entry.seq)) != _fingerprint(entry):
+            if not self.holds(entry.account, entry.seq, entry.hash):
                 raise _broken(entry, "differs from the entry that already has this seq")
             return False
         if entry.seq != head.seq + 1:
@@ -60,7 +64,7 @@ class Replica:
         except (LookupError, ValueError) as error:
             raise _broken(entry, f"cannot be applied: {error}") from error
         account.heads.put(ONLY, Head(entry.seq, entry.hash, stamp.at_ms))
-        account.entry_hashes.put(str(entry.seq), _fingerprint(entry))
+        account.entry_hashes.put(str(entry.seq), _fingerprint(entry.hash))
         self._by_tag[account_tag(account.id)] = self._changed[account.id] = account
         return True
 

@@ -1,11 +1,19 @@
 """The ledger's answers. They are sent only after the commit, and may be lost."""
 
+from typing import Final
+
 import msgspec
+from msgspec.structs import replace
 
 from paylatch_schemas.settling import Job
-from paylatch_streams.core.context import RefusalKind
+from paylatch_streams.core.context import Authority, RefusalKind
+from paylatch_streams.core.payment import MOST_ATTEMPTS
 from paylatch_streams.core.roll_call import Attendance
 from paylatch_streams.core.snapshots import Snapshot
+
+# A reply is one Kafka record, of at most a megabyte.
+MOST_JOBS_IN_A_REPLY: Final = 256
+_MOST_OBSERVATIONS: Final = 2 * MOST_ATTEMPTS
 
 
 class Refused(msgspec.Struct, omit_defaults=True):
@@ -24,3 +32,18 @@ class Reply(msgspec.Struct, omit_defaults=True):
     snapshot: Snapshot | None = None
     jobs: tuple[Job, ...] = ()
     attendance: Attendance | None = None  # In the answer to a ping.
+    stalls: tuple[str, ...] = ()  # Likewise.
+    role: Authority | None = None  # In the answer to `Identify`.
+
+
+def fit_for_reply(snapshot: Snapshot) -> Snapshot:
+    """Of a long history it keeps the latest attempts, and the answers to them."""
+    payment = snapshot.payment
+    if len(payment.attempts) > MOST_ATTEMPTS or len(payment.observations) > _MOST_OBSERVATIONS:
+        answers = [o for o in payment.observations if o.evidence.source in ("send", "timer")]
+        snapshot.payment = replace(
+            payment,
+            attempts=payment.attempts[-MOST_ATTEMPTS:],
+            observations=tuple(answers[-_MOST_OBSERVATIONS:]),
+        )
+    return snapshot

@@ -5,6 +5,7 @@ from paylatch_schemas.events import Event
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import Context, Refusal
 from paylatch_streams.core.lookups import bank_may_know_more, stray_case_of
+from paylatch_streams.core.replica import Replica
 
 
 def mark_restored(
@@ -19,6 +20,18 @@ def mark_restored(
         # A pause may be among what was lost.
         *(events.AgentPaused(agent.id) for agent in account.agents.values()),
     ]
+
+
+def accounts_to_hold(replica: Replica, mark: commands.JournalMark) -> list[Account]:
+    """If the journal lacks the marked entry: all that have not been opened or held since then."""
+    if replica.holds(mark.account, mark.seq, mark.hash):
+        return []
+
+    def whole_since_ms(account: Account) -> int:
+        restore = account.setup.restore
+        return account.setup.opened_at_ms if restore is None else restore.at_ms
+
+    return [account for account in replica.accounts() if whole_since_ms(account) <= mark.at_ms]
 
 
 def release_sends(account: Account, _: commands.ReleaseSends, context: Context) -> list[Event]:

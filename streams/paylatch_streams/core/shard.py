@@ -11,21 +11,22 @@ from paylatch_schemas import commands as c
 from paylatch_schemas import events as e
 from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.entry import FORMAT, Entry, seal
-from paylatch_schemas.identifiers import account_tag, tag_of_provider_key
-from paylatch_schemas.settling import Offer, RailProfile
+from paylatch_schemas.identifiers import account_tag, is_account_tag, tag_of_provider_key
+from paylatch_schemas.settling import Job, Offer, RailProfile
 from paylatch_schemas.times import format_time
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.agenda import Agenda, Ref
+from paylatch_streams.core.callers import recognise
 from paylatch_streams.core.context import Context, Refusal, ledger_context, not_found
-from paylatch_streams.core.credentials import authenticate, authenticate_key
 from paylatch_streams.core.decide import decide
 from paylatch_streams.core.dispatch import DEFAULT_CASE_AFTER_MS, Dispatcher
 from paylatch_streams.core.mandates.runs import next_mandate_review_ms
 from paylatch_streams.core.payment import Payment
-from paylatch_streams.core.people.sessions import authenticate_session
 from paylatch_streams.core.permits import PERMIT_LIFE_MS
+from paylatch_streams.core.quota import Quota
 from paylatch_streams.core.replica import Replica
-from paylatch_streams.core.replies import Refused, Reply
+from paylatch_streams.core.replies import MOST_JOBS_IN_A_REPLY, Refused, Reply, fit_for_reply
+from paylatch_streams.core.restoring import accounts_to_hold
 from paylatch_streams.core.roll_call import RollCall
 from paylatch_streams.core.snapshots import Snapshot
 from paylatch_streams.core.timers import next_review_ms
@@ -45,6 +46,7 @@ _CHANGES_AUTHORITY: Final = (
     e.JournalRestored,
     e.SendsReleased,
     e.SharedRailsNoted,
+    e.StrayLineFound,
 )
 
 # After one of these, only those that name a run or a task are.
@@ -81,12 +83,15 @@ def tag_of_request(request: c.Request) -> str | None:
     """The tag of the account that a request concerns, if it concerns one."""
     if isinstance(request.command, c.ReportEvidence):
         return tag_of_provider_key(request.command.evidence.key)
+    if isinstance(request.command, c.Identify):
+        return request.command.tag if is_account_tag(request.command.tag) else None
     return account_tag(request.account) if request.account else None
 
 
 class Shard:
-    def __init__(self, replica: Replica, most_open: int = 0) -> None:
+    def __init__(self, replica: Replica, most_open: int = 0, quota: Quota | None = None) -> None:
         self.replica = replica
+        self._quota = quota or Quota()
         self._most_open = most_open
         self.latest_ms = max((account.head.at_ms for account in replica.accounts()), default=0)
         self._outbox: list[Sealed] = []
@@ -119,16 +124,36 @@ class Shard:
             return None
         reply = Reply(request.id)
         try:
+            if isinstance(command, c.AttestJournal):
+                if request.caller.kind not in ("operator", "notary"):
+                    raise Refusal("forbidden", "forbidden", "Only a gateway or a notary attests.")
+                reply.appended = self.hold_if_lost(command.mark, now_ms)
+                return reply
             account = self._account_for(request)
             reply.account, reply.seq = account.id, account.head.seq
+            if isinstance(command, c.Identify):
+                reply.role = recognise(account, request, now_ms, 0)[0].authority
+                return reply
             reply.appended = self._apply(account, request, command, now_ms, is_proposal)
         except Refusal as refusal:
             reply.refused = Refused(refusal.kind, refusal.code, refusal.detail, refusal.field)
             return reply
         reply.seq = account.head.seq
         if isinstance(command, c.AboutPayment):
-            reply.snapshot = Snapshot.of(account, account.payments[command.intent_id])
+            reply.snapshot = fit_for_reply(
+                Snapshot.of(account, account.payments[command.intent_id])
+            )
         return reply
+
+    def hold_if_lost(self, mark: c.JournalMark | None, now_ms: int) -> bool:
+        """Holds the accounts if the journal lacks an entry that somebody remembers."""
+        if mark is None:
+            return False
+        context, before = ledger_context(self._advance(now_ms)), len(self._outbox)
+        for account in accounts_to_hold(self.replica, mark):
+            if events := decide(account, c.MarkRestored(f"lost-{mark.hash[:32]}"), context):
+                self._append(account, context, events)
+        return len(self._outbox) > before
 
     def fire_timers(self, now_ms: int, limit: int = 1000) -> None:
         now_ms = self._advance(now_ms)
@@ -160,11 +185,11 @@ class Shard:
                 offers = tuple(msgspec.structs.replace(offer, sends=0) for offer in offers)
                 self._settlers[settler] = _Waiting(request, offers, deadline_ms)
             is_late = now_ms >= deadline_ms
-            jobs = tuple(
-                job
-                for offer in (() if is_late else offers)
-                for job in self._dispatcher.take_jobs(offer, now_ms)
-            )
+            jobs: tuple[Job, ...] = ()
+            for offer in () if is_late else offers:
+                room = min(offer.room, MOST_JOBS_IN_A_REPLY - len(jobs))
+                fitting = msgspec.structs.replace(offer, room=room)
+                jobs += tuple(self._dispatcher.take_jobs(fitting, now_ms))
             if jobs or is_late:
                 del self._settlers[settler]
                 answered.append((request, Reply(request.id, jobs=jobs)))
@@ -202,48 +227,18 @@ class Shard:
         now_ms: int,
         is_proposal: bool,
     ) -> bool:
-        caller = request.caller
-        first_use: list[e.Event] = []
-        if caller.kind == "token":
-            digest = caller.token_digest or ""
-            held = authenticate(account, digest)
-            actor = f"{held.role}:{held.id}"
-            context = Context(
-                now_ms,
-                held.role,
-                actor,
-                held.id,
-                held.agent,
-                request.seen_seq,
-                most_open=self._most_open,
-            )
-            if not held.used:
-                first_use.append(e.TokenFirstUsed(held.id, digest))
-        elif caller.kind == "key":
-            held = authenticate_key(account, caller)
-            if not isinstance(command, c.ProposePayment):
-                raise Refusal("forbidden", "forbidden", "A signing key can only propose payments.")
-            actor = f"{held.role}:{held.id}"
-            context = Context(
-                now_ms, held.role, actor, held.id, held.agent, most_open=self._most_open
-            )
-        elif caller.kind == "session":
-            person = authenticate_session(account, caller.token_digest or "", now_ms)
-            actor = f"{person.role}:@{person.id}"
-            context = Context(
-                now_ms, person.role, actor, seen_seq=request.seen_seq, person=person.id
-            )
-        else:
-            actor = f"{caller.kind}:{caller.name}" if caller.name else caller.kind
-            context = Context(now_ms, caller.kind, actor, seen_seq=request.seen_seq)
-
-        # Digests are in the journal, so whoever writes the proposals lane could name the owner's.
+        context, first_use = recognise(account, request, now_ms, self._most_open)
         if is_proposal and context.authority not in ("agent", "reporter"):
             raise Refusal("forbidden", "forbidden", "This lane is only for agents and reporters.")
         if isinstance(command, (c.SetMandate, c.SuspendMandate, c.RevokeMandate)):
             self._record_overdue_runs(account, command.mandate, now_ms)
         events = decide(account, command, context)
         if events:
+            if context.agent is not None:
+                self._quota.charge((account.id, context.agent), command, request.attachment, now_ms)
+            if isinstance(command, c.IssueReceipt) and first_use:  # It is shown to outsiders.
+                self._append(account, context, first_use)
+                first_use = []
             self._append(account, context, first_use + events, request.attachment)
             return True
         if first_use:

@@ -43,12 +43,6 @@ class Snapshot(msgspec.Struct):
         return max(approval.required, self.approvals_needed) if approval else 0
 
     @property
-    def waits_under_another_policy(self) -> bool:
-        """If so, a stored copy's `approvals_needed` may be out of date."""
-        is_later = self.agent.policy_version != self.payment.decision.policy_version
-        return is_later and self.payment.status is Status.AWAITING_APPROVAL
-
-    @property
     def frozen(self) -> bool:
         return self.payment.status in UNSENT and self.agent.is_frozen
 

@@ -17,10 +17,11 @@ import structlog
 
 from paylatch_schemas.commands import Caller, Request
 from paylatch_schemas.identifiers import shard_of_account
+from paylatch_streams import stalls
 from paylatch_streams.core.replies import Reply
 from paylatch_streams.intake.keyring import Stopped
 from paylatch_streams.intake.records import AddressedIntent, Rejected
-from paylatch_streams.kafka.client import reply_partition
+from paylatch_streams.kafka.client import reply_key, reply_partition
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.reader import Reader
 from paylatch_streams.kafka.topics import Topic
@@ -88,11 +89,14 @@ class Proposer:
             for reply in self.read_replies(0.1):
                 if waiting.pop(reply.request_id, None) is not None:
                     replies[reply.request_id] = reply
+            if waiting:
+                stalls.waiting("proposing", "the ledger does not answer")
             all_on_the_lane = self._producer.flush(0) == 0
             if waiting and all_on_the_lane and time.monotonic() - sent_at > patience_s:
                 _log.warning("the ledger has not answered; asking again", intents=len(waiting))
                 self._send(waiting.values())
                 sent_at, patience_s = time.monotonic(), min(2 * patience_s, _LONGEST_REPEAT_S)
+        stalls.done("proposing")
         return replies
 
     def read_replies(self, timeout_s: float = 0) -> list[Reply]:
@@ -100,12 +104,12 @@ class Proposer:
         ours = []
         for records in self._replies.read(timeout_s, 10_000).values():
             for record in records:
-                if record.key() == self._name.encode():
+                if record.key() == reply_key(Topic.FROM_INTAKE, self._name):
                     with suppress(msgspec.DecodeError):  # As good as lost, so asked for again.
                         ours.append(_REPLY.decode(record.value() or b""))
         return ours
 
     def _send(self, proposals: Iterable[Proposal]) -> None:
-        lane = self._cluster.name(Topic.PROPOSALS)
+        lane = self._cluster.name(Topic.FROM_INTAKE)
         for proposal in proposals:
             self._producer.produce(lane, proposal.encoded, partition=proposal.shard)

@@ -24,6 +24,7 @@ Cause = Literal[
     "unsigned",
     "unauthenticated",
     "too_many_open",
+    "quota_exceeded",
     "restore_unreconciled",
     "paid_before_restore",
 ]

@@ -7,6 +7,7 @@ from typing import Final, NamedTuple
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import (  # type: ignore[attr-defined]
     AclBinding,
+    AclBindingFilter,
     AclOperation,
     AclPermissionType,
     ResourcePatternType,
@@ -25,6 +26,10 @@ _FLAGS: Final = {
 }
 
 
+# Whoever writes one of these is believed.
+GUARDED: Final = (Topic.JOURNAL, Topic.REPLIES, *LANES)
+
+
 class Rights(NamedTuple):
     reads: tuple[Topic, ...]
     writes: tuple[Topic, ...] = ()
@@ -35,18 +40,19 @@ class Rights(NamedTuple):
 
 RIGHTS: Final[Mapping[str, Rights]] = {
     "ledger": Rights(
-        reads=(Topic.JOURNAL, *LANES, Topic.POSITIONS),
+        reads=(Topic.JOURNAL, *LANES, Topic.POSITIONS, Topic.ATTACHMENTS, Topic.UNREADABLE),
         writes=(Topic.JOURNAL, Topic.ATTACHMENTS, Topic.POSITIONS, Topic.REPLIES, Topic.UNREADABLE),
         group=True,
         transactions=True,
     ),
     "gateway": Rights(
-        reads=(Topic.JOURNAL, Topic.ATTACHMENTS, Topic.CHECKPOINTS, Topic.REPLIES), writes=LANES
+        reads=(Topic.JOURNAL, Topic.ATTACHMENTS, Topic.CHECKPOINTS, Topic.REPLIES),
+        writes=(Topic.CONTROLS, Topic.PROPOSALS),
     ),
-    "settler": Rights(reads=(Topic.REPLIES,), writes=(Topic.CONTROLS,)),
+    "settler": Rights(reads=(Topic.REPLIES,), writes=(Topic.FROM_SETTLER,)),
     "intake": Rights(
         reads=(Topic.INTENTS, Topic.JOURNAL, Topic.REPLIES),
-        writes=(Topic.PROPOSALS, Topic.RESULTS),
+        writes=(Topic.FROM_INTAKE, Topic.RESULTS),
         group=True,
     ),
     "views": Rights(reads=(Topic.JOURNAL,), group=True),
@@ -54,8 +60,8 @@ RIGHTS: Final[Mapping[str, Rights]] = {
         reads=(Topic.JOURNAL, *PUBLISHED), writes=PUBLISHED, group=True, transactions=True
     ),
     "notary": Rights(
-        reads=(Topic.JOURNAL, Topic.CHECKPOINTS),
-        writes=(Topic.CHECKPOINTS, Topic.CONTROLS),
+        reads=(Topic.JOURNAL, Topic.CHECKPOINTS, Topic.FROM_NOTARY),
+        writes=(Topic.CHECKPOINTS, Topic.FROM_NOTARY),
         group=True,
         transactions=True,
     ),
@@ -64,7 +70,7 @@ RIGHTS: Final[Mapping[str, Rights]] = {
     ),
     "watch": Rights(
         reads=(Topic.DECISIONS, Topic.ATTEMPTS, Topic.SETTLEMENTS, Topic.REPLIES, *WATCH_TOPICS),
-        writes=(Topic.ALERTS, Topic.CONTROLS, *WATCH_TOPICS),
+        writes=(Topic.ALERTS, Topic.FROM_WATCH, *WATCH_TOPICS),
         group=True,
     ),
     "backup": Rights(reads=(Topic.JOURNAL, Topic.ATTACHMENTS, Topic.CHECKPOINTS)),
@@ -72,6 +78,7 @@ RIGHTS: Final[Mapping[str, Rights]] = {
     "platform": Rights(reads=(Topic.RESULTS,), writes=(Topic.INTENTS,), group=True, outsider=True),
     "finance": Rights(reads=(Topic.SETTLEMENTS,), group=True, outsider=True),
 }
+CLIENTS: Final = ("platform", "finance", "auditor")
 
 
 class _Grant(NamedTuple):
@@ -79,19 +86,32 @@ class _Grant(NamedTuple):
     kind: ResourceType
     names: tuple[str, ...]
     pattern: ResourcePatternType = ResourcePatternType.LITERAL
+    permission: AclPermissionType = AclPermissionType.ALLOW
 
 
-def create_acls(cluster: Cluster) -> int:
-    """Adds those that are missing, and removes none. Returns how many the table has."""
+def set_acls(cluster: Cluster, *, any_group: bool = False) -> int:
+    """Adds what is missing, and takes away a role's right to write in another's name.
+
+    Returns how many ACLs the table has. With `any_group`, which suits only a broker that serves
+    nothing else, the clients may name their consumer groups freely.
+    """
     prefix = cluster.settings.topic_prefix
+    grants = [*_all_grants(prefix), *(_free_groups(prefix) if any_group else ())]
     bindings = [
-        AclBinding(kind, name, pattern, principal, "*", operation, AclPermissionType.ALLOW)
-        for principal, (operation, kind, names, pattern) in _all_grants(prefix)
+        AclBinding(kind, name, pattern, principal, "*", operation, permission)
+        for principal, (operation, kind, names, pattern, permission) in grants
+        for name in names
+    ]
+    withdrawn = [
+        AclBindingFilter(kind, name, pattern, principal, "*", operation, permission)
+        for principal, (operation, kind, names, pattern, permission) in _not_granted(prefix)
         for name in names
     ]
     try:
         for creation in cluster.admin.create_acls(bindings, request_timeout=TIMEOUT_S).values():
             creation.result()
+        for deletion in cluster.admin.delete_acls(withdrawn, request_timeout=TIMEOUT_S).values():
+            deletion.result()
     except KafkaException as error:
         if error.args[0].code() == KafkaError.SECURITY_DISABLED:
             raise Denied("Kafka keeps no ACLs: set the brokers' authorizer.class.name") from None
@@ -102,9 +122,11 @@ def create_acls(cluster: Cluster) -> int:
 
 
 def acl_commands(prefix: str, bootstrap: str) -> Iterator[str]:
-    for principal, (operation, kind, names, pattern) in _all_grants(prefix):
+    changes = [(["--add"], *each) for each in _all_grants(prefix)]
+    changes += [(["--remove", "--force"], *each) for each in _not_granted(prefix)]
+    for action, principal, (operation, kind, names, pattern, _) in changes:
         words = ["kafka-acls.sh", "--bootstrap-server", bootstrap]
-        words += ["--command-config", "admin.properties", "--add", "--allow-principal", principal]
+        words += ["--command-config", "admin.properties", *action, "--allow-principal", principal]
         words += ["--operation", operation.name.title().replace("_", "")]
         words += ["--resource-pattern-type", pattern.name.lower()]
         yield shlex.join([*words, *(word for name in names for word in (_FLAGS[kind], name))])
@@ -114,6 +136,22 @@ def _all_grants(prefix: str) -> Iterator[tuple[str, _Grant]]:
     for name, rights in RIGHTS.items():
         for grant in _grants(prefix, name, rights):
             yield f"User:{prefix}-{name}", grant
+
+
+def _not_granted(prefix: str) -> Iterator[tuple[str, _Grant]]:
+    for name, rights in RIGHTS.items():
+        topics = tuple(f"{prefix}.{topic}" for topic in GUARDED if topic not in rights.writes)
+        yield f"User:{prefix}-{name}", _Grant(AclOperation.WRITE, ResourceType.TOPIC, topics)
+
+
+def _free_groups(prefix: str) -> Iterator[tuple[str, _Grant]]:
+    """Never a role's group, in which a client would be given that role's shards."""
+    any_group = _Grant(AclOperation.READ, ResourceType.GROUP, ("*",))
+    roles = tuple(f"{prefix}.{name}" for name in RIGHTS if name not in CLIENTS)
+    for name in CLIENTS:
+        user = f"User:{prefix}-{name}"
+        yield user, any_group
+        yield user, any_group._replace(names=roles, permission=AclPermissionType.DENY)
 
 
 def _grants(prefix: str, name: str, rights: Rights) -> Iterator[_Grant]:

@@ -13,7 +13,7 @@ from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.commands import Caller, Command, Request
 from paylatch_streams.core.replies import Reply
 from paylatch_streams.kafka.cluster import Cluster, Unavailable, poll_batch
-from paylatch_streams.kafka.topics import Lane, Topic
+from paylatch_streams.kafka.topics import LANES, Lane, Topic
 
 __all__ = ["LedgerClient", "Unavailable"]
 
@@ -25,9 +25,18 @@ def reply_partition(reply_to: str, shards: int) -> int:
     return sum(reply_to.encode()) % shards
 
 
+def reply_key(lane: Lane, reply_to: str) -> bytes:
+    """No `reply_to` holds a slash, so no role can have the ledger answer another role's request."""
+    writer = LANES[lane].writer
+    return (reply_to if writer == "gateway" else f"{writer}/{reply_to}").encode()
+
+
 class LedgerClient:
-    def __init__(self, cluster: Cluster, *, linger_ms: int = 1) -> None:
+    def __init__(
+        self, cluster: Cluster, lane: Lane = Topic.CONTROLS, *, linger_ms: int = 1
+    ) -> None:
         """Each request waits `linger_ms` for others to share its write to the broker's disk."""
+        self._lane = lane
         self._linger_ms = linger_ms
         self.shards = cluster.shards
         self.name = secrets.token_hex(6)
@@ -57,18 +66,22 @@ class LedgerClient:
         caller: Caller,
         command: Command,
         *,
-        lane: Lane = Topic.CONTROLS,
+        lane: Lane | None = None,
         account: str | None = None,
         seen_seq: int | None = None,
         attachment: Attachment | None = None,
         timeout_s: float = 5.0,
     ) -> Reply:
-        """Raises Unavailable without an answer, in which case the command may still be applied."""
+        """Raises Unavailable without an answer, in which case the command may still be applied.
+
+        `lane` is another lane of the same writer.
+        """
+        topic = self._cluster.name(lane or self._lane)
         request_id = str(next(self._numbers))
         request = Request(request_id, caller, command, account, self.name, seen_seq, attachment)
         answer = self._waiting[request_id] = asyncio.Future[Reply]()
         try:
-            self._producer.produce(self._cluster.name(lane), _ENCODE(request), partition=shard)
+            self._producer.produce(topic, _ENCODE(request), partition=shard)
             async with asyncio.timeout(timeout_s):
                 return await answer
         except TimeoutError:
@@ -94,7 +107,7 @@ class LedgerClient:
     def _listen(self, replies: TopicPartition, loop: asyncio.AbstractEventLoop) -> None:
         consumer = self._cluster.consumer({"enable.partition.eof": False})
         consumer.assign([replies])
-        address = self.name.encode()
+        address = reply_key(self._lane, self.name)
         try:
             while not self._closing.is_set():
                 ours = [

@@ -5,10 +5,11 @@ import secrets
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Final
+from typing import Any, Final, Literal
 
 import msgspec
 from confluent_kafka import (
+    OFFSET_END,
     Consumer,
     KafkaError,
     KafkaException,
@@ -17,7 +18,7 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, TopicMetadata  # type: ignore[attr-defined]
+from confluent_kafka.admin import AclOperation, AdminClient, TopicMetadata  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
 from paylatch_streams.kafka.connection import Denied, connection_config, require_access
@@ -32,6 +33,9 @@ from paylatch_streams.kafka.topics import CONFIGS, WATCH_TOPICS, Replication, To
 from paylatch_streams.settings import Settings
 
 TIMEOUT_S: Final = 10.0
+
+Partition = tuple[Topic, int]
+Isolation = Literal["read_committed", "read_uncommitted"]
 
 _QUERY_TIMEOUT_S: Final = 2.0
 
@@ -91,8 +95,9 @@ class Cluster:
         require_access(settings, TIMEOUT_S)
         self.admin = self._new_admin()
         self._watermarks = self._new_watermarks()
+        self._offset_readers: dict[str, Consumer] = {}
         self._asking = ThreadPoolExecutor(4, thread_name_prefix="end-offsets")
-        self._queries: dict[tuple[Topic, int], Future[int]] = {}
+        self._queries: dict[Partition, Future[int]] = {}
         from_file = restoring is not None and restoring.ledger_id is not None
         if from_file and (taken := next(filter(self.exists, Topic), None)):
             raise Occupied(f"the topic {self.name(taken)} exists")
@@ -103,6 +108,7 @@ class Cluster:
         identity, self.restore = self._read_identity(restoring)
         self._check_restore(restoring)
         self.ledger_id, self.shards = identity.ledger_id, identity.shards
+        self.journal_id = identity.journal_id
         self._check_journal(identity)
         if not read_only:
             self.create_missing(topic for topic in Topic if topic not in WATCH_TOPICS)
@@ -111,17 +117,6 @@ class Cluster:
     def incarnation(self) -> str:
         """Names what is cached outside Kafka. A restore keeps the ID, but not all that followed."""
         return self.ledger_id if self.restore is None else f"{self.ledger_id}-{self.restore.id}"
-
-    def is_running(self, role: str) -> bool:
-        """Whether its group has a member. One that has stopped counts for some seconds more."""
-        name = self.name(role)
-        try:
-            described = self.admin.describe_consumer_groups([name], request_timeout=TIMEOUT_S)
-            return bool(described[name].result().members)
-        except KafkaException as error:
-            if error.args[0].code() != KafkaError.GROUP_ID_NOT_FOUND:
-                raise
-            return False
 
     def exists(self, topic: Topic, timeout_s: float = TIMEOUT_S) -> bool:
         return self.name(topic) in self._list_topics(timeout_s)
@@ -151,6 +146,20 @@ class Cluster:
             "queued.max.messages.kbytes": 8192,
         }
         return Consumer(self._config({**defaults, **(extra or {})}))
+
+    def writable(self, topics: Iterable[Topic]) -> list[Topic]:
+        """Those that the broker would let this Kafka user write."""
+        names = {self.name(topic): topic for topic in topics}
+        asked = self.admin.describe_topics(
+            TopicCollection(list(names)),
+            include_authorized_operations=True,
+            request_timeout=TIMEOUT_S,
+        )
+        return [
+            topic
+            for name, topic in names.items()
+            if AclOperation.WRITE in (asked[name].result().authorized_operations or ())
+        ]
 
     def topic_id(self, topic: Topic) -> str:
         """Changes when a topic is made anew, which makes every offset in it meaningless."""
@@ -190,6 +199,22 @@ class Cluster:
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(0.05)
+
+    def ends(self, partitions: Iterable[Partition], isolation: Isolation) -> dict[Partition, int]:
+        """In one request. To `read_committed`, a partition ends where an open transaction began."""
+        wanted = {(self.name(topic), number): (topic, number) for topic, number in partitions}
+        latest = [TopicPartition(*named, OFFSET_END) for named in wanted]
+        if (reader := self._offset_readers.get(isolation)) is None:
+            reader = self.consumer({"isolation.level": isolation, "log_level": 0})
+            self._offset_readers[isolation] = reader
+        try:
+            found = reader.offsets_for_times(latest, _QUERY_TIMEOUT_S)
+            if error := next((each.error for each in found if each.error), None):
+                raise KafkaException(error)
+        except KafkaException:
+            self._offset_readers.pop(isolation, None)
+            raise
+        return {wanted[each.topic, each.partition]: each.offset for each in found}
 
     def _query_end_offset(self, topic: Topic, partition: int) -> int:
         # Not the admin client's `list_offsets`, which is fenced for good by a change of leader.

@@ -10,8 +10,8 @@ from confluent_kafka import OFFSET_END, Consumer, KafkaException, TopicPartition
 
 from paylatch_schemas.entry import BrokenJournal
 from paylatch_schemas.record import sha256_hex
-from paylatch_streams import metrics
-from paylatch_streams.kafka.cluster import Cluster, poll_batch
+from paylatch_streams import metrics, stalls
+from paylatch_streams.kafka.cluster import Cluster, Unavailable, poll_batch
 from paylatch_streams.kafka.topics import Topic
 
 # Serves one shard until the event is set. If it returns or raises sooner, it is called again.
@@ -22,7 +22,7 @@ _log: Final = structlog.get_logger()
 # Longer than a heartbeat, so that a process which lost the shard learns that before it tries again.
 _RETRY_S: Final = 1.5
 _CLOSE_S: Final = 3.0
-_BROKEN_RETRY_S: Final = 60.0
+_BROKEN_RETRY_S: Final = 60
 
 
 def seat_id(seat: str) -> str:
@@ -42,6 +42,7 @@ def share_shards(
         except KafkaException as error:
             # A restarted broker can take a member's own repeated request for a rival's.
             _log.warning("put out of the group; joining it again", cause=str(error))
+            stalls.waiting("joining the group", str(error))
             stop.wait(_RETRY_S)
 
 
@@ -103,13 +104,16 @@ def _keep_working(role: str, work: ShardWork, shard: int, revoked: threading.Eve
         except BrokenJournal as error:
             _log.critical("this shard is stopped: its journal cannot be trusted", cause=str(error))
             with metrics.showing(metrics.SHARD_BROKEN, lambda: 1, role, shard):
-                revoked.wait(_BROKEN_RETRY_S)
-        except KafkaException as error:
-            _log.warning("Kafka failed; restoring from the journal", cause=str(error))
+                for _ in range(_BROKEN_RETRY_S):
+                    stalls.waiting(f"shard {shard}", "its journal cannot be trusted; see the log")
+                    if revoked.wait(1):
+                        break
+        except Exception as error:
+            if isinstance(error, KafkaException | Unavailable):
+                _log.warning("Kafka failed; restoring from the journal", cause=str(error))
+            else:
+                _log.exception("the shard failed; restoring from the journal")
             metrics.SHARD_FAILURES.labels(role).inc()
-            revoked.wait(_RETRY_S)
-        except Exception:
-            _log.exception("the shard failed; restoring from the journal")
-            metrics.SHARD_FAILURES.labels(role).inc()
+            stalls.waiting(f"shard {shard}", f"it keeps failing: {error}")
             revoked.wait(_RETRY_S)
     metrics.SHARD_HELD.labels(role, shard).set(0)

@@ -1,7 +1,9 @@
 """Reads committed records from chosen partitions, and knows how far it has come."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future
 from functools import partial
 from typing import Final, Self
 
@@ -9,13 +11,24 @@ import structlog
 from confluent_kafka import Message, TopicPartition
 
 from paylatch_schemas.entry import Entry, NotAnEntry, unseal
-from paylatch_streams import metrics
-from paylatch_streams.kafka.cluster import Cluster, offset_of, poll_batch
+from paylatch_streams import metrics, stalls
+from paylatch_streams.kafka.cluster import (
+    Cluster,
+    Partition,
+    Unavailable,
+    is_end,
+    offset_of,
+    poll_batch,
+)
 from paylatch_streams.kafka.topics import Topic
 
-Partition = tuple[Topic, int]
+_LOOK_EVERY_S: Final = stalls.LASTING_S / 2
 
 _log: Final = structlog.get_logger()
+
+
+class WentBack(Unavailable):
+    """Kafka was put back to an older copy, so what was read from it may no longer be there."""
 
 
 class Reader:
@@ -24,6 +37,10 @@ class Reader:
     ) -> None:
         """An `unhurried` one reads large batches, up to a quarter of a second late."""
         self.positions = dict(start)
+        self._cluster = cluster
+        self._looked_at, self._looked_to = time.monotonic(), dict(start)
+        self._ends: dict[Partition, Future[int]] = {}  # Of those that had not moved by then.
+        self._readable_to: dict[Partition, int] = {}
         self._partitions = {
             (cluster.name(topic), number): (topic, number) for topic, number in start
         }
@@ -46,19 +63,56 @@ class Reader:
     def __exit__(self, *_: object) -> None:
         for hide in self._hide_lags:
             hide()
+        for partition in self._ends:
+            stalls.done(_reading(partition))
         self._consumer.close()
 
     def read(self, timeout_s: float = 0.1, limit: int = 1000) -> dict[Partition, list[Message]]:
         records: defaultdict[Partition, list[Message]] = defaultdict(list)
         for message in poll_batch(self._consumer, limit, timeout_s):
-            if message.error() is None:
-                named = (message.topic() or "", message.partition() or 0)
-                records[self._partitions[named]].append(message)
+            if (is_record := message.error() is None) or is_end(message):
+                partition = self._partitions[message.topic() or "", message.partition() or 0]
+                if is_record:
+                    records[partition].append(message)
+                else:
+                    self._readable_to[partition] = offset_of(message)
+        for partition, batch in records.items():
+            if offset_of(batch[0]) < self.positions[partition]:
+                raise WentBack(f"the offsets of {self._cluster.name(partition[0])} have gone back")
         # Commit markers and aborted records take up offsets too, so ask the client where it is.
         for at in self._consumer.position([TopicPartition(*named) for named in self._partitions]):
             partition = self._partitions[at.topic, at.partition]
             self.positions[partition] = max(self.positions[partition], at.offset)
+        if time.monotonic() - self._looked_at > _LOOK_EVERY_S:
+            self._look_for_stalls()
         return records
+
+    def _look_for_stalls(self) -> None:
+        """A quiet partition and a stuck one look alike, until Kafka is asked where it ends."""
+        unmoved = [each for each, at in self.positions.items() if at == self._looked_to[each]]
+        for partition, end in self._ends.items():
+            if partition in unmoved and (cause := self._obstacle(partition, end)):
+                stalls.waiting(_reading(partition), cause, for_s=stalls.LASTING_S)
+            else:
+                stalls.done(_reading(partition))
+        self._ends = {each: self._cluster.ask_end_offset(*each) for each in unmoved}
+        self._looked_at, self._looked_to = time.monotonic(), dict(self.positions)
+
+    def _obstacle(self, partition: Partition, end: Future[int]) -> str | None:
+        position, name = self.positions[partition], self._cluster.name(partition[0])
+        if not end.done() or end.exception() is not None:
+            return "Kafka does not answer"
+        if end.result() < position:
+            raise WentBack(f"{name} has become shorter")
+        if end.result() == position:
+            return None
+        if self._readable_to.get(partition) == position:
+            return f"a transaction is left open at offset {position} of {name}"
+        return f"Kafka delivers nothing past offset {position} of {name}"
+
+
+def _reading(partition: Partition) -> str:
+    return f"reading {partition[0]}/{partition[1]}"
 
 
 def entries_in(records: Iterable[Message]) -> Iterator[tuple[Entry, Message]]:

@@ -13,6 +13,10 @@ class Topic(StrEnum):
     ATTACHMENTS = "attachments"
     CONTROLS = "controls"
     PROPOSALS = "proposals"
+    FROM_INTAKE = "from-intake"
+    FROM_SETTLER = "from-settler"
+    FROM_NOTARY = "from-notary"
+    FROM_WATCH = "from-watch"
     POSITIONS = "positions"
     REPLIES = "replies"
     UNREADABLE = "unreadable"
@@ -34,8 +38,30 @@ class Topic(StrEnum):
     WATCH_MEMORIES = "watch-memories-changelog"
 
 
-Lane = Literal[Topic.CONTROLS, Topic.PROPOSALS]
-LANES: Final[tuple[Lane, Lane]] = (Topic.CONTROLS, Topic.PROPOSALS)
+Lane = Literal[
+    Topic.CONTROLS,
+    Topic.PROPOSALS,
+    Topic.FROM_INTAKE,
+    Topic.FROM_SETTLER,
+    Topic.FROM_NOTARY,
+    Topic.FROM_WATCH,
+]
+
+
+class Trust(NamedTuple):
+    writer: str  # The one role that the ACLs let write the lane.
+    callers: tuple[str, ...]  # The kinds of caller that the ledger believes there.
+
+
+# The ledger cannot see which Kafka user wrote a command, so each role has a lane of its own.
+LANES: Final[Mapping[Lane, Trust]] = {
+    Topic.CONTROLS: Trust("gateway", ("operator", "token", "session", "visitor", "rail")),
+    Topic.PROPOSALS: Trust("gateway", ("token",)),
+    Topic.FROM_INTAKE: Trust("intake", ("key",)),
+    Topic.FROM_SETTLER: Trust("settler", ("settler", "rail")),
+    Topic.FROM_NOTARY: Trust("notary", ("notary",)),
+    Topic.FROM_WATCH: Trust("watch", ("watch",)),
+}
 
 PUBLISHED: Final = (
     Topic.DECISIONS,
@@ -70,16 +96,20 @@ _FOR_EVER: Final = {
     "retention.bytes": "-1",
     **_CLEAN_ELECTIONS,
 }
+_LANE: Final = {**_kept_for(7 * _DAY_MS), **_CLEAN_ELECTIONS}
+# For each shard, where an agent decides how much is written.
+_BOUNDED: Final = {"retention.bytes": str(1 << 30), "segment.bytes": str(1 << 27)}
 
 CONFIGS: Final[Mapping[Topic, Mapping[str, str]]] = {
     Topic.IDENTITY: _FOR_EVER,
     Topic.JOURNAL: _FOR_EVER,
     Topic.ATTACHMENTS: {"cleanup.policy": "compact", "max.compaction.lag.ms": str(_DAY_MS)},
-    Topic.CONTROLS: {**_kept_for(7 * _DAY_MS), **_CLEAN_ELECTIONS},
-    Topic.PROPOSALS: {**_kept_for(7 * _DAY_MS), **_CLEAN_ELECTIONS},
+    **dict.fromkeys(LANES, _LANE),
+    Topic.PROPOSALS: {**_LANE, **_BOUNDED},
+    Topic.FROM_INTAKE: {**_LANE, **_BOUNDED},
     Topic.POSITIONS: _kept_for(14 * _DAY_MS),
     # A reply may be lost anyway, so it need not wait for the disk.
-    Topic.REPLIES: {**_kept_for(3_600_000), "flush.messages": str(2**63 - 1)},
+    Topic.REPLIES: {**_kept_for(3_600_000), **_BOUNDED, "flush.messages": str(2**63 - 1)},
     Topic.UNREADABLE: _kept_for(7 * _DAY_MS),
     Topic.NOTICES: {"cleanup.policy": "compact", "segment.ms": "3600000"},
     Topic.CHECKPOINTS: {

@@ -12,14 +12,16 @@ _RECENT_RECORDS: Final = 100
 
 
 class Positions:
-    """Each lane has a header of its name, `TOPIC_ID:NEXT_OFFSET`."""
+    """Each lane that has been read has a header of its name, `TOPIC_ID:NEXT_OFFSET`."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self._topic_ids = {lane: cluster.topic_id(lane).encode() for lane in LANES}
+        topic_ids = map(str.encode, cluster.topic_ids(list(LANES)))
+        self._topic_ids = dict(zip(LANES, topic_ids, strict=True))
         self.offsets: dict[Lane, int] = dict.fromkeys(LANES, 0)
 
     def headers(self) -> dict[str, bytes]:
-        return {lane: b"%s:%d" % (self._topic_ids[lane], at) for lane, at in self.offsets.items()}
+        read = self.offsets.items()
+        return {lane: b"%s:%d" % (self._topic_ids[lane], at) for lane, at in read if at}
 
     def advance_to(self, headers: Mapping[str, object]) -> None:
         """An offset in a lane that has since been made anew is ignored."""

@@ -9,17 +9,20 @@ import msgspec
 import structlog
 from confluent_kafka import KafkaException, Message, Producer
 
-from paylatch_schemas.commands import Ping, Request, RequestWork
+from paylatch_schemas.commands import AttestJournal, JournalMark, Ping, Request, RequestWork
 from paylatch_schemas.identifiers import shard_of_tag
+from paylatch_streams import stalls
 from paylatch_streams.core.replies import Refused, Reply
 from paylatch_streams.core.shard import Sealed, Shard, tag_of_request
-from paylatch_streams.kafka.client import reply_partition
+from paylatch_streams.kafka.client import reply_key, reply_partition
 from paylatch_streams.kafka.cluster import Cluster, offset_of
-from paylatch_streams.kafka.topics import Lane, Topic
+from paylatch_streams.kafka.topics import LANES, Lane, Topic
 from paylatch_streams.ledger.clock import TOLERANCE_MS, Clock
-from paylatch_streams.ledger.lanes import Lanes
+from paylatch_streams.ledger.compaction import CompactionTimer
+from paylatch_streams.ledger.lanes import AGENTS_LANES, Lanes
 from paylatch_streams.ledger.meter import Meter
 from paylatch_streams.ledger.positions import Positions
+from paylatch_streams.ledger.witnesses import Witnesses
 from paylatch_streams.ledger.writer import Writer
 from paylatch_streams.store import Bookmark, Store, StoreDamaged
 
@@ -35,6 +38,11 @@ _log: Final = structlog.get_logger()
 
 # Why handling a record crashed, by lane and offset. It outlives the runner that crashed.
 Crashes = dict[tuple[Lane, int], str]
+
+
+def _log_loss(witness: str, mark: JournalMark | None) -> None:
+    cause = "the journal has lost its tail; its accounts are held. See docs/backup.md"
+    _log.critical(cause, remembered_by=witness, lost=msgspec.to_builtins(mark))
 
 
 class Runner:
@@ -58,7 +66,7 @@ class Runner:
         self._clock = clock
         self._crashes = crashes
         self._replier: Producer = cluster.producer({"message.timeout.ms": 5000, "linger.ms": 1})
-        self._replies: list[tuple[str, bytes]] = []
+        self._replies: list[tuple[int, bytes, bytes]] = []  # With a partition and a key.
         self._uncommitted: list[Sealed] = []
         self._meter = Meter(number, shard.replica, is_on=cluster.settings.metrics_port is not None)
         self._unsaved: Bookmark | None = None
@@ -66,8 +74,13 @@ class Runner:
         self._must_commit = False
         self._committed_at_ms = clock.now_ms()
         self._was_behind = False
+        self._witnesses = Witnesses(cluster, number)
+        self._compaction = CompactionTimer(cluster, number)
 
     def run(self, revoked: threading.Event) -> None:
+        for mark in self._witnesses.marks:
+            if self._shard.hold_if_lost(mark, self._clock.now_ms()):
+                _log_loss("this ledger", mark)
         with (
             Lanes(self._cluster, self._number, self._positions.offsets) as lanes,
             self._meter.showing(),
@@ -89,20 +102,26 @@ class Runner:
     def _step(self, batch: Iterable[tuple[Lane, Message]]) -> None:
         # 1. Decide. Every entry carries the lanes' positions as of its own cause.
         now_ms, started_at = self._clock.now_ms(), dict(self._positions.offsets)
+        self._append_entries()
         for lane, record in batch:
             self._positions.offsets[lane] = offset_of(record) + 1
             self._handle(lane, record, now_ms)
             self._append_entries()
         self._shard.fire_timers(now_ms)
         for request, reply in self._shard.hand_out_work(now_ms, may_send=self._may_send(now_ms)):
-            self._queue_reply(request, reply)
+            self._queue_reply(Topic.FROM_SETTLER, request, reply)
         self._append_entries()
+        if self._compaction.is_write_due():
+            self._writer.touch_attachments()
 
         # 2. Commit.
+        is_asking = self._witnesses.should_ask()
         has_read = self._positions.offsets != started_at
         overdue = has_read and now_ms - self._committed_at_ms > _MARK_EVERY_MS
-        if self._writer.in_transaction or self._must_commit or overdue:
-            bookmark = self._writer.commit(self._positions.headers())
+        if self._writer.in_transaction or self._must_commit or overdue or is_asking:
+            bookmark = self._writer.commit(self._positions.headers(), with_marker=is_asking)
+            if self._uncommitted:
+                self._witnesses.note_committed(self._uncommitted[-1].entry)
             self._must_commit, self._committed_at_ms = False, now_ms
             self._meter.committed(self._uncommitted)
             self._uncommitted.clear()
@@ -126,27 +145,36 @@ class Runner:
         if is_behind and not self._was_behind:
             _log.critical("the clock is behind the journal; no send is permitted until it is not")
         self._was_behind = is_behind
-        return not (is_behind or self._clock.has_jumped)
+        is_clock_wrong = is_behind or self._clock.has_jumped
+        obstacle = "the wall clock is wrong" if is_clock_wrong else self._witnesses.obstacle()
+        if obstacle is None:
+            stalls.done(f"sending on shard {self._number}")
+        else:
+            stalls.waiting(f"sending on shard {self._number}", obstacle)
+        return obstacle is None
 
     def _handle(self, lane: Lane, record: Message, now_ms: int) -> None:
         try:
-            request = self._read(lane, record)
+            request = self._read(record)
         except (ValueError, RecursionError) as cause:
             _log.error(
                 "record set aside", lane=lane.value, offset=record.offset(), cause=str(cause)
             )
             self._writer.set_aside(lane, record, str(cause))
             return
+        if request.caller.kind not in LANES[lane].callers:
+            why = f"The {LANES[lane].writer} may not speak as {request.caller.kind} on {lane}."
+            if not isinstance(request.command, RequestWork):  # It would have changed nothing.
+                _log.error("a role overstepped", offset=record.offset(), cause=why)
+            self._set_aside(lane, record, request, why, Refused("forbidden", "forbidden", why))
+            return
         if crash := self._crashes.get((lane, offset_of(record))):
-            self._writer.set_aside(lane, record, crash)
             # Without an answer its sender would repeat it, and crash the shard again.
             detail = "The ledger failed on this request. Nothing changed; tell the operator."
-            self._queue_reply(
-                request, Reply(request.id, refused=Refused("invalid", "set_aside", detail))
-            )
+            self._set_aside(lane, record, request, crash, Refused("invalid", "set_aside", detail))
             return
         try:
-            reply = self._shard.handle(request, now_ms, is_proposal=lane is Topic.PROPOSALS)
+            reply = self._shard.handle(request, now_ms, is_proposal=lane in AGENTS_LANES)
         except StoreDamaged:
             raise  # No fault of the record's.
         except Exception as error:
@@ -155,12 +183,25 @@ class Runner:
             intent_id = getattr(request.command, "intent_id", None)
             _log.error("a request crashed the shard", account=request.account, intent_id=intent_id)
             raise
-        if not isinstance(request.command, (Ping, RequestWork)):
+        if not isinstance(request.command, (Ping, RequestWork, AttestJournal)):
             self._must_commit = True  # A replaced ledger must not even refuse from stale state.
-        if reply is not None:
-            self._queue_reply(request, reply)
+        if reply is None:
+            return
+        if isinstance(request.command, Ping):
+            reply.stalls = tuple(map(str, stalls.current()))
+        elif isinstance(request.command, AttestJournal) and reply.refused is None:
+            self._witnesses.hear(LANES[lane].writer, request.command)
+            if reply.appended:
+                _log_loss(f"a {LANES[lane].writer}", request.command.mark)
+        self._queue_reply(lane, request, reply)
 
-    def _read(self, lane: Lane, record: Message) -> Request:
+    def _set_aside(
+        self, lane: Lane, record: Message, request: Request, cause: str, refused: Refused
+    ) -> None:
+        self._writer.set_aside(lane, record, cause)
+        self._queue_reply(lane, request, Reply(request.id, refused=refused))
+
+    def _read(self, record: Message) -> Request:
         value = record.value() or b""
         if len(value) > MAX_REQUEST_BYTES:
             raise ValueError(f"the record is over {MAX_REQUEST_BYTES} bytes")
@@ -168,8 +209,6 @@ class Runner:
         tag = tag_of_request(request)
         if tag is not None and shard_of_tag(tag, self._cluster.shards) != self._number:
             raise ValueError("its account lives on another shard")
-        if lane is Topic.PROPOSALS and request.caller.kind not in ("token", "key"):
-            raise ValueError(f"a caller of kind {request.caller.kind} must use the controls lane")
         return request
 
     def _append_entries(self) -> None:
@@ -179,15 +218,15 @@ class Runner:
             for sealed in entries:
                 self._writer.append(sealed, headers)
 
-    def _queue_reply(self, request: Request, reply: Reply) -> None:
-        if request.reply_to is not None:
-            self._replies.append((request.reply_to, _ENCODE(reply)))
+    def _queue_reply(self, lane: Lane, request: Request, reply: Reply) -> None:
+        if (address := request.reply_to) is not None:
+            partition = reply_partition(address, self._cluster.shards)
+            self._replies.append((partition, reply_key(lane, address), _ENCODE(reply)))
 
     def _send_replies(self) -> None:
         replies, self._replies = self._replies, []
         topic = self._cluster.name(Topic.REPLIES)
-        for address, reply in replies:
-            partition = reply_partition(address, self._cluster.shards)
+        for partition, address, reply in replies:
             try:
                 self._replier.produce(topic, reply, key=address, partition=partition)
             except (BufferError, KafkaException) as error:

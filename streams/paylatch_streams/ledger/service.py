@@ -6,6 +6,7 @@ from typing import Final
 
 import structlog
 
+from paylatch_streams.core.quota import Quota
 from paylatch_streams.core.shard import Shard
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.membership import share_shards
@@ -22,6 +23,7 @@ _log: Final = structlog.get_logger()
 def run_ledger(cluster: Cluster, stop: threading.Event, clock: Clock | None = None) -> None:
     folder, lock = claim_folder(cluster.settings.data, "ledger")
     ledger_clock = clock or Clock()
+    quota = Quota(cluster.settings.daily_intents, cluster.settings.daily_text_bytes)
     crashes: defaultdict[int, Crashes] = defaultdict(dict)
 
     def serve(number: int, revoked: threading.Event) -> None:
@@ -36,7 +38,7 @@ def run_ledger(cluster: Cluster, stop: threading.Event, clock: Clock | None = No
             _log.info(
                 "shard restored", **{lane.value: at for lane, at in positions.offsets.items()}
             )
-            shard = Shard(replica, cluster.settings.open_payments)
+            shard = Shard(replica, cluster.settings.open_payments, quota)
             Runner(
                 cluster, number, shard, store, writer, positions, ledger_clock, crashes[number]
             ).run(revoked)

@@ -6,15 +6,19 @@ from collections.abc import Callable
 from typing import Any, Final, Self
 
 import structlog
-from confluent_kafka import KafkaError, Message
+from confluent_kafka import KafkaError, KafkaException, Message
 
 from paylatch_schemas.record import canonical
 from paylatch_streams import metrics
 from paylatch_streams.core.shard import Sealed
 from paylatch_streams.kafka.cluster import TIMEOUT_S, Cluster, offset_of
 from paylatch_streams.kafka.topics import Lane, Topic
+from paylatch_streams.kafka.transactions import CommitCheck, join_left_open
 from paylatch_streams.store import Bookmark
 
+_WRITTEN: Final = (Topic.JOURNAL, Topic.ATTACHMENTS, Topic.POSITIONS, Topic.UNREADABLE)
+_NO_ATTACHMENT: Final = "-"
+_COMMIT_STEP_S: Final = 0.25
 _SLOW_COMMIT_S: Final = 3.0
 _SYSLOG_INFO: Final = 6
 # The broker goes on writing a commit's markers after it has answered. A transaction that begins
@@ -70,11 +74,17 @@ class Writer:
         # Trying a dead broker first is no cause for suspicion: no commit has been sent yet.
         self._producer.poll(0)
         self._had_trouble = self._connections.saw_a_loss = False
+        partitions = [(topic, shard) for topic in _WRITTEN]
+        # Its entries may have been acknowledged. If not, they are still a valid end of the journal.
+        if join_left_open(cluster, self._producer, partitions):
+            self._commit_transaction()
+        self._check = CommitCheck(cluster, partitions)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._check.close()
         self._producer.purge()
         del self._producer  # Its callback refers back to this object, which would keep it alive.
 
@@ -83,7 +93,8 @@ class Writer:
         """A commit that was silently repeated may still be on its way, and could end the next
         transaction halfway. Only a new producer's epoch shuts it out.
         """
-        return self._had_trouble or self._connections.saw_a_loss
+        self._producer.poll(0)
+        return self._had_trouble or self._connections.saw_a_loss or self._check.has_failed
 
     @property
     def in_transaction(self) -> bool:
@@ -101,28 +112,49 @@ class Writer:
         self._unsent.append((Topic.JOURNAL, entry.account, sealed.line, positions))
         self._last = (sealed, positions)
 
+    def touch_attachments(self) -> None:
+        self._unsent.append((Topic.ATTACHMENTS, _NO_ATTACHMENT, None, {}))
+
     def set_aside(self, lane: Lane, record: Message, cause: str) -> None:
         headers = {"lane": lane.value, "offset": str(offset_of(record)), "cause": cause[:1000]}
         self._unsent.append((Topic.UNREADABLE, None, (record.value() or b"")[:500_000], headers))
 
-    def commit(self, positions: dict[str, bytes]) -> Bookmark | None:
+    def commit(self, positions: dict[str, bytes], *, with_marker: bool = False) -> Bookmark | None:
         """Commits even without an entry, which proves that this writer still has the shard."""
         last, self._last = self._last, None
-        if last is None or last[1] != positions:
+        if with_marker or last is None or last[1] != positions:
             self._unsent.append((Topic.POSITIONS, None, b"", positions))
         started = time.monotonic()
         if started < self._rested_at:
             time.sleep(self._rested_at - started)
         # The last entry is always among these, and only its offset is needed.
         self._send(on_journaled=self._on_journaled)
-        self._producer.commit_transaction(TIMEOUT_S)
-        self._producer.poll(0)
+        self._commit_transaction()
+        self._check.note_commit()
         self._has_begun, self._rested_at = False, time.monotonic() + _REST_AFTER_COMMIT_S
         seconds = time.monotonic() - started
         metrics.COMMIT_SECONDS.labels(self._shard).observe(seconds)
         if seconds > _SLOW_COMMIT_S:
             self._had_trouble = True
         return last and Bookmark(self._last_offset, last[0].entry.hash, positions)
+
+    def _commit_transaction(self) -> None:
+        """Gives up as soon as a connection is lost.
+
+        A broker that comes back may have left the previous transaction open. If this one joined
+        it and then timed out, both would be aborted, and acknowledged entries with them.
+        """
+        deadline = time.monotonic() + TIMEOUT_S
+        while True:
+            try:
+                self._producer.commit_transaction(_COMMIT_STEP_S)
+                self._producer.poll(0)
+                return
+            except KafkaException as error:
+                self._producer.poll(0)
+                is_hopeless = self._connections.saw_a_loss or time.monotonic() > deadline
+                if is_hopeless or not error.args[0].retriable():
+                    raise
 
     def _send(
         self, on_journaled: Callable[[KafkaError | None, Message], None] | None = None

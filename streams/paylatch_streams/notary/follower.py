@@ -42,7 +42,6 @@ class Follower:
         self._cluster, self._trees, self._stop = cluster, trees, stop
         self._journal = (Topic.JOURNAL, shard)
         self._reader = Reader(cluster, {self._journal: bookmark.offset if bookmark else 0})
-        self._last_offset = -1
         self.unsigned_since_ms: int | None = None  # Whoever signs clears it.
 
     def __enter__(self) -> Self:
@@ -75,12 +74,12 @@ class Follower:
         if self._unconfirmed is not None:
             if not self._unconfirmed.is_at(records[0]):
                 raise Outdated("the journal lacks the last entry that was read")
-            self._last_offset, self._unconfirmed = self._unconfirmed.offset, None
+            self._unconfirmed = None
             del records[0]
         if records and self.unsigned_since_ms is None:
             self.unsigned_since_ms = records[0].timestamp()[1]
         repeats, last = [], None
-        for last in self._links_in(self._in_order(records)):
+        for last in self._links_in(records):
             link, record = last
             if (tree := self._trees.grow(link, record.value() or b"")) is None:
                 repeats.append(link)
@@ -92,13 +91,6 @@ class Follower:
             self.bookmark = Bookmark(offset_of(last[1]), last[0].hash, {})
         return count
 
-    def _in_order(self, records: Iterable[Message]) -> Iterator[Message]:
-        for record in records:
-            if (offset := offset_of(record)) <= self._last_offset:
-                raise Outdated("the journal's offsets have gone back")
-            self._last_offset = offset
-            yield record
-
     def _prove_exact(self, repeats: list[Link]) -> None:
         """A tree keeps no leaves, and repeats are rare, so the originals are looked up."""
         wanted: dict[tuple[str, int], list[Link]] = {}
@@ -108,7 +100,7 @@ class Follower:
             while wanted:
                 if self._stop.is_set():
                     raise Stopped
-                if reader.positions[self._journal] > self._last_offset:
+                if reader.positions[self._journal] >= self._reader.positions[self._journal]:
                     raise Outdated("the journal lacks an entry that was read")
                 if not (records := reader.read(_WAIT_S, BATCH).get(self._journal, [])):
                     self.check_end()

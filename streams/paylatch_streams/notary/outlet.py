@@ -1,7 +1,7 @@
 """One shard's partition of the checkpoints topic: what it holds, and the one way to add to it."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Final, NamedTuple, Self
 
 import msgspec
@@ -9,15 +9,17 @@ import structlog
 from confluent_kafka import KafkaError, Message
 
 from paylatch_schemas.checkpoints import BadNote, Notarised
-from paylatch_schemas.commands import Caller, MarkRestored, Request
+from paylatch_schemas.commands import AttestJournal, Caller, MarkRestored, Request
 from paylatch_schemas.record import canonical, sha256_hex
 from paylatch_streams.kafka.cluster import TIMEOUT_S, Cluster, offset_of
 from paylatch_streams.kafka.reader import Reader
 from paylatch_streams.kafka.topics import Topic
+from paylatch_streams.kafka.transactions import CommitCheck, join_left_open
 from paylatch_streams.notary.claims import Claim
 from paylatch_streams.notary.follower import Outdated, Stopped
 
 _NOTARISED: Final = msgspec.json.Decoder(Notarised)
+_NOTARY: Final = Caller("notary")
 _TOPICS: Final = (Topic.JOURNAL, Topic.CHECKPOINTS)
 
 _log: Final = structlog.get_logger()
@@ -54,11 +56,16 @@ class Outlet:
             }
         )
         self._producer.init_transactions(TIMEOUT_S)
+        partitions = [(Topic.CHECKPOINTS, shard), (Topic.FROM_NOTARY, shard)]
+        self._check = CommitCheck(cluster, partitions)
+        if join_left_open(cluster, self._producer, partitions):
+            self._commit()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._check.close()
         self._producer.purge()
         self._producer.poll(0)
         del self._producer  # Its callback refers back to this object, which would keep it alive.
@@ -107,24 +114,34 @@ class Outlet:
 
     def report_lost(self, claims: Sequence[Claim]) -> None:
         """No reply is asked for: the journal is the answer."""
+        self._tell_ledger(
+            Request(c.restore_id, _NOTARY, MarkRestored(c.restore_id, c.note), c.account)
+            for c in claims
+        )
+
+    def attest(self, positions_end: int) -> None:
+        """Says that every loss that this notary can see has been reported."""
+        self._tell_ledger([Request("attest", _NOTARY, AttestJournal(positions_end))])
+
+    def _tell_ledger(self, requests: Iterable[Request]) -> None:
+        lane = self._cluster.name(Topic.FROM_NOTARY)
         self._producer.begin_transaction()
-        for claim in claims:
-            command = MarkRestored(claim.restore_id, claim.note)
-            request = Request(claim.restore_id, Caller("notary"), command, claim.account)
-            self._producer.produce(
-                self._cluster.name(Topic.CONTROLS), canonical(request), partition=self._shard
-            )
+        for request in requests:
+            self._producer.produce(lane, canonical(request), partition=self._shard)
         self._commit()
 
     def is_as_it_was(self) -> bool:
         self._producer.poll(0)
-        if self.had_trouble or self._cluster.topic_ids(_TOPICS) != self.topic_ids:
+        if self.had_trouble or self._check.has_failed:
+            return False
+        if self._cluster.topic_ids(_TOPICS) != self.topic_ids:
             return False
         end = self._cluster.end_offset(Topic.CHECKPOINTS, self._shard)
         return self.mark is None or self.mark.offset < end
 
     def _commit(self) -> None:
         self._producer.commit_transaction(TIMEOUT_S)
+        self._check.note_commit()
         self._producer.poll(0)
 
     def _claim_in(self, record: Message) -> Claim | None:

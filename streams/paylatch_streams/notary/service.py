@@ -20,6 +20,7 @@ from paylatch_schemas.identifiers import shard_of_account
 from paylatch_streams import metrics
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.membership import share_shards
+from paylatch_streams.kafka.reader import WentBack
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.notary.claims import Claim, find_lost
 from paylatch_streams.notary.follower import BATCH, Follower, Outdated, Stopped
@@ -31,7 +32,7 @@ from paylatch_streams.settings import claim_folder
 from paylatch_streams.store import Store
 
 _SIGN_EVERY_S: Final = 1.0
-_CHECK_EVERY_S: Final = 2.0
+_CHECK_EVERY_S: Final = 1.0
 _REPORT_EVERY_S: Final = 10.0
 _GATHER_S: Final = 0.1
 _MOST_IN_A_TRANSACTION: Final = 5000
@@ -67,7 +68,7 @@ def notarise_shard(
     with suppress(Stopped), Outlet(cluster, shard) as outlet:
         try:
             _Notary(cluster, shard, store, register, outlet, key_file).run(stop)
-        except Outdated as cause:
+        except (Outdated, WentBack) as cause:
             _log.warning("reading the journal again from its start", cause=str(cause))
             store.wipe()
 
@@ -135,7 +136,7 @@ class _Notary:
         ]
 
     def _follow(self, follower: Follower, stop: threading.Event) -> None:
-        signed_at = checked_at = time.monotonic()
+        signed_at, checked_at, attested = time.monotonic(), 0.0, None
         while not (stop.is_set() or self._outlet.had_trouble):
             self._report_lost()
             if not self._trees.changed:
@@ -146,9 +147,12 @@ class _Notary:
                 self._sign(self._trees.changed, follower)
                 signed_at = now
             if now - checked_at >= _CHECK_EVERY_S:
+                positions_end = self._cluster.end_offset(Topic.POSITIONS, self._shard)
                 if not self._outlet.is_as_it_was():
                     return
                 follower.check_end()
+                if positions_end != attested:  # A ledger may be waiting for it.
+                    self._outlet.attest(attested := positions_end)
                 if self._take_new_keys():
                     self._sign(self._trees.by_account, follower)
                 checked_at = now

@@ -4,11 +4,12 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import Final, NamedTuple, Self
 
-from confluent_kafka import KafkaError, Message
+from confluent_kafka import KafkaError, Message, Producer
 
-from paylatch_streams.kafka.cluster import TIMEOUT_S, Cluster, offset_of
+from paylatch_streams.kafka.cluster import TIMEOUT_S, Cluster, Unavailable, offset_of
 from paylatch_streams.kafka.reader import Reader
 from paylatch_streams.kafka.topics import Topic
+from paylatch_streams.kafka.transactions import CommitCheck, join_left_open
 from paylatch_streams.publisher.feed import PublicEvent
 
 _SHARD: Final = "shard"
@@ -29,6 +30,21 @@ class TopicReplaced(Exception):
     """A public topic was deleted, so what was known of it no longer holds."""
 
 
+def _fence(cluster: Cluster, shard: int) -> Producer:
+    producer = cluster.producer(
+        {
+            "transactional.id": cluster.name(f"publisher-{shard}"),
+            "transaction.timeout.ms": 10_000,
+            "partitioner": "murmur2_random",
+            "allow.auto.create.topics": False,
+            "linger.ms": 500,  # A commit flushes at once, so this only batches.
+            "compression.type": "none",  # So that no consumer needs a codec.
+        }
+    )
+    producer.init_transactions(TIMEOUT_S)
+    return producer
+
+
 class Outputs:
     """Opening it fences every earlier publisher of the shard. Any error ends its life.
 
@@ -45,22 +61,20 @@ class Outputs:
         self._names = {topic: cluster.name(topic) for topic in topics}
         cluster.create_missing(topics)
         self._topic_ids = cluster.topic_ids(topics)
-        self._producer = cluster.producer(
-            {
-                "transactional.id": cluster.name(f"publisher-{shard}"),
-                "transaction.timeout.ms": 10_000,
-                "partitioner": "murmur2_random",
-                "allow.auto.create.topics": False,
-                "linger.ms": 500,  # A commit flushes at once, so this only batches.
-                "compression.type": "none",  # So that no consumer needs a codec.
-            }
-        )
-        self._producer.init_transactions(TIMEOUT_S)
+        counts = {topic: cluster.partition_count(topic) for topic in topics}
+        self._partitions = [(topic, n) for topic in topics for n in range(counts[topic])]
+        self._producer = _fence(cluster, shard)
+        # Committing would show an event twice. What is aborted, the journal gives again.
+        if join_left_open(cluster, self._producer, self._partitions):
+            self._producer.flush(TIMEOUT_S)
+            self._producer = _fence(cluster, shard)
+        self._check = CommitCheck(cluster, self._partitions)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._check.close()
         self._producer.purge()
         self._producer.poll(0)  # Waiting reports refer to this object, and would keep it alive.
         del self._producer
@@ -68,11 +82,7 @@ class Outputs:
     def survey(self, marks: Marks, stop: threading.Event) -> bool:
         """Reads what follows the marks. False if stopped, or if a marked record is not there."""
         expected = {(t, number): mark for t in marks for number, mark in marks[t].items()}
-        ends = {
-            (topic, number): self._cluster.end_offset(topic, number)
-            for topic in self.marks
-            for number in range(self._cluster.partition_count(topic))
-        }
+        ends = {each: self._cluster.end_offset(*each) for each in self._partitions}
         if any(mark.offset >= ends.get(partition, 0) for partition, mark in expected.items()):
             return False
         starts = {p: expected[p].offset if p in expected else 0 for p in ends if ends[p] > 0}
@@ -117,8 +127,11 @@ class Outputs:
             self._producer.commit_transaction(TIMEOUT_S)
             self._producer.poll(0)
             self._in_transaction = False
+            self._check.note_commit()
 
     def check_topics(self) -> None:
+        if self._check.has_failed:
+            raise Unavailable("a transaction is left open on a public topic")
         if self._cluster.topic_ids(list(self.marks)) != self._topic_ids:
             raise TopicReplaced
 

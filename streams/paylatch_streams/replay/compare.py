@@ -47,8 +47,7 @@ def rebuild_and_compare(
         observed_at_seq = rebuild.account.head.seq
         topics.observe()
         if redis_url is not None:
-            intent_ids = (payment.intent_id for payment in rebuild.payments())
-            views.observe_redis(redis_url, cluster.incarnation, rebuild.account, intent_ids)
+            views.observe_redis(redis_url, cluster.incarnation, rebuild.account)
             observed.append("redis")
         if gateway is not None:
             views.observe_gateway(gateway)

@@ -7,7 +7,7 @@ import asyncio
 import json
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Final, Literal
 
 import msgspec
@@ -69,11 +69,7 @@ class LiveViews:
         for payment in api.items(route("payments")):
             self._note_shown("gateway", "payment", payment["intent_id"], None, payment)
 
-    def observe_redis(
-        self, url: str, incarnation: str, account: Account, intent_ids: Iterable[str]
-    ) -> None:
-        """Redis keeps only open and recent payments, so one that it lacks is passed over."""
-
+    def observe_redis(self, url: str, incarnation: str, account: Account) -> None:
         async def read() -> None:
             reader = HotReader(url, incarnation)
             try:
@@ -81,10 +77,6 @@ class LiveViews:
                     if held := await reader.allowance(account.id, agent.id, 0):
                         budget = budget_document(held[1], time.time_ns() // 1_000_000)
                         self._note_shown("redis", "budget", agent.id, held[0], budget)
-                for intent_id in intent_ids:
-                    if found := await reader.payment(account.id, intent_id, 0):
-                        payment = payment_document(found[1].payment)
-                        self._note_shown("redis", "payment", intent_id, found[0], payment)
             finally:
                 await reader.close()
 

@@ -7,16 +7,22 @@ from typing import Final
 
 import msgspec
 from confluent_kafka import KafkaException, Message
-from pydantic import ValidationError
 
 from paylatch._audit import BadJournal
 from paylatch._errors import PaylatchError
 from paylatch_schemas.entry import BrokenJournal, NotAnEntry, unseal
 from paylatch_schemas.identifiers import shard_of_account
 from paylatch_streams.core.replica import Replica
-from paylatch_streams.kafka.cluster import Cluster, JournalLost, NoLedger, Unavailable, offset_of
+from paylatch_streams.kafka.cluster import (
+    Cluster,
+    JournalLost,
+    NoLedger,
+    Partition,
+    Unavailable,
+    offset_of,
+)
 from paylatch_streams.kafka.connection import Denied
-from paylatch_streams.kafka.reader import Partition, Reader
+from paylatch_streams.kafka.reader import Reader
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.settings import Settings
 
@@ -33,12 +39,7 @@ _CLAIM: Final = msgspec.json.Decoder(_Claim)
 
 
 @contextmanager
-def read_only_cluster(address: str, topic_prefix: str) -> Iterator[Cluster]:
-    try:
-        settings = Settings(kafka=address, topic_prefix=topic_prefix)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise PaylatchError(f"{first['loc'][0]}: {first['msg']}.") from None
+def read_only_cluster(settings: Settings) -> Iterator[Cluster]:
     try:
         yield Cluster(settings, read_only=True)
     except NoLedger as error:
@@ -46,7 +47,8 @@ def read_only_cluster(address: str, topic_prefix: str) -> Iterator[Cluster]:
     except (Denied, JournalLost, Unavailable) as error:
         raise PaylatchError(f"{error}.") from None
     except KafkaException as error:
-        raise PaylatchError(f"Kafka at {address} cannot be read: {error.args[0].str()}.") from None
+        cause = error.args[0].str()
+        raise PaylatchError(f"Kafka at {settings.kafka} cannot be read: {cause}.") from None
 
 
 class Tail:

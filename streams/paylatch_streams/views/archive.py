@@ -1,7 +1,7 @@
 """The archive: all of the journal's history in SQLite, indexed for reading."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Final
@@ -12,9 +12,10 @@ from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.entry import Entry
 from paylatch_streams.core.account import HEAD
 from paylatch_streams.core.tables import STATE_VERSION, Change, encode_row
-from paylatch_streams.kafka.reader import Partition
+from paylatch_streams.kafka.cluster import Partition
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.views import grants, payments, spending, trees
+from paylatch_streams.views.archive_errors import ReadingConnection
 from paylatch_streams.views.payments import PaymentFilter as PaymentFilter
 
 _SCHEMA: Final = f"""
@@ -40,8 +41,7 @@ def prepare_archive(path: Path, journal: str) -> None:
         pass  # New, or damaged.
     finally:
         db.close()
-    for file in path.parent.glob(f"{path.name}*"):
-        file.unlink()
+    delete_archive(path)
     db = sqlite3.connect(path)
     db.executescript(f"PRAGMA journal_mode = WAL; {_SCHEMA}")
     with db:
@@ -49,12 +49,22 @@ def prepare_archive(path: Path, journal: str) -> None:
     db.close()
 
 
+def delete_archive(path: Path) -> None:
+    for file in path.parent.glob(f"{path.name}*"):
+        file.unlink()
+
+
 class Archive:
     """One connection, for one thread."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, on_damage: Callable[[], object] | None = None) -> None:
+        """With `on_damage`, a read that fails raises Unavailable."""
         self.path = path
-        self._db = sqlite3.connect(path, isolation_level=None)
+        if on_damage is None:
+            self._db = sqlite3.connect(path, isolation_level=None)
+        else:
+            self._db = sqlite3.connect(path, isolation_level=None, factory=ReadingConnection)
+            self._db.on_damage = on_damage
         self._db.executescript(
             "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000; PRAGMA secure_delete = ON;"
             "PRAGMA wal_autocheckpoint = 16000"
@@ -178,6 +188,10 @@ class Archive:
             action = "REPLACE" if body is None else "INSERT OR IGNORE"
             self._db.execute(f"{action} INTO attachments VALUES (?, ?)", (key, body))
             self._has_erased |= body is None
+
+    def erase_all_text(self) -> None:
+        self._db.execute("DELETE FROM attachments")
+        self._has_erased = True
 
     def unerased(self, account: str, limit: int) -> list[str]:
         """The digests of the account's attachments that still have their text, in order."""

@@ -21,6 +21,7 @@ import msgspec
 import structlog
 from filelock import FileLock
 
+from paylatch_streams import stalls
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.logs import configure_logging
 from paylatch_streams.settings import Settings
@@ -37,22 +38,31 @@ async def keep_archive(
 ) -> None:
     """Runs until cancelled."""
     while True:
-        command = sys.executable, "-P", "-m", __name__
-        child = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE)
+        try:
+            cause = f"exit code {await _run_child(settings, folder, report)}"
+        except OSError as error:
+            cause = str(error)
+        _log.error("the archivist ended; starting it again", cause=cause)
+        stalls.waiting("archiving", f"the archivist keeps ending ({cause})")
+        await asyncio.sleep(1)
+
+
+async def _run_child(settings: Settings, folder: Path, report: Callable[[Progress], object]) -> int:
+    command = sys.executable, "-P", "-m", __name__
+    child = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE)
+    try:
         if child.stdin is None or child.stdout is None:
             raise OSError("the archivist has no pipes")
-        try:
-            child.stdin.write(pickle.dumps((settings, folder)))
-            with suppress(asyncio.IncompleteReadError):
-                while True:
-                    length = int.from_bytes(await child.stdout.readexactly(_LENGTH_BYTES))
-                    report(_PROGRESS.decode(await child.stdout.readexactly(length)))
-        finally:
-            with suppress(ProcessLookupError):
-                child.kill()  # Whatever it has not committed is read again.
-            await child.wait()
-        _log.error("the archivist ended; starting it again", exit_code=child.returncode)
-        await asyncio.sleep(1)
+        child.stdin.write(pickle.dumps((settings, folder)))
+        with suppress(asyncio.IncompleteReadError):
+            while True:
+                length = int.from_bytes(await child.stdout.readexactly(_LENGTH_BYTES))
+                report(_PROGRESS.decode(await child.stdout.readexactly(length)))
+    finally:
+        with suppress(ProcessLookupError):
+            child.kill()  # Whatever it has not committed is read again.
+        exit_code = await child.wait()
+    return exit_code
 
 
 def _report_to_parent(progress: Progress) -> None:

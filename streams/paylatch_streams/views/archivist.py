@@ -5,18 +5,23 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from typing import Final
+from typing import Final, Literal
 
 import msgspec
 import structlog
 from confluent_kafka import Message
 
+from paylatch_schemas.commands import JournalMark
 from paylatch_schemas.entry import BrokenJournal, Entry
+from paylatch_streams import stalls
 from paylatch_streams.core.replica import Replica
-from paylatch_streams.kafka.cluster import Cluster, offset_of
-from paylatch_streams.kafka.reader import Partition, Reader, entries_in
+from paylatch_streams.kafka.cluster import Cluster, Partition, offset_of
+from paylatch_streams.kafka.reader import Reader, entries_in
 from paylatch_streams.kafka.topics import Topic
-from paylatch_streams.views.archive import Archive, prepare_archive
+from paylatch_streams.marks import mark_of
+from paylatch_streams.stalls import Stall
+from paylatch_streams.views.archive import Archive, delete_archive, prepare_archive
+from paylatch_streams.views.archive_errors import is_damage
 
 _BATCH: Final = 2000
 _BUSY_BATCH: Final = 20
@@ -26,12 +31,18 @@ _FOLLOWED: Final = (Topic.JOURNAL, Topic.ATTACHMENTS, Topic.CHECKPOINTS)
 _log: Final = structlog.get_logger()
 
 
+Fault = Literal["damaged", "diverged"]
+
+
 class Progress(msgspec.Struct):
     """What the archive now holds that it did not before."""
 
     positions: list[tuple[Partition, int]]
     entries: list[tuple[str, int, str | None]]  # Each one's account, seq and intent ID.
     broken_shards: set[int]
+    marks: dict[int, JournalMark] = {}  # The latest entry, by shard.
+    stalls: list[Stall] = []
+    fault: Fault | None = None  # If so, the archivist has stopped, and needs a new archive.
 
 
 class Archivist:
@@ -39,21 +50,43 @@ class Archivist:
         self._cluster = cluster
         self.path = folder / "archive.sqlite"
 
-    def prepare(self) -> None:
-        """Call it before the archive is opened."""
-        origin = f"{self._cluster.ledger_id} {self._cluster.topic_id(Topic.JOURNAL)}"
-        prepare_archive(self.path, origin)
-        if not self._agrees_with_journal():
-            # It may be the only record left of what the journal has lost.
-            aside = self.path.with_name(f"diverged-{time.time_ns()}.sqlite")
-            _log.critical("the archive holds entries that the journal does not", kept=str(aside))
-            self.path.rename(aside)
-            prepare_archive(self.path, origin)
+    def prepare(self, fault: Fault | None = None) -> None:
+        """Call it while nobody has the archive open."""
+        if fault == "diverged" and self.path.exists():
+            self._set_aside()
+        if fault is not None:
+            delete_archive(self.path)
+        prepare_archive(self.path, f"{self._cluster.ledger_id} {self._cluster.journal_id}")
 
-    def _agrees_with_journal(self) -> bool:
-        """A Kafka that was restored from a backup keeps its IDs, and reuses offsets."""
-        with closing(Archive(self.path)) as archive:
-            unchecked = archive.last_records()
+    def _set_aside(self) -> None:
+        """It may be the only record of what the journal lost. No later erasure would reach it."""
+        with closing(Archive(self.path)) as archive, archive.transaction():
+            archive.erase_all_text()
+        aside = self.path.rename(self.path.with_name(f"diverged-{time.time_ns()}.sqlite"))
+        _log.critical("the archive holds entries that the journal does not", kept=str(aside))
+
+    def follow(self, report: Callable[[Progress], object], stop: threading.Event) -> None:
+        while not stop.is_set():
+            try:
+                with closing(Archive(self.path)) as archive:
+                    if self._agrees_with_journal(archive):
+                        self._follow(archive, report, stop)
+                    if not self._agrees_with_journal(archive):
+                        report(Progress([], [], set(), fault="diverged"))
+                        return
+            except Exception as error:
+                if is_damage(error) or is_damage(error.__cause__):
+                    _log.error("the archive is damaged; building it anew", cause=str(error))
+                    report(Progress([], [], set(), fault="damaged"))
+                    return
+                _log.exception("the archive could not be written; trying again")
+                stalls.waiting("archiving", str(error))
+                report(Progress([], [], set(), stalls=stalls.current()))
+                stop.wait(1)
+
+    def _agrees_with_journal(self, archive: Archive) -> bool:
+        """A Kafka that was put back to an older copy keeps its IDs, and reuses offsets."""
+        unchecked = archive.last_records()
         if not unchecked:
             return True
         if any(self._cluster.end_offset(*each) <= at for each, (at, _) in unchecked.items()):
@@ -69,51 +102,45 @@ class Archivist:
                         del unchecked[partition]
         return True
 
-    def follow(self, report: Callable[[Progress], object], stop: threading.Event) -> None:
-        while not stop.is_set():
-            try:
-                with closing(Archive(self.path)) as archive:
-                    self._follow(archive, report, stop)
-            except Exception:
-                _log.exception("the archive could not be written; trying again")
-                stop.wait(1)
+    def _starts(self, archive: Archive) -> dict[Partition, int]:
+        """A topic that is shorter than it was has been made anew, so it is read again."""
+        starts = {(topic, n): 0 for topic in _FOLLOWED for n in range(self._cluster.shards)}
+        saved = archive.offsets().items()
+        return starts | {each: at for each, at in saved if at <= self._cluster.end_offset(*each)}
 
     def _follow(
         self, archive: Archive, report: Callable[[Progress], object], stop: threading.Event
     ) -> None:
-        shards = range(self._cluster.shards)
-        start = {(topic, n): 0 for topic in _FOLLOWED for n in shards}
+        """Returns early if the journal turns out not to be the one that was archived."""
         # One for each shard, so that a broken shard's half-applied entry is never saved.
-        replicas = [Replica(self._cluster.ledger_id, archive) for _ in shards]
-        broken: set[int] = set()
-        reported: dict[Partition, int] = {}
+        replicas = [Replica(self._cluster.ledger_id, archive) for _ in range(self._cluster.shards)]
         # Its predecessor may have saved entries and died before it could say so.
-        report(Progress([], archive.heads(), broken))
-        with Reader(self._cluster, start | archive.offsets()) as reader:
+        progress = Progress([], archive.heads(), set())
+        with Reader(self._cluster, self._starts(archive)) as reader:
             while not stop.is_set():
-                entries: list[Entry] = []
+                positions, stalled = [*reader.positions.items()], stalls.current()
+                if positions != progress.positions or stalled or progress.stalls:
+                    progress.positions, progress.stalls = positions, stalled
+                    report(progress)
+                    if _BUSY_BATCH < len(progress.entries) < _BATCH // 2:
+                        stop.wait(_GATHER_S)  # A larger transaction rewrites each page less often.
+                    progress.entries = []
                 for (topic, shard), records in reader.read(limit=_BATCH).items():
-                    if shard in broken:
+                    if shard in progress.broken_shards:
                         continue
                     try:
-                        entries += _save(archive, replicas[shard], (topic, shard), records)
+                        entries = _save(archive, replicas[shard], (topic, shard), records)
                     except BrokenJournal as error:
+                        if is_damage(error.__cause__):
+                            raise
+                        if not self._agrees_with_journal(archive):
+                            return
                         _log.critical("the archive stops here", shard=shard, cause=str(error))
-                        broken.add(shard)
-                    except Exception:
-                        report(_progress(reported, entries, broken))  # These are saved.
-                        raise
-                if reader.positions != reported:
-                    reported = dict(reader.positions)
-                    report(_progress(reported, entries, broken))
-                if _BUSY_BATCH < len(entries) < _BATCH // 2:
-                    stop.wait(_GATHER_S)  # A larger transaction rewrites each page less often.
-
-
-def _progress(positions: dict[Partition, int], entries: list[Entry], broken: set[int]) -> Progress:
-    return Progress(
-        [*positions.items()], [(e.account, e.seq, e.intent_id) for e in entries], broken
-    )
+                        progress.broken_shards.add(shard)
+                        continue
+                    progress.entries += ((e.account, e.seq, e.intent_id) for e in entries)
+                    if entries:
+                        progress.marks[shard] = mark_of(entries[-1])
 
 
 def _save(

@@ -1,4 +1,6 @@
-"""Budgets and open or recent payments in Redis, shared by every gateway.
+"""Budgets in Redis, shared by every gateway.
+
+No payment is kept there: an agent that read a false failure would pay again.
 
 Each value starts with its writer's epoch, and a reader takes a value only if its account's `seq`
 has the same one. A writer that finds anything amiss starts a new epoch, so whatever an outage, a
@@ -20,21 +22,17 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from paylatch_streams.core.account import Account
-from paylatch_streams.core.payment import OPEN, UNSENT
 from paylatch_streams.core.replica import Replica
-from paylatch_streams.core.snapshots import Allowance, Snapshot
+from paylatch_streams.core.snapshots import Allowance
 from paylatch_streams.core.tables import STATE_VERSION, Change, encode_row
 
 _EPOCH_BYTES: Final = 8
-_OPEN_LIFE_S: Final = 86_400
-_CLOSED_LIFE_S: Final = 60
 _REST_AFTER_FAILURE_S: Final = 1.0
-_SNAPSHOT: Final = msgspec.msgpack.Decoder(Snapshot)
 _ALLOWANCE: Final = msgspec.msgpack.Decoder(Allowance)
 
 _log: Final = structlog.get_logger()
 
-_Item = tuple[str, bytes, int | None]  # Key, value and seconds to live.
+_Item = tuple[str, bytes]  # A key and its value.
 
 
 def _key(scope: str, *parts: object) -> str:
@@ -74,39 +72,32 @@ class HotWriter:
         self._epoch = self._marker = secrets.token_bytes(_EPOCH_BYTES)
         self._redis.set(self._marker_key, self._marker)
         for account in self._replica.accounts():
-            agents = [agent.id for agent in account.agents.values()]
-            items = iter(self._items(account, agents, [key for key, _ in account.live.items()]))
+            items = iter(self._items(account, (agent.id for agent in account.agents.values())))
             while chunk := list(islice(items, 1000)):
                 if not self._write(chunk):
                     self._marker = None
                     return
 
     def _changed(self, changes: list[Change]) -> list[_Item]:
-        touched: dict[str, tuple[set[str], set[str]]] = {}
+        touched: dict[str, set[str]] = {}
         for table, account, key, _ in changes:
-            agents, payments = touched.setdefault(account, (set(), set()))
+            agents = touched.setdefault(account, set())
             if table in ("agents", "spend"):
                 agents.add(key.partition("/")[0])
-            elif table == "payments":
-                payments.add(key)
+            elif table == "lost_spend":
+                agents.update(agent.id for agent in self._replica.account(account).agents.values())
         return [
             item
-            for account, (agents, payments) in touched.items()
-            for item in self._items(self._replica.account(account), agents, payments)
+            for account, agents in touched.items()
+            for item in self._items(self._replica.account(account), agents)
         ]
 
-    def _items(
-        self, account: Account, agents: Iterable[str], intent_ids: Iterable[str]
-    ) -> Iterable[_Item]:
+    def _items(self, account: Account, agents: Iterable[str]) -> Iterable[_Item]:
         prefix = _key(self._scope, "account", account.id)
         for agent_id in agents:
             if (agent := account.agents.get(agent_id)) is not None:
-                yield f"{prefix}/agent/{agent_id}", encode_row(Allowance.of(account, agent)), None
-        for intent_id in intent_ids:
-            payment = account.payments[intent_id]
-            life_s = _OPEN_LIFE_S if payment.status in OPEN else _CLOSED_LIFE_S
-            yield f"{prefix}/payment/{intent_id}", encode_row(Snapshot.of(account, payment)), life_s
-        yield f"{prefix}/seq", b"%d" % account.head.seq, None  # Last, since it reveals the rest.
+                yield f"{prefix}/agent/{agent_id}", encode_row(Allowance.of(account, agent))
+        yield f"{prefix}/seq", b"%d" % account.head.seq  # Last, since it reveals the rest.
 
     def _write(self, items: list[_Item]) -> bool:
         with self._redis.pipeline() as transaction:
@@ -114,8 +105,8 @@ class HotWriter:
             if transaction.get(self._marker_key) != self._marker:
                 return False
             transaction.multi()
-            for key, value, life_s in items:
-                transaction.set(key, self._epoch + value, ex=life_s)
+            for key, value in items:
+                transaction.set(key, self._epoch + value)
             self._marker = secrets.token_bytes(_EPOCH_BYTES)
             transaction.set(self._marker_key, self._marker)
             try:
@@ -126,7 +117,10 @@ class HotWriter:
 
 
 class HotReader:
-    """Answers with the account's `seq`, or None where Redis has nothing as new as `least_seq`."""
+    """Answers with the account's `seq`, or None where Redis has nothing as new as `least_seq`.
+
+    Raises ValueError for a value that cannot be read.
+    """
 
     def __init__(self, url: str, scope: str) -> None:
         self._redis = redis.asyncio.Redis.from_url(
@@ -141,30 +135,9 @@ class HotReader:
     async def allowance(
         self, account: str, agent: str, least_seq: int
     ) -> tuple[int, Allowance] | None:
-        found = await self._read(account, least_seq, f"agent/{agent}")
-        return found and (found[0], _ALLOWANCE.decode(found[1][0]))
-
-    async def payment(
-        self, account: str, intent_id: str, least_seq: int
-    ) -> tuple[int, Snapshot] | None:
-        name = f"payment/{intent_id}"
-        if (found := await self._read(account, least_seq, name)) is None:
-            return None
-        snapshot = _SNAPSHOT.decode(found[1][0])
-        if snapshot.payment.status in UNSENT:  # A pause since then changed only the agent's value.
-            agent = f"agent/{snapshot.agent.id}"
-            if (found := await self._read(account, least_seq, name, agent)) is None:
-                return None
-            snapshot = _SNAPSHOT.decode(found[1][0])
-            snapshot.agent = _ALLOWANCE.decode(found[1][1]).agent
-        return found[0], snapshot
-
-    async def _read(
-        self, account: str, least_seq: int, *names: str
-    ) -> tuple[int, list[bytes]] | None:
         if time.monotonic() < self._resting_until:
             return None
-        keys = [_key(self._scope, "account", account, name) for name in ("seq", *names)]
+        keys = [_key(self._scope, "account", account, name) for name in ("seq", f"agent/{agent}")]
         try:
             values = cast("list[bytes | None]", await self._redis.mget(keys))
         except (redis.RedisError, OSError):
@@ -174,4 +147,4 @@ class HotReader:
         bodies = [value[_EPOCH_BYTES:] for value in values if value and value.startswith(epoch)]
         if len(bodies) < len(keys) or int(bodies[0]) < least_seq:
             return None
-        return int(bodies[0]), bodies[1:]
+        return int(bodies[0]), _ALLOWANCE.decode(bodies[1])

@@ -5,7 +5,7 @@ import threading
 
 from paylatch_streams.kafka.client import LedgerClient
 from paylatch_streams.kafka.cluster import Cluster
-from paylatch_streams.kafka.topics import WATCH_TOPICS
+from paylatch_streams.kafka.topics import WATCH_TOPICS, Topic
 from paylatch_streams.settings import claim_folder
 from paylatch_streams.watch.app import Watch
 from paylatch_streams.watch.board import Board
@@ -17,7 +17,7 @@ async def run_watch(cluster: Cluster, stop: threading.Event) -> None:
     cluster.create_missing(WATCH_TOPICS)
     try:
         async with (
-            LedgerClient(cluster) as ledger,
+            LedgerClient(cluster, Topic.FROM_WATCH) as ledger,
             Board(cluster.settings.redis_url, cluster.ledger_id) as board,
         ):
             app = Watch(cluster, folder, ledger, board).app

@@ -79,7 +79,8 @@ async def resume_agent(visit: Owner, id: Id) -> Response:
 @router.post("/account/pause")
 async def pause_everything(visit: Owner) -> Response:
     await oversight.pause_account(visit.who, visit.backend)
-    return visit.redirect(f"{ROOT}/agents")
+    # Without the archive, the next page cannot show it.
+    return visit.redirect(f"{ROOT}/agents", None if visit.person else N_("Everything is paused."))
 
 
 @router.post("/account/resume")

@@ -1,23 +1,60 @@
 """What an auditor takes away: the journal, and the notary's word on it."""
 
 import shlex
+from typing import Final, NamedTuple
 
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse, Response
 
 from paylatch_schemas.checkpoints import Checkpoint, Notarised
+from paylatch_schemas.entry import unseal
+from paylatch_schemas.operator_acts import Act
+from paylatch_schemas.times import parse_time
 from paylatch_services.console.access import Reader
 from paylatch_services.console.downloads import saved_as
+from paylatch_services.console.language import N_
 from paylatch_services.console.visit import ROOT, Visit
 from paylatch_services.gateway.routes.audit import export_journal
+from paylatch_streams.core.account import Account
+from paylatch_streams.views.archive import Archive
 
 router = APIRouter()
+
+_MOST_LISTED: Final = 10
+_OPERATOR_DID: Final[dict[Act, str]] = {
+    "issued_token": N_("Issued a new token, with which anyone can act as its holder"),
+    "invited_person": N_("Invited a person to the console"),
+    "enrolled_key": N_("Enrolled a key that can approve"),
+    "set_funding": N_("Set the funding sources"),
+    "assigned_charge": N_("Assigned a charge, which can then be refunded"),
+    "noted_shared_rails": N_("Noted that other accounts share a rail"),
+    "held": N_("Held the account after a restore"),
+    "released": N_("Released the account after a restore"),
+    "erased_text": N_("Erased free text"),
+    "other": N_("Made another change"),
+}
+
+
+class _Acts(NamedTuple):
+    words: str
+    times: int
+    latest: list[tuple[int, int]]  # Each one's entry and time.
+
+
+def _operator_acts(archive: Archive, account: Account) -> list[_Acts]:
+    found = []
+    for act, words in _OPERATOR_DID.items():
+        times, lines = archive.grants.latest_by_operator(account.id, act, _MOST_LISTED)
+        if times:
+            latest = [(entry.seq, parse_time(entry.at)) for entry in map(unseal, lines)]
+            found.append(_Acts(words, times, latest))
+    return found
 
 
 async def _latest(visit: Visit) -> tuple[int, Notarised | None]:
     """The journal's length and its checkpoint. Unlike the API, this never waits for the notary."""
-    trees = visit.backend.history.archive.trees
-    return await visit.read(lambda account: (account.head.seq, trees.checkpoint(account.id)))
+    history = visit.backend.history
+    return await visit.read(lambda a: (a.head.seq, history.archive.trees.checkpoint(a.id)))
 
 
 @router.get("/audit")
@@ -35,6 +72,7 @@ async def audit_page(visit: Reader) -> Response:
         covered=covered,
         notarised=notarised,
         command=shlex.join(command),
+        operator_acts=await visit.read(lambda a: _operator_acts(visit.backend.history.archive, a)),
     )
 
 

@@ -15,7 +15,7 @@ from paylatch_services.console.payment_search import PaymentSearch
 from paylatch_services.console.timeline import Step, passed_at_first, steps_of
 from paylatch_services.console.visit import ROOT
 from paylatch_services.gateway.routes.payments import cancel_payment
-from paylatch_services.gateway.routes.proofs import get_receipt
+from paylatch_services.gateway.routes.proofs import ReceiptQuery, get_receipt
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import find_payment
 from paylatch_streams.core.payment import UNSENT
@@ -94,9 +94,9 @@ async def payment_page(intent_id: Id, visit: Reader) -> Response:
 
 
 @router.get("/payments/{intent_id}/receipt")
-async def download_receipt(intent_id: Id, visit: Reader) -> Response:
+async def download_receipt(intent_id: Id, visit: Reader, *, full: bool = False) -> Response:
     try:
-        receipt = await get_receipt(intent_id, visit.who, visit.backend)
+        receipt = await get_receipt(intent_id, ReceiptQuery(full=full), visit.who, visit.backend)
     except Unavailable:
         return visit.page("payments/no_receipt.html", 503, intent_id=intent_id)
     return saved_as(receipt, f"receipt-{intent_id}.json")

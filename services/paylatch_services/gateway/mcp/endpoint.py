@@ -16,6 +16,7 @@ from paylatch_services.gateway.backend import Backend, Principal
 from paylatch_services.gateway.problems import RETRY_SOON
 from paylatch_streams.core.context import Refusal
 from paylatch_streams.kafka.cluster import Unavailable
+from paylatch_streams.settings import Settings
 
 _CALL_S: Final = 1.8  # A call is answered within two seconds, whatever is down.
 _SERVER_ERROR: Final = -32000
@@ -35,6 +36,14 @@ async def _too_many(request: Request, refusal: Refusal) -> JSONResponse:
     error = {"code": _SERVER_ERROR, "message": refusal.detail, "data": {"code": refusal.code}}
     answer = {"jsonrpc": "2.0", "id": asked if is_an_id else None, "error": error}
     return JSONResponse(answer, 429, RETRY_SOON)
+
+
+def _check_origin(request: Request, settings: Settings) -> None:
+    """Not against `Host`, which a page controls too once its name has been rebound to us."""
+    own = (f"http://{host}:{settings.port}" for host in ("localhost", "127.0.0.1", "[::1]"))
+    if request.headers.get("origin") not in (None, settings.public_origin, *own):
+        detail = "A page of another origin may not call /mcp. Send no Origin, or Paylatch's own."
+        raise Refusal("forbidden", "origin_not_allowed", detail)
 
 
 class McpEndpoint:
@@ -65,6 +74,7 @@ class McpEndpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = await asyncio.shield(self._app)
         request = Request(scope, receive)
+        _check_origin(request, (await backend_of(request)).cluster.settings)
         deadline = asyncio.get_running_loop().time() + _CALL_S
         try:
             async with asyncio.timeout_at(deadline):

@@ -8,13 +8,18 @@ from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
 from paylatch_schemas import merkle
+from paylatch_schemas.checkpoints import Notarised
+from paylatch_schemas.commands import IssueReceipt
 from paylatch_schemas.documents.fields import Id
 from paylatch_schemas.entry import Entry, unseal
+from paylatch_schemas.receipts import Receipt
 from paylatch_services.gateway.access import Paylatch, Reader
+from paylatch_services.gateway.backend import Backend, Principal
 from paylatch_services.gateway.paging import QueryModel
-from paylatch_services.gateway.receipts import receipt_of
+from paylatch_services.gateway.receipts import brief_receipt, full_receipt
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import find_payment
+from paylatch_streams.core.receipts import receipt_seq
 from paylatch_streams.core.validation import invalid
 from paylatch_streams.kafka.cluster import Unavailable
 
@@ -48,6 +53,12 @@ class ConsistencyView(BaseModel):
     old_size: int = Field(serialization_alias="from")
     size: int = Field(serialization_alias="to")
     proof: list[str]
+
+
+class ReceiptQuery(QueryModel):
+    full: bool = Field(
+        False, description="For an auditor: also its texts, the policy and the running totals."
+    )
 
 
 def _encoded(proof: list[bytes]) -> list[str]:
@@ -108,20 +119,40 @@ async def prove_consistency(
 
 
 @router.get("/payments/{intent_id}/receipt", response_model=dict[str, Any])
-async def get_receipt(intent_id: Id, who: Reader, backend: Paylatch) -> Response:
-    """The payment's entries and texts with their proofs, for `paylatch receipt verify`."""
-    history, archive = backend.history, backend.history.archive
+async def get_receipt(
+    intent_id: Id, query: Annotated[ReceiptQuery, Query()], who: Reader, backend: Paylatch
+) -> Response:
+    """Proves this payment, and reveals no other, for `paylatch receipt verify`."""
+    await backend.history.catch_up(backend.history.shard_of(who.account))
+    receipt = await (_full if query.full else _brief)(intent_id, who, backend)
+    return Response(msgspec.json.encode(receipt), media_type="application/json")
+
+
+async def _signed_up_to(seq: int, who: Principal, backend: Backend) -> Notarised:
+    """An older checkpoint would give a receipt that leaves out what is already known."""
+    if (notarised := await backend.history.checkpoint(who.account, seq)) is None:
+        raise Unavailable("the notary has not yet signed this payment's latest entry")
+    return notarised
+
+
+async def _brief(intent_id: str, who: Principal, backend: Backend) -> Receipt:
+    history = backend.history
+    if (seq := await history.read(who.account, lambda a: receipt_seq(a, intent_id))) is None:
+        await backend.command(who, IssueReceipt(intent_id))
+        seq, _ = await history.read(who.account, lambda account: account.receipts[intent_id])
+    notarised = await _signed_up_to(seq, who, backend)
+    return brief_receipt(history.archive, who.account, intent_id, seq, notarised)
+
+
+async def _full(intent_id: str, who: Principal, backend: Backend) -> Receipt:
+    history = backend.history
 
     def entries(account: Account) -> list[Entry]:
         find_payment(account, intent_id)
-        return [unseal(line) for line in archive.lines_of_payment(account.id, intent_id)]
+        return [unseal(line) for line in history.archive.lines_of_payment(account.id, intent_id)]
 
-    await history.catch_up(history.shard_of(who.account))
     last_seq = (await history.read(who.account, entries))[-1].seq
-    # An older checkpoint would give a receipt that leaves out what is already known.
-    if (notarised := await history.checkpoint(who.account, last_seq)) is None:
-        raise Unavailable("the notary has not yet signed this payment's latest entry")
+    notarised = await _signed_up_to(last_seq, who, backend)
     for entry in history.peek(who.account, entries):
         await history.attachment(who.account, entry.attachment)  # Lest a late text pass for erased.
-    receipt = receipt_of(archive, who.account, intent_id, notarised)
-    return Response(msgspec.json.encode(receipt), media_type="application/json")
+    return full_receipt(history.archive, who.account, intent_id, notarised)

@@ -23,7 +23,7 @@ PAYEE: Final = "nord"
 
 _APPROVER: Final = "dana"
 _OWNER: Final = "owner"
-_OPERATOR: Final = "operator"
+OPERATOR: Final = "operator"
 
 Document = dict[str, Any]
 
@@ -45,7 +45,7 @@ class Customer:
         self.acknowledged: dict[str, Wait] = {}
         self.signed_at_ms: dict[str, int] = {}
         self._http = http
-        self._tokens = {_OPERATOR: operator_token}
+        self._tokens = {OPERATOR: operator_token}
         self._key = DeviceKey.generate()
 
     def open_account(self, cap_minor: int) -> None:
@@ -54,7 +54,7 @@ class Customer:
         # It is about noon there, so no budget starts afresh during the run.
         zone = f"Etc/GMT{datetime.now(UTC).hour - 12:+d}"
         opening = {"id": name, "timezone": zone, "funding": funding}
-        self._tokens[_OWNER] = self.call("POST", "accounts", opening, who=_OPERATOR)["token"]
+        self._tokens[_OWNER] = self.call("POST", "accounts", opening, who=OPERATOR)["token"]
         self.call("PUT", f"payees/{PAYEE}", {"name": "Nord", "destinations": {name: DESTINATION}})
         device = {"name": "Dana", "device": "phone", "public_key": self._key.public_key}
         self.call("PUT", f"approvers/{_APPROVER}", device)
@@ -129,6 +129,9 @@ class Customer:
         self, method: str, path: str, body: object = None, *, who: str = _OWNER, **query: Any
     ) -> Document:
         return _document(self._request(method, path, body, who, **query))
+
+    def succeeds(self, method: str, path: str) -> bool:
+        return self._request(method, path, None, _OWNER).is_success
 
     def _submit_signed(self, path: str, statement: str, **more: str) -> None:
         signature = self._key.sign(statement)

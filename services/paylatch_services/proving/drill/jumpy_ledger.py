@@ -24,7 +24,9 @@ def main() -> None:
     for number in (JUMP, SET_RIGHT):
         signal.signal(number, set_clock)
     configure_logging("ledger")
-    run_ledger(connect(Settings()), stop_on_signal(), Clock(wall=lambda: wall_ms() + error_ms))
+    run_ledger(
+        connect(Settings(), "ledger"), stop_on_signal(), Clock(wall=lambda: wall_ms() + error_ms)
+    )
 
 
 if __name__ == "__main__":

@@ -38,6 +38,7 @@ class SystemResult:
     decides_s: float | None = None
     pays_s: float | None = None
     error: str | None = None
+    is_stuck: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,11 @@ class Report:
     system_faults: list[SystemResult]
     client_errors: list[str]
     cluster: ClusterResult | None = None
+    stuck: str | None = None  # If so, the drill stopped there, and judged no bank.
 
     def failures(self) -> Iterator[str]:
+        if self.stuck is not None:
+            yield f"The stack is stuck {self.stuck}"
         yield from self.client_errors
         if self.cluster is not None:
             yield from self.cluster.failures()
@@ -95,9 +99,9 @@ def print_report(report: Report) -> None:
         )
     if report.cluster is not None:
         print_cluster(report.cluster)
-    output.heading("By the banks' own records")
-    counts = [_counts(bank) for bank in banks]
-    output.print_rows(["", *names], ([row, *(each[row] for each in counts)] for row in counts[0]))
+    if counts := [_counts(bank) for bank in banks]:
+        output.heading("By the banks' own records")
+        output.print_rows(["", *names], ([r, *(each[r] for each in counts)] for r in counts[0]))
     output.say("")
     failures = list(report.failures())
     for failure in failures:

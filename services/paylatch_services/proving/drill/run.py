@@ -4,6 +4,7 @@ import random
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
@@ -18,15 +19,16 @@ from paylatch_services.proving.drill.customer import Customer
 from paylatch_services.proving.drill.load import Load
 from paylatch_services.proving.drill.plan import BANK_FAULTS, CLIENT_FAULTS, Plan
 from paylatch_services.proving.drill.report import Report, SystemResult
+from paylatch_services.proving.drill.rollback import ROLLBACK, roll_back
 from paylatch_services.proving.drill.scene import Outcome, Scene
 from paylatch_services.proving.drill.stage import Stage
 from paylatch_services.proving.drill.system_faults import SYSTEM_FAULTS
-from paylatch_services.proving.drill.waiting import DrillError
+from paylatch_services.proving.drill.waiting import GIVEN_UP, DrillError, Stuck
 
 GROUPS: Final[dict[str, tuple[str, ...]]] = {
     "bank": BANK_FAULTS,
     "client": CLIENT_FAULTS,
-    "system": tuple(SYSTEM_FAULTS),
+    "system": (*SYSTEM_FAULTS, ROLLBACK),
 }
 
 LIMITS: Final = httpx.Limits(max_keepalive_connections=32)
@@ -57,7 +59,12 @@ def run_drill(folder: Path, payments: int, seed: int, faults: Collection[str]) -
         transport = httpx.HTTPTransport(trust_env=False, limits=LIMITS)
         scene = open_accounts(Stage(folder, cleanup), plan, cleanup.enter_context(transport))
         inflictions = {name: partial(SYSTEM_FAULTS[name], scene) for name in system_faults}
-        return run_under_load(scene, plan, per_s, inflictions, started)
+        report = run_under_load(scene, plan, per_s, inflictions, started)
+        if ROLLBACK not in faults or report.stuck is not None:
+            return report
+        say(f"{ROLLBACK}, last, since it loses entries")
+        results = [*report.system_faults, _inflict(ROLLBACK, partial(roll_back, scene))]
+        return replace(report, system_faults=results, duration_s=_seconds_since(started))
 
 
 def open_accounts(stage: Stage, plan: Plan, transport: httpx.BaseTransport) -> Scene:
@@ -78,16 +85,25 @@ def run_under_load(
     faults: Mapping[str, Callable[[], Outcome]],
     started: float,
 ) -> Report:
+    GIVEN_UP.clear()
     with Load(plan, {customer.kind: customer for customer in scene.customers}, per_s) as load:
         results = []
         for number, (name, fault) in enumerate(faults.items(), start=1):
             say(f"[{number}/{len(faults)}] {name}, after {load.proposed:,} payments")
             results.append(_inflict(name, fault))
+            if results[-1].is_stuck:
+                GIVEN_UP.set()
+                stuck = f"after {name}. {scene.diagnosis()}"
+                return Report(plan.seed, _seconds_since(started), [], results, [], stuck=stuck)
         with step("Finishing the payments"):
             load.finish()
     with step("Waiting until each has ended or has a case, and closing the books"):
         banks = scene.on_each_bank(lambda customer: close(customer, plan))
-    return Report(plan.seed, round(time.monotonic() - started, 1), banks, results, load.errors)
+    return Report(plan.seed, _seconds_since(started), banks, results, load.errors)
+
+
+def _seconds_since(started: float) -> float:
+    return round(time.monotonic() - started, 1)
 
 
 def _inflict(name: str, fault: Callable[[], Outcome]) -> SystemResult:
@@ -95,5 +111,5 @@ def _inflict(name: str, fault: Callable[[], Outcome]) -> SystemResult:
         outcome = fault()
     except (DrillError, StackError) as error:
         say(f"  {error}")
-        return SystemResult(name, error=str(error))
+        return SystemResult(name, error=str(error), is_stuck=isinstance(error, Stuck))
     return SystemResult(name, outcome.proof, outcome.recovery.decides_s, outcome.recovery.pays_s)

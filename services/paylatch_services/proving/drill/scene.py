@@ -3,10 +3,12 @@
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
-from typing import Final, TypeVar
+from typing import Final, TypeVar, cast
 
+import httpx
 from redis import Redis, RedisError
 
 from paylatch_schemas.identifiers import shard_of_account
@@ -61,23 +63,26 @@ class Scene:
         decides, pays = zip(*self.on_each_bank(self._pay_afresh), strict=True)
         return Recovery(round(max(decides) - since, 1), round(max(pays) - since, 1))
 
+    def diagnosis(self) -> str:
+        try:
+            said = httpx.get(f"{self.stage.stack.url}/readyz", timeout=10, trust_env=False).text
+        except httpx.TransportError:
+            return "The gateway does not answer."
+        return f"The gateway's /readyz says: {said}"
+
     def wait_for_redis(self) -> None:
         """Payments do without Redis, so they do not show that it is being filled again."""
         customer = self.customers[0]
-        proposed: list[str] = []
 
-        def is_mirrored() -> bool:
-            # A new one each time, since a refill leaves out the payments that have ended.
-            customer.propose(intent := self.new_intent(customer))
-            proposed.append(f"/payment/{intent.id}")
-            try:
-                with Redis.from_url(self.stage.stack.redis, socket_timeout=2) as cache:
-                    keys = cache.scan_iter(f"*/payment/{STEERED}-*", count=10_000)
-                    return any(key.decode().endswith(tuple(proposed)) for key in keys)
-            except RedisError:
-                return False
+        def seq_in_redis() -> list[bytes | None]:
+            with suppress(RedisError), Redis.from_url(self.stage.stack.redis) as cache:
+                keys = cache.scan_iter(f"*/account/{customer.kind.name}/seq", count=10_000)
+                return [cast("bytes | None", cache.get(key)) for key in keys]
+            return []
 
-        wait_until("a new payment shows in Redis", is_mirrored, pause_s=0.2)
+        before = seq_in_redis()
+        customer.propose(self.new_intent(customer))
+        wait_until("a new entry shows in Redis", lambda: seq_in_redis() not in ([], before), 0.2)
 
     def _pay_afresh(self, customer: Customer) -> tuple[float, float]:
         """Keeps proposing, because a permit that went to a dead settler may never be settled."""

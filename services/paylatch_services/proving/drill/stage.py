@@ -4,8 +4,8 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Final
@@ -33,10 +33,10 @@ class Stage:
     """Everything that it starts is stopped by `cleanup`."""
 
     _shards = 2
-    _extra_roles: Sequence[str] = ("views",)
+    _extra_roles: Sequence[str] = ("views", "publisher", "notary")
 
     def __init__(self, folder: Path, cleanup: ExitStack) -> None:
-        self._logs = folder / "logs"
+        self.folder, self._logs = folder, folder / "logs"
         self.banks = {
             kind: cleanup.enter_context(running_bank(folder / kind.name, kind.rules))
             for kind in KINDS
@@ -52,6 +52,8 @@ class Stage:
         env = {
             **{name: "" for name in os.environ if name.upper().startswith("PAYLATCH_")},
             "PAYLATCH_KAFKA": kafka,
+            "PAYLATCH_TRUSTED_NETWORK": "true",
+            "PAYLATCH_MARKS": str(folder / "marks"),
             "PAYLATCH_TOPIC_PREFIX": _PREFIX,
             "PAYLATCH_SHARDS": str(self._shards),
         }
@@ -80,6 +82,13 @@ class Stage:
 
     def wait_until_replaced(self, name: str, pid: int) -> None:
         wait_until(f"{name} is started again", lambda: self.pid(name) != pid)
+
+    @contextmanager
+    def without_kafka(self) -> Iterator[Path]:
+        """Gives the broker's data folder, while the broker is down."""
+        self._extras.hold("kafka", kill=True)
+        yield self.folder / "kafka" / "data"
+        self._extras.release("kafka")
 
     def start_successor(self) -> None:
         self._extras.start(replace(self._ledger, name=SUCCESSOR))

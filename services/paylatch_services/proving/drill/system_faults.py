@@ -11,6 +11,8 @@ from confluent_kafka import KafkaError
 from paylatch_infra.redis import answers_ping
 from paylatch_services.commands.dev_stack import ROLES
 from paylatch_services.proving.drill import jumpy_ledger
+from paylatch_services.proving.drill.broker import broker_kills, broker_restart
+from paylatch_services.proving.drill.damage import damaged_archive
 from paylatch_services.proving.drill.kills import STEPS, kill_at
 from paylatch_services.proving.drill.scene import Outcome, Scene
 from paylatch_services.proving.drill.stage import SUCCESSOR
@@ -61,12 +63,6 @@ def _delayed_commit(scene: Scene) -> Outcome:
     if not code:
         raise DrillError("The broker let a stale commit end a later transaction.")
     return Outcome(f"arrived {late_s:.1f} s late: {KafkaError(code).name()}", recovery)
-
-
-def _broker_restart(scene: Scene) -> Outcome:
-    killed_at = time.monotonic()
-    scene.stage.wait_until_replaced("kafka", scene.stage.kill("kafka"))
-    return Outcome("killed, and a new process took its place", scene.recovery(killed_at))
 
 
 def _redis_lost(scene: Scene) -> Outcome:
@@ -127,7 +123,9 @@ SYSTEM_FAULTS: Final[Mapping[str, Callable[[Scene], Outcome]]] = {
     },
     "frozen_ledger": _frozen_ledger,
     "delayed_commit": _delayed_commit,
-    "broker_restart": _broker_restart,
+    "broker_restart": broker_restart,
+    "broker_kills": broker_kills,
+    "damaged_archive": damaged_archive,
     "redis_lost": _redis_lost,
     "clock_jump": _clock_jump,
     "outage": _bank_outage,

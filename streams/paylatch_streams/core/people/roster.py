@@ -9,6 +9,7 @@ from paylatch_streams.core.account import Account
 from paylatch_streams.core.approvers import enrol, revocation
 from paylatch_streams.core.context import Context, Refusal, not_found
 from paylatch_streams.core.people.state import Device
+from paylatch_streams.core.public_keys import check_passkey
 
 INVITATION_LIFE_MS: Final = 3 * 86_400_000
 MOST_PASSKEYS: Final = 20
@@ -69,6 +70,7 @@ def remove_person(account: Account, command: commands.RemovePerson, _: Context) 
 def add_passkey(account: Account, command: commands.AddPasskey, context: Context) -> list[Event]:
     if context.person is None:
         raise Refusal("conflict", "not_signed_in", "A passkey is added in the console.")
+    check_passkey(command.public_key)
     id = device_id(command.passkey.credential_id)
     if (earlier := account.devices.get(id)) is not None:
         held = (earlier.person, earlier.public_key, earlier.revoked)

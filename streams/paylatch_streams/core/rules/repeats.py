@@ -7,6 +7,7 @@ A detail goes into this payment's receipt, so it names the other payment and giv
 from paylatch_schemas.money import format_money
 from paylatch_schemas.payments import Check, Terms
 from paylatch_streams.core.debts.references import read_reference
+from paylatch_streams.core.lost_payments import lost_payment_like
 from paylatch_streams.core.payment import Payment
 from paylatch_streams.core.rules.base import Decided, Rule, Subject
 from paylatch_streams.core.rules.mandates import earlier_run_in_doubt
@@ -92,7 +93,15 @@ class PossibleDuplicate(Rule):
             for other in lookalikes
             if other is not None
         ]
-        if check := _ask_about(self, subject, matches):
+        check = _ask_about(self, subject, matches)
+        lost = lost_payment_like(subject.account, subject.terms, subject.now_ms)
+        if lost is not None and (check is None or check.cause_seq < lost.seq):
+            detail = (
+                f"The bank paid the same amount on {lost.line.booked_on}, and a restore lost the "
+                f"record of that payment (see {lost.case.id})."
+            )
+            return self.escalate(detail, cause_seq=lost.seq)
+        if check is not None:
             return check
         if lookalikes:
             detail = "It equals an open payment, and no reference tells them apart."

@@ -31,6 +31,8 @@ def run_cluster_drill(folder: Path, payments: int, seed: int) -> Report:
         scene = open_accounts(stage, plan, stage.balancer)
         course = Course(stage, scene, survey)
         report = run_under_load(scene, plan, _PER_S, course.steps(), started)
+        if report.stuck is not None:
+            return report
         with step("Reading the journal, the settlements and the checkpoints"):
             keys = [key.verifier for key in read_keys(stage.notary_keys)]
             audits = audit_topics(stage.cluster, scene.customers, keys)

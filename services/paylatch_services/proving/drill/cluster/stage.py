@@ -47,7 +47,6 @@ class ClusterStage(Stage):
     """The second ledger does not run until it is started."""
 
     _shards = 4  # Three have an account, so a ledger with half of them has work.
-    _extra_roles = ("views", "publisher", "notary")
 
     def __init__(self, folder: Path, cleanup: ExitStack) -> None:
         self._programs: dict[str, Program] = {}

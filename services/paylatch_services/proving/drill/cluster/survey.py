@@ -3,12 +3,13 @@
 from collections.abc import Callable, Collection
 from typing import Final, TypeVar
 
-from confluent_kafka import ConsumerGroupState, KafkaException
+from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType, TopicMetadata  # type: ignore[attr-defined]
 
 from paylatch_services.proving.drill.cluster.result import Holders, Replicas
 from paylatch_services.proving.drill.cluster.stage import ClusterStage
 from paylatch_services.proving.drill.waiting import wait_until
+from paylatch_services.proving.holders import shards_by_member
 from paylatch_streams.kafka.topics import Topic
 
 T = TypeVar("T")
@@ -65,20 +66,15 @@ class Survey:
         group = self._cluster.name("ledger")
 
         def ask() -> Holders | None:
-            admin = self._new_admin()
-            asked = admin.describe_consumer_groups([group], request_timeout=_ASK_S)
-            described = asked[group].result()
+            members = shards_by_member(self._cluster.settings.kafka, group, _ASK_S)
             held = {
-                self._stage.ledger_in_seat[member.group_instance_id]: sorted(
-                    each.partition for each in member.assignment.topic_partitions
-                )
-                for member in described.members
+                self._stage.ledger_in_seat[member.partition("-")[0]]: shards
+                for member, shards in members.items()
             }
             shards = sorted(shard for each in held.values() for shard in each)
             is_shared = held.keys() == set(ledgers) and all(held.values())
-            is_stable = described.state == ConsumerGroupState.STABLE
             is_whole = shards == list(range(self._cluster.shards))
-            return dict(sorted(held.items())) if is_shared and is_stable and is_whole else None
+            return dict(sorted(held.items())) if is_shared and is_whole else None
 
         return _patiently(f"the shards are held by {' and '.join(ledgers)}", ask)
 

@@ -1,0 +1,40 @@
+"""What the operator did to an account. The operator can take any account over, so it must show."""
+
+from collections.abc import Mapping
+from typing import Final, Literal
+
+from paylatch_schemas import events as e
+from paylatch_schemas.entry import Entry
+
+Act = Literal[
+    "issued_token",
+    "invited_person",
+    "enrolled_key",
+    "set_funding",
+    "assigned_charge",
+    "noted_shared_rails",
+    "held",
+    "released",
+    "erased_text",
+    "other",
+]
+
+_ACT_OF: Final[Mapping[type, Act]] = {
+    e.TokenAdded: "issued_token",
+    e.TokenRotated: "issued_token",
+    e.PersonInvited: "invited_person",
+    e.ApproverEnrolled: "enrolled_key",
+    e.FundingSet: "set_funding",
+    e.ChargeRegistered: "assigned_charge",
+    e.SharedRailsNoted: "noted_shared_rails",
+    e.JournalRestored: "held",
+    e.SendsReleased: "released",
+    e.TextErased: "erased_text",
+}
+
+
+def operator_act(entry: Entry) -> Act | None:
+    """It goes by the actor, so a new kind of event cannot hide. Opening the account is no act."""
+    if entry.seq == 1 or entry.actor.partition(":")[0] != "operator":
+        return None
+    return next((_ACT_OF[type(each)] for each in entry.events if type(each) in _ACT_OF), "other")

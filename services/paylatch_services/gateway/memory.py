@@ -1,0 +1,60 @@
+"""What this gateway remembers of the journal's end, and its word on that to the ledger."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Final
+
+from confluent_kafka import KafkaException
+
+from paylatch_schemas.commands import AttestJournal, Caller, JournalMark
+from paylatch_streams.kafka.client import LedgerClient
+from paylatch_streams.kafka.cluster import Cluster, Unavailable
+from paylatch_streams.kafka.topics import Topic
+from paylatch_streams.marks import MarkFile
+
+_GATEWAY: Final = Caller("operator", "gateway")
+_LOOK_EVERY_S: Final = 0.5
+
+
+class Memory:
+    """Kept beside the archive, since that is built anew from whatever journal there is."""
+
+    def __init__(self, cluster: Cluster, folder: Path) -> None:
+        self._cluster = cluster
+        shards = range(cluster.shards)
+        self._files = [MarkFile(folder / "marks", cluster.journal_id, shard) for shard in shards]
+        self._marks = [file.read() for file in self._files]
+        self._archived: Mapping[int, JournalMark] = {}
+        self._attested_at: dict[int, int] = {}  # By shard: where `positions` then ended.
+
+    def doubt(self) -> None:
+        """Keeps each mark until the ledger has been told of it again."""
+        self._attested_at = {}
+
+    def advance(self, archived: Mapping[int, JournalMark]) -> None:
+        self._archived = archived
+        for shard in archived.keys() & self._attested_at.keys():
+            mark, kept = archived[shard], self._marks[shard]
+            if mark != kept and (kept is None or mark.at_ms >= kept.at_ms):
+                self._marks[shard] = mark
+                self._files[shard].write(mark)
+
+    async def keep_attesting(self, ledger: LedgerClient) -> None:
+        async def attest(shard: int) -> None:
+            while True:
+                with suppress(Unavailable, KafkaException):
+                    await self._attest_if_asked(ledger, shard)
+                await asyncio.sleep(_LOOK_EVERY_S)
+
+        await asyncio.gather(*map(attest, range(self._cluster.shards)))
+
+    async def _attest_if_asked(self, ledger: LedgerClient, shard: int) -> None:
+        asked = asyncio.wrap_future(self._cluster.ask_end_offset(Topic.POSITIONS, shard))
+        end, attested_at = await asyncio.shield(asked), self._attested_at
+        if attested_at.get(shard) != end:
+            attestation = AttestJournal(end, self._marks[shard])
+            await ledger.ask(shard, _GATEWAY, attestation, timeout_s=2)
+            attested_at[shard] = end
+            self.advance(self._archived)

@@ -1,0 +1,68 @@
+"""`kill -9` of the broker."""
+
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import astuple
+from itertools import product
+from typing import Final
+
+from confluent_kafka import KafkaException
+
+from paylatch_infra.progress import say
+from paylatch_schemas import avro
+from paylatch_services.proving.drill.scene import Outcome, Recovery, Scene
+from paylatch_services.proving.drill.waiting import DrillError, wait_until
+from paylatch_streams.kafka.cluster import Cluster
+from paylatch_streams.kafka.topics import PUBLISHED, Topic
+from paylatch_streams.kafka.transactions import left_open
+from paylatch_streams.replay.source import Tail
+
+BROKER_KILLS: Final = 50
+
+
+def broker_restart(scene: Scene) -> Outcome:
+    killed_at = time.monotonic()
+    scene.stage.wait_until_replaced("kafka", scene.stage.kill("kafka"))
+    return Outcome("killed, and a new process took its place", scene.recovery(killed_at))
+
+
+def broker_kills(scene: Scene) -> Outcome:
+    """One kill seldom falls inside a commit, where the broker may leave a transaction open."""
+    stage, ended = scene.stage, "ending a transaction that the broker left open"
+    recoveries = []
+    for number in range(1, BROKER_KILLS + 1):
+        recoveries.append(broker_restart(scene).recovery)
+        wait_until("every topic can be read to its end", lambda: _is_all_readable(stage.cluster))
+        if number % 10 == 0:
+            say(f"  {number} of {BROKER_KILLS}")
+    _check_settlements(scene)
+    times = sum(stage.times_logged(role, ended) for role in ("ledger", "publisher", "notary"))
+    slowest = Recovery(*map(max, zip(*map(astuple, recoveries), strict=True)))
+    return Outcome(f"killed {BROKER_KILLS} times, leaving {times} transactions open", slowest)
+
+
+def _is_all_readable(cluster: Cluster) -> bool:
+    topics = (Topic.JOURNAL, Topic.ATTACHMENTS, Topic.CHECKPOINTS, *PUBLISHED)
+    with suppress(KafkaException):
+        return not left_open(cluster, list(product(topics, range(cluster.shards))))
+    return False
+
+
+def _check_settlements(scene: Scene) -> None:
+    settled = {
+        f"{customer.kind.name}/{payment['intent_id']}"
+        for customer in scene.customers
+        for payment in customer.items("payments", status="settled")
+    }
+    cluster, told = scene.stage.cluster, Counter[str]()
+    tail = Tail(cluster, product([Topic.SETTLEMENTS], range(cluster.shards)))
+
+    def all_told() -> bool:
+        events = (avro.decode("settlement", record.value() or b"") for _, record in tail.read())
+        told.update(f"{event['account']}/{event['intent_id']}" for event in events)
+        return settled <= told.keys()
+
+    wait_until("every settlement is published", all_told, pause_s=0.5)
+    if twice := [name for name, times in told.items() if times > 1]:
+        raise DrillError(f"{len(twice)} settlements were published twice, such as {twice[0]}.")

@@ -1,0 +1,48 @@
+"""Kafka is put back to an older copy, while every role keeps running."""
+
+import shutil
+import time
+from typing import Final
+
+from paylatch_services.proving.drill.customer import OPERATOR, STEERED, Customer
+from paylatch_services.proving.drill.scene import Outcome, Scene
+from paylatch_services.proving.drill.waiting import DrillError, wait_until
+
+ROLLBACK: Final = "rollback"
+
+
+def roll_back(scene: Scene) -> Outcome:
+    """In the copy, a payment on each bank is about to be sent. Its withdrawal is lost."""
+    stage, first = scene.stage, scene.customers[0]
+    intents = {customer: scene.new_intent(customer) for customer in scene.customers}
+    copy = stage.folder / "older-kafka"
+    stage.stack.stop_role("settler")
+    scene.on_each_bank(lambda customer: customer.propose(intents[customer]))
+    with stage.without_kafka() as data:
+        shutil.copytree(data, copy)
+    scene.on_each_bank(lambda each: each.call("POST", f"payments/{intents[each].id}/cancel"))
+    stage.stack.start_role("settler")
+    scene.recovery(time.monotonic())
+
+    with stage.without_kafka() as data:
+        shutil.rmtree(data)
+        copy.rename(data)
+    lost_at = time.monotonic()
+    wait_until(
+        "every account is held",
+        lambda: len(first.call("GET", "accounts/held", who=OPERATOR)["items"]) == len(intents),
+        pause_s=0.25,
+    )
+    held_s = time.monotonic() - lost_at
+
+    def put_right(customer: Customer) -> None:
+        path = f"payments/{intents[customer].id}/cancel"
+        wait_until("the rail was asked about it", lambda: customer.succeeds("POST", path), 0.25)
+        customer.call("POST", f"accounts/{customer.kind.name}/release", who=OPERATOR)
+        customer.call("POST", f"agents/{STEERED}/resume")
+
+    scene.on_each_bank(put_right)
+    recovery = scene.recovery(lost_at)
+    if any(customer.bank.sends_seen(intent.id) for customer, intent in intents.items()):
+        raise DrillError("A withdrawn payment was sent from the older journal.")
+    return Outcome(f"all held after {held_s:.0f} s, and nothing withdrawn was sent", recovery)

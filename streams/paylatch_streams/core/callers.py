@@ -1,0 +1,33 @@
+"""Who a request is from. A token, key or session is looked up again, whatever a gateway saw."""
+
+from paylatch_schemas import commands as c
+from paylatch_schemas import events as e
+from paylatch_streams.core.account import Account
+from paylatch_streams.core.context import Context, Refusal
+from paylatch_streams.core.credentials import authenticate, authenticate_key
+from paylatch_streams.core.people.sessions import authenticate_session
+
+
+def recognise(
+    account: Account, request: c.Request, now_ms: int, most_open: int
+) -> tuple[Context, list[e.Event]]:
+    """Also gives the event that notes a token's first use, if this is one."""
+    caller, seen_seq = request.caller, request.seen_seq
+    digest = caller.token_digest or ""
+    if caller.kind == "token":
+        held = authenticate(account, digest)
+        first_use: list[e.Event] = [] if held.used else [e.TokenFirstUsed(held.id, digest)]
+    elif caller.kind == "key":
+        held, first_use = authenticate_key(account, caller), []
+        if not isinstance(request.command, c.ProposePayment):
+            raise Refusal("forbidden", "forbidden", "A signing key can only propose payments.")
+    elif caller.kind == "session":
+        person = authenticate_session(account, digest, now_ms)
+        actor = f"{person.role}:@{person.id}"
+        return Context(now_ms, person.role, actor, seen_seq=seen_seq, person=person.id), []
+    else:
+        actor = f"{caller.kind}:{caller.name}" if caller.name else caller.kind
+        return Context(now_ms, caller.kind, actor, seen_seq=seen_seq), []
+    actor = f"{held.role}:{held.id}"
+    context = Context(now_ms, held.role, actor, held.id, held.agent, seen_seq, None, most_open)
+    return context, first_use

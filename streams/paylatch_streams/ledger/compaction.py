@@ -1,0 +1,31 @@
+"""Keeps the `attachments` topic compactable, so that erased text really goes."""
+
+import time
+from typing import Final
+
+from confluent_kafka.admin import ConfigResource, ResourceType  # type: ignore[attr-defined]
+
+from paylatch_streams.kafka.cluster import TIMEOUT_S, Cluster
+from paylatch_streams.kafka.topics import CONFIGS, Topic
+
+_LAG: Final = "max.compaction.lag.ms"
+_WRITES_PER_LAG: Final = 24
+
+
+class CompactionTimer:
+    """Kafka compacts only closed segments, and closes one only when a later record arrives."""
+
+    def __init__(self, cluster: Cluster, shard: int) -> None:
+        topic = ConfigResource(ResourceType.TOPIC, cluster.name(Topic.ATTACHMENTS))
+        [answer] = cluster.admin.describe_configs([topic], request_timeout=TIMEOUT_S).values()
+        lag_ms, described = int(CONFIGS[Topic.ATTACHMENTS][_LAG]), answer.result()
+        if _LAG in described:
+            lag_ms = min(lag_ms, int(described[_LAG].value))
+        self._gap_s = lag_ms / _WRITES_PER_LAG / 1000
+        is_empty = cluster.end_offset(Topic.ATTACHMENTS, shard) == 0
+        self._due_at = time.monotonic() + (self._gap_s if is_empty else 0)
+
+    def is_write_due(self) -> bool:
+        if is_due := time.monotonic() >= self._due_at:
+            self._due_at = time.monotonic() + self._gap_s
+        return is_due

@@ -1,0 +1,64 @@
+"""Rules out that a shard's journal has lost its tail, before anything is sent from it.
+
+Kafka cannot show that it was put back to an older copy. The ledger's own marks can, unless they
+were put back with it. So a ledger that takes a shard also waits for a gateway and the notary. It
+writes to `positions` until they have answered, and they attest whenever that topic's end moves.
+"""
+
+import time
+from typing import Final
+
+import structlog
+
+from paylatch_schemas.commands import AttestJournal
+from paylatch_schemas.entry import Entry
+from paylatch_streams.kafka.cluster import Cluster
+from paylatch_streams.kafka.topics import Topic
+from paylatch_streams.marks import MarkFile, mark_of
+
+_LONGEST_WAIT_S: Final = 30.0
+_ASK_EVERY_S: Final = 1.0
+
+_log: Final = structlog.get_logger()
+
+
+class Witnesses:
+    def __init__(self, cluster: Cluster, shard: int) -> None:
+        """Call it after fencing, and before the first commit."""
+        settings = cluster.settings
+        folders = filter(None, (settings.data / "marks", settings.marks))
+        self._files = [MarkFile(folder, cluster.journal_id, shard) for folder in folders]
+        self.marks = [mark for file in self._files if (mark := file.read()) is not None]
+        self._positions_end = cluster.end_offset(Topic.POSITIONS, shard)
+        shown_by = {"gateway": Topic.JOURNAL, "notary": Topic.CHECKPOINTS}
+        self._awaited = {
+            role for role, topic in shown_by.items() if cluster.end_offset(topic, shard)
+        }
+        self._began = time.monotonic()
+        self._ask_at = 0.0
+
+    def hear(self, role: str, attestation: AttestJournal) -> None:
+        """One that was written before this ledger asked may be from before the loss."""
+        if attestation.positions_end > self._positions_end:
+            self._awaited.discard(role)
+
+    def note_committed(self, entry: Entry) -> None:
+        mark = mark_of(entry)
+        for file in self._files:
+            file.write(mark)
+
+    def should_ask(self) -> bool:
+        if is_due := bool(self._awaited) and time.monotonic() > self._ask_at:
+            self._ask_at = time.monotonic() + _ASK_EVERY_S
+        return is_due
+
+    def obstacle(self) -> str | None:
+        """A role that is down is not waited for for ever, as long as somebody has vouched."""
+        is_vouched_for = self.marks or "gateway" not in self._awaited
+        if self._awaited and is_vouched_for and time.monotonic() - self._began > _LONGEST_WAIT_S:
+            silent = sorted(self._awaited)
+            _log.warning("sending without every word on the journal's end", silent=silent)
+            self._awaited.clear()
+        if not self._awaited:
+            return None
+        return f"no {' or '.join(sorted(self._awaited))} has confirmed that the journal is whole"
