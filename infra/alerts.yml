@@ -93,6 +93,13 @@ groups:
           summary: "The {{ $labels.role }} keeps failing and restoring a shard"
           action: Its log has the cause. Check Kafka, and the disk of its data folder.
 
+      - alert: PaylatchStalled
+        expr: max by (role, what) (paylatch_stalled_seconds) > 60
+        labels: {severity: page}
+        annotations:
+          summary: "The {{ $labels.role }} makes no progress with {{ $labels.what }}"
+          action: Its `/readyz` and the line `no progress` in its log give the cause.
+
       - alert: PaylatchLedgerBehind
         expr: max by (topic, shard) (paylatch_lag_records{role="ledger"}) > 5000
         for: 2m

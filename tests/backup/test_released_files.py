@@ -6,6 +6,7 @@ from paylatch import _audit, _receipts
 from paylatch_schemas.checkpoints import Checkpoint, VerifierKey
 from paylatch_streams.backup.file import Backup
 from tests.core.harness import ACCOUNT, replay
+from tests.receipts.archived import NOTARY
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 KEY = VerifierKey.parse("notary+2ee449f9+ATtqJ7zOtqQtYqOo0CpvDXNlMhV3HeJDpjrASKGLWdop")
@@ -28,6 +29,13 @@ def test_a_backup_with_passkeys_mandates_statements_and_a_restore_verifies_and_r
 
 def test_a_receipt_verifies():
     proved = _receipts.verify((FIXTURES / "receipt-version-1.json").read_bytes(), [KEY])
+    outcome = _receipts.outcome_of(proved)
+
+    assert (outcome.status, outcome.amount) == ("settled", "120.00 EUR")
+
+
+def test_a_receipt_of_version_2_verifies():
+    proved = _receipts.verify((FIXTURES / "receipt-version-2.json").read_bytes(), [NOTARY.verifier])
     outcome = _receipts.outcome_of(proved)
 
     assert (outcome.status, outcome.amount) == ("settled", "120.00 EUR")

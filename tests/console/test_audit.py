@@ -1,6 +1,6 @@
 import shlex
 
-from tests.cli.terminal import run
+from tests.cli.terminal import as_json, run
 from tests.console.browser import Browser
 from tests.system.api import Account, eventually, ok
 
@@ -45,3 +45,23 @@ def test_without_a_notary_the_page_says_what_to_do_and_still_exports(start_stack
         assert shown(page, "command") == "paylatch audit verify audit.jsonl"
         assert owner.open("audit/checkpoint").path == "/console/audit"
         assert owner.http.get("/console/audit/export").content == account.export()
+
+
+def test_the_page_and_the_verifier_point_to_all_that_the_operator_did(stack, account, tmp_path):
+    auditor = Browser(stack).join(account, "otto", "auditor")
+    assert "Nothing since the account was opened" in shown(auditor.open("audit"), "operator")
+    funding = [{"id": "main", "rail": "sandbox", "source": "another"}]
+    ok(account.operator.put(f"/v1/accounts/{account.id}/funding", {"funding": funding}))
+    reissued = run(
+        "account", "reissue-token", account.id, "--url", stack.url, "--token", stack.operator_token
+    )
+    account.owner.token = reissued.out.strip()
+    (export := tmp_path / "audit.jsonl").write_bytes(account.export())
+
+    acts = as_json("audit", "verify", export)["operator_acts"]
+
+    assert [each["act"] for each in acts] == ["set_funding", "issued_token"]
+    said = " ".join(run("audit", "verify", export).out.split())
+    assert f"In entry {acts[1]['seq']} ({acts[1]['at']}) the operator issued a new token" in said
+    page = shown(auditor.open("audit"), "operator")
+    assert "Issued a new token" in page and all(f"Entry {each['seq']}," in page for each in acts)

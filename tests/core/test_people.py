@@ -1,6 +1,10 @@
 """Invitations, sessions, and passkeys that sign in and approve."""
 
+import base64
+
+import cbor2
 import pytest
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from msgspec.structs import replace
 
 from paylatch._audit import verify
@@ -143,3 +147,42 @@ def test_removing_a_person_takes_back_their_unsent_approvals(ledger, phone):
 
     assert ledger.payment("a").status == "awaiting_approval"
     assert refusal(ledger.send(sign_in(ledger, phone, "second"), VISITOR)) == "unknown_passkey"
+
+
+def rsa_key(n, e=65537):
+    return {1: 3, 3: -257, -1: n.to_bytes((n.bit_length() + 7) // 8), -2: e.to_bytes(3)}
+
+
+def p256_key(secret):
+    point = ec.derive_private_key(secret, ec.SECP256R1()).public_key().public_numbers()
+    return {1: 2, 3: -7, -1: 1, -2: point.x.to_bytes(32), -3: point.y.to_bytes(32)}
+
+
+MODULUS = rsa.generate_private_key(65537, 2048).public_key().public_numbers().n
+MERSENNE_PRIME = 2**2203 - 1
+
+
+@pytest.mark.parametrize(
+    ("cose", "is_sound"),
+    [
+        (rsa_key(MODULUS), True),
+        (p256_key(2**200 + 7), True),
+        ({1: 1, 3: -8, -1: 6, -2: base64.b64decode(ANNA.public_key)}, True),
+        ({1: 1, 3: -8, -1: 6, -2: (1).to_bytes(32, "little")}, False),
+        ({1: 1, 3: -8, -1: 6, -2: bytes(32)}, False),
+        (p256_key(1), False),
+        ({**p256_key(99), -3: bytes(32)}, False),
+        (rsa_key(MODULUS, e=1), False),
+        (rsa_key(MODULUS >> 1536 | 1), False),
+        (rsa_key(3 * MERSENNE_PRIME), False),
+        (rsa_key(MERSENNE_PRIME), False),
+        (rsa_key((2**1279 - 1) ** 2), False),
+        ({1: 9}, False),
+    ],
+)
+def test_a_passkey_that_anybody_can_sign_for_is_refused(ledger, cose, is_sound):
+    key = base64.b64encode(cbor2.dumps(cose)).decode()
+
+    reply = ledger.send(c.AddPasskey("Phone", key, Authenticator().passkey), session("first"))
+
+    assert refusal(reply) == (None if is_sound else "invalid_input")

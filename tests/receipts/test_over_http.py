@@ -37,18 +37,29 @@ def proof_in(answer):
     return [base64.b64decode(node) for node in answer["proof"]]
 
 
-def test_an_approved_payments_receipt_verifies_and_agrees_with_the_bank(stack, account, tmp_path):
-    file, auditor = tmp_path / "receipt.json", account.add_token("auditor")
+@pytest.fixture(scope="module")
+def auditor(account):
+    return account.add_token("auditor")
+
+
+@pytest.mark.parametrize("full", [False, True])
+def test_an_approved_payments_receipt_verifies_and_agrees_with_the_bank(
+    stack, account, auditor, tmp_path, full
+):
+    file = tmp_path / "receipt.json"
     key = ok(auditor.get("/v1/audit/checkpoint"))["key"]
     ok(auditor.get("/v1/payments/ours/receipt"))
-    terminal.ok("receipt", "get", "ours", file, "--url", stack.url, "--token", auditor.token)
+    options = ("--url", stack.url, "--token", auditor.token, *(["--full"] if full else []))
+    terminal.ok("receipt", "get", "ours", file, *options)
     told = terminal.as_json("receipt", "verify", file, "--key", key)
     with bank_of(stack) as bank:
         [transfer] = (each for each in account.transfers(bank) if each.intent_id == "ours")
 
     assert (told["status"], told["amount"], told["rail"]) == ("settled", "120.00 EUR", "sandbox")
     assert told["provider_ref"] == transfer.provider_ref
-    assert told["story"]["Request"]["Agent's reasoning"] == '"The invoice fits"'
+    for more in ("The invoice fits", "daily_used_minor", "per_payment_minor"):
+        assert (more in file.read_text()) == full
+    assert len(account.events("receipt_issued")) == 1
     assert 'dana ("Dana", on "phone") approved it' in terminal.ok("receipt", "verify", file)
     assert "their-own" not in file.read_text() and "private" not in file.read_text()
 

@@ -15,7 +15,7 @@ from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.checkpoints import origin_begun_by
 from paylatch_schemas.entry import seal
 from paylatch_schemas.receipts import MOST_BYTES
-from paylatch_services.gateway.receipts import receipt_of
+from paylatch_services.gateway.receipts import full_receipt
 from paylatch_streams.core.rules import RULES, RULES_VERSION
 from tests.cli import terminal
 from tests.core.harness import ACCOUNT, ANNA, BARE, DAY, OPERATOR, Device, Ledger, bearer
@@ -40,7 +40,7 @@ def receipt_from(tmp_path_factory):
             archive.save_attachments(
                 (f"{ACCOUNT}/{t.digest}", msgspec.json.encode(t)) for t in texts
             )
-            receipt = receipt_of(archive, ACCOUNT, intent_id, notarise(lines, **notary))
+            receipt = full_receipt(archive, ACCOUNT, intent_id, notarise(lines, **notary))
         return json.loads(msgspec.json.encode(receipt))
 
     return make
@@ -154,7 +154,7 @@ def test_erased_text_is_marked_and_the_rest_verifies(receipt_from, ledger):
     assert tell(checked(receipt))["Request"]["Free text"].startswith("Erased")
 
 
-def test_a_receipt_of_a_restored_journal_verifies_under_its_new_origin(receipt_from):
+def test_a_full_receipt_a_restored_journal_verifies_under_its_new_origin(receipt_from):
     ledger = Ledger.ready()
     ledger.pay("ours")
     ledger.do(c.MarkRestored("restore-1"), OPERATOR)

@@ -43,6 +43,7 @@ def run_as_agent(stack, account, *arguments):
         "PAYLATCH_URL": stack.url,
         "PAYLATCH_TOKEN": account.agent.token,
         "PAYLATCH_KAFKA": stack.kafka,
+        "PAYLATCH_KAFKA_CONFIG": str(stack.data / "clients" / "finance.conf"),
         "PAYLATCH_TOPIC_PREFIX": topic_prefix(stack),
     }
     command = [sys.executable, *arguments]

@@ -91,6 +91,7 @@ class SecureServers:
     def env(self, name):
         return {
             "PAYLATCH_TOPIC_PREFIX": "paylatch",
+            "PAYLATCH_TRUSTED_NETWORK": "",
             "PAYLATCH_KAFKA": self.kafka,
             "PAYLATCH_KAFKA_TLS": "true",
             "PAYLATCH_KAFKA_CA": self.ca,

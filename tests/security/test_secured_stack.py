@@ -23,6 +23,7 @@ from paylatch_infra.ports import free_port
 from paylatch_infra.supervisor import Supervisor
 from paylatch_services.commands.dev_stack import DevStack
 from paylatch_services.sandbox.client import SandboxClient
+from paylatch_streams.kafka.acls import RIGHTS
 from tests.intake.console_tools import console
 from tests.security.servers import REDIS_PASSWORD, Authority, SecureServers
 from tests.system.api import Account, eventually, ok
@@ -203,7 +204,7 @@ def test_only_an_administrator_creates_acls_and_may_do_it_again(servers, paylatc
 
 def test_kafkas_own_tool_takes_a_printed_acl(servers, paylatch, tmp_path, monkeypatch):
     env = {**servers.env("admin"), "PAYLATCH_TOPIC_PREFIX": "printed"}
-    command = shlex.split(paylatch("init", "--print-acls", **env)[1].splitlines()[-4])
+    command = shlex.split(paylatch("init", "--print-acls", **env)[1].splitlines()[-4 - len(RIGHTS)])
     (tmp_path / "admin.properties").write_text(
         "security.protocol=SASL_SSL\nsasl.mechanism=SCRAM-SHA-512\n"
         f"ssl.truststore.type=PEM\nssl.truststore.location={servers.ca}\n"

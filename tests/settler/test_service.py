@@ -175,3 +175,21 @@ def test_payments_wait_out_an_outage_while_only_a_probe_tests_the_rail(ledger, b
     ledger.waiting[0] = [job_for(f"lost-{number}") for number in range(5)]
     asyncio.run(story())
     assert sorted(row.intent_id for row in bank.transfers()) == ["a", "b", "c"]
+
+
+def test_a_permit_lapses_while_the_machine_sleeps(ledger, bank, monkeypatch):
+    read_clock, ask, slept_ns = time.clock_gettime_ns, ledger.ask, [0]
+
+    def clock_ns(which):
+        return read_clock(which) + (slept_ns[0] if which == time.CLOCK_BOOTTIME else 0)
+
+    async def ask_and_sleep(*arguments, **options):
+        reply = await ask(*arguments, **options)
+        slept_ns[0] += 3600 * 10**9 * len(reply.jobs)
+        return reply
+
+    monkeypatch.setattr(time, "clock_gettime_ns", clock_ns)
+    ledger.ask, ledger.waiting = ask_and_sleep, {0: [job_for("a")]}
+    settle_until(lambda: ledger.reports, ledger, rail_at(bank.url))
+
+    assert ("the permit lapsed" in str(ledger.reports), bank.sends_seen()) == (True, 0)

@@ -60,6 +60,13 @@ _CHANGES_TIES: Final = (
     e.TaskFact,
 )
 
+# Who may make the requests that `decide` does not judge.
+_ASKED_BY: Final[dict[type, tuple[str, ...]]] = {
+    c.RequestWork: ("settler",),
+    c.AttestJournal: ("operator", "notary"),
+    c.Identify: ("token", "session"),
+}
+
 _MOST_STEPS_BEFORE_A_COMMAND: Final = 10  # A revocation must not wait for a long backlog.
 _RECOVERY_CALLS: Final = ("prepare", "inquire", "fence")
 
@@ -119,14 +126,14 @@ class Shard:
         command = request.command
         if isinstance(command, c.Ping):
             return Reply(request.id, attendance=self._roll_call.attendance(now_ms))
-        if isinstance(command, c.RequestWork):
-            self._queue_settler(request, command, now_ms)
-            return None
-        reply = Reply(request.id)
+        reply, kind = Reply(request.id), request.caller.kind
         try:
+            if kind not in _ASKED_BY.get(type(command), (kind,)):
+                raise Refusal("forbidden", "forbidden", f"The {kind} role may not do this.")
+            if isinstance(command, c.RequestWork):
+                self._queue_settler(request, command, now_ms)
+                return None
             if isinstance(command, c.AttestJournal):
-                if request.caller.kind not in ("operator", "notary"):
-                    raise Refusal("forbidden", "forbidden", "Only a gateway or a notary attests.")
                 reply.appended = self.hold_if_lost(command.mark, now_ms)
                 return reply
             account = self._account_for(request)
@@ -320,8 +327,6 @@ class Shard:
         return self._case_after_ms.get(payment.route.rail, known_ms) if payment.route else known_ms
 
     def _queue_settler(self, request: c.Request, command: c.RequestWork, now_ms: int) -> None:
-        if request.caller.kind != "settler":
-            return
         self._roll_call.hear(request.caller.name, command, now_ms)
         for offer in command.offers:
             if self._case_after_ms.get(offer.rail.name) != offer.rail.case_after_ms:
