@@ -8,7 +8,7 @@ import pytest
 
 from paylatch import _audit, _receipts
 from paylatch_schemas import commands as c
-from paylatch_services.gateway.receipts import receipt_of
+from paylatch_services.gateway.receipts import full_receipt
 from tests.audit.journals import find, forged
 from tests.core.authenticator import PRESENT, Authenticator, b64
 from tests.core.harness import ACCOUNT, Ledger
@@ -36,7 +36,7 @@ def lines():
 def receipt(folder, lines):
     """Under a checkpoint of these very lines, so that only the signature can betray a change."""
     with closing(archive_of(folder, lines)) as archive:
-        return msgspec.json.encode(receipt_of(archive, ACCOUNT, "a", notarise(lines)))
+        return msgspec.json.encode(full_receipt(archive, ACCOUNT, "a", notarise(lines)))
 
 
 def signed_again(text=None, by=PHONE, **spoiled):

@@ -64,7 +64,7 @@ def test_a_fork_is_journaled_and_a_ledger_is_never_restored_over(tmp_path, monke
         broken.setattr(restoring, "hold_accounts", break_off)
         assert "did not finish" in refused("restore", "--in-place")
     with pytest.raises(Misconfigured, match="--in-place` again"):
-        connect(Settings())
+        connect(Settings(), "ledger")
     ok("restore", "--in-place")
     assert [type(entry.events[0]) for entry in journal()[5:]] == [JournalRestored] * 2
 
@@ -75,7 +75,7 @@ def test_nothing_starts_on_an_interrupted_restore(tmp_path, monkeypatch):
         refused("restore", back_up(with_a_payment(), tmp_path / "backup"))
 
     with pytest.raises(Misconfigured, match="delete the topics"):
-        connect(Settings())
+        connect(Settings(), "ledger")
     assert "has not finished" in refused("restore", "--in-place")
     assert "has not finished" in refused("backup", tmp_path / "other")
 

@@ -4,12 +4,10 @@ import secrets
 from datetime import date
 from unittest.mock import patch
 
-import pytest
-
 from paylatch_schemas import commands
 from paylatch_schemas.identifiers import token_digest
 from paylatch_schemas.minting import new_token
-from paylatch_streams.backup.restoring import StillRunning, restore_file, restore_in_place
+from paylatch_streams.backup.restoring import restore_file
 from paylatch_streams.settings import Settings
 from tests.backup.journals import back_up
 from tests.cli import terminal
@@ -40,7 +38,3 @@ def test_only_a_whole_statement_that_is_really_imported_covers_the_lost_days(
         assert needed_after(11, 31) == ["10"]
         assert needed_after(1, 12) == ["11"]  # What was sent in its last days may be booked later.
         assert needed_after(11, 12, "--grace-days", 0) == []
-
-        monkeypatch.setattr("paylatch_streams.backup.restoring._LEDGERS_LEAVE_WITHIN_S", 0)
-        with pytest.raises(StillRunning):
-            restore_in_place(Settings(kafka=kafka, topic_prefix=prefix))

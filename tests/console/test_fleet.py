@@ -58,7 +58,7 @@ def test_the_fleet_shows_spend_against_caps_and_what_waits(account, owner):
 @pytest.mark.parametrize("held", [True, False])
 def test_a_banner_says_so_while_a_restore_holds_the_account(held):
     parts = templates("en").get_template("agents/parts.html").module
-    setup = Setup("UTC", 0, restore=Restore("r1", 9, "2026-03-10", {}, held))
+    setup = Setup("UTC", 0, restore=Restore("r1", 9, 0, "2026-03-10", {}, held))
 
     assert ("held after a restore" in parts.account_banners(setup)) is held
 

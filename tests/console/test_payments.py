@@ -156,6 +156,7 @@ def test_an_auditor_only_reads_and_an_approver_or_a_stranger_sees_nothing(stack,
 
     assert links(auditor.open("payments/waits")) == [
         "/console/payments/waits/receipt",
+        "/console/payments/waits/receipt?full=true",
         "/console/agents/ops",
     ]
     assert auditor.open("payments/waits/withdraw").status == 403

@@ -4,10 +4,11 @@ import pytest
 
 from paylatch_schemas import commands as c
 from paylatch_schemas.books import StatementLine
+from paylatch_schemas.identifiers import provider_key
 from paylatch_streams.core.shard import Shard
 from paylatch_streams.core.tables import MemoryRows
 from paylatch_streams.marks import MarkFile, mark_of
-from tests.core.harness import DAY, HOUR, OPERATOR, Ledger, account_caps, replay
+from tests.core.harness import ACCOUNT, DAY, HOUR, LEDGER_ID, OPERATOR, Ledger, account_caps, replay
 from tests.core.test_restoring import restore
 
 
@@ -83,6 +84,7 @@ def ledger():
 
 
 def test_a_lost_invoice_under_a_new_id_goes_to_a_person(ledger):
+    ledger.set_policy(daily="300")
     again = ledger.propose("again", "100", reference="INV-7")
 
     assert ledger.status("again") == "awaiting_approval: possible_duplicate"
@@ -115,3 +117,19 @@ def test_a_like_payment_that_was_authorized_before_the_statement_came_waits_too(
     assert (ledger.status("again"), ledger.sent()) == ("awaiting_approval: possible_duplicate", [])
     ledger.sign("again")
     assert ledger.sent() == ["again"]
+
+
+def test_a_payment_is_not_cancelled_for_a_cap_that_its_own_lost_send_has_used():
+    ledger = Ledger.ready(daily="100")
+    ledger.propose("a", "100")
+    restore(ledger, ledger.seq, release=False)
+    ledger.resume()
+    ledger.work("inquire", "not_found")
+    later_key = provider_key(LEDGER_ID, ACCOUNT, "a", 1)
+
+    ledger.do(
+        c.ReconcileLine(StatementLine("debit", 100_00, "EUR", "2026-03-10", later_key), "main")
+    )
+    ledger.do(c.ReleaseSends(), OPERATOR)
+
+    assert (ledger.sent(), ledger.case("a")) == ([], "conflicting_evidence")

@@ -42,7 +42,7 @@ def test_an_outage_a_kill_and_a_replay_of_the_whole_topic_pay_each_intent_once(s
         stack.start_role("intake")
 
         # All are on the lane though none is answered, and are then asked again, not rejected.
-        eventually(lambda: len(records("proposals")) >= 2 * len(names))
+        eventually(lambda: len(records("from-intake")) >= 2 * len(names))
         assert records("results") == []
         assert platform.committed_offset() == 0
 

@@ -23,7 +23,7 @@ WRITES = {
 
 
 class AdmitsAnyone(Backend):
-    async def recognise(self, token):
+    async def recognise(self, token, is_stop):
         return Principal("agent", Caller("token", token_digest="0" * 64), "acme")
 
 
@@ -39,7 +39,8 @@ async def fail(*_, **__):
 @in_a_loop
 async def test_a_write_without_an_answer_is_not_known_and_to_be_repeated(ask, code):
     history = SimpleNamespace(shard_of=lambda _: 0)
-    backend = AdmitsAnyone(None, SimpleNamespace(ask=ask), history, None, {}, Limits(Settings()))
+    cluster, ledger = SimpleNamespace(settings=Settings()), SimpleNamespace(ask=ask)
+    backend = AdmitsAnyone(cluster, ledger, history, None, {}, Limits(Settings()))
     endpoint = McpEndpoint()
 
     async def app(scope, receive, send):

@@ -107,4 +107,6 @@ class Scene:
         )
 
     def requests(self):
-        return [msgspec.json.decode(value, type=Request) for value in self.values(Topic.CONTROLS)]
+        """Those that report a loss."""
+        told = (msgspec.json.decode(each, type=Request) for each in self.values(Topic.FROM_NOTARY))
+        return [request for request in told if request.account is not None]

@@ -123,8 +123,8 @@ def test_every_metric_that_a_rule_names_is_exported(stack):
         exported.update(sample.name for role in PORTS for sample in samples(role))
         return metrics_in_rules() - exported
 
-    # No shard is broken here; test_shards.py shows that one.
-    eventually(lambda: missing() == {"paylatch_shard_broken"})
+    # Nothing is broken or stalled here; test_shards.py and test_stalls.py show those two.
+    eventually(lambda: missing() == {"paylatch_shard_broken", "paylatch_stalled_seconds"})
 
 
 def test_sigterm_ends_long_polls_reports_calls_in_flight_and_exits_cleanly(stack, bank):

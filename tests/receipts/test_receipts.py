@@ -244,7 +244,8 @@ def test_additions_and_rearrangements_are_refused(receipt, receipt_from, ledger)
         ({"keys": [str(KEY), str(STRANGER.verifier)]}, "no signature by the key"),
         ({"checkpoint": notarise(ledger.lines[:-1]).checkpoint}, "not in the tree"),
         ({"checkpoint": notarise(ledger.lines, f"{ORIGIN}2").checkpoint}, "checkpoint is of"),
-        ({"format": "paylatch-receipt/2"}, "reads only"),
+        ({"format": "paylatch-receipt/2"}, "must hold one entry"),
+        ({"format": "paylatch-receipt/3"}, "upgrade Paylatch"),
     ):
         with pytest.raises(BadReceipt, match=reason):
             checked({**receipt, **change})

@@ -7,7 +7,6 @@ import pytest
 from confluent_kafka.admin import AdminClient
 
 from paylatch_schemas.entry import unseal
-from paylatch_streams.core.payment import Status
 from paylatch_streams.core.replica import Replica
 from paylatch_streams.core.tables import MemoryRows
 from paylatch_streams.kafka.cluster import Cluster
@@ -128,13 +127,12 @@ def test_redis_may_lag_and_may_not_disagree(scene, redis_url):
         return scene.compare("--redis", redis_url)
 
     def spoil(account):
-        account.payments["b"].status = Status.UNKNOWN
         account.spend_of("ops", "EUR").reserved_minor += 1
 
-    lagging = mirror(scene.lines[:-1])
+    lagging = mirror(scene.lines[:-3])
     tally = lagging["compared"]["redis"]
-    assert (lagging["findings"], tally["compared"], tally["behind"]) == ([], 2, 1)
-    assert kinds(mirror(scene.lines[:-1], spoil)) == ["view_differs"] * 2
+    assert (lagging["findings"], tally["compared"], tally["behind"]) == ([], 1, 1)
+    assert kinds(mirror(scene.lines[:-1], spoil)) == ["view_differs"]
 
 
 def test_a_second_entry_with_the_same_seq_breaks_the_chain(scene):

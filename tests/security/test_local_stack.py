@@ -270,6 +270,18 @@ def test_a_role_refuses_a_user_who_may_do_more_and_init_takes_that_away(stack, p
     eventually(lambda: not views.writable([Topic.CONTROLS]))
 
 
+def test_init_sets_each_users_password_from_a_file(stack, paylatch, tmp_path):
+    local = {"PAYLATCH_KAFKA": stack.kafka}
+    code, said = paylatch("init", "--passwords", str(tmp_path), **local)
+    assert (code, "no file named like kafka_ledger" in said) == (1, True)
+    (tmp_path / "kafka_backup").write_bytes(b"\xef\xbb\xbfa new one\r\n")
+
+    assert paylatch("init", "--passwords", str(tmp_path), **local)[0] == 0
+
+    user = {"PAYLATCH_KAFKA_USER": "paylatch-backup", "PAYLATCH_KAFKA_PASSWORD": "a new one"}
+    eventually(lambda: paylatch("backup", str(tmp_path / "backup"), **local, **user)[0] == 0)
+
+
 def test_erased_text_leaves_the_disk_of_a_quiet_shard(stack, account):
     brief = {"max.compaction.lag.ms": "12000", "file.delete.delay.ms": "0"}
     entries = [

@@ -171,6 +171,7 @@ def test_even_the_ledger_cannot_make_or_delete_a_topic(servers):
 def test_a_role_that_is_refused_says_why_and_stops(servers, paylatch, tmp_path):
     other_ca = str(Authority(tmp_path, "other").file)
     no_user = {"PAYLATCH_KAFKA_USER": "", "PAYLATCH_KAFKA_PASSWORD": ""}
+    no_user["PAYLATCH_TRUSTED_NETWORK"] = "true"
     mistakes = [
         ({"PAYLATCH_KAFKA_PASSWORD": "hush-wrong"}, "refused the user name or password"),
         ({"PAYLATCH_KAFKA_CA": other_ca}, "certificate that is not trusted"),

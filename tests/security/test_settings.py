@@ -23,7 +23,7 @@ def test_printed_settings_hold_no_secret():
     [
         ({"KAFKA_PASSWORD": "hush"}, "PAYLATCH_KAFKA_USER"),
         ({"KAFKA_USER": "u"}, "PAYLATCH_KAFKA_PASSWORD"),
-        ({"KAFKA_MECHANISM": "PLAIN"}, "PAYLATCH_KAFKA_TLS"),
+        ({"KAFKA_MECHANISM": "PLAIN", "TRUSTED_NETWORK": ""}, "PAYLATCH_KAFKA_TLS"),
         ({"KAFKA_CA": __file__}, "PAYLATCH_KAFKA_TLS"),
         ({"KAFKA_TLS": "true", "KAFKA_CERT": __file__}, "PAYLATCH_KAFKA_KEY"),
         ({"KAFKA_TLS": "true", "KAFKA_CA": "missing.pem"}, "PAYLATCH_KAFKA_CA"),

@@ -189,7 +189,7 @@ def test_a_permit_lapses_while_the_machine_sleeps(ledger, bank, monkeypatch):
         return reply
 
     monkeypatch.setattr(time, "clock_gettime_ns", clock_ns)
-    ledger.ask, ledger.waiting = ask_and_sleep, {0: [job_for("a")]}
+    ledger.ask, ledger.waiting = ask_and_sleep, {0: [job_for("a")], 1: []}
     settle_until(lambda: ledger.reports, ledger, rail_at(bank.url))
 
     assert ("the permit lapsed" in str(ledger.reports), bank.sends_seen()) == (True, 0)

@@ -14,6 +14,7 @@ import redis
 from paylatch_schemas import commands
 from paylatch_schemas.identifiers import shard_of_account, token_digest
 from paylatch_services.commands.dev_stack import DevStack
+from paylatch_services.commands.local_stack import as_user
 from paylatch_services.sandbox.client import SandboxClient
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.reader import Reader
@@ -44,7 +45,7 @@ def bank(stack):
 
 @pytest.fixture
 def cluster(stack):
-    return Cluster(Settings(kafka=stack.kafka, topic_prefix="paylatch"))
+    return Cluster(as_user("admin", Settings(kafka=stack.kafka), stack.data))
 
 
 def kill(stack, role):
@@ -134,7 +135,7 @@ def test_same_state_comes_back_after_every_cache_is_lost(stack, data, bank):
         stack.start_role(role)
 
     assert everything(account) == before
-    eventually(lambda: cache.keys(f"*/{account.id}/payment/waiting"))
+    eventually(lambda: cache.keys(f"*/{account.id}/agent/ops"))
     assert account.agent.propose("paid", "45.00").status_code == 200
     account.approve("waiting")
     account.agent.reaches("waiting", "settled")

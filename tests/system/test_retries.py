@@ -11,6 +11,7 @@ from paylatch_schemas.commands import Caller, ReportEvidence
 from paylatch_schemas.identifiers import shard_of_account
 from paylatch_schemas.settling import Answer, Evidence
 from paylatch_streams.kafka.client import LedgerClient
+from paylatch_streams.kafka.topics import Topic
 from tests.system.api import POLICY, eventually, in_parallel, ok
 
 INVOICE = {"payee": "nord", "amount": "40.00", "currency": "EUR", "reference": "088"}
@@ -138,7 +139,7 @@ def test_the_report_of_a_429_arrives_again_after_the_second_request_paid(rig):
 
     async def report_again(cluster):
         report = Evidence("send", "keeps-keys", first["key"], Answer("not_run"), first["permit"])
-        async with LedgerClient(cluster) as ledger:
+        async with LedgerClient(cluster, Topic.FROM_SETTLER) as ledger:
             shard = shard_of_account(account.id, cluster.shards)
             caller = Caller("settler", ledger.name)
             return await ledger.ask(shard, caller, ReportEvidence(report), timeout_s=60)

@@ -12,7 +12,7 @@ from paylatch_streams.core.context import Context
 from paylatch_streams.core.evidence import back_to_gate, weigh
 from paylatch_streams.core.gate import gate
 from paylatch_streams.core.key_history import KeyHistory
-from paylatch_streams.core.lookups import awaits_lookup, needs_lookup, request_lookup
+from paylatch_streams.core.lookups import awaits_lookup, needs_lookup, request_lookup, stray_case_of
 from paylatch_streams.core.payment import SENT, UNSENT, Payment, Status
 
 REPORT_GRACE_MS: Final = 1_000
@@ -62,6 +62,8 @@ def review_payment(
 
 
 def _under_present_authority(account: Account, payment: Payment, now_ms: int) -> list[Event] | None:
+    if stray_case_of(account, payment.intent_id) and payment.status in UNSENT:
+        return None  # A statement shows it paid, so it must not end as one that moved nothing.
     if payment.status in UNSENT and not (account.is_frozen(payment) or payment.lookup):
         return gate(account, payment, now_ms, sending=False)
     if payment.status is Status.UNKNOWN:  # The policy may since have allowed recovery.
