@@ -351,10 +351,11 @@ class JournalMark(Record, frozen=True):
 class AttestJournal(Ask, frozen=True):
     """A gateway or a notary says what it remembers of a shard's journal.
 
-    `positions_end` is where that topic ended just before, which shows how fresh this is.
+    `positions_end` is where that topic ended just before, which shows how fresh this is. None
+    asks the ledger to wait, since its sender is still checking.
     """
 
-    positions_end: Count
+    positions_end: Count | None
     mark: JournalMark | None = None
 
 

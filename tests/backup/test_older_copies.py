@@ -121,6 +121,28 @@ def test_an_older_data_folder_is_held_since_dev_remembers_outside_it(copies, tmp
         assert len(copies.account.events("journal_restored")) == 1
 
 
+def test_a_lost_invoice_under_a_new_id_goes_to_a_person_and_counts(copies, tmp_path):
+    folder, account = shutil.copytree(copies.newer, tmp_path / "data"), copies.account
+    shutil.rmtree(folder / "kafka")
+    shutil.copytree(copies.older / "kafka", folder / "kafka")
+
+    with dev(folder, tmp_path / "no-marks", account) as stack, bank_of(stack) as bank:
+        eventually(lambda: account.events("journal_restored"))
+        eventually(lambda: account.owner.post("/v1/payments/withdrawn/cancel").is_success)
+        (statement := tmp_path / "statement.xml").write_bytes(bank.statement(account.source))
+        as_owner = ("--url", stack.url, "--token", account.owner.token)
+        terminal.run("reconcile", statement, "--funding", "main", *as_owner)
+        ok(account.operator.post(f"/v1/accounts/{account.id}/release"))
+        ok(account.owner.post("/v1/agents/ops/resume"))
+        assert len(account.events("stray_line_found")) == 1
+        eventually(lambda: account.budget()["monthly"]["used"] == "41.00")
+
+        again = ok(account.agent.propose("again", "41.00", reference="paid"))
+
+        assert (again["status"], again["reason"]) == ("awaiting_approval", "possible_duplicate")
+        assert account.paid(bank) == ["paid"]
+
+
 def test_restore_in_place_starts_the_broker_of_a_stack_that_is_down(copies, tmp_path, monkeypatch):
     monkeypatch.delenv("PAYLATCH_KAFKA", raising=False)
     folder = shutil.copytree(copies.older, tmp_path / "data")

@@ -8,7 +8,18 @@ from paylatch_schemas.identifiers import provider_key
 from paylatch_streams.core.shard import Shard
 from paylatch_streams.core.tables import MemoryRows
 from paylatch_streams.marks import MarkFile, mark_of
-from tests.core.harness import ACCOUNT, DAY, HOUR, LEDGER_ID, OPERATOR, Ledger, account_caps, replay
+from tests.core.harness import (
+    ACCOUNT,
+    DAY,
+    HOUR,
+    LEDGER_ID,
+    MINUTE,
+    OPERATOR,
+    Ledger,
+    account_caps,
+    refusal,
+    replay,
+)
 from tests.core.test_restoring import restore
 
 
@@ -47,6 +58,24 @@ def test_a_lost_entry_holds_the_account_once_whoever_remembers_it(has_grown_agai
 
     assert [attest(ledger, mark) for mark in (earlier, latest, earlier)] == [True, False, False]
     assert (ledger.account.setup.is_held, ledger.sent()) == (True, [])
+
+
+def test_nothing_ends_unpaid_until_a_lost_tail_is_ruled_out():
+    ledger = Ledger.ready()
+    ledger.propose("a", expires_at_ms=ledger.now_ms + 10 * MINUTE)
+    kept = ledger.seq
+    ledger.work("send", "succeeded")
+    mark = lose_all_after(ledger, kept)
+    ledger.shard.may_have_lost_tail = True
+
+    ledger.advance(MINUTE)
+    assert refusal(ledger.send(c.CancelPayment("a"))) == "being_looked_up"
+    ledger.do(c.RevokeCredential("ops/first"))
+    attest(ledger, mark)
+    ledger.shard.may_have_lost_tail = False
+    ledger.work("inquire", "succeeded")
+
+    assert ledger.status("a") == "settled"
 
 
 def test_a_second_loss_is_held_although_a_restore_came_before_it():
@@ -119,9 +148,9 @@ def test_a_like_payment_that_was_authorized_before_the_statement_came_waits_too(
     assert ledger.sent() == ["again"]
 
 
-def test_a_payment_is_not_cancelled_for_a_cap_that_its_own_lost_send_has_used():
+def test_a_payment_that_a_statement_shows_paid_is_ended_by_no_cap_expiry_or_withdrawal():
     ledger = Ledger.ready(daily="100")
-    ledger.propose("a", "100")
+    ledger.propose("a", "100", expires_at_ms=ledger.now_ms + 2 * HOUR)
     restore(ledger, ledger.seq, release=False)
     ledger.resume()
     ledger.work("inquire", "not_found")
@@ -131,5 +160,8 @@ def test_a_payment_is_not_cancelled_for_a_cap_that_its_own_lost_send_has_used():
         c.ReconcileLine(StatementLine("debit", 100_00, "EUR", "2026-03-10", later_key), "main")
     )
     ledger.do(c.ReleaseSends(), OPERATOR)
+    ledger.advance(2 * HOUR)
 
-    assert (ledger.sent(), ledger.case("a")) == ([], "conflicting_evidence")
+    assert refusal(ledger.send(c.CancelPayment("a"))) == "paid_before_restore"
+    assert (ledger.status("a"), ledger.sent()) == ("authorized", [])
+    assert ledger.case("a") == "conflicting_evidence"

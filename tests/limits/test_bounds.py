@@ -5,12 +5,16 @@ import pytest
 
 from paylatch_schemas import commands as c
 from paylatch_schemas.attachment import Attachment
-from paylatch_streams.core import gate
+from paylatch_streams.core import dispatch, gate
 from paylatch_streams.core.payment import MOST_ATTEMPTS
 from paylatch_streams.core.quota import Quota
 from paylatch_streams.core.shard import Shard
+from paylatch_streams.kafka.cluster import Cluster
+from paylatch_streams.kafka.topics import Topic
+from paylatch_streams.settings import Settings
 from tests.core.harness import DAY, HOUR, MINUTE, Ledger, bearer, refusal
-from tests.system.api import Account, ok
+from tests.replay.journals import forged
+from tests.system.api import Account, Api, ok
 
 OPS = bearer("ops")
 
@@ -35,19 +39,33 @@ def test_a_rail_that_refuses_for_three_days_gets_a_bounded_number_of_attempts():
     assert (len(ledger.payment("a").attempts), ledger.used()[1]) == (MOST_ATTEMPTS, "0.00")
 
 
-def test_a_payment_with_a_longer_past_can_still_be_answered_for(monkeypatch):
+def test_a_payment_whose_past_would_not_fit_in_a_reply_is_still_answered_for(
+    start_stack, kafka, monkeypatch
+):
+    """As an earlier release could leave one."""
     monkeypatch.setattr(gate, "MOST_ATTEMPTS", 10**6)
-    ledger = Ledger.ready()
+    monkeypatch.setattr(dispatch, "_BRISK_SENDS", 10**6)
+    ledger, wide = Ledger.ready(), "\N{NO ENTRY SIGN}" * 256
     ledger.propose("a")
-    for _ in range(300):
-        ledger.advance(DAY)
-        ledger.work("send", "not_run", reason="429 " * 64)
+    for _ in range(500):
+        ledger.work("send", "not_run", reason=wide, provider_ref=wide)
+    assert len(msgspec.msgpack.encode(ledger.snapshot("a"))) > 1_000_000
+    unstarted = start_stack(extras=())
+    cluster = Cluster(Settings(kafka=kafka, topic_prefix=unstarted.topic_prefix, shards=1))
+    producer, ours = cluster.producer(), {"ledger_id": cluster.ledger_id}
+    for line in forged(ledger.lines, lambda entries: [each.update(ours) for each in entries]):
+        producer.produce(cluster.name(Topic.JOURNAL), line, partition=0)
+    assert producer.flush(60) == 0
 
-    reply = ledger.do(c.CancelPayment("a"))
+    with unstarted as stack:
+        operator = Api(stack.url, stack.operator_token)
+        owner = Api(stack.url, ok(operator.post("/v1/accounts/acme/token"))["token"])
+        agent = Api(stack.url, ok(owner.post("/v1/agents/ops/keys"))["token"])
 
-    assert [each.permit for each in reply.snapshot.payment.attempts] == list(range(201, 301))
-    assert len(msgspec.msgpack.encode(reply)) < 150_000
-    assert len(ledger.payment("a").attempts) == 300
+        for answer in (agent.post("/v1/payments/a/cancel"), agent.propose("a", "40.00")):
+            assert ok(answer)["status"] == "cancelled"
+            assert [each["permit"] for each in ok(answer)["attempts"]] == list(range(401, 501))
+        assert len(agent.payment("a")["attempts"]) == 500
 
 
 def test_a_settler_gets_no_more_jobs_than_fit_in_a_reply():

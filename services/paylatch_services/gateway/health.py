@@ -62,6 +62,8 @@ class Readiness:
                 reply = await backend.ledger.ask(shard, Caller("operator"), Ping(), timeout_s=1.5)
                 stalled.update(f"a ledger: {stall}" for stall in reply.stalls)
                 await backend.history.catch_up(shard)
+                if reply.obstacle is not None:
+                    return f"on shard {shard}, {reply.obstacle}"
             except Unavailable as cause:
                 return f"on shard {shard}, {cause}"
             return None

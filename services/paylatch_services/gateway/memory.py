@@ -31,13 +31,12 @@ class Memory:
 
     def doubt(self) -> None:
         """Keeps each mark until the ledger has been told of it again."""
-        self._attested_at = {}
+        self._archived, self._attested_at = {}, {}
 
     def advance(self, archived: Mapping[int, JournalMark]) -> None:
         self._archived = archived
         for shard in archived.keys() & self._attested_at.keys():
-            mark, kept = archived[shard], self._marks[shard]
-            if mark != kept and (kept is None or mark.at_ms >= kept.at_ms):
+            if (mark := archived[shard]) != self._marks[shard]:
                 self._marks[shard] = mark
                 self._files[shard].write(mark)
 

@@ -54,7 +54,20 @@ def request_lookup(account: Account, payment: Payment) -> list[Event]:
     return [events.LookupRequested(payment.intent_id, order)]
 
 
+def refuse_if_paid_before(account: Account, intent_id: str) -> None:
+    """An intent that lost entries sent, and whose key a statement has since shown."""
+    if case := stray_case_of(account, intent_id):
+        raise Refusal(
+            "conflict",
+            "paid_before_restore",
+            f"The bank's statement shows that {intent_id!r} was sent before the ledger was "
+            f"restored (see {case}). Do not pay it again, under any ID.",
+            "intent_id",
+        )
+
+
 def refuse_until_looked_up(account: Account, payment: Payment) -> None:
+    refuse_if_paid_before(account, payment.intent_id)
     if needs_lookup(account, payment):
         raise Refusal(
             "conflict",

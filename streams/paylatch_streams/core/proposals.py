@@ -10,9 +10,9 @@ from paylatch_streams.core.context import Context, Refusal, find_payment
 from paylatch_streams.core.debts.earlier import Earlier
 from paylatch_streams.core.figures import figures_for
 from paylatch_streams.core.gate import request_approval
-from paylatch_streams.core.lookups import refuse_until_looked_up
+from paylatch_streams.core.lookups import refuse_if_paid_before, refuse_until_looked_up
 from paylatch_streams.core.payment import NOTHING_MOVED, UNSENT
-from paylatch_streams.core.restoring import refuse_if_paid_before, refuse_to_deny
+from paylatch_streams.core.restoring import refuse_to_deny
 from paylatch_streams.core.routing import route_for
 from paylatch_streams.core.rules.base import Subject
 from paylatch_streams.core.validation import check_terms

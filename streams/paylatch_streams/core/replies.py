@@ -33,6 +33,7 @@ class Reply(msgspec.Struct, omit_defaults=True):
     jobs: tuple[Job, ...] = ()
     attendance: Attendance | None = None  # In the answer to a ping.
     stalls: tuple[str, ...] = ()  # Likewise.
+    obstacle: str | None = None  # Likewise: why it takes no proposal yet.
     role: Authority | None = None  # In the answer to `Identify`.
 
 

@@ -4,7 +4,7 @@ from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.context import Context, Refusal
-from paylatch_streams.core.lookups import bank_may_know_more, stray_case_of
+from paylatch_streams.core.lookups import bank_may_know_more
 from paylatch_streams.core.replica import Replica
 
 
@@ -42,18 +42,6 @@ def release_sends(account: Account, _: commands.ReleaseSends, context: Context) 
     return [events.SendsReleased()]
 
 
-def refuse_if_paid_before(account: Account, intent_id: str) -> None:
-    """An intent that only lost entries knew, and whose key a statement has since shown."""
-    if case := stray_case_of(account, intent_id):
-        raise Refusal(
-            "conflict",
-            "paid_before_restore",
-            f"The bank's statement shows that {intent_id!r} was sent before the ledger was "
-            f"restored (see {case}). Do not pay it again, under any ID.",
-            "intent_id",
-        )
-
-
 def refuse_to_deny(account: Account, intent_id: str, reason: str) -> None:
     """A denial says that nothing moved and invites a new ID, which nobody can vouch for yet."""
     if bank_may_know_more(account):
@@ -62,4 +50,15 @@ def refuse_to_deny(account: Account, intent_id: str, reason: str) -> None:
             "restore_unreconciled",
             f"This cannot be paid now ({reason}). The ledger was restored and cannot yet tell "
             f"whether {intent_id!r} was paid before that. Repeat it later under the same ID.",
+        )
+
+
+def refuse_to_end_unpaid(decided: list[Event]) -> None:
+    """For as long as it is not ruled out that the journal has lost its tail."""
+    if any(isinstance(event, events.PaymentDenied | events.PaymentCancelled) for event in decided):
+        raise Refusal(
+            "conflict",
+            "being_looked_up",
+            "The ledger has just started, and is checking that it has lost no entry. Repeat this "
+            "request in a moment.",
         )

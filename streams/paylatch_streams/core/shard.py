@@ -26,7 +26,7 @@ from paylatch_streams.core.permits import PERMIT_LIFE_MS
 from paylatch_streams.core.quota import Quota
 from paylatch_streams.core.replica import Replica
 from paylatch_streams.core.replies import MOST_JOBS_IN_A_REPLY, Refused, Reply, fit_for_reply
-from paylatch_streams.core.restoring import accounts_to_hold
+from paylatch_streams.core.restoring import accounts_to_hold, refuse_to_end_unpaid
 from paylatch_streams.core.roll_call import RollCall
 from paylatch_streams.core.snapshots import Snapshot
 from paylatch_streams.core.timers import next_review_ms
@@ -99,6 +99,8 @@ class Shard:
     def __init__(self, replica: Replica, most_open: int = 0, quota: Quota | None = None) -> None:
         self.replica = replica
         self._quota = quota or Quota()
+        # While lost entries may have paid a payment, no timer or command may end it unpaid.
+        self.may_have_lost_tail = False
         self._most_open = most_open
         self.latest_ms = max((account.head.at_ms for account in replica.accounts()), default=0)
         self._outbox: list[Sealed] = []
@@ -163,6 +165,8 @@ class Shard:
         return len(self._outbox) > before
 
     def fire_timers(self, now_ms: int, limit: int = 1000) -> None:
+        if self.may_have_lost_tail:
+            return
         now_ms = self._advance(now_ms)
         context = ledger_context(now_ms)
         self._review_mandates(context, limit)
@@ -204,9 +208,11 @@ class Shard:
 
     def next_wake_ms(self) -> int | None:
         """When there is next something to do without a new request."""
-        if self._to_review or self._ties_to_review:
-            return self.latest_ms
-        times = [self._reviews.next_due_ms(), self._mandates.next_due_ms()]
+        times: list[int | None] = []
+        if not self.may_have_lost_tail:
+            if self._to_review or self._ties_to_review:
+                return self.latest_ms
+            times += [self._reviews.next_due_ms(), self._mandates.next_due_ms()]
         for waiting in self._settlers.values():
             times += [waiting.deadline_ms, *map(self._dispatcher.next_due_ms, waiting.offers)]
         return min((time for time in times if time is not None), default=None)
@@ -241,6 +247,8 @@ class Shard:
             self._record_overdue_runs(account, command.mandate, now_ms)
         events = decide(account, command, context)
         if events:
+            if self.may_have_lost_tail:
+                refuse_to_end_unpaid(events)
             if context.agent is not None:
                 self._quota.charge((account.id, context.agent), command, request.attachment, now_ms)
             if isinstance(command, c.IssueReceipt) and first_use:  # It is shown to outsiders.

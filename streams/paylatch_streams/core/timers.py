@@ -61,9 +61,15 @@ def review_payment(
     return []
 
 
+def _is_shown_paid(account: Account, payment: Payment) -> bool:
+    """By a statement, under a key that lost entries gave it. Only a person can end it then."""
+    is_waiting = payment.status in UNSENT and payment.lookup is None
+    return is_waiting and stray_case_of(account, payment.intent_id) is not None
+
+
 def _under_present_authority(account: Account, payment: Payment, now_ms: int) -> list[Event] | None:
-    if stray_case_of(account, payment.intent_id) and payment.status in UNSENT:
-        return None  # A statement shows it paid, so it must not end as one that moved nothing.
+    if _is_shown_paid(account, payment):
+        return open_case(account, payment, "conflicting_evidence", now_ms)
     if payment.status in UNSENT and not (account.is_frozen(payment) or payment.lookup):
         return gate(account, payment, now_ms, sending=False)
     if payment.status is Status.UNKNOWN:  # The policy may since have allowed recovery.
@@ -72,7 +78,7 @@ def _under_present_authority(account: Account, payment: Payment, now_ms: int) ->
 
 
 def _expiry_ms(account: Account, payment: Payment, now_ms: int) -> int | None:
-    if payment.status not in UNSENT or payment.lookup is not None:
+    if payment.status not in UNSENT or payment.lookup or _is_shown_paid(account, payment):
         return None
     agent = account.agents[payment.terms.agent]
     times = [payment.claims.expires_at_ms]

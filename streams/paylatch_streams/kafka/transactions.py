@@ -44,10 +44,15 @@ def join_left_open(cluster: Cluster, producer: Producer, partitions: Collection[
     Only a record can add a partition to a transaction, so the partition's last one is repeated.
     Committing then makes the old records readable, and aborting drops them.
     """
-    try:
-        found = left_open(cluster, partitions)
-    except KafkaException:  # Such as a new topic without a leader. `CommitCheck` looks again.
-        return False
+    deadline = time.monotonic() + TIMEOUT_S
+    while True:
+        try:
+            found = left_open(cluster, partitions)
+            break
+        except KafkaException:  # A new topic, or a broker that is just back, has no leader yet.
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
     repeats = [_last_record(cluster, partition, start) for partition, start in found.items()]
     for (topic, number), offset in found.items():
         where = {"topic": cluster.name(topic), "partition": number, "offset": offset}

@@ -45,6 +45,7 @@ class Lanes:
         self._reading = f"reading lanes/{shard}"
         self._tiers = [_Tier(lanes) for lanes in _TIERS]
         self._fetched_to = dict(offsets)
+        self.takes_proposals = True
         self._gather_until = 0.0
         self._closing = False
         self._failure: Exception | None = None
@@ -74,7 +75,7 @@ class Lanes:
             if self._failure is not None:
                 raise self._failure
             unread = [lane for tier in self._tiers for lane in sorted(tier.behind)]
-            if unread and self._next_tier() is None:
+            if unread and self.takes_proposals and self._next_tier() is None:
                 stalls.waiting(self._reading, f"Kafka delivers nothing of {unread[0]}")
             else:
                 stalls.done(self._reading)
@@ -92,7 +93,7 @@ class Lanes:
             yield tier.queue.popleft()
 
     def _next_tier(self) -> _Tier | None:
-        for tier in self._tiers:
+        for tier in self._tiers if self.takes_proposals else self._tiers[:-1]:
             if tier.queue:
                 return tier
             if tier.behind:  # A stop may be waiting there since before this ledger started.

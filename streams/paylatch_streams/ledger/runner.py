@@ -75,6 +75,7 @@ class Runner:
         self._committed_at_ms = clock.now_ms()
         self._was_behind = False
         self._witnesses = Witnesses(cluster, number)
+        self._doubt: str | None = None  # Why the journal is not yet known to be whole.
         self._compaction = CompactionTimer(cluster, number)
 
     def run(self, revoked: threading.Event) -> None:
@@ -86,11 +87,19 @@ class Runner:
             self._meter.showing(),
         ):
             while not revoked.is_set() and not self._writer.is_suspect:
+                self._check_witnesses()
+                lanes.takes_proposals = self._doubt is None
                 lanes.wait(self._wait_s())
                 self._step(lanes.batch())
                 self._meter.count_a_little(self._shard.latest_ms)
         self._save()
         self._replier.flush(1)
+
+    def _check_witnesses(self) -> None:
+        self._doubt = self._witnesses.obstacle()
+        self._shard.may_have_lost_tail = self._doubt is not None
+        if self._doubt is None:
+            self._witnesses.note_whole(self._shard.replica)
 
     def _wait_s(self) -> float:
         wake_ms = self._shard.next_wake_ms()
@@ -146,7 +155,7 @@ class Runner:
             _log.critical("the clock is behind the journal; no send is permitted until it is not")
         self._was_behind = is_behind
         is_clock_wrong = is_behind or self._clock.has_jumped
-        obstacle = "the wall clock is wrong" if is_clock_wrong else self._witnesses.obstacle()
+        obstacle = "the wall clock is wrong" if is_clock_wrong else self._doubt
         if obstacle is None:
             stalls.done(f"sending on shard {self._number}")
         else:
@@ -188,7 +197,7 @@ class Runner:
         if reply is None:
             return
         if isinstance(request.command, Ping):
-            reply.stalls = tuple(map(str, stalls.current()))
+            reply.stalls, reply.obstacle = tuple(map(str, stalls.current())), self._doubt
         elif isinstance(request.command, AttestJournal) and reply.refused is None:
             self._witnesses.hear(LANES[lane].writer, request.command)
             if reply.appended:

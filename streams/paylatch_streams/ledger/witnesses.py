@@ -1,4 +1,4 @@
-"""Rules out that a shard's journal has lost its tail, before anything is sent from it.
+"""Rules out that a shard's journal has lost its tail, before any payment is sent or ended.
 
 Kafka cannot show that it was put back to an older copy. The ledger's own marks can, unless they
 were put back with it. So a ledger that takes a shard also waits for a gateway and the notary. It
@@ -10,8 +10,9 @@ from typing import Final
 
 import structlog
 
-from paylatch_schemas.commands import AttestJournal
+from paylatch_schemas.commands import AttestJournal, JournalMark
 from paylatch_schemas.entry import Entry
+from paylatch_streams.core.replica import Replica
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.marks import MarkFile, mark_of
@@ -29,6 +30,7 @@ class Witnesses:
         folders = filter(None, (settings.data / "marks", settings.marks))
         self._files = [MarkFile(folder, cluster.journal_id, shard) for folder in folders]
         self.marks = [mark for file in self._files if (mark := file.read()) is not None]
+        self._lacks_a_mark = not self.marks
         self._positions_end = cluster.end_offset(Topic.POSITIONS, shard)
         shown_by = {"gateway": Topic.JOURNAL, "notary": Topic.CHECKPOINTS}
         self._awaited = {
@@ -39,11 +41,22 @@ class Witnesses:
 
     def hear(self, role: str, attestation: AttestJournal) -> None:
         """One that was written before this ledger asked may be from before the loss."""
-        if attestation.positions_end > self._positions_end:
+        if attestation.positions_end is None:
+            self._began = time.monotonic()
+        elif attestation.positions_end > self._positions_end:
             self._awaited.discard(role)
 
     def note_committed(self, entry: Entry) -> None:
-        mark = mark_of(entry)
+        self._remember(mark_of(entry))
+
+    def note_whole(self, replica: Replica) -> None:
+        """A ledger that is new to a journal must not wait for an entry before it has a mark."""
+        if self._lacks_a_mark:
+            self._lacks_a_mark = False
+            if last := max(replica.accounts(), key=lambda each: each.head.at_ms, default=None):
+                self._remember(JournalMark(last.id, last.head.seq, last.head.hash, last.head.at_ms))
+
+    def _remember(self, mark: JournalMark) -> None:
         for file in self._files:
             file.write(mark)
 

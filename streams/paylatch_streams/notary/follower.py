@@ -37,7 +37,9 @@ class Follower:
         trees: Trees,
         bookmark: Bookmark | None,
         stop: threading.Event,
+        while_behind: Callable[[], object] = lambda: None,
     ) -> None:
+        self._while_behind = while_behind
         self.bookmark = self._unconfirmed = bookmark
         self._cluster, self._trees, self._stop = cluster, trees, stop
         self._journal = (Topic.JOURNAL, shard)
@@ -55,6 +57,7 @@ class Follower:
         while self._reader.positions[self._journal] < end:
             if self._stop.is_set():
                 raise Stopped
+            self._while_behind()
             if not self.read(on_growth):
                 self.check_end(end)
         if self._unconfirmed is not None:

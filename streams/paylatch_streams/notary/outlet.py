@@ -119,8 +119,8 @@ class Outlet:
             for c in claims
         )
 
-    def attest(self, positions_end: int) -> None:
-        """Says that every loss that this notary can see has been reported."""
+    def attest(self, positions_end: int | None) -> None:
+        """Says that every loss that it can see has been reported or, for None, not yet."""
         self._tell_ledger([Request("attest", _NOTARY, AttestJournal(positions_end))])
 
     def _tell_ledger(self, requests: Iterable[Request]) -> None:

@@ -93,6 +93,7 @@ class _Notary:
         self._key_file, self._keys = key_file, read_keys(key_file)
         self._topic_ids = " ".join(outlet.topic_ids).encode()
         self._lost: list[Claim] = []
+        self._ask_to_wait_at = 0.0
         self._report_again_at: dict[str, float] = {}
 
         cached = store.bookmark_before(cluster.end_offset(Topic.JOURNAL, shard))
@@ -104,7 +105,9 @@ class _Notary:
         claims = self._gather_claims(stop)
         bookmark = self._store.bookmark
         with (
-            Follower(self._cluster, self._shard, self._trees, bookmark, stop) as follower,
+            Follower(
+                self._cluster, self._shard, self._trees, bookmark, stop, self._ask_to_wait
+            ) as follower,
             metrics.showing(metrics.OLDEST_UNSIGNED, lambda: _unsigned_s(follower), self._shard),
             metrics.showing(metrics.LOST_CHECKPOINTS, lambda: len(self._lost), self._shard),
         ):
@@ -118,6 +121,12 @@ class _Notary:
                 if self._store.bookmark is None:
                     raise
                 raise Outdated(str(fault)) from None
+
+    def _ask_to_wait(self) -> None:
+        """A long journal takes longer to check than a ledger waits for a notary that is down."""
+        if time.monotonic() > self._ask_to_wait_at:
+            self._ask_to_wait_at = time.monotonic() + _REPORT_EVERY_S
+            self._outlet.attest(None)
 
     def _gather_claims(self, stop: threading.Event) -> list[Claim]:
         own = self._of_this_shard(self._register.claims())
