@@ -172,15 +172,15 @@ def test_a_transaction_left_open_stops_no_shard_topic_or_checkpoint(copies, tmp_
     monkeypatch.delenv("PAYLATCH_KAFKA", raising=False)
     monkeypatch.setattr(doctor, "_OPEN_TOO_LONG_S", 1)
 
-    with dev(folder, shutil.copytree(copies.marks, tmp_path / "marks"), account, ()) as stack:
+    with dev(folder, shutil.copytree(copies.marks, tmp_path / "marks"), account) as stack:
         paid = account.agent.payment("paid")
         assert (paid["status"], paid["description"]) == ("settled", "Tea")
         said = terminal.run("doctor", "--data", folder)
         assert said.code == 1
         assert "of paylatch.settlements" in said.out and "restart the publisher" in said.out
-        assert "of paylatch.checkpoints" in said.out and "of paylatch.journal" not in said.out
+        assert "of paylatch.journal" not in said.out
 
-        stack.start_extras(("notary", "publisher"))
+        stack.start_extras(("publisher",))
 
         ok(account.agent.propose("later", "42.00"))
         account.agent.reaches("later", "settled")
@@ -188,4 +188,5 @@ def test_a_transaction_left_open_stops_no_shard_topic_or_checkpoint(copies, tmp_
         eventually(lambda: "later" in settlements(stack))
         assert settlements(stack) == ["paid", "later"]
         assert account.events("journal_restored") == []
-        assert "ending a transaction" in (folder / "logs" / "ledger.log").read_text()
+        for role in ("ledger", "notary", "publisher"):
+            assert "ending a transaction" in (folder / "logs" / f"{role}.log").read_text()

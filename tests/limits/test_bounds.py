@@ -12,8 +12,8 @@ from paylatch_streams.core.shard import Shard
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.settings import Settings
+from tests.audit.journals import forged
 from tests.core.harness import DAY, HOUR, MINUTE, Ledger, bearer, refusal
-from tests.replay.journals import forged
 from tests.system.api import Account, Api, ok
 
 OPS = bearer("ops")

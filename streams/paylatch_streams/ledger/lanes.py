@@ -36,7 +36,7 @@ class _Tier:
     def __init__(self, lanes: tuple[Lane, ...]) -> None:
         self.lanes = lanes
         self.queue: deque[tuple[Lane, Message]] = deque()
-        self.behind = set(lanes)  # Those that have not yet been read to their end.
+        self.behind: dict[Lane, int] = {}  # Where each ended at the start, until it is read so far.
 
 
 class Lanes:
@@ -45,6 +45,9 @@ class Lanes:
         self._reading = f"reading lanes/{shard}"
         self._tiers = [_Tier(lanes) for lanes in _TIERS]
         self._fetched_to = dict(offsets)
+        ends = cluster.ends(((lane, shard) for lane in offsets), "read_uncommitted")
+        for tier in self._tiers:
+            tier.behind = {lane: ends[lane, shard] for lane in tier.lanes}
         self.takes_proposals = True
         self._gather_until = 0.0
         self._closing = False
@@ -74,8 +77,8 @@ class Lanes:
             self._changed.wait_for(lambda: self._failure or self._next_tier(), timeout_s)
             if self._failure is not None:
                 raise self._failure
-            unread = [lane for tier in self._tiers for lane in sorted(tier.behind)]
-            if unread and self.takes_proposals and self._next_tier() is None:
+            unread = [lane for tier in self._tiers[:-1] for lane in tier.behind]
+            if unread and self._next_tier() is None:
                 stalls.waiting(self._reading, f"Kafka delivers nothing of {unread[0]}")
             else:
                 stalls.done(self._reading)
@@ -135,7 +138,9 @@ class Lanes:
                     self._fetched_to[lane] = offset_of(message) + 1
                 elif is_end(message):
                     lane = lane_of[message.topic() or ""]
-                    tier.behind.discard(lane)
+                    tier.behind.pop(lane, None)
                     self._fetched_to[lane] = offset_of(message)
+            # The client reports a lane's end only when it falls quiet, which a busy one never does.
+            tier.behind = {e: end for e, end in tier.behind.items() if self._fetched_to[e] < end}
             self._changed.notify_all()
             self._changed.wait_for(lambda: self._closing or len(tier.queue) < _LARGEST_BATCH)
