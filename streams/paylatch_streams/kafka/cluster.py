@@ -5,7 +5,8 @@ import secrets
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Final, Literal
+from functools import partial
+from typing import Any, Final, Literal, get_args
 
 import msgspec
 from confluent_kafka import (
@@ -29,6 +30,7 @@ from paylatch_streams.kafka.identity import (
     how_to_finish,
     read_identity,
 )
+from paylatch_streams.kafka.renewed import Renewed
 from paylatch_streams.kafka.topics import CONFIGS, WATCH_TOPICS, Replication, Topic
 from paylatch_streams.settings import Settings
 
@@ -93,9 +95,11 @@ class Cluster:
         self.listed_topics: Mapping[str, TopicMetadata] = {}  # As of the latest look.
         self._replication = replication
         require_access(settings, TIMEOUT_S)
-        self.admin = self._new_admin()
-        self._watermarks = self._new_watermarks()
-        self._offset_readers: dict[str, Consumer] = {}
+        self._admin = Renewed(self._new_admin)
+        self._offsets = {
+            isolation: Renewed(partial(self._new_offset_reader, isolation))
+            for isolation in get_args(Isolation)
+        }
         self._asking = ThreadPoolExecutor(4, thread_name_prefix="end-offsets")
         self._queries: dict[Partition, Future[int]] = {}
         from_file = restoring is not None and restoring.ledger_id is not None
@@ -112,6 +116,10 @@ class Cluster:
         self._check_journal(identity)
         if not read_only:
             self.create_missing(topic for topic in Topic if topic not in WATCH_TOPICS)
+
+    @property
+    def admin(self) -> AdminClient:
+        return self._admin.client
 
     @property
     def incarnation(self) -> str:
@@ -168,15 +176,17 @@ class Cluster:
     def topic_ids(self, topics: Sequence[Topic]) -> list[str]:
         names = [self.name(topic) for topic in topics]
         deadline = time.monotonic() + TIMEOUT_S
-        while True:
-            admin = self.admin  # Its answer is lost if another thread drops it meanwhile.
+
+        def describe(admin: AdminClient) -> list[str]:
             asked = admin.describe_topics(TopicCollection(names), request_timeout=_QUERY_TIMEOUT_S)
+            return [str(asked[name].result().topic_id) for name in names]
+
+        while True:
             try:
-                return [str(asked[name].result().topic_id) for name in names]
+                return self._admin.ask(describe)
             except KafkaException as error:
                 if error.args[0].code() != KafkaError._TIMED_OUT or time.monotonic() > deadline:
                     raise
-                self.admin = self._new_admin()
 
     def partition_count(self, topic: Topic) -> int:
         name = self.name(topic)
@@ -204,37 +214,25 @@ class Cluster:
         """In one request. To `read_committed`, a partition ends where an open transaction began."""
         wanted = {(self.name(topic), number): (topic, number) for topic, number in partitions}
         latest = [TopicPartition(*named, OFFSET_END) for named in wanted]
-        if (reader := self._offset_readers.get(isolation)) is None:
-            reader = self.consumer({"isolation.level": isolation, "log_level": 0})
-            self._offset_readers[isolation] = reader
-        try:
-            found = reader.offsets_for_times(latest, _QUERY_TIMEOUT_S)
-            if error := next((each.error for each in found if each.error), None):
-                raise KafkaException(error)
-        except KafkaException:
-            self._offset_readers.pop(isolation, None)
-            raise
+        found = self._offsets[isolation].ask(
+            lambda c: c.offsets_for_times(latest, _QUERY_TIMEOUT_S)
+        )
+        if error := next((each.error for each in found if each.error), None):
+            raise KafkaException(error)
         return {wanted[each.topic, each.partition]: each.offset for each in found}
 
     def _query_end_offset(self, topic: Topic, partition: int) -> int:
         # Not the admin client's `list_offsets`, which is fenced for good by a change of leader.
         wanted = TopicPartition(self.name(topic), partition)
-        watermarks = self._watermarks
-        try:
-            _, end = watermarks.get_watermark_offsets(wanted, timeout=_QUERY_TIMEOUT_S)
-        except KafkaException:
-            if self._watermarks is watermarks:
-                self._watermarks = self._new_watermarks()
-            raise
-        return end
+        offsets = self._offsets["read_uncommitted"]
+        return offsets.ask(lambda c: c.get_watermark_offsets(wanted, timeout=_QUERY_TIMEOUT_S))[1]
 
-    # Nothing polls these two, so their log lines would pile up unread. Each is made anew when it
-    # fails, since it would go on waiting for a dead broker after another has taken over.
+    # Nothing polls these two, so their log lines would pile up unread.
     def _new_admin(self) -> AdminClient:
         return AdminClient(self._config({"log_level": 0}))
 
-    def _new_watermarks(self) -> Consumer:
-        return self.consumer({"isolation.level": "read_uncommitted", "log_level": 0})
+    def _new_offset_reader(self, isolation: Isolation) -> Consumer:
+        return self.consumer({"isolation.level": isolation, "log_level": 0})
 
     def _config(self, extra: Mapping[str, Any]) -> dict[str, Any]:
         return {

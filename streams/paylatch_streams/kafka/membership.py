@@ -1,5 +1,6 @@
 """Shares shards among the processes of a role, with a thread for each shard that it holds."""
 
+import gc
 import socket
 import threading
 from collections.abc import Callable
@@ -116,4 +117,5 @@ def _keep_working(role: str, work: ShardWork, shard: int, revoked: threading.Eve
             metrics.SHARD_FAILURES.labels(role).inc()
             stalls.waiting(f"shard {shard}", f"it keeps failing: {error}")
             revoked.wait(_RETRY_S)
+        gc.collect()  # A Kafka client that failed half-way is in a cycle, and keeps its threads.
     metrics.SHARD_HELD.labels(role, shard).set(0)

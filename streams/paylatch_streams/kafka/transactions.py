@@ -14,7 +14,14 @@ from typing import Final
 import structlog
 from confluent_kafka import KafkaException, Message, Producer, TopicPartition
 
-from paylatch_streams.kafka.cluster import TIMEOUT_S, Cluster, Partition, Unavailable, is_end
+from paylatch_streams.kafka.cluster import (
+    TIMEOUT_S,
+    Cluster,
+    Partition,
+    Unavailable,
+    is_end,
+    offset_of,
+)
 
 _LONGEST_OPEN_S: Final = 3.0  # A living writer of ours commits well within this.
 _LOOK_AFTER_S: Final = 2.0
@@ -66,15 +73,14 @@ def join_left_open(cluster: Cluster, producer: Producer, partitions: Collection[
 
 
 def _last_record(cluster: Cluster, partition: Partition, start: int) -> Message:
-    name, last = cluster.name(partition[0]), None
-    start = max(start, cluster.end_offset(*partition) - _LAST_RECORDS)
+    name, end, last = cluster.name(partition[0]), cluster.end_offset(*partition), None
     with closing(cluster.consumer({"isolation.level": "read_uncommitted"})) as consumer:
-        consumer.assign([TopicPartition(name, partition[1], start)])
-        while (message := consumer.poll(TIMEOUT_S)) is not None and message.error() is None:
-            last = message
-        if last is None or message is None or not is_end(message):
-            raise Unavailable(f"the end of {name} could not be read")
-    return last
+        consumer.assign([TopicPartition(name, partition[1], max(start, end - _LAST_RECORDS))])
+        while (message := consumer.poll(TIMEOUT_S)) is not None:
+            last = message if message.error() is None else last
+            if last is not None and (is_end(message) or offset_of(last) + 1 >= end):
+                return last
+    raise Unavailable(f"the end of {name} could not be read")
 
 
 class CommitCheck:
