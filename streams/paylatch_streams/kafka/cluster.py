@@ -267,7 +267,8 @@ class Cluster:
         ]
         if not missing:
             return
-        for name, creation in self.admin.create_topics(missing, request_timeout=TIMEOUT_S).items():
+        admin = self.admin  # Its answer is lost if another thread drops it meanwhile.
+        for name, creation in admin.create_topics(missing, request_timeout=TIMEOUT_S).items():
             try:
                 creation.result()
             except KafkaException as error:

@@ -17,7 +17,8 @@ class CompactionTimer:
 
     def __init__(self, cluster: Cluster, shard: int) -> None:
         topic = ConfigResource(ResourceType.TOPIC, cluster.name(Topic.ATTACHMENTS))
-        [answer] = cluster.admin.describe_configs([topic], request_timeout=TIMEOUT_S).values()
+        admin = cluster.admin  # Its answer is lost if another thread drops it meanwhile.
+        [answer] = admin.describe_configs([topic], request_timeout=TIMEOUT_S).values()
         lag_ms, described = int(CONFIGS[Topic.ATTACHMENTS][_LAG]), answer.result()
         if _LAG in described:
             lag_ms = min(lag_ms, int(described[_LAG].value))
