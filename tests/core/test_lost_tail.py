@@ -11,6 +11,7 @@ from paylatch_streams.marks import MarkFile, mark_of
 from tests.core.harness import (
     ACCOUNT,
     DAY,
+    DEDUPLICATING,
     HOUR,
     LEDGER_ID,
     MINUTE,
@@ -76,6 +77,20 @@ def test_nothing_ends_unpaid_until_a_lost_tail_is_ruled_out():
     ledger.work("inquire", "succeeded")
 
     assert ledger.status("a") == "settled"
+
+
+def test_a_resend_that_is_due_goes_out_as_soon_as_the_journal_is_known_to_be_whole():
+    ledger = Ledger.ready(rail=DEDUPLICATING)
+    ledger.propose("a")
+    ledger.work("send", "no_answer")
+    ledger.work("inquire", "not_found")
+    ledger.outage(MINUTE)
+    ledger.shard.may_have_lost_tail = True
+    assert ledger.ask_for_work() == []
+
+    ledger.shard.may_have_lost_tail = False
+
+    assert ledger.sent() == ["a"]
 
 
 def test_a_second_loss_is_held_although_a_restore_came_before_it():

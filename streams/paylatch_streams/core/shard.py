@@ -192,8 +192,10 @@ class Shard:
         now_ms = self._advance(now_ms)
         answered = []
         for settler, (request, offers, deadline_ms) in list(self._settlers.items()):
-            if not may_send:
-                offers = tuple(msgspec.structs.replace(offer, sends=0) for offer in offers)
+            if not may_send or self.may_have_lost_tail:
+                # No inquiry either while it checks: one would put off a resend that is due.
+                withheld = {"sends": 0, "room": 0} if self.may_have_lost_tail else {"sends": 0}
+                offers = tuple(msgspec.structs.replace(offer, **withheld) for offer in offers)
                 self._settlers[settler] = _Waiting(request, offers, deadline_ms)
             is_late = now_ms >= deadline_ms
             jobs: tuple[Job, ...] = ()

@@ -11,14 +11,18 @@ from confluent_kafka import KafkaException
 
 from paylatch_infra.progress import say
 from paylatch_schemas import avro
+from paylatch_services.proving.drill.banks import KEEPS_KEYS
 from paylatch_services.proving.drill.scene import Outcome, Recovery, Scene
 from paylatch_services.proving.drill.waiting import DrillError, wait_until
+from paylatch_services.sandbox.faults import Fault
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.topics import PUBLISHED, Topic
 from paylatch_streams.kafka.transactions import left_open
 from paylatch_streams.replay.source import Tail
 
 BROKER_KILLS: Final = 50
+
+_LONGEST_REST_S: Final = 15
 
 
 def broker_restart(scene: Scene) -> Outcome:
@@ -34,12 +38,27 @@ def broker_kills(scene: Scene) -> Outcome:
     for number in range(1, BROKER_KILLS + 1):
         recoveries.append(broker_restart(scene).recovery)
         wait_until("every topic can be read to its end", lambda: _is_all_readable(stage.cluster))
+        _let_resends_out(scene)
         if number % 10 == 0:
             say(f"  {number} of {BROKER_KILLS}")
     _check_settlements(scene)
     times = sum(stage.times_logged(role, ended) for role in ("ledger", "publisher", "notary"))
     slowest = Recovery(*map(max, zip(*map(astuple, recoveries), strict=True)))
     return Outcome(f"killed {BROKER_KILLS} times, leaving {times} transactions open", slowest)
+
+
+def _let_resends_out(scene: Scene) -> None:
+    """Kills with no rest between them would be one outage, longer than a bank keeps its keys."""
+    customer = next(each for each in scene.customers if each.kind is KEEPS_KEYS)
+
+    def in_doubt() -> set[str]:
+        expired = {name for name, f in customer.bank.faults_applied() if f is Fault.KEY_EXPIRED}
+        sent = (customer.items("payments", status=status) for status in ("processing", "unknown"))
+        return {payment["intent_id"] for payments in sent for payment in payments} - expired
+
+    waiting, deadline = in_doubt(), time.monotonic() + _LONGEST_REST_S
+    while (waiting := waiting & in_doubt()) and time.monotonic() < deadline:
+        time.sleep(0.25)
 
 
 def _is_all_readable(cluster: Cluster) -> bool:

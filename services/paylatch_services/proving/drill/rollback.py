@@ -20,7 +20,13 @@ def roll_back(scene: Scene) -> Outcome:
     scene.on_each_bank(lambda customer: customer.propose(intents[customer]))
     with stage.without_kafka() as data:
         shutil.copytree(data, copy)
-    scene.on_each_bank(lambda each: each.call("POST", f"payments/{intents[each].id}/cancel"))
+
+    def withdraw(customer: Customer) -> None:
+        """It is refused while the ledger checks its journal, or asks the rail."""
+        path = f"payments/{intents[customer].id}/cancel"
+        wait_until("the payment is withdrawn", lambda: customer.succeeds("POST", path), 0.25)
+
+    scene.on_each_bank(withdraw)
     stage.stack.start_role("settler")
     scene.recovery(time.monotonic())
 
@@ -36,8 +42,7 @@ def roll_back(scene: Scene) -> Outcome:
     held_s = time.monotonic() - lost_at
 
     def put_right(customer: Customer) -> None:
-        path = f"payments/{intents[customer].id}/cancel"
-        wait_until("the rail was asked about it", lambda: customer.succeeds("POST", path), 0.25)
+        withdraw(customer)
         customer.call("POST", f"accounts/{customer.kind.name}/release", who=OPERATOR)
         customer.call("POST", f"agents/{STEERED}/resume")
 
