@@ -214,12 +214,15 @@ class Cluster:
         """In one request. To `read_committed`, a partition ends where an open transaction began."""
         wanted = {(self.name(topic), number): (topic, number) for topic, number in partitions}
         latest = [TopicPartition(*named, OFFSET_END) for named in wanted]
-        found = self._offsets[isolation].ask(
-            lambda c: c.offsets_for_times(latest, _QUERY_TIMEOUT_S)
-        )
-        if error := next((each.error for each in found if each.error), None):
-            raise KafkaException(error)
-        return {wanted[each.topic, each.partition]: each.offset for each in found}
+
+        def query(consumer: Consumer) -> dict[Partition, int]:
+            found = consumer.offsets_for_times(latest, _QUERY_TIMEOUT_S)
+            # Raised in here to renew the client, which would remember a topic as missing.
+            if error := next((each.error for each in found if each.error), None):
+                raise KafkaException(error)
+            return {wanted[each.topic, each.partition]: each.offset for each in found}
+
+        return self._offsets[isolation].ask(query)
 
     def _query_end_offset(self, topic: Topic, partition: int) -> int:
         # Not the admin client's `list_offsets`, which is fenced for good by a change of leader.
