@@ -14,6 +14,7 @@ from paylatch_services.proving.drill.damage import zero_a_page
 from tests.console.browser import Browser
 from tests.sdk.support import bank_of
 from tests.system.api import Account, Api, eventually, ok
+from tests.system.test_mandates import COFFEE, DAILY
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +55,7 @@ def children_of(pid):
 
 def test_every_stop_works_while_a_damaged_archive_is_built_anew(stack, account):
     other, browser = Account(stack), Browser(stack).join(account)
+    coffee = ok(other.owner.put("/v1/mandates/coffee", {**COFFEE, "schedule": DAILY}))
     folder = stack.data / "state" / "gateway"
     stack.stop_role("gateway")
     zero_a_page(folder / "archive.sqlite")
@@ -62,6 +64,9 @@ def test_every_stop_works_while_a_damaged_archive_is_built_anew(stack, account):
         stack._supervisor.release("gateway")
         ok(other.owner.post("/v1/agents/ops/pause"))
         ok(other.owner.post("/v1/agents/ops/keys/first/revoke"))
+        suspended = ok(other.owner.once("POST", "/v1/mandates/coffee/suspend"))
+        assert suspended == {**coffee, "status": "suspended", "next_run_at": None, "purpose": None}
+        assert ok(other.owner.once("POST", "/v1/mandates/coffee/revoke"))["status"] == "revoked"
         other.owner.token = ok(other.owner.post("/v1/tokens/owner/rotate"))["token"]
         assert account.agent.post("/v1/account/pause").status_code == 403
         forged = Api(stack.url, account.owner.token[:-8] + "0" * 8)

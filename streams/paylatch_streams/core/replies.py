@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from paylatch_schemas.settling import Job
 from paylatch_streams.core.context import Authority, RefusalKind
+from paylatch_streams.core.mandates.state import Mandate
 from paylatch_streams.core.payment import MOST_ATTEMPTS
 from paylatch_streams.core.roll_call import Attendance
 from paylatch_streams.core.snapshots import Snapshot
@@ -35,6 +36,7 @@ class Reply(msgspec.Struct, omit_defaults=True):
     stalls: tuple[str, ...] = ()  # Likewise.
     obstacle: str | None = None  # Likewise: why it takes no proposal yet.
     role: Authority | None = None  # In the answer to `Identify`.
+    mandate: Mandate | None = None  # In the answer to a suspension, without its runs.
 
 
 def fit_for_reply(snapshot: Snapshot) -> Snapshot:

@@ -152,6 +152,9 @@ class Shard:
             reply.snapshot = fit_for_reply(
                 Snapshot.of(account, account.payments[command.intent_id])
             )
+        elif isinstance(command, c.SuspendMandate):
+            mandate = account.mandates[command.mandate]
+            reply.mandate = msgspec.structs.replace(mandate, open_runs={}, unknown_intents=())
         return reply
 
     def hold_if_lost(self, mark: c.JournalMark | None, now_ms: int) -> bool:

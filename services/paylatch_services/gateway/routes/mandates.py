@@ -4,6 +4,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from paylatch_schemas import commands
+from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.documents.fields import Id
 from paylatch_schemas.documents.mandate import MandateDocument, MandateTermsDocument
 from paylatch_schemas.minting import attach
@@ -14,6 +15,7 @@ from paylatch_services.gateway.paging import Page, PageQuery, page_of_table
 from paylatch_services.gateway.payment_view import time_or_none
 from paylatch_streams.core.mandates.lifecycle import find_mandate
 from paylatch_streams.core.mandates.state import Mandate, MandateStatus
+from paylatch_streams.kafka.cluster import Unavailable
 
 router = APIRouter(tags=["mandates"])
 
@@ -34,7 +36,10 @@ class Stopped(BaseModel):
 
 
 async def _show(backend: Backend, who: Principal, mandate: Mandate) -> MandateView:
-    attachment = await backend.history.attachment(who.account, mandate.attachment)
+    return _view(mandate, await backend.history.attachment(who.account, mandate.attachment))
+
+
+def _view(mandate: Mandate, attachment: Attachment | None) -> MandateView:
     return MandateView(
         **MandateTermsDocument.fields_of(mandate.terms),
         id=mandate.id,
@@ -80,8 +85,14 @@ async def get_mandate(id: Id, who: ReaderOrAgent, backend: Paylatch) -> MandateV
 @router.post("/mandates/{id}/suspend")
 async def suspend_mandate(id: Id, who: Owner, backend: Paylatch) -> MandateView:
     """Cancels its open runs and their unsent payments. Nothing fires until it is resumed."""
-    await backend.command(who, commands.SuspendMandate(id))
-    return await get_mandate(id, who, backend)
+    reply = await backend.command(who, commands.SuspendMandate(id))
+    try:
+        return await get_mandate(id, who, backend)
+    except Unavailable:
+        if reply.mandate is None:
+            raise
+        # The stop has worked, so it is acknowledged. Only the archive knows the purpose.
+        return _view(reply.mandate, None)
 
 
 @router.post("/mandates/{id}/resume")
