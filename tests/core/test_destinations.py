@@ -170,3 +170,20 @@ def test_a_voided_round_keeps_its_cause(ledger, change, cause):
 
     voided = briefing(ledger, "a").voided
     assert (voided.causes, voided.route.destination) == ((cause,), "nord-iban")
+
+
+@pytest.mark.parametrize("saves", [["nord-iban"], [None, "nord-iban"], ["third-iban"]])
+def test_a_signed_change_is_not_undone_unasked(ledger, saves):
+    ledger.save_payee("nord", "corrected")
+    ledger.sign_payee("nord")
+    for address in saves:
+        ledger.do(c.SavePayee("nord", "Nord", (Destination("bank", address),) if address else ()))
+
+    ledger.propose("a")
+
+    change = briefing(ledger, "a").change
+    assert (ledger.status("a"), change.old, change.new) == (ASKED, "corrected", saves[-1])
+    ledger.sign("a")
+    assert ledger.sent() == ["a"]
+    ledger.do(c.SavePayee("nord", "Renamed", (Destination("bank", saves[-1]),)))
+    assert ledger.decide("1") == "authorized"

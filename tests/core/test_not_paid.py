@@ -4,10 +4,13 @@ import pytest
 
 from paylatch_schemas import commands as c
 from paylatch_services.gateway.advice import next_step, retry
+from paylatch_services.gateway.briefing_view import BriefingView
+from paylatch_streams.core.briefing import Briefing
 from paylatch_streams.core.reconciled_days import with_days
 from paylatch_streams.core.watching import WATCH_MS
 from tests.core.harness import BARE, DAY, HOUR, MINUTE, Ledger
 from tests.core.test_findings import find, stuck
+from tests.core.test_reconciling import listed
 
 ASKED = "awaiting_approval: possible_duplicate"
 
@@ -60,12 +63,13 @@ def test_a_statement_from_before_the_rail_turned_pending_proves_nothing():
     ("statements", "refused"),
     [
         ([("03-01", "03-10")], "still_pending"),
-        ([("03-11", "03-13")], "still_pending"),
-        ([("03-10", "03-11")], None),
-        ([("03-11", "03-11"), ("03-10", "03-10")], None),
+        ([("03-11", "03-14")], "still_pending"),
+        ([("03-10", "03-13")], "still_pending"),
+        ([("03-10", "03-14")], None),
+        ([("03-11", "03-14"), ("03-10", "03-10")], None),
     ],
 )
-def test_a_later_statement_that_lacks_it_allows_the_finding(statements, refused):
+def test_statements_up_to_yesterday_that_lack_it_allow_the_finding(statements, refused):
     ledger = stuck("pending")
     ledger.advance(5 * DAY)
 
@@ -194,3 +198,81 @@ def test_once_the_rail_bears_the_finding_out_nobody_is_asked():
     ledger.work("inquire", "failed")
 
     assert ledger.decide(reference="INV-88") == "authorized"
+
+
+# None of these proves our payment, and each says that money has moved or may yet.
+DISPUTES = {
+    "pending": lambda ledger, job: ledger.callback(job, "pending"),
+    "paid, with no amount": lambda ledger, job: ledger.callback(
+        job, "succeeded", amount_minor=None
+    ),
+    "paid another amount": lambda ledger, job: ledger.callback(job, "succeeded", amount_minor=1),
+    "debited another amount": lambda ledger, job: listed(ledger, job.order.key, 40_50),
+}
+
+
+def ended_unpaid(ending):
+    ledger = Ledger.ready()
+    ledger.propose("a", reference="INV-88")
+    job = ledger.work("send", ending)
+    ledger.do(c.CancelPayment("a"))
+    return ledger, job
+
+
+@pytest.mark.parametrize("ending", ["failed", "not_run"])
+@pytest.mark.parametrize("claim", list(DISPUTES)[1:])
+def test_an_unproved_claim_that_money_left_keeps_the_debt_from_being_paid_again(ending, claim):
+    ledger, job = ended_unpaid(ending)
+    ledger.propose("before", reference="INV-88")
+
+    DISPUTES[claim](ledger, job)
+    ledger.rebuild()
+    ledger.advance(MINUTE)
+
+    assert (ledger.status("before"), ledger.decide(reference="88")) == (ASKED, ASKED)
+    assert retry(ledger.payment("a")) == "same_id"
+    assert next_step(ledger.snapshot("a")).startswith("Money may have moved")
+    ledger.work("inquire", "succeeded")
+    assert (ledger.status("a"), ledger.sent()) == ("settled", [])
+
+
+def test_a_finding_against_such_a_claim_is_a_persons_word_too():
+    ledger, job = ended_unpaid("failed")
+    ledger.callback(job, "succeeded", amount_minor=None)
+
+    assert find(ledger, "not_paid") is None
+
+    assert next_step(ledger.snapshot("a")).startswith("A person found")
+    assert (retry(ledger.payment("a")), ledger.decide(reference="INV-88")) == ("new_id", ASKED)
+    assert ledger.work("inquire", "not_found").order.key == job.order.key
+
+
+@pytest.mark.parametrize("dispute", DISPUTES)
+def test_an_approval_given_on_that_word_is_void_once_the_word_is_disputed(dispute):
+    ledger = Ledger.ready(rail=BARE)
+    ledger.propose("a", reference="INV-88")
+    job = ledger.work("send", "no_answer")
+    ledger.advance(15 * MINUTE)
+    assert find(ledger, "not_paid") is None
+    ledger.propose("b", reference="INV-88")
+    ledger.sign("b")
+
+    DISPUTES[dispute](ledger, job)
+
+    assert (ledger.sent(), ledger.status("b")) == ([], ASKED)
+    told = BriefingView.of(Briefing.of(ledger.account, ledger.payment("b")))
+    assert told.voided_round.causes == ["possible_duplicate"]
+    assert [(each.intent_id, each.in_doubt) for each in told.earlier_payments] == [("a", True)]
+
+
+def test_a_later_doubt_that_is_cleared_hides_no_earlier_one():
+    ledger = found()
+    ledger.propose("b", reference="INV-89")
+    [job] = [each for each in ledger.ask_for_work() if each.action == "send"]
+    ledger.report(job, "no_answer")
+    ledger.advance(15 * MINUTE)
+    assert ledger.close_case(ledger.finding("b", "not_paid")).refused is None
+
+    ledger.callback(job, "failed")
+
+    assert ledger.decide(reference=None) == ASKED

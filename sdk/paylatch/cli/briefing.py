@@ -38,6 +38,8 @@ def describe_change(change: Json) -> str:
 
 def _earlier(other: Json) -> str:
     outcome = f"{other['status']} ({other['reason']})" if other["reason"] else other["status"]
+    if other["in_doubt"]:
+        outcome += ", but it may have been paid"
     reference = f', reference "{other["reference"]}"' if other["reference"] else ""
     return (
         f"{other['intent_id']} of {other['created_at'][:10]}: "

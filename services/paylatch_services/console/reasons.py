@@ -28,7 +28,7 @@ VOIDED: Final = N_("An earlier request for this payment is void, with its signat
 
 def outcome_of(payment: Payment) -> str:
     """Of an earlier payment."""
-    if payment.pending_after_end and payment.is_in_doubt:
+    if payment.is_disputed:
         return N_("Sent, and may have been paid")
     if payment.was_rejected:
         return N_("Rejected by a person")

@@ -31,14 +31,15 @@ _BY_STATUS: Final[Mapping[Status, str]] = {
 # Nothing moved, and yet the payment must not be proposed again.
 _FINAL_WORD: Final = {
     "duplicate_reference": "No money moved for this intent: it repeats the payment in "
-    "`duplicate_of`, so follow that one, tell the user, and do not propose it again in any "
+    "`duplicate_of`, so tell the user, and do not propose it again in any "
     "spelling unless that one ends unpaid.",
     "rejected": "No money moved: a person rejected it, so tell the user, with any "
     "`rejection_note`, and do not propose it again, in parts or at another amount.",
 }
 _BEYOND_TOTAL: Final = (
-    "No money moved for this intent: it repeats a payment, or is more than is left of "
-    "`invoice_total`, so tell the user and do not propose it again."
+    "No money moved for this intent: it repeats a payment, or is more than the open and settled "
+    "parts leave of `invoice_total`, so tell the user, and use a new intent ID only if you gave a "
+    "wrong total or another part has ended unpaid, such as a copy that you withdrew."
 )
 
 # By the first of these rules that asked for a person.
@@ -60,6 +61,11 @@ _UNPAID_ON_WORD: Final = (
 _PENDING_AFTER_END: Final = (
     "Money may yet move: it had ended unpaid, but the provider says that it is pending, so tell "
     "the user and check this same intent ID later, because a new ID could pay twice."
+)
+_CLAIMED_AFTER_END: Final = (
+    "Money may have moved: it had ended unpaid, but the provider or the bank now reports a payment "
+    "that a person must look into, so tell the user and check this same intent ID later, because "
+    "a new ID could pay twice."
 )
 _FOUND_UNPAID: Final = (
     "No money moved: a person found that it was not paid, and if it is still wanted you may "
@@ -88,12 +94,8 @@ def _final_word(payment: Payment) -> str | None:
     return _FINAL_WORD.get(payment.reason or "")
 
 
-def _is_pending_after_end(payment: Payment) -> bool:
-    return payment.pending_after_end and payment.is_in_doubt
-
-
 def retry(payment: Payment) -> Retry:
-    if payment.status in OPEN or _is_pending_after_end(payment):
+    if payment.status in OPEN or payment.is_disputed:
         return "same_id"
     return "new_id" if payment.status in NOTHING_MOVED and not _final_word(payment) else "never"
 
@@ -106,8 +108,8 @@ def next_step(snapshot: Snapshot) -> str:
         return _HELD
     if snapshot.frozen:
         return _FROZEN
-    if _is_pending_after_end(payment):
-        return _PENDING_AFTER_END
+    if payment.is_disputed:
+        return _CLAIMED_AFTER_END if payment.claimed_after_end else _PENDING_AFTER_END
     if payment.is_unpaid_on_word:
         return _UNPAID_ON_WORD
     if payment.findings and (payment.status, payment.reason) == (Status.FAILED, "found_not_paid"):

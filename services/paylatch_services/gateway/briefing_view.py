@@ -22,6 +22,7 @@ class EarlierPaymentView(BaseModel):
     created_at: str
     status: str
     reason: str | None
+    in_doubt: bool = Field(description="It has ended unpaid, and yet money may have moved.")
 
     @classmethod
     def of(cls, payment: Payment) -> Self:
@@ -36,6 +37,7 @@ class EarlierPaymentView(BaseModel):
             created_at=format_time(payment.created_at_ms),
             status=payment.status.value,
             reason=as_code(payment.reason),
+            in_doubt=payment.is_in_doubt,
         )
 
 

@@ -8,14 +8,19 @@ from typing import Final
 
 from paylatch_schemas import commands, events
 from paylatch_schemas.events import CaseCause, Event
-from paylatch_schemas.payments import Terms
-from paylatch_schemas.settling import Answer, Evidence
+from paylatch_schemas.settling import Evidence
 from paylatch_streams.core import outcomes
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.cases import close_if_answered, open_case
 from paylatch_streams.core.context import Context, Refusal, not_found
 from paylatch_streams.core.gate import needs_person_to_resend
-from paylatch_streams.core.key_history import CLAIMS_PAYMENT, KeyHistory, contradicts, last_said
+from paylatch_streams.core.key_history import (
+    CLAIMS_PAYMENT,
+    KeyHistory,
+    contradicts,
+    last_said,
+    proving_ref,
+)
 from paylatch_streams.core.lookups import stray_case_of
 from paylatch_streams.core.orders import key_of
 from paylatch_streams.core.payment import OPEN, SENT, UNSENT, Observation, Payment, Status
@@ -145,13 +150,6 @@ def _disputes_ending(payment: Payment, evidence: Evidence) -> bool:
     return (evidence.answer.result, evidence.key) == ("failed", payment.paid_key)
 
 
-def _proving_ref(answer: Answer, terms: Terms) -> str | None:
-    """The provider's reference, if the answer names exactly our amount and currency."""
-    if (answer.amount_minor, answer.currency) == (terms.amount_minor, terms.currency):
-        return answer.provider_ref or None
-    return None
-
-
 def _in_doubt(account: Account, payment: Payment, now_ms: int) -> list[Event]:
     if payment.status is Status.UNKNOWN:
         return []
@@ -164,7 +162,7 @@ def _money_moved(
     account: Account, payment: Payment, evidence: Evidence, now_ms: int
 ) -> list[Event]:
     answer = evidence.answer
-    provider_ref = _proving_ref(answer, payment.terms)
+    provider_ref = proving_ref(answer, payment.terms)
     if payment.paid_key is not None:
         return _after_settlement(account, payment, evidence, now_ms)
 
@@ -210,7 +208,7 @@ def _after_settlement(
         return open_case(account, payment, "conflicting_evidence", now_ms)
     if answer.result != "returned" or payment.status is Status.RETURNED:
         return []
-    if _proving_ref(answer, payment.terms) is None:
+    if proving_ref(answer, payment.terms) is None:
         return open_case(account, payment, "conflicting_evidence", now_ms)
     return [
         outcomes.returned(account, payment, answer.reason),

@@ -38,6 +38,7 @@ def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> Non
     payment = account.payments.edit(event.intent_id)
     payment.updated_at_ms = stamp.at_ms
     was_live, stood = payment.is_live(), payment.status in STANDING
+    disputes = payment.pending_after_end + payment.claimed_after_end
 
     match event:
         case e.PaymentDenied():
@@ -135,7 +136,8 @@ def evolve_payment(account: Account, event: e.PaymentEvent, stamp: Stamp) -> Non
         case _:
             assert_never(event)
 
-    if (payment.status in STANDING and not stood) or (stood and payment.was_rejected):
+    is_newly_disputed = payment.pending_after_end + payment.claimed_after_end > disputes
+    if (payment.was_rejected if stood else payment.status in STANDING) or is_newly_disputed:
         payment.news_seq = stamp.seq
     if payment.status not in UNSENT:
         payment.lookup = None

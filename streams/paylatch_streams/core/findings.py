@@ -127,8 +127,8 @@ def _check_not_paid(account: Account, payment: Payment, now_ms: int) -> None:
         raise _contradiction(
             "The bank's statement shows that money moved under this payment's key."
         )
-    if is_pending(payment) and not statements_rule_out(account, payment):
-        first_day, last_day = days_to_rule_out(account, payment)
+    if is_pending(payment) and not statements_rule_out(account, payment, now_ms):
+        first_day, last_day = days_to_rule_out(account, payment, now_ms)
         raise Refusal(
             "conflict",
             "still_pending",

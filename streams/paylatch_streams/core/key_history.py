@@ -14,6 +14,13 @@ def contradicts(answer: Answer, terms: Terms) -> bool:
     return other_amount or answer.currency not in (None, terms.currency)
 
 
+def proving_ref(answer: Answer, terms: Terms) -> str | None:
+    """The provider's reference, if the answer names exactly our amount and currency."""
+    if (answer.amount_minor, answer.currency) == (terms.amount_minor, terms.currency):
+        return answer.provider_ref or None
+    return None
+
+
 def is_last_word(evidence: Evidence) -> bool:
     """An error on a send is none: it says nothing of the request before it."""
     result = evidence.answer.result

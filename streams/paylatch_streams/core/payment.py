@@ -168,6 +168,7 @@ class Payment(Row):
     watched_from_ms: int = 0
     on_word_alone: bool = False  # A finding of `not_paid` ended it, and no rail has borne that out.
     pending_after_end: bool = False  # The rail says that it may yet pay what has ended unpaid.
+    claimed_after_end: bool = False  # Or that it has paid, but not as proof of these terms.
 
     def is_live(self) -> bool:
         """Whether the ledger still has anything to do for it."""
@@ -189,9 +190,14 @@ class Payment(Row):
         return self.on_word_alone and self.status in NOTHING_MOVED
 
     @property
+    def is_disputed(self) -> bool:
+        """It has ended unpaid, and the rail or the bank has since said otherwise."""
+        return (self.pending_after_end or self.claimed_after_end) and self.status in NOTHING_MOVED
+
+    @property
     def is_in_doubt(self) -> bool:
         """It has ended unpaid, and yet money may have moved."""
-        return (self.on_word_alone or self.pending_after_end) and self.status in NOTHING_MOVED
+        return self.is_unpaid_on_word or self.is_disputed
 
     @property
     def routed(self) -> Route:

@@ -43,19 +43,19 @@ def with_days(spans: list[Span], first_day: str, last_day: str) -> list[Span]:
     return joined
 
 
-def days_to_rule_out(account: Account, payment: Payment) -> Span:
-    """From its first send to the day after its last, or after it was last recorded as pending."""
+def days_to_rule_out(account: Account, payment: Payment, now_ms: int) -> Span:
+    """From its first send to yesterday, and at least to the day after the latest news of it."""
     first_ms = payment.attempts[0].at_ms if payment.attempts else payment.created_at_ms
     pending = (seen for seen in payment.observations if seen.evidence.answer.result == "pending")
     times_ms = [each.at_ms for each in payment.attempts] + [seen.at_ms for seen in pending]
     last_day = account.today(max(times_ms, default=first_ms))
     if account.setup.restore is not None:  # Lost entries may have sent it until the restore.
         last_day = max(last_day, account.setup.restore.last_day)
-    return account.today(first_ms), _shift(last_day, 1)
+    return account.today(first_ms), max(_shift(last_day, 1), _shift(account.today(now_ms), -1))
 
 
-def statements_rule_out(account: Account, payment: Payment) -> bool:
-    days = days_to_rule_out(account, payment)
+def statements_rule_out(account: Account, payment: Payment, now_ms: int) -> bool:
+    days = days_to_rule_out(account, payment, now_ms)
     return not payment.booked_lines and _is_covered(account, payment.routed.funding, *days)
 
 

@@ -6,7 +6,13 @@ from paylatch_schemas.settling import Evidence, Order
 from paylatch_schemas.statements import Finding
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.debts.index import index_doubt
-from paylatch_streams.core.key_history import KeyHistory, is_last_word, is_pending
+from paylatch_streams.core.key_history import (
+    CLAIMS_PAYMENT,
+    KeyHistory,
+    is_last_word,
+    is_pending,
+    proving_ref,
+)
 from paylatch_streams.core.payment import NOTHING_MOVED, SENT, Payment
 
 WATCH_MS: Final = 90 * 86_400_000
@@ -18,24 +24,33 @@ def watch_after_finding(account: Account, payment: Payment, finding: Finding) ->
     """Called before the finding ends the payment."""
     history = KeyHistory(payment)
     is_in_doubt = payment.status in SENT and not (history.fenced or history.none_ran)
-    if is_in_doubt or payment.pending_after_end or payment.lookup is not None:
+    if is_in_doubt or payment.is_disputed or payment.lookup is not None:
         _watch(account, payment, payment.lookup or payment.watch or payment.order)
-        payment.on_word_alone, payment.pending_after_end = finding == "not_paid", False
+        payment.on_word_alone = finding == "not_paid"
+        payment.pending_after_end = payment.claimed_after_end = False
 
 
 def watch_after_evidence(account: Account, payment: Payment, evidence: Evidence) -> None:
-    if payment.status in NOTHING_MOVED and evidence.answer.result == "pending":
+    answer, has_ended = evidence.answer, payment.status in NOTHING_MOVED
+    if has_ended and answer.result == "pending":
         if is_pending(payment):
-            _watch(account, payment, payment.watch or payment.order)
             payment.pending_after_end = True
-            if account.decides:
-                index_doubt(account, payment)
+            _doubt_ending(account, payment)
+    elif has_ended and answer.result in CLAIMS_PAYMENT and not proving_ref(answer, payment.terms):
+        payment.claimed_after_end = True  # It has a case, which only a person can close.
+        _doubt_ending(account, payment)
     elif payment.watch and evidence.key == payment.watch.key and is_last_word(evidence):
         payment.watch, payment.pending_after_end = None, False
         account.watched.delete(payment.intent_id)
         # Not `cancelled`, which a rail also says of a paid key that it has forgotten.
         if evidence.answer.result == "failed" and not KeyHistory(payment).claimed_paid:
             payment.on_word_alone = False
+
+
+def _doubt_ending(account: Account, payment: Payment) -> None:
+    _watch(account, payment, payment.watch or payment.order)
+    if account.decides:
+        index_doubt(account, payment)
 
 
 def _watch(account: Account, payment: Payment, order: Order | None) -> None:

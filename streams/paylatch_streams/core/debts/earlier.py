@@ -76,8 +76,8 @@ class Earlier:
         """They ended unpaid, and yet their money may have moved."""
         if not (self._turned_down or self._equals):
             return []
-        named = (equal.in_doubt for _, equal, _ in self._equals)
-        equals = (self._account.payments[intent_id] for intent_id in named if intent_id)
+        named = (intent_id for _, equal, _ in self._equals for intent_id in equal.in_doubt)
+        equals = (self._account.payments[intent_id] for intent_id in named)
         recent = (each for each in equals if self._now_ms < each.updated_at_ms + OMISSION_WINDOW_MS)
         return [
             each

@@ -61,7 +61,9 @@ def index_doubt(account: Account, payment: Payment) -> None:
     if reference.folded:
         listing = account.turned_down.edit(f"{terms.counterparty}/{reference.key}", Listing)
         listing.add(payment.intent_id, mandate_of(account, terms))
-    _lookalikes_of(account, terms).in_doubt = payment.intent_id
+    equal = _lookalikes_of(account, terms)
+    if payment.intent_id not in equal.in_doubt:
+        equal.in_doubt = (*equal.in_doubt, payment.intent_id)[-MOST_LISTED:]
 
 
 def _lookalikes_of(account: Account, terms: Terms) -> Lookalikes:

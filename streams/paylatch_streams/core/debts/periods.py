@@ -4,7 +4,8 @@ The list is closed. A word that it lacks tells nothing apart, so a person is ask
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Final
 
 # In English, German, French, Spanish, Italian, Dutch and Portuguese, without accents.
@@ -29,6 +30,12 @@ _IN_ENGLISH: Final = {
     "ordinal": "first second third fourth fifth sixth seventh eighth ninth tenth",
 }
 _SHORTEST_ABBREVIATION: Final = 3
+# An ordinal counts only before one of these. Before any other word it may count retries.
+_PARTS: Final = frozenset(
+    {"instalment", "installment", "part", "tranche", "milestone", "phase", "delivery", "shipment"}
+    | {"half", "quarter", "month", "week", "term", "semester", "floor"}
+)
+_FILLERS: Final = frozenset({"", "for", "of", "fur", "fuer", "de", "du", "pour", "voor"})
 
 
 def _meanings() -> Mapping[str, set[tuple[str, int]]]:
@@ -47,16 +54,17 @@ def _meanings() -> Mapping[str, set[tuple[str, int]]]:
 _MEANINGS: Final = _meanings()
 
 
-def periods_in(words: Iterable[str]) -> tuple[dict[str, set[int]], set[str]]:
+def periods_in(words: Sequence[str]) -> tuple[dict[str, set[int]], set[str]]:
     """The periods that the words may name, by kind, and the words that name none."""
     periods: dict[str, set[int]] = {}
     others = set()
-    for word in words:
+    for word, following in zip_longest(words, words[1:]):
         meanings, rest = (_MEANINGS[word], "") if word in _MEANINGS else _chinese_month_in(word)
         for kind, number in meanings:
-            periods.setdefault(kind, set()).add(number)
+            if kind != "ordinal" or following in _PARTS:
+                periods.setdefault(kind, set()).add(number)
         others.add(rest)
-    return periods, others - {""}
+    return periods, others - _FILLERS
 
 
 def _chinese_month_in(word: str) -> tuple[set[tuple[str, int]], str]:

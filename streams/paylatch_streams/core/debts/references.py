@@ -27,10 +27,11 @@ _DIGITS: Final = re.compile(r"\d+")
 _LETTERS: Final = re.compile(r"[^\W\d_]+")
 _TOKEN: Final = re.compile(r"[^\W_]+")
 _ONLY_A_YEAR: Final = re.compile(r"\D*(19|20)\d\d\W*")
-# With one of these, a month or an ordinal dates a demand, and not the debt.
-_DUNNING: Final = re.compile(
-    r"remind|\b(over)?due\b|notice|demand|\bcopy\b|mahn|erinner|fallig|rappel|relance"
+# With one of these, a date or a letter may mark a demand or a retry, and not the debt.
+_ASKS_AGAIN: Final = re.compile(
+    r"remind|\b(over)?due\b|notice|demand|\bcopy\b|mahnung|erinner|fallig|rappel|relance"
     r"|recordatorio|sollecito|herinner|aanmaning|lembrete|催"
+    r"|attempt|\b(re)?try\b|\brequest|resen[dt]|submi[st]|\bagain\b|versuch|tentativ|intento"
 )
 
 
@@ -76,7 +77,9 @@ def are_alike(one: Reference, other: Reference) -> bool:
         return True
     numbers, other_numbers = ([int(run) for run in each.runs] for each in (one, other))
     same_numbers = numbers == other_numbers or int("".join(one.runs)) == int("".join(other.runs))
-    return same_numbers and not (_name_other_periods(one, other) or _have_other_codes(one, other))
+    if not same_numbers or _ASKS_AGAIN.search(one.plain) or _ASKS_AGAIN.search(other.plain):
+        return same_numbers
+    return not (_name_other_periods(one, other) or _have_other_codes(one, other))
 
 
 def _name_other_periods(one: Reference, other: Reference) -> bool:
@@ -85,8 +88,6 @@ def _name_other_periods(one: Reference, other: Reference) -> bool:
     An agent may date invoice 88 by its issue and then by its reminder. So beside any number but a
     closing year, a month counts only if the other words agree.
     """
-    if _DUNNING.search(one.plain) or _DUNNING.search(other.plain):
-        return False
     (periods, words), (other_periods, other_words) = (
         periods_in(_LETTERS.findall(each.plain)) for each in (one, other)
     )

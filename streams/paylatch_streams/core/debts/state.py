@@ -31,4 +31,4 @@ class Lookalikes(Row):
     latest: str | None = None
     latest_settled: str | None = None
     settled_at_ms: int = 0
-    in_doubt: str | None = None  # The latest that ended unpaid with no rail to confirm that.
+    in_doubt: tuple[str, ...] = ()  # The latest that ended unpaid with no rail to confirm that.

@@ -13,12 +13,16 @@ def save(account: Account, event: e.PayeeSaved, stamp: Stamp) -> None:
     addresses = {each.rail: each.address for each in event.destinations}
     before = account.payees.get(event.payee)
     trusted = before.trusted if before and before.trusted else addresses
+    last_signed = before.last_signed if before else {}
     changes = {}
     for rail, address in addresses.items():
-        if address != trusted.get(rail):
+        # Going back to an address that an approver has replaced is a change too.
+        old: str | None = last_signed.get(rail, address)
+        if old == address:
+            old = trusted.get(rail)
+        if old != address:
             change = before.changes.get(rail) if before else None
             if change is None or change.new != address:
-                old = trusted.get(rail)
                 change = DestinationChange(rail, old, address, stamp.actor, stamp.at_ms, stamp.seq)
             changes[rail] = change
     keys = tuple(destination_key(rail, address) for rail, address in addresses.items())
@@ -26,12 +30,13 @@ def save(account: Account, event: e.PayeeSaved, stamp: Stamp) -> None:
         if event.payee not in (payees := account.payees_at.edit(key, list)):
             payees.append(event.payee)
     saved = (event.payee, event.name, event.category, event.destinations)
-    account.payees.put(event.payee, Payee(*saved, stamp.seq, keys, trusted, changes))
+    account.payees.put(event.payee, Payee(*saved, stamp.seq, keys, trusted, last_signed, changes))
 
 
 def sign_changes(account: Account, event: e.PayeeChangeSigned) -> None:
     payee = account.payees.edit(event.payee)
     payee.changes = {rail: replace(it, signed=event.signed) for rail, it in payee.changes.items()}
+    payee.last_signed |= {rail: change.new for rail, change in payee.changes.items()}
 
 
 def change_of(account: Account, payment: Payment) -> DestinationChange | None:
@@ -45,3 +50,4 @@ def trust_destination(account: Account, payment: Payment) -> None:
     if (change := change_of(account, payment)) is not None:
         payee = account.payees.edit(payment.terms.payee or "")
         payee.trusted[change.rail] = payee.changes.pop(change.rail).new
+        payee.last_signed.pop(change.rail, None)

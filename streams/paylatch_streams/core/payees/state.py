@@ -25,7 +25,8 @@ class Payee(Row):
     changed_seq: int
     destination_keys: tuple[str, ...]
     trusted: dict[str, str]  # By rail: the address that was first saved, or last sent to.
-    changes: dict[str, DestinationChange]  # By rail, where the address is another.
+    last_signed: dict[str, str]  # By rail: the address that an approver has signed since then.
+    changes: dict[str, DestinationChange]  # By rail, where the address differs from either.
 
     def change_on(self, route: Route) -> DestinationChange | None:
         change = self.changes.get(route.rail)

@@ -48,11 +48,13 @@ class Debts:
         self._addresses: dict[str, tuple[str, str]] = {}
         self._last_paid_at: dict[str, tuple[str, str]] = {}
         self._signed: set[str] = set()
+        self._signed_since_paid: dict[str, tuple[str, str]] = {}
         self._by_counterparty: defaultdict[str, list[Intent]] = defaultdict(list)
 
     def see(self, event: e.PayeeSaved | e.PayeeChangeSigned) -> None:
         if isinstance(event, e.PayeeChangeSigned):
             self._signed.add(event.payee)
+            self._signed_since_paid[event.payee] = self._addresses[event.payee]
             return
         address = (event.destinations[0].rail, event.destinations[0].address)
         if self._addresses.get(event.payee) != address:
@@ -63,6 +65,7 @@ class Debts:
     def see_permit(self, intent: Intent) -> None:
         if payee := intent.terms.payee:
             self._last_paid_at[payee] = self._addresses[payee]
+            self._signed_since_paid.pop(payee, None)
 
     def add(self, intent: Intent) -> None:
         self._by_counterparty["" if intent.terms.payee else intent.terms.counterparty].append(
@@ -103,9 +106,7 @@ class Debts:
         """What a person must be told, and approve, before this intent is sent."""
         payee = intent.terms.payee
         found = {
-            "destination_changed": payee is not None
-            and payee not in self._signed
-            and self._addresses[payee] != self._last_paid_at[payee],
+            "destination_changed": payee is not None and self._has_moved_unsigned(payee),
             "previously_rejected": any(self._rejections(intent, now_ms)),
             "possible_duplicate": any(_may_be_one_debt(intent, o) for o in self._standing(intent))
             or any(other.is_unpaid_on_word for other in self._same_number(intent))
@@ -134,6 +135,11 @@ class Debts:
             ):
                 was_asked = "possible_duplicate" in intent.told | other.told
                 intent.require(was_asked, "never twice", f"paid the same invoice as {other}")
+
+    def _has_moved_unsigned(self, payee: str) -> bool:
+        address = self._addresses[payee]
+        known = {self._last_paid_at[payee], self._signed_since_paid.get(payee, address)}
+        return payee not in self._signed and known != {address}
 
     def _comparable(self, intent: Intent) -> Iterator[Intent]:
         for other in self.peers(intent):
