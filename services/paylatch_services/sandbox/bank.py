@@ -39,11 +39,12 @@ class Bank:
         self._awaiting_check: dict[str, list[_Send]] = {}
         self._hidden_until_ms: dict[str, int] = {}
         self._outage_ends_ms = 0
+        self.refused_in_outages = 0
 
     def send(self, order: Order, not_after_ms: int | None, now_ms: int) -> Response | Silence:
         self.advance(now_ms)
         self._sends_seen[order.intent_id] += 1
-        if self._is_down(order.key, now_ms):
+        if self._refuses(order.key, now_ms):
             return refuse(503)
         handling, delay_ms = self._take_fault(order.intent_id)
         response = self._handle(_Send(order, not_after_ms, handling, now_ms + delay_ms), now_ms)
@@ -67,7 +68,7 @@ class Bank:
 
     def inquire(self, key: str, now_ms: int) -> Response:
         self.advance(now_ms)
-        if self._is_down(key, now_ms):
+        if self._refuses(key, now_ms):
             return refuse(503)
         row = self.books.look_up(key, now_ms)
         self._run_after_check(key, now_ms)
@@ -75,7 +76,7 @@ class Bank:
 
     def cancel(self, key: str, now_ms: int) -> Response:
         self.advance(now_ms)
-        if self._is_down(key, now_ms):
+        if self._refuses(key, now_ms):
             return refuse(503)
         if not self.rules.can_cancel:
             return refuse(405, "This bank cannot cancel.")
@@ -108,7 +109,8 @@ class Bank:
     def is_out(self, now_ms: int) -> bool:
         return now_ms < self._outage_ends_ms
 
-    def _is_down(self, key: str, now_ms: int) -> bool:
+    def _refuses(self, key: str, now_ms: int) -> bool:
+        self.refused_in_outages += self.is_out(now_ms)
         return self.is_out(now_ms) or now_ms < self._hidden_until_ms.get(key, 0)
 
     def _take_fault(self, intent_id: str) -> tuple[Handling, int]:

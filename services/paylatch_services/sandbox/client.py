@@ -61,6 +61,10 @@ class SandboxClient:
     def start_outage(self, duration_s: float) -> None:
         self._call("POST", "outage", {"duration_ms": round(duration_s * 1000)})
 
+    def refused_in_outages(self) -> int:
+        """How many sends, inquiries and cancels have met an outage since the bank started."""
+        return int(self._call("GET", "outage").json()["count"])
+
     def clear_faults(self) -> None:
         """Disarms every fault and ends an outage."""
         self._call("DELETE", "faults")

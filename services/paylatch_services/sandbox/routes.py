@@ -69,6 +69,7 @@ def build_app(
             web.get("/control/faults", guarded(_list_faults_applied)),
             web.post("/control/faults", guarded(_arm)),
             web.delete("/control/faults", guarded(_clear_faults)),
+            web.get("/control/outage", guarded(_count_refused)),
             web.post("/control/outage", guarded(_start_outage)),
             web.post("/control/forget-keys", guarded(_forget_keys)),
             web.post("/control/payments/{key}/{step:complete|decline}", guarded(_end_pending)),
@@ -131,6 +132,10 @@ def _arm(bank: Bank, request: web.Request, body: bytes) -> Response:
 def _clear_faults(bank: Bank, request: web.Request, body: bytes) -> Response:
     bank.clear_faults()
     return respond({})
+
+
+def _count_refused(bank: Bank, request: web.Request, body: bytes) -> Response:
+    return respond({"count": bank.refused_in_outages})
 
 
 def _start_outage(bank: Bank, request: web.Request, body: bytes) -> Response:

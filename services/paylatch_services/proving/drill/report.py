@@ -108,7 +108,8 @@ def print_report(report: Report) -> None:
         output.say(failure, "red")
     word, colour = ("Failed", "red") if failures else ("Passed", "green")
     payments = sum(bank.payments for bank in banks)
-    summary = f"{payments:,} payments in {report.duration_s:.0f} s, with seed {report.seed}"
+    done = f"{payments:,} payments in" if banks else "no payment was judged; stopped after"
+    summary = f"{done} {report.duration_s:.0f} s, with seed {report.seed}"
     output.say(f"{word}: {summary}.", f"bold {colour}")
 
 

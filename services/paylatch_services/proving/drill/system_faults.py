@@ -101,14 +101,14 @@ def _bank_outage(scene: Scene) -> Outcome:
     try:
         for bank in banks:
             bank.start_outage(3600)
-        before = [bank.sends_seen() for bank in banks]
 
         def refused() -> list[int]:
-            return [bank.sends_seen() - seen for bank, seen in zip(banks, before, strict=True)]
+            return [bank.refused_in_outages() for bank in banks]
 
-        wait_until("every bank has refused a send", lambda: all(refused()))
+        # Not a send: failed inquiries may open a rail's breaker before it has had one.
+        wait_until("every bank has refused a request", lambda: all(refused()))
         time.sleep(_LASTS_S)
-        proof = f"the banks refused {sum(refused())} sends"
+        proof = f"the banks refused {sum(refused())} requests"
     finally:
         for bank in banks:
             bank.start_outage(0)
