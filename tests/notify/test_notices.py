@@ -90,6 +90,7 @@ def test_an_approval_is_told_with_its_briefing_and_without_an_agents_words():
             "created_at": "2026-03-10T09:00:00Z",
             "status": "settled",
             "reason": None,
+            "in_doubt": False,
         }
     ]
     assert (first["destination_change"], first["voided_round"]) == (None, None)
