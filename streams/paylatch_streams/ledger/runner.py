@@ -40,11 +40,6 @@ _log: Final = structlog.get_logger()
 Crashes = dict[tuple[Lane, int], str]
 
 
-def _log_loss(witness: str, mark: JournalMark | None) -> None:
-    cause = "the journal has lost its tail; its accounts are held. See docs/backup.md"
-    _log.critical(cause, remembered_by=witness, lost=msgspec.to_builtins(mark))
-
-
 class Runner:
     def __init__(
         self,
@@ -76,12 +71,13 @@ class Runner:
         self._was_behind = False
         self._witnesses = Witnesses(cluster, number)
         self._doubt: str | None = None  # Why the journal is not yet known to be whole.
+        self._losses: list[tuple[str, JournalMark | None]] = []  # With who remembered each.
         self._compaction = CompactionTimer(cluster, number)
 
     def run(self, revoked: threading.Event) -> None:
         for mark in self._witnesses.marks:
             if self._shard.hold_if_lost(mark, self._clock.now_ms()):
-                _log_loss("this ledger", mark)
+                self._losses.append(("this ledger", mark))
         with (
             Lanes(self._cluster, self._number, self._positions.offsets) as lanes,
             self._meter.showing(),
@@ -135,6 +131,7 @@ class Runner:
             self._meter.committed(self._uncommitted)
             self._uncommitted.clear()
             self._unsaved = bookmark or self._unsaved
+            self._log_losses()
 
         # 3. Reply. A permit that is lost here is never issued again: it becomes `unknown`.
         self._send_replies()
@@ -142,6 +139,13 @@ class Runner:
         # 4. Save the cache, now and then: a payment's rows change several times in a moment.
         if time.monotonic() > self._save_due:
             self._save()
+
+    def _log_losses(self) -> None:
+        """Only after the commit: a replaced ledger also lacks entries that others remember."""
+        cause = "the journal has lost its tail; its accounts are held. See docs/backup.md"
+        for witness, mark in self._losses:
+            _log.critical(cause, remembered_by=witness, lost=msgspec.to_builtins(mark))
+        self._losses.clear()
 
     def _save(self) -> None:
         """Only between steps, when all that the rows show is committed."""
@@ -201,7 +205,7 @@ class Runner:
         elif isinstance(request.command, AttestJournal) and reply.refused is None:
             self._witnesses.hear(LANES[lane].writer, request.command)
             if reply.appended:
-                _log_loss(f"a {LANES[lane].writer}", request.command.mark)
+                self._losses.append((f"a {LANES[lane].writer}", request.command.mark))
         self._queue_reply(lane, request, reply)
 
     def _set_aside(
