@@ -47,7 +47,15 @@ def configure_logging(role: str, level: str = "info") -> None:
         wrapper_class=structlog.make_filtering_bound_logger(threshold),
         logger_factory=structlog.WriteLoggerFactory(_STDERR),
     )
+
+    def at_most_an_error(record: logging.LogRecord) -> bool:
+        """`critical` calls a person. To librdkafka it is a failed client, which a role replaces."""
+        if record.levelno > logging.ERROR:
+            record.levelno, record.levelname = logging.ERROR, "ERROR"
+        return record.levelno >= threshold
+
     libraries = logging.StreamHandler(_STDERR)
+    libraries.addFilter(at_most_an_error)
     libraries.setLevel(max(threshold, logging.WARNING))
     libraries.setFormatter(
         structlog.stdlib.ProcessorFormatter(

@@ -59,6 +59,21 @@ def test_libraries_warnings_and_crashes_are_json_too():
     assert lines[-1]["exception"].endswith("RuntimeError: the end")
 
 
+def test_a_library_never_logs_at_the_level_that_calls_a_person():
+    def levels(threshold):
+        script = f"""
+import logging, structlog
+from paylatch_streams.logs import configure_logging
+configure_logging("ledger", "{threshold}")
+logging.getLogger("librdkafka").critical("FATAL: Static consumer fenced by other consumer")
+structlog.get_logger().critical("the wall clock jumped")
+"""
+        return [line["level"] for line in run([sys.executable, "-c", script])[1]]
+
+    assert levels("info") == ["error", "critical"]
+    assert levels("critical") == ["critical"]
+
+
 def test_a_metrics_port_that_is_taken_is_named():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         code, [line] = run(SERVE_LEDGER, PAYLATCH_METRICS_PORT=str(taken.getsockname()[1]))
