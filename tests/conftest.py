@@ -42,6 +42,19 @@ def redis_url() -> Iterator[str]:
 
 
 @pytest.fixture(scope="session")
+def new_cluster(kafka):
+    """Makes one shard's topics on the shared broker, with no role running."""
+    from paylatch_streams.kafka.cluster import Cluster
+    from paylatch_streams.settings import Settings
+
+    def make(**settings):
+        prefix = f"test-{os.urandom(4).hex()}"
+        return Cluster(Settings(kafka=kafka, topic_prefix=prefix, shards=1, **settings))
+
+    return make
+
+
+@pytest.fixture(scope="session")
 def start_stack(kafka, redis_url, tmp_path_factory):
     """Makes a stack with topics of its own, on the shared broker. Enter it with `with`."""
     from paylatch_services.commands.dev_stack import DevStack

@@ -1,20 +1,17 @@
 """The order in which a shard reads its lanes."""
 
-import secrets
 import threading
 
 import pytest
 
-from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.topics import LANES, Topic
 from paylatch_streams.ledger.lanes import Lanes
-from paylatch_streams.settings import Settings
 from tests.system.api import eventually
 
 
 @pytest.fixture
-def cluster(kafka):
-    made = Cluster(Settings(kafka=kafka, topic_prefix=f"t-{secrets.token_hex(4)}", shards=1))
+def cluster(new_cluster):
+    made = new_cluster()
     for lane in LANES:
         made.end_offset(lane, 0)  # Waits for its leader.
     return made

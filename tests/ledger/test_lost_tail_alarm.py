@@ -1,6 +1,5 @@
 """Who may say that a journal has lost its tail. An operator who reads that may restore a backup."""
 
-import secrets
 from contextlib import nullcontext
 from types import SimpleNamespace
 
@@ -10,14 +9,12 @@ from confluent_kafka import KafkaException
 from structlog.testing import capture_logs
 
 from paylatch_schemas.commands import AttestJournal, Request
-from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.ledger.clock import Clock
 from paylatch_streams.ledger.positions import Positions
 from paylatch_streams.ledger.runner import Runner
 from paylatch_streams.ledger.writer import Writer
 from paylatch_streams.marks import MarkFile
-from paylatch_streams.settings import Settings
 from paylatch_streams.store import Store
 from tests.core.harness import OPERATOR, Ledger
 from tests.core.test_lost_tail import lose_all_after
@@ -26,11 +23,10 @@ from tests.core.test_lost_tail import lose_all_after
 @pytest.mark.parametrize("witness", ["a gateway", "this ledger"])
 @pytest.mark.parametrize("is_replaced", [False, True])
 def test_only_the_ledger_that_still_has_the_shard_reports_a_loss(
-    kafka, tmp_path, witness, is_replaced
+    new_cluster, tmp_path, witness, is_replaced
 ):
     """To a ledger that slept while its successor wrote, the journal looks just as short."""
-    prefix = f"t-{secrets.token_hex(4)}"
-    cluster = Cluster(Settings(kafka=kafka, topic_prefix=prefix, shards=1, data=tmp_path))
+    cluster = new_cluster(data=tmp_path)
     ledger = Ledger.ready()
     kept = ledger.seq
     ledger.propose("a")

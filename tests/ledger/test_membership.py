@@ -1,13 +1,10 @@
-import os
 import threading
 
-from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.membership import share_shards
-from paylatch_streams.settings import Settings
 
 
-def test_member_that_is_fenced_from_its_seat_joins_again(kafka):
-    cluster = Cluster(Settings(kafka=kafka, topic_prefix=f"test-{os.urandom(4).hex()}", shards=1))
+def test_member_that_is_fenced_from_its_seat_joins_again(new_cluster):
+    cluster = new_cluster()
     serving = threading.Semaphore(0)
     stop, stop_rival = threading.Event(), threading.Event()
 

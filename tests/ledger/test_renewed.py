@@ -1,6 +1,5 @@
 """A client that has failed is dropped, however long its error is kept."""
 
-import os
 import weakref
 from contextlib import suppress
 
@@ -8,9 +7,7 @@ import pytest
 from confluent_kafka import KafkaException
 
 from paylatch_streams.kafka import renewed
-from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.topics import Topic
-from paylatch_streams.settings import Settings
 from tests.system.api import eventually
 
 
@@ -31,8 +28,8 @@ def test_a_kept_error_keeps_no_client_alive(monkeypatch):
     assert isinstance(client.client, Client)
 
 
-def test_a_topic_that_was_missing_at_the_first_look_is_found_once_it_is_back(kafka):
-    cluster = Cluster(Settings(kafka=kafka, topic_prefix=f"test-{os.urandom(4).hex()}", shards=1))
+def test_a_topic_that_was_missing_at_the_first_look_is_found_once_it_is_back(new_cluster):
+    cluster = new_cluster()
     partitions = [(Topic.SETTLEMENTS, 0), (Topic.ATTEMPTS, 0)]
     name = cluster.name(Topic.SETTLEMENTS)
     cluster.admin.delete_topics([name])[name].result()

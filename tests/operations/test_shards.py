@@ -1,6 +1,5 @@
 """A shard's metrics, as it falls behind, breaks and is given up."""
 
-import os
 import threading
 from contextlib import contextmanager
 
@@ -9,19 +8,17 @@ from prometheus_client import REGISTRY
 
 from paylatch_schemas.entry import BrokenJournal
 from paylatch_streams import metrics
-from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.membership import share_shards
 from paylatch_streams.kafka.reader import Reader
 from paylatch_streams.kafka.topics import Topic
-from paylatch_streams.settings import Settings
 from tests.system.api import eventually
 
 JOURNAL = (Topic.JOURNAL, 0)
 
 
 @pytest.fixture(scope="module")
-def cluster(kafka):
-    return Cluster(Settings(kafka=kafka, shards=1, topic_prefix=f"test-{os.urandom(4).hex()}"))
+def cluster(new_cluster):
+    return new_cluster()
 
 
 def value(name, role):

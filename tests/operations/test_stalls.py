@@ -1,7 +1,5 @@
 """A wait that makes no progress says so, with its cause."""
 
-import secrets
-
 import httpx
 import pytest
 from structlog.testing import capture_logs
@@ -9,7 +7,6 @@ from structlog.testing import capture_logs
 from paylatch_infra.ports import free_port
 from paylatch_streams import metrics, stalls
 from paylatch_streams.kafka import reader
-from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.settings import Settings
 from tests.system.api import eventually
@@ -21,8 +18,8 @@ def _brisk(monkeypatch):
     monkeypatch.setattr(reader, "_LOOK_EVERY_S", 0.1)
 
 
-def test_a_reader_behind_an_open_transaction_shows_in_the_log_metrics_and_readiness(kafka):
-    cluster = Cluster(Settings(kafka=kafka, topic_prefix=f"t-{secrets.token_hex(4)}", shards=1))
+def test_a_reader_behind_an_open_transaction_shows_in_the_log_metrics_and_readiness(new_cluster):
+    cluster = new_cluster()
     metrics.serve_metrics("views", Settings(metrics_port=(port := free_port())))
     producer = cluster.producer({"transactional.id": cluster.name("ledger-0")})
     producer.init_transactions(60)

@@ -9,11 +9,9 @@ from confluent_kafka.admin import AdminClient
 from paylatch_schemas.entry import unseal
 from paylatch_streams.core.replica import Replica
 from paylatch_streams.core.tables import MemoryRows
-from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.publisher.feed import apply_and_derive
 from paylatch_streams.publisher.feeds import FEEDS
-from paylatch_streams.settings import Settings
 from paylatch_streams.views.hot import HotWriter
 from tests.audit.journals import forged
 from tests.cli.terminal import refused
@@ -22,8 +20,8 @@ from tests.replay.journals import replayed
 
 
 @pytest.fixture(scope="module")
-def cluster(kafka):
-    return Cluster(Settings(kafka=kafka, topic_prefix=f"test-{os.urandom(4).hex()}", shards=1))
+def cluster(new_cluster):
+    return new_cluster()
 
 
 class Scene:
