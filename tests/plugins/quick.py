@@ -7,10 +7,10 @@ from collections.abc import Generator
 
 import pytest
 
-SERVER_FIXTURES = {"kafka", "redis_url"}
+SERVER_FIXTURES = {"kafka", "redis_url", "start_chain"}
 
 _SERVER_COMMAND = re.compile(
-    r"\bkafka\.(Kafka|tools)\b|/redis-server |/playwright/driver/"
+    r"\bkafka\.(Kafka|tools)\b|/redis-server |/anvil |/playwright/driver/"
     r"|\bpaylatch (serve|dev|demo|drill)\b(?!.* --(help|list)\b)"
 )
 

@@ -1,0 +1,35 @@
+"""How anvil is run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Final
+
+from paylatch_infra.chain.downloads import find_anvil
+from paylatch_infra.ports import LOOPBACK, is_listening, remembered_port
+from paylatch_infra.supervisor import Program
+
+CHAIN_ID: Final = 31337  # By custom, the ID of a chain on a developer's machine.
+NODE: Final = "chain"
+
+
+def local_node(
+    folder: Path, *, finality_lag: int, chain_id: int = CHAIN_ID, options: Sequence[str] = ()
+) -> tuple[str, Program]:
+    """Find or fetch anvil. Returns its URL, and what to run.
+
+    Each transaction is mined at once, in a block of its own. The `finalized` block is
+    `finality_lag` blocks behind the latest; that is two epochs, so it must be even.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    port = remembered_port(folder / "chain.port")
+    argv = [
+        str(find_anvil()),
+        *("--host", LOOPBACK, "--port", str(port), "--no-cors", "--quiet"),
+        *("--chain-id", str(chain_id), "--accounts", "1"),
+        *("--slots-in-an-epoch", str(finality_lag // 2)),
+        *("--cache-path", str(folder / "old-states")),  # Or anvil fills the home folder.
+        *options,
+    ]
+    # Without an environment, since ANVIL_IP_ADDR could make it listen beyond loopback.
+    program = Program(NODE, argv, {}, is_ready=lambda: is_listening(port), stop_timeout_s=30)
+    return f"http://{LOOPBACK}:{port}", program
