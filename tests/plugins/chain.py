@@ -1,6 +1,6 @@
 """A real chain with USDC on it, and the official sellers. `make quick` leaves their tests out.
 
-`paylatch_infra/chain/client.py` says what a chain offers.
+`paylatch_infra/chain/client.py` says what a chain offers, and `sandbox/seller.py` what is for sale.
 """
 
 import pytest
@@ -26,3 +26,12 @@ def manual_chain(start_chain):
     """This test's own chain, on which nothing is final until `finalize()`."""
     with start_chain(manual=True) as own:
         yield own
+
+
+@pytest.fixture(scope="session")
+def seller(chain):
+    """The official sellers and facilitator on `chain`. For another chain, use `running_seller`."""
+    from paylatch_services.sandbox.seller import running_seller
+
+    with running_seller(chain.rpc_url) as shared:
+        yield shared
