@@ -111,7 +111,8 @@ class LocalChain(Closeable):
         return self._send("mint(address,uint256)", address, amount)
 
     def give_gas(self, address: str) -> None:
-        self.rpc("anvil_setBalance", address, hex(10**24))
+        """Enough for a million transactions."""
+        self._transact({"to": address, "value": hex(10**21)})
 
     def balance_of(self, address: str, block: str = "latest") -> int:
         return self._read(calldata("balanceOf(address)", address), block)

@@ -25,7 +25,7 @@ def local_node(
     argv = [
         str(find_anvil()),
         *("--host", LOOPBACK, "--port", str(port), "--no-cors", "--quiet"),
-        *("--chain-id", str(chain_id), "--accounts", "1"),
+        *("--chain-id", str(chain_id), "--accounts", "1", "--balance", str(10**12)),
         *("--slots-in-an-epoch", str(finality_lag // 2)),
         *("--cache-path", str(folder / "old-states")),  # Or anvil fills the home folder.
         *options,

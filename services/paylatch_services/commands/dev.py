@@ -10,6 +10,7 @@ import typer
 
 from paylatch_infra.errors import StackError
 from paylatch_infra.signals import until_signalled
+from paylatch_services.commands.dev_folder import SELLER_PORT
 from paylatch_services.commands.dev_stack import DevStack
 from paylatch_services.sandbox.client import SandboxError
 
@@ -31,11 +32,28 @@ def dev(
         Path | None,
         typer.Option(metavar="FILE", help="Your own rails, in place of the sandbox bank."),
     ] = None,
+    chain: Annotated[
+        bool,
+        typer.Option(
+            "--chain", help="Add a local chain, a wallet and a seller. The folder then keeps them."
+        ),
+    ] = False,
+    seller_port: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", help=f"The sample seller's port. Default: as last time, or {SELLER_PORT}."
+        ),
+    ] = None,
 ) -> None:
     """Run Kafka, Redis, the sandbox bank and every role on loopback, until stopped."""
-    with until_stopped(), DevStack(data, port=port, rails=rails) as stack:
+    with (
+        until_stopped(),
+        DevStack(data, port=port, rails=rails, chain=chain, seller_port=seller_port) as stack,
+    ):
         typer.echo(f"Paylatch is ready at {stack.url}")
         typer.echo(f"Sign in to the console, once, at {stack.new_start_link()}")
+        if stack.chain:
+            typer.echo(stack.chain.describe())
         typer.echo(f"The operator token is in {data / 'dev.json'}. Ctrl-C stops everything.")
         typer.echo(_KEEP_AGENTS_OUT.format(data=data, url=stack.url))
         # Not signal.pause(), which sleeps on if another thread receives the signal.

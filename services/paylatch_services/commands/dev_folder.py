@@ -17,6 +17,9 @@ from paylatch_infra.ports import LOOPBACK, free_port, is_free, remembered_port
 from paylatch_schemas.identifiers import token_digest
 from paylatch_streams.notary.keys import new_key_line
 
+SELLER_PORT = 8402
+WALLET_KEY_VARIABLE = "DEV_WALLET_KEY"
+
 _PORTS = range(1, 65_536)
 _PRIVATE_FOLDERS = ("clients", "credentials", "kafka", "logs", "redis", "state")
 
@@ -31,6 +34,7 @@ class DevFolder:
         self.path = path.expanduser().resolve()
         self.manifest = self.path / "dev.json"
         self.start_links = self.path / "start"
+        self.chain = self.path / "chain"
         self._lock_file = self.path / "dev.lock"
 
     @contextmanager
@@ -123,19 +127,22 @@ class DevFolder:
 
     def gateway_port(self, wanted: int | None) -> int:
         """Clients remember this port, so it never moves unless it is asked to."""
-        name = "gateway.port"
-        port = int(self._kept(name, lambda: str(free_port()))) if wanted is None else wanted
-        if port not in _PORTS:
-            raise StackError(f"{port} is not a port. Choose one from 1 to 65535 with --port.")
-        if not is_free(port):
-            raise StackError(
-                f"Port {port} on {LOOPBACK} is in use or not allowed. "
-                "Stop what holds it, or choose another with --port."
-            )
-        write_private(self.path / name, f"{port}\n")
-        return port
+        return self._lasting_port("gateway.port", wanted, "--port", free_port)
 
-    def write_sandbox_rails(self, bank_url: str, bank_secret: str) -> Path:
+    def seller_port(self, wanted: int | None) -> int:
+        """Policies name this port, so it never moves unless it is asked to."""
+
+        def at_first() -> int:
+            return SELLER_PORT if is_free(SELLER_PORT) else free_port()
+
+        return self._lasting_port("seller.port", wanted, "--seller-port", at_first)
+
+    def wallet_key(self, name: str, make: Callable[[], str]) -> str:
+        return self._kept(f"credentials/wallet_{name}", make)
+
+    def write_sandbox_rails(
+        self, bank_url: str, bank_secret: str, others: Mapping[str, object]
+    ) -> Path:
         sandbox = {
             "kind": "http",
             "url": bank_url,
@@ -156,8 +163,23 @@ class DevFolder:
             "inquire_after_s": 1,
         }
         rails = self.path / "rails.json"
-        write_private(rails, json.dumps({"sandbox": sandbox, "sepa": sepa}, indent=2) + "\n")
+        sections = {"sandbox": sandbox, "sepa": sepa, **others}
+        write_private(rails, json.dumps(sections, indent=2) + "\n")
         return rails
+
+    def _lasting_port(
+        self, name: str, wanted: int | None, option: str, at_first: Callable[[], int]
+    ) -> int:
+        port = int(self._kept(name, lambda: str(at_first()))) if wanted is None else wanted
+        if port not in _PORTS:
+            raise StackError(f"{port} is not a port. Choose one from 1 to 65535 with {option}.")
+        if not is_free(port):
+            raise StackError(
+                f"Port {port} on {LOOPBACK} is in use or not allowed. "
+                f"Stop what holds it, or choose another with {option}."
+            )
+        write_private(self.path / name, f"{port}\n")
+        return port
 
     def _withdraw_all(self) -> None:
         self.withdraw_manifest()

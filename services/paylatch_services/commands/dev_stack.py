@@ -4,8 +4,9 @@ import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from pydantic import ValidationError
 
@@ -20,11 +21,15 @@ from paylatch_streams.kafka.acls import CLIENTS
 from paylatch_streams.kafka.connection import connection_config
 from paylatch_streams.settings import Settings
 
+if TYPE_CHECKING:
+    from paylatch_services.commands.dev_chain import DevChain
+
 ROLES = ("gateway", "ledger", "settler")
 # No decision waits for these, so they start last and nothing waits for them.
 EXTRA_ROLES = ("intake", "views", "publisher", "notary", "watch", "notify")
 
 _BOOTSTRAP = "bootstrap.servers"
+_CHAIN_MODULES = ("eth_account", "mpp", "web3", "x402")
 _LOOPBACK_NETWORKS = "127.0.0.0/8,::1"
 
 
@@ -35,6 +40,9 @@ class DevStack:
     or `PAYLATCH_REDIS`, that server is used and none is started. With `rails`, no sandbox bank
     runs, and `bank_url` and `bank_secret` are None. `adapt` may change how a role is run.
     `extras` chooses among `EXTRA_ROLES`. Entering raises `StackError` on failure.
+
+    `chain` adds a local chain, its rail and the sample seller. A folder that has had them keeps
+    them, since its journal may hold purchases that only that chain can end.
     """
 
     url: str
@@ -44,6 +52,7 @@ class DevStack:
     redis: str
     bank_url: str | None = None
     bank_secret: str | None = None
+    chain: "DevChain | None" = None
 
     def __init__(
         self,
@@ -51,6 +60,8 @@ class DevStack:
         *,
         port: int | None = None,
         rails: Path | None = None,
+        chain: bool = False,
+        seller_port: int | None = None,
         env: Mapping[str, str] | None = None,
         extras: Sequence[str] = EXTRA_ROLES,
         adapt: Callable[[Program], Program] = lambda program: program,
@@ -59,6 +70,7 @@ class DevStack:
         self._folder = DevFolder(data)
         self._wanted_port = port
         self._rails = rails
+        self._wants_chain, self._wanted_seller_port = chain, seller_port
         self._first_extras = extras
         self._extras: Sequence[str] = ()
         self._adapt = adapt
@@ -69,6 +81,7 @@ class DevStack:
         self._ready = False
 
     def __enter__(self) -> Self:
+        has_chain = self._has_chain()
         if self._rails:
             _check_rails(self._rails)
         with ExitStack() as cleanup:
@@ -78,6 +91,11 @@ class DevStack:
             self.operator_token = self._folder.operator_token()
             cleanup.enter_context(self._supervisor)
             self._servers.clear()
+            if has_chain:
+                from paylatch_services.commands.dev_chain import running_chain
+
+                chain = running_chain(self._folder, self._supervisor, self._wanted_seller_port)
+                self.chain = cleanup.enter_context(chain)
             self._start_servers()
             self._start_roles()
             self._set_ready(True)
@@ -108,7 +126,7 @@ class DevStack:
             self._supervisor.start(self._adapt(_serve(role, self.env_of(role), lambda: True)))
 
     def stop_role(self, name: str) -> int:
-        """Hold a role, `bank`, `kafka` or `redis` down until `start_role`. Gives its exit code."""
+        """Hold a role or a server such as `bank` down until `start_role`. Gives its exit code."""
         return self._supervisor.hold(name)
 
     def start_role(self, name: str) -> None:
@@ -124,6 +142,22 @@ class DevStack:
         self._supervisor.wait_for(
             lambda: answers_ok(self._port, "/readyz"), blame=ROLES, watch=needed
         )
+
+    def _has_chain(self) -> bool:
+        if self._wants_chain and self._rails:
+            raise StackError(
+                "Give either --chain or --rails: the chain's rail is not in your file."
+            )
+        has_chain = not self._rails and (self._wants_chain or self._folder.chain.exists())
+        if self._wanted_seller_port is not None and not has_chain:
+            raise StackError("--seller-port needs --chain, which adds the sample seller.")
+        if has_chain and (missing := [name for name in _CHAIN_MODULES if not find_spec(name)]):
+            asker = "--chain" if self._wants_chain else f"The chain in {self._folder.path}"
+            raise StackError(
+                f"{asker} needs the dev-chain extra ({missing[0]} is missing). Install it with: "
+                'pip install "paylatch[dev-chain]", or ".[dev-chain]" in a checkout.'
+            )
+        return has_chain
 
     def _start_servers(self) -> None:
         folder, kafka = self._folder, None
@@ -171,7 +205,8 @@ class DevStack:
             "PAYLATCH_BANK_SECRET": self.bank_secret,
         }
         env.pop("PAYLATCH_BANK_CALLBACK_URL", None)
-        rails = self._folder.write_sandbox_rails(self.bank_url, self.bank_secret)
+        others = {"chain": self.chain.rail} if self.chain else {}
+        rails = self._folder.write_sandbox_rails(self.bank_url, self.bank_secret, others)
         return rails, _serve("bank", env, lambda: answers_ok(port, "/healthz"))
 
     def env_of(self, role: str) -> dict[str, str]:
@@ -180,6 +215,9 @@ class DevStack:
         for server in self._servers:
             env |= server.env_of(role)
         env.setdefault("PAYLATCH_WEBHOOK_ALLOW", _LOOPBACK_NETWORKS)
+        if self.chain:
+            env.setdefault("PAYLATCH_FETCH_ALLOW", LOOPBACK)
+            env |= self.chain.env_of(role)
 
         def fill(name: str, value: object) -> None:
             env[name] = env.get(name) or str(value)
@@ -224,6 +262,7 @@ class DevStack:
                 "kafka_clients": self.kafka_clients,
                 "redis": self.redis,
                 **({"bank_url": self.bank_url} if self.bank_url else {}),
+                **(self.chain.manifest if self.chain else {}),
                 "pids": self.pids,
             }
         )

@@ -23,7 +23,7 @@ from tempfile import TemporaryDirectory
 from typing import Final
 
 from paylatch_infra.chain import Wallet
-from paylatch_infra.ports import LOOPBACK, answers_ok, remembered_port
+from paylatch_infra.ports import LOOPBACK, answers_ok, free_port
 from paylatch_infra.supervisor import Program, Supervisor
 
 # In millionths of a USDC.
@@ -42,11 +42,9 @@ class Seller:
     facilitator_url: str  # Has /supported, /verify and /settle. Other sellers may use it too.
 
 
-def local_seller(folder: Path, rpc_url: str, pay_to: str) -> tuple[Seller, Program]:
+def local_seller(rpc_url: str, pay_to: str, port: int) -> tuple[Seller, Program]:
     """Where the seller will be, and what to run once the chain is ready."""
-    folder.mkdir(parents=True, exist_ok=True)
-    port = remembered_port(folder / "seller.port")
-    facilitator_port = remembered_port(folder / "facilitator.port")
+    facilitator_port = free_port()
     argv = [
         *(sys.executable, "-m", "paylatch_services.sandbox.seller_server"),
         *(rpc_url, pay_to, str(port), str(facilitator_port)),
@@ -62,7 +60,7 @@ def local_seller(folder: Path, rpc_url: str, pay_to: str) -> tuple[Seller, Progr
 def running_seller(rpc_url: str) -> Iterator[Seller]:
     """A ready seller on the chain at `rpc_url`, paid at a new address."""
     with TemporaryDirectory(prefix="paylatch-") as name, Supervisor(Path(name)) as supervisor:
-        seller, program = local_seller(Path(name), rpc_url, Wallet.create().address)
+        seller, program = local_seller(rpc_url, Wallet.create().address, free_port())
         supervisor.start(program)
         supervisor.wait_until_ready()
         yield seller

@@ -9,13 +9,14 @@ import httpx
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from mpp.methods.evm.server import charge
-from mpp.server import Mpp, pay
+from mpp.server.decorator import pay
+from mpp.server.mpp import Mpp
 from mpp.x402.facilitator import HttpFacilitator
 from x402 import x402ResourceServer
 from x402.http import FacilitatorConfig, HTTPFacilitatorClient, PaymentOption, RouteConfig
 from x402.http.middleware.fastapi import payment_middleware
 from x402.http.utils import decode_payment_signature_header, encode_payment_response_header
-from x402.mechanisms.evm.exact import ExactEvmServerScheme
+from x402.mechanisms.evm.exact import register_exact_evm_server
 from x402.schemas import AssetAmount
 from x402.schemas.v1 import PaymentRequiredV1, PaymentRequirementsV1
 
@@ -59,8 +60,7 @@ def _sell_by_x402(
         offer = PaymentOption("exact", seller.pay_to, price, chain.network)
         return RouteConfig(offer, description=description, mime_type="application/json")
 
-    server = x402ResourceServer(facilitator)
-    server.register(chain.network, ExactEvmServerScheme())
+    server = register_exact_evm_server(x402ResourceServer(facilitator), chain.network)
     routes = {
         "/weather": priced("/weather", "Today's weather"),
         "/report": priced("/report", "A year of weather"),
