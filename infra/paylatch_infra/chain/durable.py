@@ -25,6 +25,8 @@ _FINALITY_LAG: Final = 2
 _POLL_S: Final = 0.1
 # Only a block shows that a signature has expired, but each one makes the saved state larger.
 _IDLE_BLOCK_S: Final = 15.0
+# Empty blocks that were not saved are mined again at the next start, which takes time.
+_MOST_BLOCKS_UNSAVED: Final = 100
 
 
 def durable_node(folder: Path, first_balances: Mapping[str, int]) -> tuple[str, Program]:
@@ -76,6 +78,7 @@ class _Miner:
         noted = self._height_file.exists()
         self._height = int(self._height_file.read_text()) if noted else chain.block_number()
         self._saved_through = chain.block_number()  # Every transaction up to this block is saved.
+        self._saved_at = self._saved_through
         self._idle_block_at = 0.0
         # A node that has just started can be asked about no state but its latest block's.
         self._blocks_owed = _FINALITY_LAG
@@ -104,9 +107,15 @@ class _Miner:
         elif height > self._height:  # Someone has mined by hand.
             self._note(height)
         if any(map(self._has_transactions, range(self._height, self._saved_through, -1))):
-            _save(self._chain, self._folder)
+            self._save()
             self._blocks_owed = _FINALITY_LAG
+        elif self._height - self._saved_at >= _MOST_BLOCKS_UNSAVED:
+            self._save()
         self._saved_through = self._height
+
+    def _save(self) -> None:
+        _save(self._chain, self._folder)
+        self._saved_at = self._height
 
     def _has_transactions(self, block: int) -> bool:
         return bool(self._chain.rpc("eth_getBlockTransactionCountByNumber", hex(block)) != "0x0")

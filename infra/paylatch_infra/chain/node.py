@@ -10,6 +10,9 @@ from paylatch_infra.supervisor import Program
 
 CHAIN_ID: Final = 31337  # By custom, the ID of a chain on a developer's machine.
 NODE: Final = "chain"
+# As a public node does, it keeps every log, but the state of recent blocks only. Otherwise anvil
+# writes gigabytes of old states to disk.
+_OLDER_STATES: Final = 64
 
 
 def local_node(
@@ -27,7 +30,8 @@ def local_node(
         *("--host", LOOPBACK, "--port", str(port), "--no-cors", "--quiet"),
         *("--chain-id", str(chain_id), "--accounts", "1", "--balance", str(10**12)),
         *("--slots-in-an-epoch", str(finality_lag // 2)),
-        *("--cache-path", str(folder / "old-states")),  # Or anvil fills the home folder.
+        *("--prune-history", str(finality_lag + _OLDER_STATES)),
+        *("--cache-path", str(folder)),  # Or it makes a folder in the user's home.
         *options,
     ]
     # Without an environment, since ANVIL_IP_ADDR could make it listen beyond loopback.
