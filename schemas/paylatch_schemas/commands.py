@@ -12,6 +12,7 @@ from paylatch_schemas.mandates import MandateTerms
 from paylatch_schemas.passkeys import Assertion, Base64, Passkey
 from paylatch_schemas.payments import Claims, Destination, Funding, Terms
 from paylatch_schemas.policy import Caps, Policy, RiskLevel
+from paylatch_schemas.purchases import Checkout
 from paylatch_schemas.rail_limits import RailLimits
 from paylatch_schemas.record import (
     Amount,
@@ -349,6 +350,13 @@ class ProposePayment(AboutPayment, AccountCommand, frozen=True):
     terms: Terms
     received_at_ms: Instant
     claims: Claims = Claims()
+    checkout: Checkout | None = None  # Of a purchase, which is sent only while one is open.
+
+
+class ReportResponse(AboutPayment, AccountCommand, frozen=True):
+    """From the gateway that carried a purchase's signature. It says nothing about the money."""
+
+    status: Annotated[int, Meta(ge=100, le=999)] | None
 
 
 class CancelPayment(AboutPayment, AccountCommand, frozen=True):

@@ -19,6 +19,7 @@ from paylatch_schemas.payments import (
     Terms,
 )
 from paylatch_schemas.policy import Caps, Policy, RiskLevel
+from paylatch_schemas.purchases import Checkout
 from paylatch_schemas.rail_limits import RailLimits
 from paylatch_schemas.record import Record, any_kind_of
 from paylatch_schemas.settling import Evidence, Order, RailProfile
@@ -477,6 +478,18 @@ class PaymentAuthorized(PaymentFact, frozen=True):
 class PaymentCancelled(PaymentFact, frozen=True):
     reason: str
     denials: tuple[Check, ...] = ()  # What the recheck objected to, if it was the recheck.
+
+
+class CheckoutOpened(PaymentFact, frozen=True):
+    """It replaces any earlier checkout, and one send uses it up."""
+
+    checkout: Checkout
+
+
+class ResponseReported(PaymentFact, frozen=True):
+    """The seller's HTTP status for the paid request. None if no whole response came."""
+
+    status: int | None
 
 
 class PreparationRequested(PaymentFact, frozen=True):

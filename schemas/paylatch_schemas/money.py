@@ -9,12 +9,12 @@ import iso4217
 # RFC 8785 prints numbers as doubles, so larger integers would not survive hashing.
 MAX_MINOR: Final = 2**53 - 1
 
-# Gold, test codes and the like have no minor unit and cannot be paid in.
+# Gold, test codes and the like have no minor unit and cannot be paid in. USDC has no ISO code.
 DECIMALS: Final[dict[str, int]] = {
     currency.code: currency.exponent
     for currency in iso4217.Currency
     if currency.exponent is not None
-}
+} | {"USDC": 6}
 
 _DECIMAL_TEXT: Final = re.compile(r"(-?)([0-9]{1,30})(?:\.([0-9]{1,30}))?")
 

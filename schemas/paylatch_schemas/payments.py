@@ -4,6 +4,7 @@ from typing import Literal
 
 from paylatch_schemas.passkeys import Assertion
 from paylatch_schemas.policy import Caps
+from paylatch_schemas.purchases import Purchase
 from paylatch_schemas.record import Amount, Count, Currency, Id, Instant, Label, Percent, Record
 
 
@@ -20,6 +21,7 @@ class Terms(Record, frozen=True):
     run: Id | None = None
     task: Id | None = None
     invoice_total_minor: Amount | None = None  # Of the invoice that this pays a part of.
+    purchase: Purchase | None = None  # If so, `payee` is the seller, and need not be saved.
 
     @property
     def counterparty(self) -> str:

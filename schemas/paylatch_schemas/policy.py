@@ -3,8 +3,9 @@
 import unicodedata
 from typing import Annotated, Final, Literal
 
-from msgspec import Meta
+from msgspec import Meta, structs
 
+from paylatch_schemas.origins import AllowedOrigin
 from paylatch_schemas.record import Amount, Count, Currency, Id, Instant, Label, Percent, Record
 
 MAX_SECONDS: Final = 366 * 86_400
@@ -46,6 +47,17 @@ class Refunds(Record, frozen=True):
     approval_above_minor: Count | None = None
 
 
+class Budget(Record, frozen=True):
+    """An agent's limits in a currency beside its policy's own."""
+
+    currency: Currency
+    per_payment_minor: Amount
+    daily_minor: Amount | None = None
+    monthly_minor: Amount | None = None
+    approval_above_minor: Count | None = None
+    new_payee_cap_minor: Count | None = None
+
+
 class Policy(Record, frozen=True):
     """The box that one agent may spend in."""
 
@@ -73,6 +85,25 @@ class Policy(Record, frozen=True):
     require_run: bool = False
     require_task: bool = False
     cosmetic_fields: tuple[Label, ...] | None = None  # All that a task may call cosmetic.
+    origins: tuple[AllowedOrigin, ...] = ()
+    other_currencies: tuple[Budget, ...] = ()
+
+    @property
+    def currencies(self) -> tuple[str, ...]:
+        return self.currency, *(budget.currency for budget in self.other_currencies)
+
+    def in_currency(self, currency: str) -> "Policy":
+        """The policy as it reads in one of its other currencies. In any other, it is itself."""
+        for budget in self.other_currencies:
+            if budget.currency == currency:
+                # A threshold cannot be converted, so where the budget has none, a person signs.
+                limits = structs.asdict(budget)
+                if self.new_payee_cap_minor is not None and budget.new_payee_cap_minor is None:
+                    limits["new_payee_cap_minor"] = 0
+                if self.refunds and self.refunds.approval_above_minor is not None:
+                    limits["refunds"] = Refunds(approval_above_minor=0)
+                return structs.replace(self, **limits, other_currencies=())
+        return self
 
 
 def category_key(name: str) -> str:

@@ -12,9 +12,10 @@ from paylatch_schemas.money import MAX_MINOR
 from paylatch_schemas.times import MAX_MS
 
 ID_PATTERN: Final = r"[A-Za-z0-9._:-]{1,128}"
+CURRENCY_PATTERN: Final = r"([A-Z]{3}|USDC)"
 
 Id = Annotated[str, Meta(pattern=rf"\A{ID_PATTERN}\Z")]
-Currency = Annotated[str, Meta(pattern=r"\A[A-Z]{3}\Z")]
+Currency = Annotated[str, Meta(pattern=rf"\A{CURRENCY_PATTERN}\Z")]
 Digest = Annotated[str, Meta(min_length=64, max_length=64)]
 Label = Annotated[str, Meta(max_length=256)]
 Amount = Annotated[int, Meta(gt=0, le=MAX_MINOR)]

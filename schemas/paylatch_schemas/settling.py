@@ -1,11 +1,16 @@
 """What passes between the ledger, a settler and a rail."""
 
-from typing import Final, Literal
+from typing import Annotated, Final, Literal
 
+from msgspec import Meta
+
+from paylatch_schemas.purchases import Checkout
 from paylatch_schemas.record import Amount, Count, Currency, Id, Instant, Label, Record
 
 # Permits count from 1. A lookup after a restore asks about a send whose permit may have been lost.
 NO_PERMIT: Final = 0
+
+Sealed = Annotated[str, Meta(max_length=1024)]
 
 
 class RailProfile(Record, frozen=True):
@@ -39,6 +44,8 @@ class Order(Record, frozen=True):
     payee_name: Label | None = None
     prepared_id: Label | None = None  # What the rail called it when it was prepared.
     is_reversal: bool = False  # With `refund_of`: the money comes in, rather than going out.
+    checkout: Checkout | None = None  # Of a purchase: what to sign, and for whom.
+    restored_at_ms: Instant | None = None  # In a purchase's lookup: nothing lost is newer.
 
 
 Result = Literal[
@@ -64,6 +71,7 @@ class Answer(Record, frozen=True):
     reason: Label | None = None
     message: Label | None = None  # The provider's own words, for the owner. It proves nothing.
     name_mismatch: bool = False  # The payee's bank knows the account under another name.
+    sealed: Sealed | None = None  # A purchase's signature, which only its gateway can open.
 
 
 Action = Literal["prepare", "send", "inquire", "fence"]

@@ -43,6 +43,9 @@ class ApprovalStatement(SignedStatement, frozen=True, tag="paylatch.approval.v1"
     reverses: str | None = None
     original_ref: str | None = None
     invoice_total: str | None = None
+    method: str | None = None  # These three are a purchase's.
+    url: str | None = None  # Without its query.
+    request: str | None = None  # The digest of the method, the whole URL and the body.
 
 
 class PayeeStatement(SignedStatement, frozen=True, tag="paylatch.payee.v1"):

@@ -21,7 +21,7 @@ from pydantic_core import PydanticCustomError
 
 from paylatch_schemas.money import decimals, format_amount, parse_amount
 from paylatch_schemas.policy import MAX_SECONDS
-from paylatch_schemas.record import ID_PATTERN
+from paylatch_schemas.record import CURRENCY_PATTERN, ID_PATTERN
 from paylatch_schemas.times import format_time, parse_time
 
 _ID = re.compile(ID_PATTERN)
@@ -112,7 +112,7 @@ _DECIMAL = _schema(pattern=r"^[0-9]+(\.[0-9]+)?$", examples=["120.00"])
 Id = Annotated[str, AfterValidator(_identifier), _schema(pattern=f"^{ID_PATTERN}$")]
 Line = Annotated[str, Field(min_length=1, max_length=256), AfterValidator(_one_line)]
 Currency = Annotated[
-    str, AfterValidator(_currency), _schema(pattern="^[A-Z]{3}$", examples=["EUR"])
+    str, AfterValidator(_currency), _schema(pattern=f"^{CURRENCY_PATTERN}$", examples=["EUR"])
 ]
 # These two need a `currency` field before them, and come out with exactly its decimals.
 Amount = Annotated[str, BeforeValidator(_amount), _DECIMAL]

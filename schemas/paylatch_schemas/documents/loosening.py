@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from typing import Any, Final
 
+from paylatch_schemas.origins import allowed_origins, is_listed, pinned_recipients
 from paylatch_schemas.policy import category_key
 from paylatch_schemas.times import parse_minute, parse_time
 
@@ -57,6 +58,31 @@ def wider_refunds(old: Mapping[str, str] | None, new: Mapping[str, str] | None) 
     if old is None or new is None:
         return new is not None
     return higher(old.get("approval_above"), new.get("approval_above"))
+
+
+def more_origins(old: list[Any] | None, new: list[Any] | None) -> bool:
+    """Every entry of either list is tried as an origin, with each recipient that it could pay."""
+    before, after = allowed_origins(old or ()), allowed_origins(new or ())
+
+    def gains(origin: str) -> bool:
+        was, now = pinned_recipients(before, origin), pinned_recipients(after, origin)
+        return not is_listed(before, origin) or (bool(was) and not (now and now <= was))
+
+    return any(gains(each.origin) for each in (*before, *after) if is_listed(after, each.origin))
+
+
+def wider_budgets(old: list[Mapping[str, str]] | None, new: list[Mapping[str, str]] | None) -> bool:
+    before = {budget["currency"]: budget for budget in old or ()}
+
+    def is_wider(was: Mapping[str, str], now: Mapping[str, str]) -> bool:
+        if now.get("new_payee_cap") and not was.get("new_payee_cap"):
+            return True  # Left out, it is zero wherever the policy has one of its own.
+        return any(higher(was[name], now.get(name)) for name in was.keys() - {"currency"})
+
+    return any(
+        budget["currency"] not in before or is_wider(before[budget["currency"]], budget)
+        for budget in new or ()
+    )
 
 
 higher: Final = _or_left_out(lambda old, new: Decimal(new) > Decimal(old))

@@ -3,7 +3,14 @@
 from typing import Annotated, Any, Final, Literal, Self
 
 import msgspec
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from paylatch_schemas.documents import loosening
 from paylatch_schemas.documents.fields import (
@@ -24,14 +31,30 @@ from paylatch_schemas.documents.policy_fields import (
     stored_fields,
     written_fields,
 )
-from paylatch_schemas.policy import MAX_APPROVALS, MAX_RATE, Hours, Policy, Rate, Refunds, Risk
+from paylatch_schemas.origins import spell_origin, spell_recipient
+from paylatch_schemas.policy import (
+    MAX_APPROVALS,
+    MAX_RATE,
+    Budget,
+    Hours,
+    Policy,
+    Rate,
+    Refunds,
+    Risk,
+)
 from paylatch_schemas.times import format_minute, parse_minute, parse_time
+
+MOST_ORIGINS: Final = 500
+MOST_BUDGETS: Final = 10
 
 TimeOfDay = Annotated[
     str,
     Field(json_schema_extra={"pattern": "^[0-9]{1,2}:[0-5][0-9]$"}),
     AfterValidator(lambda text: format_minute(parse_minute(text))),
 ]
+
+
+Origin = Annotated[str, AfterValidator(spell_origin)]
 
 
 class HoursDocument(Document):
@@ -70,6 +93,33 @@ class RefundsDocument(Document):
     approval_above: Threshold | None = Field(None, description="Larger refunds need a signature.")
 
 
+class PinnedOriginDocument(Document):
+    origin: Origin
+    recipient: Annotated[str, AfterValidator(spell_recipient)] = Field(
+        description="The only address that may be paid there."
+    )
+
+
+class BudgetDocument(Document):
+    currency: Currency
+    per_payment: Amount
+    daily: Amount | None = None
+    monthly: Amount | None = None
+    approval_above: Threshold | None = None
+    new_payee_cap: Threshold | None = Field(
+        None, description="Zero unless set, if the policy has a `new_payee_cap` of its own."
+    )
+
+
+def _origin_or_pinned(value: object) -> str | PinnedOriginDocument:
+    """Left to pydantic, a mistake would be reported once for each of the two forms."""
+    if isinstance(value, str):
+        return spell_origin(value)
+    if isinstance(value, dict) and value.keys() == {"origin"} and isinstance(value["origin"], str):
+        return spell_origin(value["origin"])
+    return PinnedOriginDocument.model_validate(value)
+
+
 class PolicyDocument(Document):
     """The box that one agent may spend in. An amount equal to a cap passes."""
 
@@ -89,6 +139,23 @@ class PolicyDocument(Document):
     payees: Annotated[list[Id], PolicyField(
         "payees", "Who it may pay", section="payees", loosens=loosening.more_names,
     )]
+    origins: Annotated[
+        list[Annotated[Origin | PinnedOriginDocument, BeforeValidator(_origin_or_pinned)]] | None,
+        PolicyField(
+            "origins", "Where it may buy", example="https://api.example.com",
+            section="payees", loosens=loosening.more_origins,
+        ),
+    ] = Field(None, max_length=MOST_ORIGINS, description="Sellers that it may pay over HTTP 402.")
+    other_currencies: Annotated[list[BudgetDocument] | None, PolicyField(
+        "budgets", "Other currencies",
+        section="amounts", loosens=loosening.wider_budgets, record=Budget,
+        parts={"currency": Part("text", "Currency"),
+               "per_payment": Part("amount", "Most in one payment"),
+               "daily": Part("amount", "Most in a day"),
+               "monthly": Part("amount", "Most in a month"),
+               "approval_above": Part("amount", "A person signs above"),
+               "new_payee_cap": Part("amount", "A person signs a first payment above")},
+    )] = Field(None, max_length=MOST_BUDGETS, description="Each has caps of its own.")
     categories: Annotated[list[Line] | None, PolicyField(
         "allow_list", "Allowed categories", section="categories", loosens=loosening.more_categories,
     )] = Field(None, description="The payee must be in one of these.")
@@ -195,6 +262,18 @@ class PolicyDocument(Document):
         except ValueError as error:
             raise wrong_field("approval_above", str(error)) from None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _a_buyer_needs_no_payees(cls, data: Any) -> Any:
+        return {"payees": [], **data} if isinstance(data, dict) and data.get("origins") else data
+
+    @model_validator(mode="after")
+    def _has_each_currency_once(self) -> Self:
+        currencies = [self.currency, *(each.currency for each in self.other_currencies or ())]
+        if len(set(currencies)) < len(currencies):
+            raise wrong_field("other_currencies", "give each currency once, and not the policy's")
+        return self
+
     @model_validator(mode="after")
     def _begins_before_it_ends(self) -> Self:
         starts, ends = self.valid_from, self.valid_until
@@ -204,7 +283,8 @@ class PolicyDocument(Document):
 
     @model_validator(mode="after")
     def _splits_have_a_threshold(self) -> Self:
-        if self.split_window_s is not None and self.approval_above is None:
+        thresholds = (each.approval_above for each in (self, *(self.other_currencies or ())))
+        if self.split_window_s is not None and all(each is None for each in thresholds):
             raise wrong_field("split_window_s", "does nothing without approval_above; set both")
         return self
 

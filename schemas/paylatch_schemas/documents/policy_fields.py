@@ -6,13 +6,14 @@ from typing import Any, Final, Literal
 
 from paylatch_schemas.documents.loosening import AllowsMore
 from paylatch_schemas.money import format_amount, parse_amount
+from paylatch_schemas.origins import allowed_origins
 from paylatch_schemas.record import Record
 from paylatch_schemas.times import format_minute, format_time, parse_minute, parse_time
 
 # Left out, an `allow_list` allows anything. Empty, it allows nothing.
 Kind = Literal[
     "text", "number", "percent", "seconds", "amount", "time", "time_of_day", "flag", "choice",
-    "payees", "list", "allow_list", "group",
+    "payees", "list", "allow_list", "group", "origins", "budgets",
 ]  # fmt: skip
 Section = Literal["amounts", "payees", "signing", "timing", "categories", "risk", "other"]
 
@@ -45,6 +46,13 @@ class Part:
                 return self.record(**stored_fields(self.parts, value, currency))
             case "payees":
                 return tuple(dict.fromkeys(value))
+            case "origins":
+                return allowed_origins(value)
+            case "budgets":
+                return tuple(
+                    self.record(**stored_fields(self.parts, each, each["currency"]))
+                    for each in value
+                )
         return tuple(value) if isinstance(value, list) else value
 
     def to_written(self, value: Any, currency: str) -> Any:
@@ -57,6 +65,10 @@ class Part:
                 return format_minute(value)
             case "group":
                 return written_fields(self.parts, value, currency)
+            case "origins":
+                return [each if "recipient" in each else each["origin"] for each in value]
+            case "budgets":
+                return [written_fields(self.parts, each, each["currency"]) for each in value]
         return list(value) if isinstance(value, tuple) else value
 
 

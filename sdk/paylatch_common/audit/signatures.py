@@ -147,7 +147,7 @@ class Signatures:
         if request is None:
             raise Flaw(f"payment {event.intent_id!r} was not waiting for a signature")
         statement = self._signed_statement(entry, event.signed, ApprovalStatement)
-        total = terms.invoice_total_minor
+        total, purchase = terms.invoice_total_minor, terms.purchase
         require_same(
             statement,
             entry,
@@ -165,6 +165,9 @@ class Signatures:
             reverses=terms.reverses,
             original_ref=request.route.original_ref,
             invoice_total=amount_as_in(statement.amount, total, terms.currency) if total else None,
+            method=purchase.method if purchase else None,
+            url=purchase.url if purchase else None,
+            request=purchase.request if purchase else None,
         )
         if event.verdict == "approve":
             payment.approvals.append(event.signed)

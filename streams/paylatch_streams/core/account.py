@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from paylatch_schemas.books import StatementLine
 from paylatch_schemas.entry import GENESIS
-from paylatch_schemas.payments import Route, Signature
+from paylatch_schemas.payments import Route, Signature, Terms
 from paylatch_schemas.policy import Policy
 from paylatch_streams.core.access.state import Approver, Credential, Device, Person, Session
 from paylatch_streams.core.accounts.payees.state import Payee
@@ -17,7 +17,7 @@ from paylatch_streams.core.budgets.windows import day_at
 from paylatch_streams.core.cases.state import ClosedCase, UnmatchedLine
 from paylatch_streams.core.mandates.state import Mandate, Run
 from paylatch_streams.core.payments.duplicates.state import Listing, Lookalikes
-from paylatch_streams.core.payments.state import UNSENT, Charge, Payment, settled_key
+from paylatch_streams.core.payments.state import UNSENT, Charge, Payment, Seller, settled_key
 from paylatch_streams.core.refusals import not_found
 from paylatch_streams.core.tables import Change, Row, Rows, SparseTable, Table, always, never
 from paylatch_streams.core.tasks.state import Task, UserContext
@@ -94,6 +94,9 @@ class Account:
         self._tables.append(self.risk_ratings)
         self.settled_with = table("settled_with", str)  # The first payment, by rail and address.
         self.latest_intent = table("latest", str)  # Of an agent, and of it to one counterparty.
+        self.sellers = table("sellers", Seller, never)
+        self.undelivered = table("undelivered", list[str], never)  # Sent; by agent and request.
+        self.intent_of_nonce = table("nonces", str, never)  # Those that sellers set, by wallet.
         self.charges = table("charges", Charge, never)
         self.charge_of_provider_ref = table("charge_refs", str, never)
         self.undone_minor = table("undone", int, never)  # By counterparty, while it counts.
@@ -145,6 +148,10 @@ class Account:
     def policy_of(self, agent: str, version: int | None = None) -> Policy:
         """The agent's present policy, or an earlier version."""
         return self.policies[policy_key(agent, version or self.agents[agent].policy_version)]
+
+    def policy_for(self, terms: Terms, version: int | None = None) -> Policy:
+        """As it reads in the payment's currency."""
+        return self.policy_of(terms.agent, version).in_currency(terms.currency)
 
     def spend_of(self, agent: str, currency: str) -> Spend:
         spend = self.spend.get(spend_key(agent, currency)) or Spend.nothing()

@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Final
 
+from msgspec.structs import replace
+
 from paylatch_schemas import commands as c
 from paylatch_schemas import events as e
 from paylatch_schemas.entry import Entry
@@ -91,6 +93,8 @@ class Redecider:
         command = c.ProposePayment(
             proposed.intent_id, proposed.terms, proposed.received_at_ms, proposed.claims
         )
+        if isinstance(last := facts[-1], e.CheckoutOpened):
+            facts, command = facts[:-1], replace(command, checkout=last.checkout)
         if len(facts) != 2 or facts[0] is not proposed or not _concern_one_payment(facts):
             self._find("decision_differs", entry, "an intent stands alone with its outcome")
             return

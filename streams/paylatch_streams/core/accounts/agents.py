@@ -40,7 +40,10 @@ def set_policy(account: Account, command: commands.SetPolicy, envelope: Envelope
 
 
 def check_policy(policy: Policy) -> None:
-    check_currency(policy.currency)
+    for currency in policy.currencies:
+        check_currency(currency)
+    if len(set(policy.currencies)) < len(policy.currencies):
+        raise invalid("other_currencies", "give each currency once, and not the policy's")
     if not 1 <= policy.approval_ttl_s <= MAX_SECONDS:
         raise invalid("approval_ttl_s", f"must be from 1 to {MAX_SECONDS} seconds")
 

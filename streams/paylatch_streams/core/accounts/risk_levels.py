@@ -16,7 +16,8 @@ from paylatch_streams.core.tables import Stamp
 def set_risk_level(
     account: Account, command: commands.SetRiskLevel, envelope: Envelope
 ) -> list[Event]:
-    if (account.agents if command.subject == "agent" else account.payees).get(command.id) is None:
+    known = (account.agents,) if command.subject == "agent" else (account.payees, account.sellers)
+    if all(table.get(command.id) is None for table in known):
         raise not_found(command.subject, command.id)
     rating = account.risk_rating_of(command.subject, command.id)
     levels = get_args(RiskLevel)

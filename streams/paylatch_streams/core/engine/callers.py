@@ -22,6 +22,8 @@ def recognise(
         held, first_use = authenticate_key(account, caller), []
         if not isinstance(request.command, c.ProposePayment):
             raise Refusal("forbidden", "forbidden", "A signing key can only propose payments.")
+        if request.command.terms.purchase is not None:  # Its price would be the agent's own word.
+            raise Refusal("forbidden", "forbidden", "Only a gateway proposes a purchase.")
     elif caller.kind == "session":
         person = authenticate_session(account, digest, now_ms)
         actor = f"{person.role}:@{person.id}"

@@ -28,11 +28,11 @@ from paylatch_streams.core.mandates import evolve as mandates
 from paylatch_streams.core.mandates import lifecycle, runs
 from paylatch_streams.core.payments import evolve as payments
 from paylatch_streams.core.payments import receipts, refunds
-from paylatch_streams.core.policy import approvals, decision
+from paylatch_streams.core.policy import approvals, checkout, decision
 from paylatch_streams.core.policy import evolve as policy
 from paylatch_streams.core.refusals import Refusal, not_found
 from paylatch_streams.core.restore import holding, lookups
-from paylatch_streams.core.settlement import evidence, permits, timers
+from paylatch_streams.core.settlement import evidence, permits, responses, timers
 from paylatch_streams.core.settlement import evolve as settlement
 from paylatch_streams.core.tables import Stamp
 from paylatch_streams.core.tasks import delivery
@@ -47,8 +47,8 @@ _MODULES: Final = (
     tasks, delivery,
     payments, refunds, receipts,
     holding, lookups,
-    policy, decision, approvals,
-    settlement, permits, evidence, timers,
+    policy, decision, checkout, approvals,
+    settlement, permits, evidence, responses, timers,
     cases, findings, reconciling, reconciled_days, layouts,
 )  # fmt: skip
 

@@ -20,7 +20,7 @@ from paylatch_streams.core.restore.lookups import needs_lookup
 
 class Snapshot(msgspec.Struct):
     payment: Payment
-    policy: Policy  # The version that decided it.
+    policy: Policy  # The version that decided it, as it reads in its currency.
     agent: Agent
     approvals_needed: int = 0  # Under today's policy, while it waits for a person.
     held: bool = False  # Unsent, in an account that a restore has held.
@@ -29,7 +29,7 @@ class Snapshot(msgspec.Struct):
     @classmethod
     def of(cls, account: Account, payment: Payment) -> "Snapshot":
         agent = account.agents[payment.terms.agent]
-        policy = account.policy_of(agent.id, payment.decision.policy_version)
+        policy = account.policy_for(payment.terms, payment.decision.policy_version)
         waits = payment.status is Status.AWAITING_APPROVAL
         return cls(
             payment,

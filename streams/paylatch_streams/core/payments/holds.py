@@ -6,6 +6,7 @@ from paylatch_streams.core.budgets.state import Spend
 from paylatch_streams.core.budgets.windows import month_of
 from paylatch_streams.core.mandates.evolve import count_in_run
 from paylatch_streams.core.payments.duplicates.index import index_payment
+from paylatch_streams.core.payments.purchases import count_for_seller
 from paylatch_streams.core.payments.state import (
     COUNTED,
     NOTHING_MOVED,
@@ -36,6 +37,8 @@ def move(account: Account, payment: Payment, status: Status, reason: str | None 
     if account.decides:
         index_payment(account, payment, before)
     extend_trail(account, payment, before)
+    if payment.terms.purchase is not None:
+        count_for_seller(account, payment, before)
     if payment.terms.run is not None and status is not Status.DENIED:
         count_in_run(account, payment, payment.terms.run, before)
     if payment.terms.payee is None and (undoing := (status in COUNTED) - (before in COUNTED)):

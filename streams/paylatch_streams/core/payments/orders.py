@@ -12,6 +12,7 @@ def key_of(account: Account, payment: Payment) -> str:
 
 def order_for(account: Account, payment: Payment) -> Order:
     terms, route = payment.terms, payment.routed
+    payee = account.payees.get(terms.payee) if terms.payee else None
     return Order(
         key=key_of(account, payment),
         intent_id=payment.intent_id,
@@ -21,6 +22,7 @@ def order_for(account: Account, payment: Payment) -> Order:
         destination=route.destination,
         reference=terms.reference,
         refund_of=route.original_ref,
-        payee_name=account.payees[terms.payee].name if terms.payee else None,
+        payee_name=payee.name if payee else None,
         is_reversal=terms.reverses is not None,
+        checkout=payment.checkout,
     )

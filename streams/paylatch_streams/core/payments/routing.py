@@ -15,6 +15,7 @@ def route_for(account: Account, terms: Terms) -> Route | None:
 
     If no such rail can, it is the first of them, and the `rail_limit` rule says why.
     Money that goes back takes no destination from anyone: it follows the original payment.
+    A purchase goes where its seller asked.
     """
     if terms.refund_of is not None:
         charge = account.charges.get(terms.refund_of)
@@ -32,12 +33,17 @@ def route_for(account: Account, terms: Terms) -> Route | None:
         return msgspec.structs.replace(
             original.routed, destination=None, original_ref=original.provider_ref
         )
+    if (purchase := terms.purchase) is not None:
+        for funding in funding_in_order(account, terms.run):
+            if funding.rail == purchase.rail:
+                return Route(funding.id, funding.rail, funding.source, purchase.recipient)
+        return None
     payee = account.payees.get(terms.payee) if terms.payee else None
     if payee is None:
         return None
     routes = [
         Route(funding.id, funding.rail, funding.source, destination.address)
-        for funding in _funding_in_order(account, terms)
+        for funding in funding_in_order(account, terms.run)
         for destination in payee.destinations
         if destination.rail == funding.rail
     ]
@@ -48,10 +54,10 @@ def route_for(account: Account, terms: Terms) -> Route | None:
     return routes[0] if routes else None
 
 
-def _funding_in_order(account: Account, terms: Terms) -> Sequence[Funding]:
+def funding_in_order(account: Account, run_id: str | None) -> Sequence[Funding]:
     """In a run: the mandate's order, with any source that has failed in this run last."""
     granted = account.setup.funding
-    run = account.runs.get(terms.run) if terms.run else None
+    run = account.runs.get(run_id) if run_id else None
     if run is None:
         return granted
     by_id = {funding.id: funding for funding in granted}

@@ -8,6 +8,7 @@ from msgspec import field
 
 from paylatch_schemas.events import SendBasis
 from paylatch_schemas.payments import Check, Claims, Decision, Route, Signature, Terms
+from paylatch_schemas.purchases import Checkout, is_delivery
 from paylatch_schemas.settling import Evidence, Order, RailProfile
 from paylatch_schemas.signed_statements import Verdict
 from paylatch_streams.core.accounts.payees.state import DestinationChange
@@ -106,6 +107,10 @@ class Observation(Row):
     at_ms: int
 
 
+class Response(Row):
+    status: int | None  # None if no whole response came.
+
+
 class Payment(Row):
     intent_id: str
     terms: Terms
@@ -151,6 +156,8 @@ class Payment(Row):
     on_word_alone: bool = False  # A finding of `not_paid` ended it, and no rail has borne that out.
     pending_after_end: bool = False  # The rail says that it may yet pay what has ended unpaid.
     claimed_after_end: bool = False  # The rail says that it paid, but not on these terms.
+    checkout: Checkout | None = None  # A purchase's latest, until a send uses it up.
+    response: Response | None = None  # What the seller answered to a purchase's paid request.
 
     def is_live(self) -> bool:
         """Whether the ledger still has anything to do for it."""
@@ -162,6 +169,10 @@ class Payment(Row):
     @property
     def has_left(self) -> bool:
         return self.status in SENT or self.status is Status.SETTLED
+
+    @property
+    def is_delivered(self) -> bool:
+        return self.response is not None and is_delivery(self.response.status)
 
     @property
     def was_rejected(self) -> bool:
@@ -203,6 +214,13 @@ class Payment(Row):
         if self.route is None:
             raise LookupError(f"payment {self.intent_id} was never given a route")
         return self.route
+
+
+class Seller(Row):
+    """The account's settled purchases from one seller."""
+
+    paid: int = 0
+    undelivered: int = 0
 
 
 class Charge(Row):

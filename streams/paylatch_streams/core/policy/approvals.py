@@ -42,6 +42,7 @@ def statement_of_round(
     account: Account, payment: Payment, round: int, verdict: Verdict, deadline_ms: int
 ) -> ApprovalStatement:
     terms, total = payment.terms, payment.terms.invoice_total_minor
+    purchase = terms.purchase
     return ApprovalStatement(
         ledger_id=account.ledger_id,
         account=account.id,
@@ -60,6 +61,9 @@ def statement_of_round(
         reverses=terms.reverses,
         original_ref=payment.routed.original_ref,
         invoice_total=None if total is None else format_amount(total, terms.currency),
+        method=purchase.method if purchase else None,
+        url=purchase.url if purchase else None,
+        request=purchase.request if purchase else None,
     )
 
 

@@ -4,6 +4,7 @@ from typing import Final
 
 from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event
+from paylatch_schemas.origins import seller_of
 from paylatch_schemas.payments import Decision, Terms
 from paylatch_streams.core.account import Account, find_payment
 from paylatch_streams.core.declarations import APPLY, Command
@@ -11,9 +12,11 @@ from paylatch_streams.core.envelope import Envelope
 from paylatch_streams.core.payments.duplicates.earlier import Earlier
 from paylatch_streams.core.payments.duplicates.references import read_reference
 from paylatch_streams.core.payments.own_case import cancel
+from paylatch_streams.core.payments.purchases import is_same_request
 from paylatch_streams.core.payments.routing import route_for
 from paylatch_streams.core.payments.state import NOTHING_MOVED, UNSENT
 from paylatch_streams.core.policy import rules
+from paylatch_streams.core.policy.checkout import end_if_unsent, open_checkout, reopen_checkout
 from paylatch_streams.core.policy.figures import figures_for
 from paylatch_streams.core.policy.recheck import request_approval
 from paylatch_streams.core.policy.rules.base import Subject
@@ -28,10 +31,14 @@ def propose_payment(
     intent_id, terms = command.intent_id, command.terms
     if terms.agent != envelope.agent:
         raise Refusal("forbidden", "forbidden", "An agent can propose only its own payments.")
+    if command.checkout is not None and terms.purchase is None:
+        raise invalid("checkout", "only a purchase has one")
     earlier = account.payments.get(intent_id)
     if earlier is not None:
         if earlier.terms == terms:
-            return []
+            return reopen_checkout(account, earlier, command.checkout, envelope.now_ms)
+        if is_same_request(earlier.terms, terms):
+            return end_if_unsent(account, earlier)
         raise Refusal(
             "invalid",
             "intent_conflict",
@@ -51,7 +58,7 @@ def propose_payment(
             "retry it under the same ID.",
         )
     subject = Subject(
-        policy=account.policy_of(terms.agent),
+        policy=account.policy_for(terms),
         terms=terms,
         claims=command.claims,
         route=route_for(account, terms),
@@ -74,7 +81,10 @@ def propose_payment(
         subject.route,
     )
     if not objections:
-        return [proposed, events.PaymentAuthorized(intent_id)]
+        checkout = open_checkout(
+            account, intent_id, subject.route, command.checkout, subject.now_ms
+        )
+        return [proposed, events.PaymentAuthorized(intent_id), *checkout]
     if denials := rules.denials(objections):
         refuse_to_deny(account, intent_id, denials[0].rule)
         return [proposed, events.PaymentDenied(intent_id, denials[0].rule)]
@@ -104,12 +114,15 @@ def check_terms(terms: Terms) -> None:
         raise invalid("payee", "give exactly one of payee, refund_of and reverses")
     if terms.invoice_total_minor is not None and not read_reference(terms.reference).folded:
         raise invalid("invoice_total", "give the invoice's reference too, which ties its parts")
+    if terms.purchase is not None and terms.payee != seller_of(terms.purchase.origin):
+        raise invalid("payee", "the payee of a purchase is its seller")
 
 
 COMMANDS: Final = (
     Command(commands.ProposePayment, propose_payment, roles={"agent"},
             emits=(events.PaymentProposed, events.PaymentAuthorized, events.PaymentDenied,
-                   events.ApprovalRequested), when_late=APPLY, is_stop=False),
+                   events.ApprovalRequested, events.CheckoutOpened, events.PaymentCancelled,
+                   events.CaseClosed), when_late=APPLY, is_stop=False),
     Command(commands.CancelPayment, cancel_payment, roles={"owner", "agent"},
             emits=(events.PaymentCancelled, events.CaseClosed), when_late=APPLY, is_stop=False),
 )  # fmt: skip

@@ -34,7 +34,7 @@ def used(spend: Spend, day: str, payment: Payment | None = None) -> tuple[int, i
 def figures_for(
     account: Account, terms: Terms, now_ms: int, payment: Payment | None = None
 ) -> Figures:
-    day, policy = account.today(now_ms), account.policy_of(terms.agent)
+    day, policy = account.today(now_ms), account.policy_for(terms)
     caps = account.setup.caps_in(policy.currency)
     return Figures(
         day,

@@ -41,7 +41,7 @@ def recheck(account: Account, payment: Payment, now_ms: int, *, sending: bool) -
     """Nothing if the payment may go on as it is; else what cancels it or asks a person again."""
     terms = payment.terms
     subject = Subject(
-        policy=account.policy_of(terms.agent),
+        policy=account.policy_for(terms),
         terms=terms,
         claims=payment.claims,
         route=route_for(account, terms),

@@ -16,6 +16,7 @@ _BURST_LOOKS_BACK: Final = 50
 _BURST_POINTS: Final = ((15, 80), (5, 40))  # From so many tiny payments, so many points.
 _UNUSUAL_TIMES_MEAN: Final = 5
 _UNUSUAL_NEEDS_HISTORY: Final = 5
+_UNDELIVERED_ONE_IN: Final = 10  # Rarer losses are the network's, and not held against a seller.
 
 
 def in_categories(account: Account, payee_id: str | None, categories: tuple[str, ...]) -> bool:
@@ -43,8 +44,16 @@ def risk_signals(
         "high_risk_payee": 40
         * in_categories(account, terms.payee, policy.risk.high_risk_categories),
         "unusual_amount": 40 * is_unusual,
+        "undelivered": _undelivered_points(account, terms),
     }
     return tuple(RiskSignal(name, value) for name, value in points.items() if value)
+
+
+def _undelivered_points(account: Account, terms: Terms) -> int:
+    seller = account.sellers.get(terms.payee or "") if terms.purchase else None
+    if seller is None or seller.undelivered * _UNDELIVERED_ONE_IN < seller.paid:
+        return 0
+    return 20 * min(seller.undelivered, 2)
 
 
 def _burst_points(
@@ -55,5 +64,6 @@ def _burst_points(
     if terms.amount_minor > tiny_minor:
         return 0
     recent = earlier_payments(account, terms, _BURST_WINDOW_MS, now_ms, payment)
-    count = 1 + sum(p.terms.amount_minor <= tiny_minor for p in islice(recent, _BURST_LOOKS_BACK))
+    amounts = (each.terms for each in islice(recent, _BURST_LOOKS_BACK))
+    count = 1 + sum(t.currency == terms.currency and t.amount_minor <= tiny_minor for t in amounts)
     return next((points for least, points in _BURST_POINTS if count >= least), 0)

@@ -5,6 +5,8 @@ So the rail is asked about each key before the payment is sent or cancelled.
 
 from typing import Final
 
+from msgspec.structs import replace
+
 from paylatch_schemas import events
 from paylatch_schemas.events import Event
 from paylatch_schemas.identifiers import provider_key
@@ -55,7 +57,9 @@ def awaits_lookup(account: Account, payment: Payment) -> bool:
 
 def request_lookup(account: Account, payment: Payment) -> list[Event]:
     order = order_for(account, payment)
-    if payment.order is not None and payment.order.key == order.key:
+    if payment.terms.purchase is not None and account.setup.restore is not None:
+        order = replace(order, checkout=None, restored_at_ms=account.setup.restore.at_ms)
+    elif payment.order is not None and payment.order.key == order.key:
         order = payment.order  # It may have the ID that the rail gave it.
     return [events.LookupRequested(payment.intent_id, order)]
 

@@ -7,7 +7,7 @@ caps, and any payment of that amount may be the same debt.
 from typing import Final
 
 from paylatch_schemas.events import StrayLineFound
-from paylatch_schemas.payments import Terms
+from paylatch_schemas.payments import Route, Terms
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.cases.state import UnmatchedLine
 
@@ -21,6 +21,14 @@ def count_if_lost(account: Account, found: StrayLineFound) -> None:
     by_day = account.lost_spend.edit(line.currency, dict)
     by_day[line.booked_on] = by_day.get(line.booked_on, 0) + line.amount_minor
     account.case_of_lost_amount.put(f"{line.currency}/{line.amount_minor}", found.case)
+
+
+def may_be_lost_purchase(account: Account, terms: Terms, route: Route | None) -> int | None:
+    """The restore's entry, if lost entries may have paid this under a nonce that nobody knows."""
+    restore, purchase = account.setup.restore, terms.purchase
+    if restore and route and purchase and purchase.seller_sets_nonce:
+        return restore.seq if route.funding in restore.uncovered_from else None
+    return None
 
 
 def lost_payment_like(account: Account, terms: Terms, now_ms: int) -> UnmatchedLine | None:

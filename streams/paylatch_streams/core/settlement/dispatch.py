@@ -33,6 +33,8 @@ class _Lease(NamedTuple):
 
 
 def _backoff_ms(payment: Payment) -> int:
+    if payment.terms.purchase is not None:
+        return 0  # Each send needs a new checkout, so its agent sets the pace.
     sends = len(payment.attempts)
     if sends > _FAST_RETRIES:  # So that a payment's attempts last through an outage of 40 hours.
         return (sends - _FAST_RETRIES) * _MAX_BACKOFF_MS

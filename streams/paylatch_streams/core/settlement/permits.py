@@ -11,6 +11,7 @@ from paylatch_streams.core.envelope import Envelope
 from paylatch_streams.core.payments.key_history import KeyHistory
 from paylatch_streams.core.payments.orders import order_for
 from paylatch_streams.core.payments.own_case import open_case
+from paylatch_streams.core.payments.purchases import lacks_checkout
 from paylatch_streams.core.payments.state import Payment, Status
 from paylatch_streams.core.policy.recheck import recheck
 from paylatch_streams.core.restore.lookups import needs_lookup, unmatched_case_of
@@ -29,7 +30,7 @@ def permit_send(account: Account, command: commands.PermitSend, envelope: Envelo
     if unmatched_case_of(account, payment.intent_id):
         return open_case(account, payment, "conflicting_evidence", now_ms)
     if payment.status is Status.AUTHORIZED:
-        if account.is_frozen(payment):
+        if account.is_frozen(payment) or lacks_checkout(payment, now_ms):
             return []
         if stopped := recheck(account, payment, now_ms, sending=True):
             return stopped
@@ -40,6 +41,8 @@ def permit_send(account: Account, command: commands.PermitSend, envelope: Envelo
             if payment.preparing_key is not None:
                 return []
             order = payment.order
+    elif payment.terms.purchase is not None:
+        return []  # Its signature may be out. It is the only one, whatever becomes of it.
     elif payment.status is Status.UNKNOWN and payment.order is not None:
         history = KeyHistory(payment)
         if rail.can_fence or history.awaits_report or not history.not_found:

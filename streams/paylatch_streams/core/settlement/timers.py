@@ -12,6 +12,7 @@ from paylatch_streams.core.payments.key_history import KeyHistory
 from paylatch_streams.core.payments.own_case import cancel, open_case
 from paylatch_streams.core.payments.state import SENT, UNSENT, Payment, Status
 from paylatch_streams.core.policy.approvals import approval_deadline_ms
+from paylatch_streams.core.policy.checkout import abandoned_ms
 from paylatch_streams.core.policy.recheck import recheck
 from paylatch_streams.core.restore.lookups import (
     awaits_lookup,
@@ -91,6 +92,7 @@ def _expiry_ms(account: Account, payment: Payment, now_ms: int) -> int | None:
     if not agent.is_frozen:  # While it is, the owner may yet extend the policy.
         times.append(approval_deadline_ms(agent, payment, now_ms))
         times.append(account.policy_of(agent.id).valid_until_ms)
+        times.append(abandoned_ms(account, payment, now_ms))
     return min([time for time in times if time is not None], default=None)
 
 
@@ -105,6 +107,8 @@ def _case_due_ms(account: Account, payment: Payment, case_after_ms: int, now_ms:
         return payment.updated_at_ms + case_after_ms
     if payment.case is not None or payment.status not in (Status.AUTHORIZED, *SENT):
         return None
+    if payment.terms.purchase is not None:  # Until it is sent, it waits for its agent.
+        return payment.attempts[-1].at_ms + case_after_ms if payment.status in SENT else None
     times = []
     agent = account.agents[payment.terms.agent]
     if not agent.is_frozen:

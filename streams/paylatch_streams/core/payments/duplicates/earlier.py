@@ -44,7 +44,8 @@ class Earlier:
             for other in self._all(account.turned_down, self._reference.key)
             if self._is_alike(other) and self._counterparty.received(other)
         ]
-        self._equals = self._read_equals()
+        # Equal prices at one seller are ordinary. A purchase is known by its request instead.
+        self._equals = [] if terms.purchase else self._read_equals()
 
     def sum_of_parts(self) -> int:
         """What the invoice has cost with this part. A later one was judged on its own sum."""

@@ -58,7 +58,7 @@ def index_payment(account: Account, payment: Payment, before: Status) -> None:
         latest = account.latest_rejections.edit(f"{terms.counterparty}/{terms.agent}", list)
         latest[:] = [intent_id, *latest][:MOST_LISTED]
 
-    if opening or payment.status is Status.SETTLED:
+    if terms.purchase is None and (opening or payment.status is Status.SETTLED):
         _count(_lookalikes_of(account, terms), payment, opening)
 
 
@@ -67,6 +67,8 @@ def index_doubt(account: Account, payment: Payment) -> None:
     if reference.folded:
         listing = account.turned_down.edit(f"{terms.counterparty}/{reference.key}", Listing)
         listing.add(payment.intent_id, mandate_of(account, terms))
+    if terms.purchase is not None:
+        return
     equal = _lookalikes_of(account, terms)
     if payment.intent_id not in equal.in_doubt:
         equal.in_doubt = (*equal.in_doubt, payment.intent_id)[-MOST_LISTED:]

@@ -7,10 +7,11 @@ A detail goes into this payment's receipt, so it names the other payment and giv
 from paylatch_schemas.money import format_money
 from paylatch_schemas.payments import Check, Terms
 from paylatch_streams.core.payments.duplicates.references import read_reference
+from paylatch_streams.core.payments.purchases import undelivered_like
 from paylatch_streams.core.payments.state import Payment
 from paylatch_streams.core.policy.rules.base import Decided, Rule, Subject
 from paylatch_streams.core.policy.rules.mandates import earlier_run_in_doubt
-from paylatch_streams.core.restore.lost_payments import lost_payment_like
+from paylatch_streams.core.restore.lost_payments import lost_payment_like, may_be_lost_purchase
 
 # Another payment, and what to say of it after its name.
 _Match = tuple[Payment, str]
@@ -114,6 +115,12 @@ class PossibleDuplicate(Rule):
         if lookalikes:
             detail = "It equals an open payment, and no reference tells them apart."
             return self.escalate(detail, cause_seq=subject.account.head.seq)
+        if restore_seq := may_be_lost_purchase(subject.account, subject.terms, subject.route):
+            detail = (
+                "A restore may have lost this purchase, and the chain cannot be asked about it, "
+                "because its seller sets the nonce. The wallet has yet to be reconciled."
+            )
+            return self.escalate(detail, cause_seq=restore_seq)
         if (other := earlier_run_in_doubt(subject)) is not None:
             return self.escalate(f"Payment {other}, of an earlier run, is still unknown.", other)
         return None
@@ -134,6 +141,11 @@ class PossibleDuplicate(Rule):
         matches += [
             (other, "looks the same, and no rail has confirmed that it was not paid")
             for other in earlier.in_doubt()
+        ]
+        matches += [
+            (other, "made the same request, may have paid for it, and has not been delivered")
+            for other in undelivered_like(subject.account, subject.terms)
+            if other is not subject.payment
         ]
         return matches or [
             (other, "is one of more payments with such a reference than are compared")

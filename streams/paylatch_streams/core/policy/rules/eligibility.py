@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from paylatch_schemas.origins import is_listed, pinned_recipients
 from paylatch_schemas.payments import Check
 from paylatch_schemas.times import format_time
 from paylatch_streams.core.accounts.rail_limits import obstacle_on
@@ -69,14 +70,41 @@ class PayeeNotAllowed(Rule):
     rank = 40
 
     def judge(self, subject: Subject) -> Check | None:
-        if subject.terms.payee is not None and subject.terms.payee not in subject.policy.payees:
-            return self.deny(f"The policy does not list {subject.terms.payee}.")
+        terms = subject.terms
+        if terms.payee and not terms.purchase and terms.payee not in subject.policy.payees:
+            return self.deny(f"The policy does not list {terms.payee}.")
         return None
 
     def explain_pass(self, decided: Decided) -> str:
         if decided.terms.payee is None:
             return "There is no payee: the money goes back the way it came."
+        if decided.terms.purchase is not None:
+            return "A seller is allowed by its origin."
         return f"The policy lists {decided.terms.payee}."
+
+
+class OriginNotAllowed(Rule):
+    name = "origin_not_allowed"
+    label = "Allowed sellers"
+    rank = 45
+    since_version = 2
+
+    def judge(self, subject: Subject) -> Check | None:
+        if (purchase := subject.terms.purchase) is None:
+            return None
+        if not is_listed(subject.policy.origins, purchase.origin):
+            return self.deny(f"The policy does not list {purchase.origin}.")
+        pinned = pinned_recipients(subject.policy.origins, purchase.origin)
+        if pinned and purchase.recipient not in pinned:
+            return self.deny(
+                f"{purchase.origin} asks to be paid at {purchase.recipient}, "
+                "and the policy pins another recipient."
+            )
+        return None
+
+    def explain_pass(self, decided: Decided) -> str:
+        purchase = decided.terms.purchase
+        return f"The policy allows {purchase.origin}." if purchase else "This is not a purchase."
 
 
 class Currency(Rule):
@@ -86,9 +114,8 @@ class Currency(Rule):
 
     def judge(self, subject: Subject) -> Check | None:
         if not subject.same_currency:
-            return self.deny(
-                f"The policy allows {subject.policy.currency}, not {subject.terms.currency}."
-            )
+            allowed = " and ".join(subject.policy.currencies)
+            return self.deny(f"The policy allows {allowed}, not {subject.terms.currency}.")
         return None
 
     def explain_pass(self, decided: Decided) -> str:
@@ -103,6 +130,8 @@ class NoRoute(Rule):
     def judge(self, subject: Subject) -> Check | None:
         if subject.route is not None:
             return None
+        if (purchase := subject.terms.purchase) is not None:
+            return self.deny(f"It has no funding source that it may use on {purchase.rail}.")
         if subject.terms.payee is not None:
             return self.deny(
                 f"{subject.terms.payee} has no saved destination on a rail that the account uses."
