@@ -23,6 +23,7 @@ _COMMON_SLIPS: Final = {
     r"^```": "remove the Markdown fence",
     r"^\s*/[/*]|[,{\[]\s+/[/*]": "remove the comment, or start it with #",
     r"^ *[a-z_]+:[^\s/]": "put a space after the colon",
+    r"(^ *-|[\[,:]) *\*\.": "write an origin with its scheme, as in https://*.example.org",
     r"^ *[a-z_]+ *=": "write a colon in place of =",
 }
 

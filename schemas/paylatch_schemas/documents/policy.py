@@ -6,6 +6,7 @@ import msgspec
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    ConfigDict,
     Field,
     ValidationInfo,
     field_validator,
@@ -52,9 +53,7 @@ TimeOfDay = Annotated[
     Field(json_schema_extra={"pattern": "^[0-9]{1,2}:[0-5][0-9]$"}),
     AfterValidator(lambda text: format_minute(parse_minute(text))),
 ]
-
-
-Origin = Annotated[str, AfterValidator(spell_origin)]
+Origin = Annotated[str, Field(json_schema_extra={"format": "uri"}), AfterValidator(spell_origin)]
 
 
 class HoursDocument(Document):
@@ -120,8 +119,17 @@ def _origin_or_pinned(value: object) -> str | PinnedOriginDocument:
     return PinnedOriginDocument.model_validate(value)
 
 
+def _payees_or_origins(schema: dict[str, Any]) -> None:
+    schema["required"].remove("payees")
+    schema["if"] = {"properties": {"origins": {"type": "array", "minItems": 1}}}
+    schema["if"]["required"] = ["origins"]
+    schema["else"] = {"required": ["payees"]}
+
+
 class PolicyDocument(Document):
     """The box that one agent may spend in. An amount equal to a cap passes."""
+
+    model_config = ConfigDict(json_schema_extra=_payees_or_origins)
 
     # fmt: off
     currency: Annotated[Currency, PolicyField(
@@ -142,12 +150,14 @@ class PolicyDocument(Document):
     origins: Annotated[
         list[Annotated[Origin | PinnedOriginDocument, BeforeValidator(_origin_or_pinned)]] | None,
         PolicyField(
-            "origins", "Where it may buy", example="https://api.example.com",
+            "origins", "Where it may buy",
+            "One origin on each line. To pin who is paid there, add a space and the address.",
+            example="https://api.example.com",
             section="payees", loosens=loosening.more_origins,
         ),
     ] = Field(None, max_length=MOST_ORIGINS, description="Sellers that it may pay over HTTP 402.")
     other_currencies: Annotated[list[BudgetDocument] | None, PolicyField(
-        "budgets", "Other currencies",
+        "budgets", "Other currencies", "Each has caps of its own. Nothing is converted.",
         section="amounts", loosens=loosening.wider_budgets, record=Budget,
         parts={"currency": Part("text", "Currency"),
                "per_payment": Part("amount", "Most in one payment"),

@@ -41,8 +41,8 @@ def create(
         limits = policy_files.read_for_account(session.api, file, unused)
     elif not (flags.currency and flags.per_payment):
         raise typer.BadParameter("give --currency and --per-payment, or --policy FILE")
-    elif not (flags.payee or flags.refunds):
-        raise typer.BadParameter("name one, or give --refunds", param_hint="--payee")
+    elif not (flags.payee or flags.origin or flags.refunds):
+        raise typer.BadParameter("name one, or give --origin or --refunds", param_hint="--payee")
     policy_files.create_agent(session, agent, limits)
 
 
@@ -58,6 +58,9 @@ def list_agents(session: Session) -> None:
         "Daily": lambda agent: agent["policy"].get("daily"),
         "Monthly": lambda agent: agent["policy"].get("monthly"),
         "Approval above": lambda agent: agent["policy"].get("approval_above"),
+        "Other currencies": lambda agent: [
+            each["currency"] for each in agent["policy"].get("other_currencies", ())
+        ],
     }
     session.show_list(session.api.items(route("agents")), "agents", columns)
 

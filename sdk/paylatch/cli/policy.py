@@ -9,6 +9,7 @@ import typer
 
 from paylatch.cli import output, policy_files
 from paylatch.cli.arguments import given
+from paylatch.cli.buying_flags import edited_origins, with_budgets, without_budgets
 from paylatch.cli.option_groups import Commands
 from paylatch.cli.policy_view import print_policy
 from paylatch.cli.session import Session
@@ -40,14 +41,30 @@ _Recovery = Literal["auto", "manual"]
 
 @dataclass(frozen=True)
 class PolicyFlags:
-    currency: Annotated[_Text, _flag("CODE", "The one currency it may pay in, such as EUR.")] = None
+    currency: Annotated[_Text, _flag("CODE", "Its currency, such as EUR or USDC.")] = None
     per_payment: Annotated[_Text, _flag("AMOUNT", "The cap on one payment.")] = None
     payee: Annotated[
         list[str] | None, _flag("ID", "A payee it may pay. Repeat it to give the whole list.")
     ] = None
+    origin: Annotated[
+        list[str] | None,
+        _flag(
+            "ORIGIN[=ADDRESS]",
+            "Where it may buy over HTTP 402, such as https://api.example.com. With an address, "
+            "only that is paid there. Repeat it to give the whole list.",
+        ),
+    ] = None
     daily: Annotated[_Text, _flag("AMOUNT", "The cap on a calendar day.")] = None
     monthly: Annotated[_Text, _flag("AMOUNT", "The cap on a calendar month.")] = None
     approval_above: Annotated[_Text, _flag("AMOUNT", "Larger payments need a signature.")] = None
+    other_currency: Annotated[
+        list[str] | None,
+        _flag(
+            "CODE:CAP=AMOUNT,...",
+            "Another currency and its caps, such as USDC:per-payment=0.05,daily=2. Caps that are "
+            "not named stay, and daily=none removes one.",
+        ),
+    ] = None
     approval_ttl_s: Annotated[
         int | None,
         _flag("SECONDS", "How long a payment waits for one."),
@@ -63,13 +80,17 @@ class PolicyFlags:
     )
 
     def named(self) -> Json:
-        return given(**vars(self) | {"payee": self.payee or None})
+        return {name: value for name, value in given(**vars(self)).items() if value != []}
 
     def applied_to(self, policy: Json) -> Json:
         """A threshold for refunds alone does not allow them."""
         changes, present = self.named(), policy.get("refunds")
         if payees := changes.pop("payee", None):
             changes["payees"] = payees
+        if origins := changes.pop("origin", None):
+            changes["origins"] = edited_origins([], origins, [])
+        if budgets := changes.pop("other_currency", None):
+            changes["other_currencies"] = with_budgets(policy.get("other_currencies", []), budgets)
         threshold = changes.pop("refund_approval_above", None)
         if changes.pop("refunds", present is not None):
             return policy | changes | {"refunds": (present or {}) | given(approval_above=threshold)}
@@ -112,11 +133,21 @@ def set_policy(
     flags: PolicyFlags,
     add_payee: Annotated[list[str] | None, _flag("ID", "Add a payee to the list.")] = None,
     remove_payee: Annotated[list[str] | None, _flag("ID", "Take a payee off the list.")] = None,
+    add_origin: Annotated[
+        list[str] | None, _flag("ORIGIN[=ADDRESS]", "Add an origin to the list, or pin one.")
+    ] = None,
+    remove_origin: Annotated[
+        list[str] | None, _flag("ORIGIN[=ADDRESS]", "Take an origin off the list, or one pin.")
+    ] = None,
+    remove_currency: Annotated[
+        list[str] | None, _flag("CODE", "Take one of the other currencies away.")
+    ] = None,
     unset: Annotated[list[Removable] | None, _flag(None, "Remove a cap or a threshold.")] = None,
 ) -> None:
     """Change what the flags name and keep the rest. It applies to unsent payments too."""
     named = flags.named()
-    if not (named or add_payee or remove_payee or unset):
+    edits = (add_payee, remove_payee, add_origin, remove_origin, remove_currency, unset)
+    if not (named or any(edits)):
         raise PaylatchError("Name something to change, such as --daily 500.")
     path = route("agents", agent, "policy")
     policy = flags.applied_to(session.api.get(path))
@@ -128,6 +159,12 @@ def set_policy(
         elif policy["refunds"] is not None:
             policy["refunds"].pop("approval_above", None)
     policy["payees"] = _edited(policy["payees"], add_payee or [], remove_payee or [])
+    if add_origin or remove_origin:
+        origins = policy.get("origins", [])
+        policy["origins"] = edited_origins(origins, add_origin or [], remove_origin or [])
+    if remove_currency:
+        budgets = policy.get("other_currencies", [])
+        policy["other_currencies"] = without_budgets(budgets, remove_currency)
     session.show(session.api.put(path, policy), print_policy)
 
 

@@ -51,6 +51,23 @@ def _risk(risk: Json) -> str:
     )
 
 
+def _origin(entry: str | Json) -> str:
+    return entry if isinstance(entry, str) else "{origin} (only to {recipient})".format(**entry)
+
+
+def _budget(budget: Json) -> str:
+    caps = (f"{_words(name)} {cap}" for name, cap in budget.items() if cap and name != "currency")
+    return f"{budget['currency']} ({', '.join(caps)})"
+
+
+def _words(field: str) -> str:
+    return field.replace("_", " ")
+
+
+_ENTRY_WORDING: Final[Mapping[str, Callable[[Any], str]]] = {
+    "origins": _origin,
+    "other_currencies": _budget,
+}
 _WORDING: Final[Mapping[str, Callable[[Any], str]]] = {
     "hours": "{0[from]} to {0[to]}".format,
     "rate": "{0[count]} payments in {0[per_s]} s".format,
@@ -66,7 +83,7 @@ def _describe(field: str, value: object) -> object:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, list):
-        return _names(value)
+        return _names([_ENTRY_WORDING.get(field, str)(entry) for entry in value])
     if field in _WORDING:
         return _WORDING[field](value)
     unit = _UNITS.get(POLICY_FIELDS[field].kind) if field in POLICY_FIELDS else None
@@ -79,9 +96,7 @@ def policy_fields(policy: Json) -> dict[str, object]:
     if not rules.get("blocked_categories"):
         rules.pop("blocked_categories", None)
     return {
-        _LABELS.get(field) or field.replace("_", " ").capitalize(): _describe(
-            field, rules.get(field)
-        )
+        _LABELS.get(field) or _words(field).capitalize(): _describe(field, rules.get(field))
         for field in (*rules, *_WHEN_UNSET)
     }
 
@@ -100,7 +115,24 @@ def _what_changed(change: Change) -> str:
     if not (isinstance(before, list) and isinstance(after, list)):
         return f"{_describe(field, before)} -> {_describe(field, after)}"
     edits = {
-        "adds": [name for name in after if name not in before],
-        "removes": [name for name in before if name not in after],
+        "adds": [entry for entry in after if entry not in before],
+        "removes": [entry for entry in before if entry not in after],
     }
-    return "; ".join(f"{verb} {_names(names)}" for verb, names in edits.items() if names)
+    altered: list[str] = []
+    if field == "other_currencies":
+        was = {budget["currency"]: budget for budget in edits["removes"]}
+        for budget in [each for each in edits["adds"] if each["currency"] in was]:
+            edits["adds"].remove(budget)
+            edits["removes"].remove(earlier := was[budget["currency"]])
+            altered += _altered_caps(earlier, budget)
+    listed = (f"{verb} {_describe(field, entries)}" for verb, entries in edits.items() if entries)
+    return "; ".join((*altered, *listed))
+
+
+def _altered_caps(before: Json, after: Json) -> list[str]:
+    return [
+        f"{after['currency']} {_words(cap)} "
+        f"{_describe(cap, before.get(cap))} -> {_describe(cap, after.get(cap))}"
+        for cap in before | after
+        if before.get(cap) != after.get(cap)
+    ]

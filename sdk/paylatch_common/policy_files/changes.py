@@ -29,16 +29,30 @@ def changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[Change]
         if old == new:
             continue
         allows_more = _direction(field, in_two_currencies=bool(old and new and not comparable))
-        loosens, tightens = allows_more(old, new), allows_more(new, old)
+        was, now = _in_effect(before, field), _in_effect(after, field)
+        loosens, tightens = allows_more(was, now), allows_more(now, was)
         if loosens or tightens:
             effect: Effect = "tightens" if not loosens else "both" if tightens else "loosens"
             found.append(Change(field, old, new, effect))
     return found
 
 
+def _in_effect(policy: Mapping[str, Any], field: str) -> Any:
+    """What a budget that has no `new_payee_cap` means depends on the policy around it."""
+    if field != "other_currencies":
+        return policy.get(field)
+    implied = "0" if policy.get("new_payee_cap") else "Infinity"
+    return [
+        budget | {"new_payee_cap": budget.get("new_payee_cap") or implied}
+        for budget in policy.get(field) or ()
+    ]
+
+
 def _direction(field: str, *, in_two_currencies: bool) -> AllowsMore:
     """A change that cannot be judged counts as both, so that it is never applied unasked."""
     if (declared := POLICY_FIELDS.get(field)) is None:
         return any_change
+    if declared.kind == "budgets":  # Each names its own currency.
+        return declared.loosens
     has_amount = any(each.kind == "amount" for each in (declared, *declared.parts.values()))
     return any_change if has_amount and in_two_currencies else declared.loosens

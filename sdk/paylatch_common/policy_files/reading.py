@@ -60,7 +60,8 @@ def _root(path: Path) -> MappingNode:
     if not isinstance(root, MappingNode):
         raise PaylatchError(
             f"{path}, line {line_of(root) if root else 1}: a policy is a set of fields, with at "
-            "least currency, per_payment and payees; `paylatch policy template` lists starters"
+            "least currency, per_payment, and payees or origins; "
+            "`paylatch policy template` lists starters"
         )
     return root
 

@@ -59,7 +59,7 @@ def whole_number(text: str, schema: Schema) -> int:
 
 
 def string(text: str, schema: Schema, *, is_quoted: bool, decimals: int | None) -> str:
-    """`decimals` are those of the policy's currency, unless that is itself wrong."""
+    """`decimals` are those of the currency that applies there, unless that is itself wrong."""
     if schema.get("pattern") == _AMOUNT:
         return _amount(text, decimals)
     if schema.get("pattern") == _CURRENCY:
@@ -68,7 +68,7 @@ def string(text: str, schema: Schema, *, is_quoted: bool, decimals: int | None) 
         return text.lower()
     if schema.get("format") == "date-time":
         return _time(text)
-    if not is_quoted:
+    if not is_quoted and schema.get("format") != "uri":
         _require_one_name(text)
     return text
 
@@ -85,7 +85,7 @@ def _amount(text: str, decimals: int | None) -> str:
             f"{text!r} is ambiguous; for thousands write {_digits(text)}, "
             "and for decimals a point and no more of them than the currency has"
         )
-    if re.fullmatch(r"[0-9]+,[0-9]{1,2}", text):
+    if re.fullmatch(r"[0-9]+,[0-9]{1,2}|0,[0-9]+", text):
         raise ValueError(f"{text!r} has a comma; write {text.replace(',', '.')}")
     if not is_decimal:
         raise ValueError(

@@ -29,10 +29,16 @@ def forms(schema: Schema) -> dict[str, Schema]:
     return {form["type"]: form for form in resolved}
 
 
+def _entry_of(schema: Schema) -> Schema:
+    """Of a list, its entries' schema. Of anything else, its own."""
+    entry: Schema = forms(schema).get("array", {}).get("items", schema)
+    return entry
+
+
 def sections_with(field: str) -> list[str]:
     """The policy's fields that hold one of this name."""
     return [
         section
         for section, schema in policy_schema()["properties"].items()
-        if field in forms(schema).get("object", {}).get("properties", ())
+        if field in forms(_entry_of(schema)).get("object", {}).get("properties", ())
     ]

@@ -32,7 +32,7 @@ class Walk:
         self.mistakes: list[Mistake] = []
         self.lines: dict[Place, int] = {(): line_of(root)}
         self.unreadable: set[Place] = set()
-        self._decimals = _decimals_of_currency(root)
+        self._decimals: dict[Place, int | None] = {}  # Of each object that has a currency.
         self.fields = self._object(root, policy_schema(), ())
         self.fields.pop("$schema", None)
 
@@ -53,10 +53,10 @@ class Walk:
         if isinstance(node, SequenceNode) and "array" in may_be:
             return self._array(node, may_be["array"]["items"], place)
         if isinstance(node, ScalarNode):
-            return self._scalar(node, may_be)
+            return self._scalar(node, may_be, place)
         raise ValueError(f"must be {_describe(may_be)}; check its indentation, dashes and brackets")
 
-    def _scalar(self, node: ScalarNode, may_be: dict[str, Schema]) -> object:
+    def _scalar(self, node: ScalarNode, may_be: dict[str, Schema], place: Place) -> object:
         text = scalars.text_of(node)
         if not text:
             otherwise = ", or remove it" if "null" in may_be else ""
@@ -66,8 +66,9 @@ class Walk:
                 raise ValueError(f"must be {_describe(may_be)}; unquoted, {text} means none")
             return None
         if "string" in may_be:
+            decimals = self._decimals.get(place[:-1], self._decimals[()])
             return scalars.string(
-                text, may_be["string"], is_quoted=bool(node.style), decimals=self._decimals
+                text, may_be["string"], is_quoted=bool(node.style), decimals=decimals
             )
         if "integer" in may_be:
             return scalars.whole_number(text, may_be["integer"])
@@ -91,6 +92,8 @@ class Walk:
         known: dict[str, Schema] = schema["properties"]
         fields: dict[str, object] = {}
         misspelt: list[str] = []
+        if "currency" in known:
+            self._decimals[place] = _decimals_of_currency(node)
         for key, value in _members(node):
             line, name = line_of(key), key.value[:64] if isinstance(key, ScalarNode) else "?"
             here = (*place, name)
@@ -111,8 +114,8 @@ class Walk:
         return fields
 
 
-def _decimals_of_currency(root: MappingNode) -> int | None:
-    for key, value in root.value:
+def _decimals_of_currency(mapping: MappingNode) -> int | None:
+    for key, value in mapping.value:
         if key.value == "currency" and isinstance(value, ScalarNode):
             return DECIMALS.get(value.value.strip().upper())
     return None
