@@ -55,6 +55,10 @@ def tag_of_token(token: str) -> str | None:
     return match[1] if match else None
 
 
+def holds_token(text: str) -> bool:
+    return _TOKEN.search(text) is not None
+
+
 def token_digest(token: str) -> str:
     """All that Kafka ever sees of a token. 192 random bits need no slow hash."""
     return sha256_hex(token.encode())

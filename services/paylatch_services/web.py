@@ -19,6 +19,7 @@ STATUS_OF: Final[Mapping[RefusalKind, int]] = {
     "not_found": 404,
     "conflict": 409,
     "too_many": 429,
+    "upstream": 502,
 }
 RETRY_SOON: Final = {"Retry-After": "1"}
 

@@ -63,6 +63,8 @@ class Settings(BaseSettings):
     public_url: str | None = None
     webhook_key: SecretStr | None = Field(None, min_length=32)
     webhook_allow: Annotated[tuple[IPv4Network | IPv6Network, ...], NoDecode] = ()
+    fetch_allow: Annotated[tuple[IPv4Network | IPv6Network, ...], NoDecode] = ()
+    fetch_keep_s: int = Field(86_400, ge=1, le=30 * 86_400)
     smtp_url: SecretStr | None = None
     mail_from: str | None = Field(None, validate_default=True)
     token_rate: int = Field(500, ge=0, le=1_000_000)  # A second; 0 is no limit.
@@ -74,6 +76,7 @@ class Settings(BaseSettings):
     open_payments: int = Field(10_000, ge=0)  # For each agent; 0 is no limit.
     daily_intents: int = Field(100_000, ge=0)  # Likewise.
     daily_text_bytes: int = Field(10_000_000, ge=0)  # Likewise.
+    daily_kept_bytes: int = Field(250_000_000, ge=0)  # Likewise.
     dev_start_links: Path | None = None  # Private: only `paylatch dev` sets it.
 
     @property
@@ -195,7 +198,7 @@ class Settings(BaseSettings):
             raise ValueError("give one address, such as Paylatch <paylatch@example.com>")
         return text
 
-    @field_validator("webhook_allow", mode="before")
+    @field_validator("webhook_allow", "fetch_allow", mode="before")
     @classmethod
     def _read_networks(cls, value: object) -> object:
         if isinstance(value, str):

@@ -6,8 +6,8 @@ from ipaddress import ip_network
 import pytest
 
 from paylatch_services.notify.courier import Courier, Target
-from paylatch_services.notify.guard import Forbidden, Guard, host_of, is_permitted
 from paylatch_services.notify.notices import Notice
+from paylatch_services.operations.guard import Forbidden, Guard, host_of, is_permitted
 
 LOOPBACK = [ip_network("127.0.0.0/8")]
 NOT_PUBLIC = """

@@ -30,7 +30,38 @@ class Grounds(Document):
     tool_calls: list[Any] | None = None
 
 
-class IntentDocument(Document):
+class Circumstances(Document):
+    """What an agent may say beside any payment that it asks for."""
+
+    run: Id | None = Field(None, description="The open run of a mandate that this pays for.")
+    task: Id | None = Field(None, description="The background task that this comes from.")
+    description: str | None = None
+    expires_at: Time | None = Field(None, description="No send starts after this.")
+    confidence: Annotated[float, Field(ge=0, le=100)] | None = Field(
+        None, description="Percent; rounded down."
+    )
+    evidence: Grounds | None = None
+
+    def to_claims(self) -> Claims:
+        return Claims(
+            expires_at_ms=None if self.expires_at is None else parse_time(self.expires_at),
+            confidence=None if self.confidence is None else int(self.confidence),
+        )
+
+    def to_attachment(self, url: str | None = None) -> Attachment | None:
+        if self.evidence is None:
+            return attach(description=self.description, url=url)
+        calls = self.evidence.tool_calls
+        return attach(
+            description=self.description,
+            url=url,
+            instruction=self.evidence.instruction,
+            reasoning=self.evidence.reasoning,
+            tool_calls_json=None if calls is None else json.dumps(calls, ensure_ascii=False),
+        )
+
+
+class IntentDocument(Circumstances):
     """A proposed payment. Retrying it with the same `intent_id` never pays twice."""
 
     intent_id: Id
@@ -45,14 +76,6 @@ class IntentDocument(Document):
     invoice_total: Amount | None = Field(
         None, description="The whole invoice, if this pays a part. Give it with every part."
     )
-    run: Id | None = Field(None, description="The open run of a mandate that this pays for.")
-    task: Id | None = Field(None, description="The background task that this comes from.")
-    description: str | None = None
-    expires_at: Time | None = Field(None, description="No send starts after this.")
-    confidence: Annotated[float, Field(ge=0, le=100)] | None = Field(
-        None, description="Percent; rounded down."
-    )
-    evidence: Grounds | None = None
 
     @model_validator(mode="after")
     def _has_one_counterparty(self) -> Self:
@@ -74,19 +97,4 @@ class IntentDocument(Document):
             task=self.task,
             invoice_total_minor=None if total is None else parse_amount(total, self.currency),
         )
-        claims = Claims(
-            expires_at_ms=None if self.expires_at is None else parse_time(self.expires_at),
-            confidence=None if self.confidence is None else int(self.confidence),
-        )
-        return ProposePayment(self.intent_id, terms, received_at_ms, claims)
-
-    def to_attachment(self) -> Attachment | None:
-        if self.evidence is None:
-            return attach(description=self.description)
-        calls = self.evidence.tool_calls
-        return attach(
-            description=self.description,
-            instruction=self.evidence.instruction,
-            reasoning=self.evidence.reasoning,
-            tool_calls_json=None if calls is None else json.dumps(calls, ensure_ascii=False),
-        )
+        return ProposePayment(self.intent_id, terms, received_at_ms, self.to_claims())

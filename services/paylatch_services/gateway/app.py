@@ -26,6 +26,7 @@ from paylatch_streams.kafka.cluster import Cluster
 # The modules of `routes`. A request is tried against them in this order, so the busiest is first.
 _SUBJECTS: Final = (
     "payments",
+    "purchases",
     "agents",
     "payees",
     "oversight",

@@ -1,16 +1,14 @@
 """One attempt to post one notice."""
 
 import asyncio
-import socket
 from datetime import UTC, datetime
 from typing import Final, NamedTuple, Self
 
 import aiohttp
-from aiohttp.abc import AbstractResolver, ResolveResult
 from standardwebhooks.webhooks import Webhook
 
-from paylatch_services.notify.guard import Forbidden, Guard
 from paylatch_services.notify.notices import Notice
+from paylatch_services.operations.guard import Forbidden, Guard, guarded_connector
 
 TIMEOUT_S: Final = 10.0
 
@@ -20,45 +18,11 @@ class Target(NamedTuple):
     secret: str
 
 
-class _GuardedResolver(AbstractResolver):
-    def __init__(self, guard: Guard) -> None:
-        self._guard = guard
-
-    async def resolve(
-        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_UNSPEC
-    ) -> list[ResolveResult]:
-        return [
-            ResolveResult(
-                hostname=host,
-                host=address,
-                port=port,
-                family=socket.AF_INET6 if ":" in address else socket.AF_INET,
-                proto=0,
-                flags=socket.AI_NUMERICHOST,
-            )
-            for address in await self._guard.addresses_of(host)
-        ]
-
-    async def close(self) -> None:
-        """It holds nothing."""
-
-
 class Courier:
     def __init__(self, guard: Guard, timeout_s: float = TIMEOUT_S) -> None:
-        def open_socket(info: aiohttp.AddrInfoType) -> socket.socket:
-            # Every connection passes here, also to a literal address, which no resolver sees.
-            family, kind, protocol, _, address = info
-            guard.check(address[0])
-            return socket.socket(family, kind, protocol)
-
         self._timeout_s = timeout_s
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(
-                resolver=_GuardedResolver(guard),
-                socket_factory=open_socket,
-                force_close=True,
-                limit=0,  # Each receiver has its own limit. A shared one would let it block others.
-            ),
+            connector=guarded_connector(guard),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"User-Agent": "Paylatch", "Content-Type": "application/json"},
             trust_env=False,

@@ -10,7 +10,6 @@ import structlog
 from paylatch_services.notify.cancelling import is_cancelled
 from paylatch_services.notify.collector import Collector, Owed
 from paylatch_services.notify.courier import Courier, Target
-from paylatch_services.notify.guard import Guard
 from paylatch_services.notify.letters import Matter, write_letter
 from paylatch_services.notify.mailbox import Mailbox
 from paylatch_services.notify.mailer import Mailer
@@ -18,6 +17,7 @@ from paylatch_services.notify.notices import Address, Notice
 from paylatch_services.notify.outbox import Backlog, Outbox, Saved, load_outbox
 from paylatch_services.notify.receiver import Receiver
 from paylatch_services.notify.report import Reports
+from paylatch_services.operations.guard import Guard
 from paylatch_streams.following.shards import follow_shards
 from paylatch_streams.following.store import Store
 from paylatch_streams.kafka.cluster import Cluster

@@ -15,9 +15,11 @@ from paylatch_schemas.commands import Caller
 from paylatch_schemas.documents.fields import suggest
 from paylatch_schemas.identifiers import is_account_tag, shard_of_tag, tag_of_token, token_digest
 from paylatch_schemas.rail_limits import NO_LIMITS, RailLimits
-from paylatch_services.operations.background import in_background
+from paylatch_services.operations.background import Errands, in_background
 from paylatch_services.operations.history import Arrival, History, following
 from paylatch_services.operations.limits.shares import Limits
+from paylatch_services.operations.purchases.kept import KeptResponses
+from paylatch_services.operations.purchases.sellers import Sellers
 from paylatch_services.rails import Rail
 from paylatch_streams.core.access.credentials import authenticate, unknown_token
 from paylatch_streams.core.access.state import Credential
@@ -73,6 +75,9 @@ class Backend:
     hot: HotReader
     rails: Mapping[str, Rail]
     limits: Limits
+    sellers: Sellers
+    kept: KeptResponses
+    errands: Errands
 
     def check_rail(self, name: str, field: str) -> None:
         if self.rails and name not in self.rails:
@@ -242,4 +247,10 @@ async def open_backend(cluster: Cluster, rails: Mapping[str, Rail]) -> AsyncIter
         await stack.enter_async_context(in_background(history.memory.keep_attesting(ledger)))
         hot = HotReader(cluster.settings.redis_url, cluster.incarnation)
         stack.push_async_callback(hot.close)
-        yield Backend(cluster, ledger, history, hot, rails, Limits(cluster.settings))
+        sellers = Sellers(cluster.settings.fetch_allow)
+        stack.push_async_callback(sellers.close)
+        kept = KeptResponses(cluster.settings, cluster.ledger_id)
+        stack.push_async_callback(kept.close)
+        errands, limits = Errands(), Limits(cluster.settings)
+        stack.push_async_callback(errands.finish)
+        yield Backend(cluster, ledger, history, hot, rails, limits, sellers, kept, errands)

@@ -5,7 +5,7 @@ from typing import Literal
 from paylatch_schemas.money import decimals
 
 RefusalKind = Literal[
-    "invalid", "unauthenticated", "forbidden", "not_found", "conflict", "too_many"
+    "invalid", "unauthenticated", "forbidden", "not_found", "conflict", "too_many", "upstream"
 ]
 
 
@@ -26,6 +26,16 @@ def not_found(what: str, name: str) -> Refusal:
 
 def invalid(field: str, detail: str) -> Refusal:
     return Refusal("invalid", "invalid_input", f"{field}: {detail}", field)
+
+
+def intent_conflict(intent_id: str) -> Refusal:
+    return Refusal(
+        "invalid",
+        "intent_conflict",
+        f"Intent ID {intent_id!r} is taken, with other terms. Nothing was changed. Retry the "
+        "first request exactly to get its status; use a new ID only for a different payment.",
+        "intent_id",
+    )
 
 
 def check_currency(currency: str) -> None:

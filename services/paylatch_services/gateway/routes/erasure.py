@@ -40,7 +40,10 @@ async def _erase(backend: Backend, who: Principal, digests: list[str]) -> None:
 async def erase_payment_text(
     intent_id: Id, who: OwnerGiving[EraseText], backend: Paylatch
 ) -> Erased:
-    """Its description, instruction, reasoning, tool calls and notes. It cannot be undone."""
+    """Its description, instruction, reasoning, tool calls, notes, query and kept response.
+
+    It cannot be undone.
+    """
     archive = backend.history.archive
 
     def look(account: Account) -> list[str]:
@@ -52,6 +55,7 @@ async def erase_payment_text(
     await _see_everything(backend, who)
     digests = await backend.read(who, look)
     await _erase(backend, who, digests)
+    await backend.kept.erase(who.account, intent_id)
     return Erased(erased=len(digests))
 
 
@@ -69,4 +73,5 @@ async def erase_account_text(who: OwnerGiving[EraseText], backend: Paylatch) -> 
     await _see_everything(backend, who)
     digests = await backend.read(who, look)
     await _erase(backend, who, batch := digests[:_IN_ONE_REQUEST])
+    await backend.kept.erase(who.account)
     return Erased(erased=len(batch), more=len(digests) > len(batch))

@@ -13,10 +13,10 @@ from paylatch_schemas.documents.fields import Document, Id
 from paylatch_schemas.minting import attach
 from paylatch_schemas.webhooks import Subject, WebhookTerms
 from paylatch_services.gateway.access import Giving, Owner, PageQuery, Paylatch
-from paylatch_services.notify.guard import Guard, host_of
 from paylatch_services.notify.notices import Address
 from paylatch_services.notify.report import Report, Reports
 from paylatch_services.notify.secret import signing_secret
+from paylatch_services.operations.guard import Guard, host_of
 from paylatch_services.operations.paging import Page, page_of_table
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.refusals import Refusal, invalid

@@ -14,6 +14,8 @@ from paylatch_streams.kafka.cluster import Unavailable
 from paylatch_streams.settings import Settings
 
 SLOT_TIMEOUT_S: Final = 5.0
+FETCHES_PER_ACCOUNT: Final = 32
+FETCHES: Final = 128  # Each may hold a whole response in memory.
 
 _STRANGERS_PER_ACCOUNT: Final = 256
 _STRANGERS: Final = 1024
@@ -27,6 +29,7 @@ class Limits:
         self._requests = Slots(settings.account_requests, settings.gateway_requests)
         self._waits = Slots(settings.account_waits, settings.gateway_waits)
         self._strangers = Slots(_STRANGERS_PER_ACCOUNT, _STRANGERS)
+        self._fetches = Slots(FETCHES_PER_ACCOUNT, FETCHES)
 
     async def enter(
         self,
@@ -52,6 +55,15 @@ class Limits:
             detail = f"This account has too many requests in flight. {_RETRY}"
             raise Refusal("too_many", "too_many_requests", detail) from None
         return partial(slots.release, holder)
+
+    async def enter_fetch(self, account: str) -> Callable[[], None]:
+        """A fetch can outlast its request, so it has a slot of its own."""
+        try:
+            await self._fetches.take(account, SLOT_TIMEOUT_S)
+        except NoSlot:
+            detail = f"Too many fetches are in flight. {_RETRY}"
+            raise Refusal("too_many", "too_many_requests", detail) from None
+        return partial(self._fetches.release, account)
 
     @asynccontextmanager
     async def stranger(self, claimed_account: str | None) -> AsyncIterator[None]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Final, Literal
 
 from paylatch_streams.core.engine.snapshots import Snapshot
-from paylatch_streams.core.payments.state import NOTHING_MOVED, OPEN, Payment, Status
+from paylatch_streams.core.payments.state import NOTHING_MOVED, OPEN, SENT, Payment, Status
 
 Retry = Literal["same_id", "new_id", "never"]
 
@@ -92,6 +92,52 @@ _HELD: Final = (
 )
 
 
+_PURCHASE: Final[Mapping[Status, str]] = {
+    Status.AWAITING_APPROVAL: "No money has moved yet: a person must approve it, so tell the user, "
+    "and repeat this same fetch under the same intent ID once they have.",
+    Status.AUTHORIZED: "No money has moved yet, and none will until you repeat this same fetch "
+    "under the same intent ID.",
+    Status.FAILED: "No money moved, and none can now ({reason}): if it is still wanted you may "
+    "fetch it under a new intent ID.",
+    Status.PROCESSING: "It is not delivered, and money may have moved: repeat this same fetch "
+    "under the same intent ID until the chain shows whether it was paid, because a new ID could "
+    "pay twice.",
+    Status.SETTLED: "It was paid, but not delivered: tell the user, who may have to ask the seller; "
+    "this same fetch returns any response that comes late, and a new intent ID would pay again, "
+    "so a person must approve that.",
+}
+_DELIVERED: Final = (
+    "It was delivered, and {money}: repeating this fetch under the same intent ID returns the "
+    "response for as long as it is kept, and a new ID buys it again."
+)
+_BOUGHT_BEFORE: Final = (
+    "No money has moved yet for this intent: the purchase in `duplicate_of` made the same request "
+    "and may be paid, so a person must approve this one; withdraw it and repeat that fetch under "
+    "its own intent ID, or else tell the user, and repeat this one once they have approved it."
+)
+_OFFER_CHANGED: Final = (
+    "No money moved: the seller's price or recipient changed after the decision, and if it is "
+    "still wanted you may fetch it under a new intent ID."
+)
+
+
+def _about_purchase(payment: Payment) -> str | None:
+    if payment.has_left and payment.is_delivered:
+        is_paid = payment.status is Status.SETTLED
+        money = "paid" if is_paid else "the chain has yet to confirm the payment"
+        return _DELIVERED.format(money=money)
+    if (payment.status, payment.reason) == (Status.CANCELLED, "offer_changed"):
+        return _OFFER_CHANGED
+    if payment.status is Status.AWAITING_APPROVAL and payment.approval is not None:
+        asked = {check.rule: check for check in payment.approval.escalations}
+        if "previously_rejected" in asked:
+            return None
+        if "possible_duplicate" in asked and asked["possible_duplicate"].duplicate_of:
+            return _BOUGHT_BEFORE
+    advice = _PURCHASE.get(Status.PROCESSING if payment.status in SENT else payment.status)
+    return advice and advice.format(reason=payment.reason)
+
+
 def _final_word(payment: Payment) -> str | None:
     if payment.status not in (Status.DENIED, Status.CANCELLED):  # Any reason is a provider's.
         return None
@@ -120,6 +166,8 @@ def next_step(snapshot: Snapshot) -> str:
         return _UNPAID_ON_WORD
     if payment.findings and (payment.status, payment.reason) == (Status.FAILED, "found_not_paid"):
         return _FOUND_UNPAID
+    if payment.terms.purchase is not None and (advice := _about_purchase(payment)):
+        return advice
     if payment.status is Status.AWAITING_APPROVAL and payment.approval is not None:
         asked = {check.rule for check in payment.approval.escalations}
         if advice := next((text for rule, text in _WHILE_WAITING.items() if rule in asked), None):

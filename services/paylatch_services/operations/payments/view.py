@@ -16,6 +16,7 @@ from paylatch_schemas.signed_statements import Verdict
 from paylatch_schemas.times import format_time
 from paylatch_services.operations.payments import advice
 from paylatch_services.operations.payments.briefing import BriefingView
+from paylatch_services.operations.payments.purchase import PurchaseView
 from paylatch_streams.core.engine.snapshots import Snapshot
 from paylatch_streams.core.payments.state import Attempt, Payment, Signing
 from paylatch_streams.core.policy.approvals import approval_deadline_ms
@@ -115,6 +116,7 @@ class PaymentView(BaseModel):
     invoice_total: str | None
     run: str | None
     task: str | None
+    purchase: PurchaseView | None = Field(None, description="If it pays for a request.")
     description: str | None
     expires_at: str | None
     confidence: int | None
@@ -149,7 +151,8 @@ class PaymentView(BaseModel):
     def of(cls, snapshot: Snapshot, attachment: Attachment | None) -> Self:
         payment, terms = snapshot.payment, snapshot.payment.terms
         checks, total = snapshot.checks(), terms.invoice_total_minor
-        deadline_ms = approval_deadline_ms(snapshot.agent, payment, wall_ms())
+        now_ms = wall_ms()
+        deadline_ms = approval_deadline_ms(snapshot.agent, payment, now_ms)
         return cls(
             intent_id=payment.intent_id,
             agent=terms.agent,
@@ -162,6 +165,7 @@ class PaymentView(BaseModel):
             invoice_total=None if total is None else format_amount(total, terms.currency),
             run=terms.run,
             task=terms.task,
+            purchase=PurchaseView.of(payment, attachment, now_ms),
             description=attachment.description if attachment else None,
             expires_at=time_or_none(payment.claims.expires_at_ms),
             confidence=payment.claims.confidence,

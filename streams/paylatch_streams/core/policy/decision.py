@@ -16,11 +16,16 @@ from paylatch_streams.core.payments.purchases import is_same_request
 from paylatch_streams.core.payments.routing import route_for
 from paylatch_streams.core.payments.state import NOTHING_MOVED, UNSENT
 from paylatch_streams.core.policy import rules
-from paylatch_streams.core.policy.checkout import end_if_unsent, open_checkout, reopen_checkout
+from paylatch_streams.core.policy.checkout import (
+    check_checkout,
+    end_if_unsent,
+    open_checkout,
+    reopen_checkout,
+)
 from paylatch_streams.core.policy.figures import figures_for
 from paylatch_streams.core.policy.recheck import request_approval
 from paylatch_streams.core.policy.rules.base import Subject
-from paylatch_streams.core.refusals import Refusal, check_currency, invalid
+from paylatch_streams.core.refusals import Refusal, check_currency, intent_conflict, invalid
 from paylatch_streams.core.restore.holding import refuse_to_deny
 from paylatch_streams.core.restore.lookups import refuse_if_paid_before, refuse_until_looked_up
 
@@ -31,21 +36,14 @@ def propose_payment(
     intent_id, terms = command.intent_id, command.terms
     if terms.agent != envelope.agent:
         raise Refusal("forbidden", "forbidden", "An agent can propose only its own payments.")
-    if command.checkout is not None and terms.purchase is None:
-        raise invalid("checkout", "only a purchase has one")
+    check_checkout(terms, command.checkout)
     earlier = account.payments.get(intent_id)
     if earlier is not None:
         if earlier.terms == terms:
             return reopen_checkout(account, earlier, command.checkout, envelope.now_ms)
         if is_same_request(earlier.terms, terms):
             return end_if_unsent(account, earlier)
-        raise Refusal(
-            "invalid",
-            "intent_conflict",
-            f"Intent ID {intent_id!r} is taken, with other terms. Nothing was changed. Retry the "
-            "first request exactly to get its status; use a new ID only for a different payment.",
-            "intent_id",
-        )
+        raise intent_conflict(intent_id)
 
     check_terms(terms)
     refuse_if_paid_before(account, intent_id)

@@ -1,4 +1,4 @@
-"""Which addresses a webhook may reach. An owner's URL must not lead into the operator's network."""
+"""Which addresses a webhook or a fetch may reach. No URL may lead into the operator's network."""
 
 import asyncio
 import socket
@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
 from typing import Final
 
+import aiohttp
+from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
 Network = IPv4Network | IPv6Network
@@ -24,7 +26,7 @@ _SPECIAL: Final = (
     IPv6Network("3fff::/20"),
 )
 # Not the loop's own few threads, which a handful of slow name servers could fill.
-_LOOKUPS: Final = ThreadPoolExecutor(256, thread_name_prefix="webhook-lookups")
+_LOOKUPS: Final = ThreadPoolExecutor(256, thread_name_prefix="lookups")
 
 
 class Forbidden(OSError):
@@ -37,13 +39,13 @@ class Forbidden(OSError):
         )
 
 
-def is_permitted(text: str, allowed: Sequence[Network]) -> bool:
+def is_permitted(text: str, allowed: Sequence[Network], admits_public: bool = True) -> bool:
     address = ip_address(text)
     if isinstance(address, IPv6Address) and (address.ipv4_mapped or address in _NAT64):
         address = IPv4Address(address.packed[-4:])
     if any(address in network for network in allowed):
         return True
-    if address.is_multicast or any(address in network for network in _SPECIAL):
+    if not admits_public or address.is_multicast or any(address in network for network in _SPECIAL):
         return False
     return address.is_global and (address.version == 4 or address in _GLOBAL_UNICAST)
 
@@ -82,12 +84,18 @@ async def look_up_in_dns(host: str) -> Sequence[str]:
 
 
 class Guard:
-    def __init__(self, allowed: Sequence[Network], look_up: LookUp = look_up_in_dns) -> None:
-        self._allowed = allowed
+    def __init__(
+        self,
+        allowed: Sequence[Network],
+        look_up: LookUp = look_up_in_dns,
+        *,
+        admits_public: bool = True,
+    ) -> None:
+        self._allowed, self._admits_public = allowed, admits_public
         self._look_up = look_up
 
     def check(self, address: str) -> None:
-        if not is_permitted(address, self._allowed):
+        if not is_permitted(address, self._allowed, self._admits_public):
             raise Forbidden
 
     async def addresses_of(self, host: str) -> Sequence[str]:
@@ -100,3 +108,42 @@ class Guard:
         for address in addresses:
             self.check(address)
         return addresses
+
+
+class _GuardedResolver(AbstractResolver):
+    def __init__(self, guard: Guard) -> None:
+        self._guard = guard
+
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_UNSPEC
+    ) -> list[ResolveResult]:
+        return [
+            ResolveResult(
+                hostname=host,
+                host=address,
+                port=port,
+                family=socket.AF_INET6 if ":" in address else socket.AF_INET,
+                proto=0,
+                flags=socket.AI_NUMERICHOST,
+            )
+            for address in await self._guard.addresses_of(host)
+        ]
+
+    async def close(self) -> None:
+        """It holds nothing."""
+
+
+def guarded_connector(guard: Guard, keep_alive_s: float | None = None) -> aiohttp.TCPConnector:
+    def open_socket(info: aiohttp.AddrInfoType) -> socket.socket:
+        # Every connection passes here, also to a literal address, which no resolver sees.
+        family, kind, protocol, _, address = info
+        guard.check(address[0])
+        return socket.socket(family, kind, protocol)
+
+    return aiohttp.TCPConnector(
+        resolver=_GuardedResolver(guard),
+        socket_factory=open_socket,
+        force_close=keep_alive_s is None,
+        keepalive_timeout=keep_alive_s,
+        limit=0,  # Callers have their own limits. A shared one would let a slow host block others.
+    )
