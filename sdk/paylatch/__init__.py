@@ -5,19 +5,32 @@ from typing import TYPE_CHECKING
 
 __all__ = [
     "AsyncClient",
+    "AsyncTransport",
     "Budget",
     "BudgetWindow",
     "Check",
     "Client",
     "DryRun",
+    "FetchRequest",
+    "Fetched",
     "Intent",
     "NoAnswer",
     "OutcomeUnknown",
     "PaylatchError",
     "Payment",
     "Problem",
+    "Purchase",
+    "PurchaseDenied",
+    "PurchaseError",
+    "PurchaseRefused",
+    "PurchaseTimeout",
+    "PurchaseUndelivered",
+    "PurchaseUnreachable",
+    "PurchaseWaiting",
     "Run",
+    "SellerResponse",
     "Task",
+    "Transport",
     "derive_intent_id",
 ]
 
@@ -27,15 +40,44 @@ _MODULES = {
     "paylatch._client": ["Client"],
     "paylatch_common.errors": ["PaylatchError"],
     "paylatch_common.http": ["NoAnswer", "OutcomeUnknown", "Problem"],
-    "paylatch._intent": ["Intent", "derive_intent_id"],
-    "paylatch._results": ["Budget", "BudgetWindow", "Check", "DryRun", "Payment", "Run", "Task"],
+    "paylatch._intent": ["FetchRequest", "Intent", "derive_intent_id"],
+    "paylatch._purchase_errors": [
+        *("PurchaseDenied", "PurchaseError", "PurchaseRefused", "PurchaseTimeout"),
+        *("PurchaseUndelivered", "PurchaseUnreachable", "PurchaseWaiting"),
+    ],
+    "paylatch._results": [
+        *("Budget", "BudgetWindow", "Check", "DryRun", "Fetched"),
+        *("Payment", "Purchase", "Run", "SellerResponse", "Task"),
+    ],
+    "paylatch._transport": ["AsyncTransport", "Transport"],
 }
 
 if TYPE_CHECKING:
     from paylatch._async_client import AsyncClient
     from paylatch._client import Client
-    from paylatch._intent import Intent, derive_intent_id
-    from paylatch._results import Budget, BudgetWindow, Check, DryRun, Payment, Run, Task
+    from paylatch._intent import FetchRequest, Intent, derive_intent_id
+    from paylatch._purchase_errors import (
+        PurchaseDenied,
+        PurchaseError,
+        PurchaseRefused,
+        PurchaseTimeout,
+        PurchaseUndelivered,
+        PurchaseUnreachable,
+        PurchaseWaiting,
+    )
+    from paylatch._results import (
+        Budget,
+        BudgetWindow,
+        Check,
+        DryRun,
+        Fetched,
+        Payment,
+        Purchase,
+        Run,
+        SellerResponse,
+        Task,
+    )
+    from paylatch._transport import AsyncTransport, Transport
     from paylatch_common.errors import PaylatchError
     from paylatch_common.http import NoAnswer, OutcomeUnknown, Problem
 else:

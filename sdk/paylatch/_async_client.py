@@ -1,18 +1,15 @@
 """The client for asyncio."""
 
-import asyncio
 from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
-from typing import Self, TypeVar, cast
-
-import httpx
+from typing import Self, TypeVar
 
 from paylatch import _operations as operations
-from paylatch._intent import Intent
-from paylatch._results import Budget, DryRun, Payment, Run, Task
-from paylatch_common.errors import PaylatchError
+from paylatch._async_api import AsyncApi
+from paylatch._intent import FetchRequest, Intent
+from paylatch._results import Budget, DryRun, Fetched, Payment, Run, Task
 from paylatch_common.flow import Flow
-from paylatch_common.http import RETRY_FOR_S, Call, Json, Query, Retries, connection, document_of
+from paylatch_common.http import RETRY_FOR_S, Query
 
 T = TypeVar("T")
 
@@ -21,9 +18,7 @@ class AsyncClient:
     """`Client`, for asyncio. A cancelled write may have been carried out: retry it."""
 
     def __init__(self, url: str, token: str, *, patience_s: float = RETRY_FOR_S) -> None:
-        self._url = url
-        self._retry_for_s = patience_s
-        self._http = httpx.AsyncClient(**connection(url, token))
+        self._api = AsyncApi(url, token, retry_for_s=patience_s)
 
     async def __aenter__(self) -> Self:
         return self
@@ -32,10 +27,15 @@ class AsyncClient:
         await self.aclose()
 
     async def aclose(self) -> None:
-        await self._http.aclose()
+        await self._api.aclose()
 
     async def pay(self, intent: Intent, *, timeout_s: float = 60, max_ids: int = 3) -> Payment:
         return await self._run(operations.pay(intent, timeout_s, max_ids))
+
+    async def fetch(
+        self, request: FetchRequest, *, timeout_s: float = 90, for_person: bool = False
+    ) -> Fetched:
+        return await self._run(operations.fetch(request, timeout_s, for_person))
 
     async def propose(self, intent: Intent) -> Payment:
         return await self._run(operations.propose(intent))
@@ -99,32 +99,4 @@ class AsyncClient:
                 return
 
     async def _run(self, flow: Flow[T]) -> T:
-        """`paylatch_common.flow.drive`, for asyncio."""
-        try:
-            step = next(flow)
-            while True:
-                if not isinstance(step, Call):
-                    await asyncio.sleep(step)
-                    step = next(flow)
-                    continue
-                try:
-                    answer = await self._call(step)
-                except PaylatchError as error:
-                    step = flow.throw(error)
-                else:
-                    step = flow.send(answer)
-        except StopIteration as end:
-            return cast(T, end.value)
-
-    async def _call(self, call: Call) -> Json:
-        request = call.build(self._http)
-        retries = Retries(self._url, call.method, self._retry_for_s)
-        while True:
-            try:
-                response = await self._http.send(request)
-            except httpx.RequestError as error:
-                await asyncio.sleep(retries.pause_after(error))
-                continue
-            if response.is_success:
-                return document_of(response)
-            await asyncio.sleep(retries.pause_after(response))
+        return await self._api.drive(flow)

@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import TypeVar
 
 from paylatch import _operations as operations
-from paylatch._intent import Intent
-from paylatch._results import Budget, DryRun, Payment, Run, Task
+from paylatch._intent import FetchRequest, Intent
+from paylatch._results import Budget, DryRun, Fetched, Payment, Run, Task
 from paylatch_common.closeable import Closeable
 from paylatch_common.flow import Flow, drive
 from paylatch_common.http import RETRY_FOR_S, Api, Query
@@ -33,6 +33,17 @@ class Client(Closeable):
         a person. A withdrawal ends it, and so does a denial whose cause is still there.
         """
         return self._run(operations.pay(intent, timeout_s, max_ids))
+
+    def fetch(
+        self, request: FetchRequest, *, timeout_s: float = 90, for_person: bool = False
+    ) -> Fetched:
+        """Has Paylatch make the request, and pay if the seller asks and the policy allows.
+
+        Safe to call again from any process: one ID buys once, and a repeat gets the kept response.
+        While the purchase is under way it asks again for `timeout_s`. If `for_person`, it also
+        waits that long for an approval, or for a pause to end.
+        """
+        return self._run(operations.fetch(request, timeout_s, for_person))
 
     def propose(self, intent: Intent) -> Payment:
         """The decision, also if it is a denial. A retry gives the payment as it is now."""

@@ -46,14 +46,44 @@ class Intent:
     evidence: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
-        _check_amount("amount", self.amount)
+        check_amount("amount", self.amount)
         if self.invoice_total is not None:
-            _check_amount("invoice_total", self.invoice_total)
-        if self.expires_at is not None and self.expires_at.utcoffset() is None:
-            raise ValueError("expires_at needs a time zone, as in datetime.now(UTC).")
+            check_amount("invoice_total", self.invoice_total)
+        _check_expiry(self.expires_at)
 
 
-def _check_amount(name: str, amount: object) -> None:
+@dataclass(frozen=True)
+class FetchRequest:
+    """A request for Paylatch to make, and the most that it may pay if the seller asks."""
+
+    intent_id: str
+    url: str
+    _: KW_ONLY
+    max_amount: Decimal
+    currency: str = "USDC"
+    method: str = "GET"
+    headers: Mapping[str, str] | None = None
+    body: str | None = None
+    run: str | None = None
+    task: str | None = None
+    description: str | None = None
+    expires_at: datetime | None = None
+    confidence: float | None = None
+    evidence: Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        check_amount("max_amount", self.max_amount)
+        _check_expiry(self.expires_at)
+        if not isinstance(self.body, str | None):
+            raise TypeError(f"body must be a str, not {type(self.body).__name__}.")
+
+
+def _check_expiry(expires_at: datetime | None) -> None:
+    if expires_at is not None and expires_at.utcoffset() is None:
+        raise ValueError("expires_at needs a time zone, as in datetime.now(UTC).")
+
+
+def check_amount(name: str, amount: object) -> None:
     if not isinstance(amount, Decimal):
         kind = type(amount).__name__
         raise TypeError(f'{name} must be a Decimal, such as Decimal("12.50"), not {kind}.')
@@ -61,18 +91,19 @@ def _check_amount(name: str, amount: object) -> None:
         raise ValueError(f"{name} must be above zero, and {amount} is not.")
 
 
-def _as_text(amount: Decimal) -> str:
+def amount_text(amount: Decimal) -> str:
     """Arithmetic leaves zeros, as in 12.5000, that a currency has no room for."""
     text = f"{amount:f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
-def intent_document(intent: Intent) -> dict[str, Any]:
-    fields = {
-        **vars(intent),
-        "amount": _as_text(intent.amount),
-        "invoice_total": intent.invoice_total and _as_text(intent.invoice_total),
-        "expires_at": intent.expires_at and intent.expires_at.isoformat(timespec="milliseconds"),
-        "evidence": None if intent.evidence is None else dict(intent.evidence),
-    }
-    return {name: value for name, value in fields.items() if value is not None}
+def _as_json(value: object) -> object:
+    if isinstance(value, Decimal):
+        return amount_text(value)
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="milliseconds")
+    return dict(value) if isinstance(value, Mapping) else value
+
+
+def intent_document(intent: Intent | FetchRequest) -> dict[str, Any]:
+    return {name: _as_json(value) for name, value in vars(intent).items() if value is not None}

@@ -6,8 +6,9 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Final, TypeVar
 
-from paylatch._intent import Intent, intent_document
-from paylatch._results import Budget, DryRun, Payment, Task, parse
+from paylatch import _fetching as fetching
+from paylatch._intent import FetchRequest, Intent, intent_document
+from paylatch._results import Budget, DryRun, Fetched, Payment, Task, parse
 from paylatch_common.errors import PaylatchError
 from paylatch_common.flow import Flow
 from paylatch_common.http import Call, Json, NoAnswer, OutcomeUnknown, Problem, Query, route
@@ -109,6 +110,11 @@ def _deserves_another_id(ended: Payment, successor: Intent) -> Flow[bool]:
         return False  # Somebody stopped it on purpose.
     trial = yield from dry_run(successor)
     return trial.exists or trial.status != "denied"
+
+
+def fetch(request: FetchRequest, timeout_s: float, for_person: bool) -> Flow[Fetched]:
+    answer = yield from fetching.fetch(intent_document(request), timeout_s, for_person=for_person)
+    return parse(answer, Fetched)
 
 
 def budget(agent: str | None) -> Flow[Budget]:

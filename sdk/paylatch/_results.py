@@ -1,11 +1,13 @@
 """What the gateway answers. Later fields are ignored, and a `str` field may gain values."""
 
+import json
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, TypeVar
 
 import msgspec
 
+from paylatch_common.bodies import body_text
 from paylatch_common.errors import PaylatchError
 
 T = TypeVar("T")
@@ -22,6 +24,16 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
     rule: str
     outcome: str
     detail: str
+
+
+class Purchase(msgspec.Struct, frozen=True, kw_only=True):
+    """What a payment bought. `delivered` is None until the paid request has ended."""
+
+    method: str
+    url: str
+    recipient: str
+    delivered: bool | None
+    response_status: int | None
 
 
 class Payment(msgspec.Struct, frozen=True, kw_only=True):
@@ -48,10 +60,34 @@ class Payment(msgspec.Struct, frozen=True, kw_only=True):
     duplicate_of: str | None
     invoice_total: Decimal | None = None
     rejection_note: str | None = None
+    purchase: Purchase | None = None
     expires_at: datetime | None
     approval_expires_at: datetime | None
     created_at: datetime
     updated_at: datetime
+
+
+class SellerResponse(msgspec.Struct, frozen=True, kw_only=True):
+    """What the seller answered, which may be an error."""
+
+    status: int
+    headers: dict[str, str]
+    body: bytes = msgspec.field(name="body_base64")
+
+    @property
+    def text(self) -> str:
+        """The body in the charset that its Content-Type names, or else in UTF-8."""
+        return body_text(self.headers, self.body)
+
+    def json(self) -> Any:
+        return json.loads(self.body)
+
+
+class Fetched(msgspec.Struct, frozen=True, kw_only=True):
+    """`payment` is None if the URL was free. Without a `response`, the payment says why."""
+
+    payment: Payment | None
+    response: SellerResponse | None
 
 
 class DryRun(msgspec.Struct, frozen=True, kw_only=True):
@@ -80,6 +116,10 @@ class Budget(msgspec.Struct, frozen=True, kw_only=True):
     reserved: Decimal
     daily: BudgetWindow
     monthly: BudgetWindow
+    per_payment: Decimal | None = None
+    approval_above: Decimal | None = None
+    other_currencies: "tuple[Budget, ...]" = ()
+    origins: tuple[str, ...] = ()  # Where the agent may buy over HTTP 402.
 
 
 class Run(msgspec.Struct, frozen=True, kw_only=True):

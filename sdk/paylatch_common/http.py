@@ -1,5 +1,6 @@
 """Requests to a gateway: problems become exceptions, and doubt becomes a retry."""
 
+import math
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -20,6 +21,8 @@ _REQUEST_TIMEOUT_S: Final = 30.0
 _FIRST_PAUSE_S: Final = 0.1
 _LONGEST_PAUSE_S: Final = 2.0
 _UNAVAILABLE: Final = (502, 503, 504)  # The other two are how a proxy says that it lost us.
+_FROM_A_SELLER: Final = ("seller_unreachable", "response_too_large")  # The gateway's own 502s.
+_SHORTEST_TIMEOUT_S: Final = 0.001
 _IN_DOUBT: Final = "The outcome is not known"
 _NEVER_SENT: Final = (httpx.ConnectError, httpx.ConnectTimeout)
 
@@ -66,29 +69,34 @@ class Call(NamedTuple):
     body: Json | None = None
     query: Query | None = None
     held_s: float = 0  # How long the gateway is asked to hold its answer back.
+    deadline: float = math.inf  # By `time.monotonic`. No wait and no retry goes past it.
 
     def build(self, client: httpx.Client | httpx.AsyncClient) -> httpx.Request:
+        left_s = max(self.deadline - time.monotonic(), _SHORTEST_TIMEOUT_S)
         return client.build_request(
             self.method,
             self.path,
             json=self.body,
             params={name: value for name, value in (self.query or {}).items() if value is not None},
-            timeout=_REQUEST_TIMEOUT_S + self.held_s,
+            timeout=min(_REQUEST_TIMEOUT_S + self.held_s, left_s),
         )
 
 
 class Retries:
     """Decides whether, and when, one request is sent again."""
 
-    def __init__(self, url: str, method: str, retry_for_s: float) -> None:
+    def __init__(self, url: str, call: Call, retry_for_s: float) -> None:
         self._url = url
-        self._is_write = method != "GET"
-        self._deadline = time.monotonic() + retry_for_s
+        self._is_write = call.method != "GET"
+        self._retry_for_s = retry_for_s
+        self._deadline = min(time.monotonic() + call.held_s + retry_for_s, call.deadline)
         self._pause_s = _FIRST_PAUSE_S
         self._may_have_arrived = False
 
     def pause_after(self, failure: httpx.RequestError | httpx.Response) -> float:
         """Raises if the gateway refused the request, or the time for retries has run out."""
+        # The time for which an answer was rightly held back does not use up the time for retries.
+        self._deadline = min(self._deadline, time.monotonic() + self._retry_for_s)
         pause_s, self._pause_s = self._pause_s, min(2 * self._pause_s, _LONGEST_PAUSE_S)
         if isinstance(failure, httpx.RequestError):
             cause = str(failure) or type(failure).__name__
@@ -97,7 +105,7 @@ class Retries:
             problem = _problem(failure)
             problem.after_doubt = self._may_have_arrived
             pause_s = max(pause_s, retry_after_s(failure))
-            if failure.status_code in _UNAVAILABLE:
+            if failure.status_code in _UNAVAILABLE and problem.code not in _FROM_A_SELLER:
                 detail = str(problem.document.get("detail", failure.reason_phrase))
                 cause, self._may_have_arrived = detail.partition(_IN_DOUBT)[0].rstrip(". "), True
             elif not _passes_soon(problem):
@@ -175,11 +183,10 @@ class Api(Closeable):
         After a 429, a 503 or a lost connection the very same request is sent again, which the API
         makes safe for every write.
         """
-        request = call.build(self._client)
-        retries = Retries(self.url, call.method, self._retry_for_s)
+        retries = Retries(self.url, call, self._retry_for_s)
         while True:
             try:
-                response = self._client.send(request, stream=stream)
+                response = self._client.send(call.build(self._client), stream=stream)
                 if response.is_success:
                     return response
                 response.read()

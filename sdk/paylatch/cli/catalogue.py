@@ -42,6 +42,7 @@ CATALOGUE: Final[Mapping[str, Listing]] = {
     "webhook": Listing(_SET_UP, "Have notices posted to your own server.", "webhook:app"),
     "whoami": Listing(_SET_UP, "Say whose token is in use.", "token:whoami"),
     "pay": Listing(_PAY, "Propose a payment, as an agent.", "pay:pay"),
+    "fetch": Listing(_PAY, "Fetch a URL, and pay if it asks, as an agent.", "fetch:fetch"),
     "refund": Listing(_PAY, "Propose a refund of a charge, as an agent.", "pay:refund"),
     "reverse": Listing(_PAY, "Propose to take a payment back, as an agent.", "pay:reverse"),
     "mcp": Listing(_PAY, "Serve an agent's tools to a desktop MCP client.", "mcp:mcp"),
