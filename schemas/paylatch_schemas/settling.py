@@ -13,6 +13,15 @@ NO_PERMIT: Final = 0
 Sealed = Annotated[str, Meta(max_length=1024)]
 
 
+class Wallet(Record, frozen=True):
+    """Whose money on which chain a funding source's name stands for. Addresses are lower case."""
+
+    name: Label
+    chain_id: Count
+    asset: Label
+    address: Label
+
+
 class RailProfile(Record, frozen=True):
     """What a rail guarantees. It is journaled with each send, because recovery relies on it."""
 
@@ -25,6 +34,10 @@ class RailProfile(Record, frozen=True):
     prepares: bool = False
     refunds: "RailProfile | None" = None  # Where money that goes back has other guarantees.
     lingers_ms: Count = 0  # How long after its deadline a request is known to be still taken.
+    wallets: tuple[Wallet, ...] = ()  # Those that a settler holds keys to. Not journaled here.
+
+    def wallet_named(self, source: str) -> Wallet | None:
+        return next((wallet for wallet in self.wallets if wallet.name == source), None)
 
     def for_order(self, *, is_refund: bool) -> "RailProfile":
         return self.refunds if is_refund and self.refunds else self
@@ -46,6 +59,7 @@ class Order(Record, frozen=True):
     is_reversal: bool = False  # With `refund_of`: the money comes in, rather than going out.
     checkout: Checkout | None = None  # Of a purchase: what to sign, and for whom.
     restored_at_ms: Instant | None = None  # In a purchase's lookup: nothing lost is newer.
+    wallet: Wallet | None = None  # Of a purchase: the only one that may sign it.
 
 
 Result = Literal[

@@ -204,6 +204,11 @@ def serve_settler(settings: Settings) -> None:
             await rail.close()
 
     rails = _open_rails(settings)
+    try:
+        for rail in rails.values():
+            rail.load_keys()
+    except ValueError as error:
+        raise Misconfigured(str(error)) from None
     asyncio.run(settle(connect(settings, "settler")))
 
 

@@ -10,12 +10,12 @@ from typing import Any, Final
 from pydantic import ValidationError
 
 from paylatch_schemas.record import ID_PATTERN
-from paylatch_services.rails.document import Item, mention, read_sections
+from paylatch_services.rails.document import Item, Value, mention, read_sections
 from paylatch_services.rails.settings import Mistake, RailSettings
 
 KINDS: Final = "paylatch.rails"  # Entry points, each naming a subclass of RailSettings.
 
-_Section = Item[dict[str, Item[str | None]]]
+_Section = Item[dict[str, Item[Value]]]
 
 
 def load_rails(path: Path) -> dict[str, RailSettings]:
@@ -43,10 +43,11 @@ def _read_rail(
     """The rail, or each field that is wrong and why."""
     fields = {field: item.value for field, item in section.value.items()}
     kinds = entry_points(group=KINDS)
-    if fields.get("kind") not in kinds.names:
+    named = fields.get("kind")
+    if not isinstance(named, str) or named not in kinds.names:
         fix = "set it to " + " or ".join(f'"{name}"' for name in sorted(kinds.names))
         return None, [("kind", f"'kind' {_state('kind', section)}; {fix}")]
-    entry = kinds[fields["kind"] or ""]
+    entry = kinds[named]
     try:
         kind = entry.load()
     except (ImportError, AttributeError) as error:

@@ -11,6 +11,8 @@ from paylatch_common.yaml import MERGE_TAG, NULL_TAG, line_of, parse
 
 T = TypeVar("T")
 
+Value = str | dict[str, str | None] | None
+
 _EXAMPLE: Final = '{"bank": {"kind": "http", "url": "https://…", "secret": "whsec_…"}}'
 
 
@@ -20,8 +22,8 @@ class Item(Generic[T]):
     value: T
 
 
-def read_sections(path: Path) -> dict[str, Item[dict[str, Item[str | None]]]]:
-    """Each rail's fields as they were typed. A null, a list or a mapping is None."""
+def read_sections(path: Path) -> dict[str, Item[dict[str, Item[Value]]]]:
+    """Each rail's fields as they were typed. A null or a list is None."""
     root = parse(path, _read(path))
     if not isinstance(root, MappingNode) or not root.value:
         raise ValueError(f"{path}: it must name at least one rail, as in {_EXAMPLE}")
@@ -32,8 +34,11 @@ def read_sections(path: Path) -> dict[str, Item[dict[str, Item[str | None]]]]:
                 f"{path}, line {section.line}: rail {mention(name)}: "
                 f"put its fields under its name, as in {_EXAMPLE}"
             )
-        members = _members(section.value, path, f"rail {mention(name)}: field")
-        fields = {field: Item(item.line, _text(item.value)) for field, item in members.items()}
+        what = f"rail {mention(name)}: field"
+        fields = {
+            field: Item(item.line, _value(item.value, path, what))
+            for field, item in _members(section.value, path, what).items()
+        }
         sections[name] = Item(section.line, fields)
     return sections
 
@@ -69,6 +74,12 @@ def _members(mapping: MappingNode, path: Path, what: str) -> dict[str, Item[Node
         else:
             own[key.value] = Item(line, value)
     return inherited | own
+
+
+def _value(node: Node, path: Path, what: str) -> Value:
+    if isinstance(node, MappingNode):
+        return {name: _text(item.value) for name, item in _members(node, path, what).items()}
+    return _text(node)
 
 
 def _text(node: Node) -> str | None:

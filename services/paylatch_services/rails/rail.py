@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping
-from typing import ClassVar, Final
+from typing import ClassVar, Final, Literal, NamedTuple
 
 from paylatch_schemas.rail_limits import RailLimits
 from paylatch_schemas.settling import Answer, Order, RailProfile
@@ -16,6 +16,14 @@ class ForgedCallback(Exception):
 
 class UnreadableCallback(Exception):
     """A callback is properly signed, but holds no result."""
+
+
+class Finding(NamedTuple):
+    """One thing that `paylatch doctor` learns of a rail. It quotes no secret."""
+
+    level: Literal["ok", "warning", "problem"]
+    what: str
+    fix: str = ""  # Empty only where all is well.
 
 
 class Rail(ABC):
@@ -37,6 +45,14 @@ class Rail(ABC):
     @abstractmethod
     async def probe(self) -> Answer:
         """A harmless call. Any result but `no_answer` shows that the provider is there."""
+
+    def load_keys(self) -> None:
+        """Reads the secrets that only a settler has. Raises ValueError with the fix."""
+        return
+
+    async def examine(self) -> list[Finding]:
+        """For `paylatch doctor`. It moves no money, and reports a failure in place of raising."""
+        return []
 
     async def look_up(self, order: Order) -> Answer:
         """Inquires after a restore. `prepared_id` may be lost, and `not_found` leads to a send."""

@@ -3,6 +3,7 @@
 import os
 import re
 from abc import abstractmethod
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, ClassVar, Final
 
@@ -12,6 +13,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainValidator,
     SecretStr,
     ValidationInfo,
 )
@@ -36,8 +38,12 @@ def to_milliseconds(seconds: float) -> int:
 
 
 def beside_the_rails_file(path: str, info: ValidationInfo) -> Path:
+    return _folder_of(info) / Path(path).expanduser()
+
+
+def _folder_of(info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
-    return folder / Path(path).expanduser()
+    return folder
 
 
 def _name_if(plausible: re.Pattern[str], where: str) -> str:
@@ -46,7 +52,11 @@ def _name_if(plausible: re.Pattern[str], where: str) -> str:
 
 
 def _fetch_secret(text: object, info: ValidationInfo) -> object:
-    scheme, _, where = text.partition(":") if isinstance(text, str) else ("", "", "")
+    return _read_secret(text, _folder_of(info)) if isinstance(text, str) else text
+
+
+def _read_secret(text: str, folder: Path) -> str:
+    scheme, _, where = text.partition(":")
     where = where.strip()
     if scheme == "env":
         if secret := os.environ.get(where, "").strip():
@@ -54,13 +64,29 @@ def _fetch_secret(text: object, info: ValidationInfo) -> object:
         raise Mistake(f"the variable {_name_if(_VARIABLE, where)} is not set")
     if scheme == "file":
         try:
-            secret = decode(beside_the_rails_file(where, info).read_bytes()).strip()
+            secret = decode((folder / Path(where).expanduser()).read_bytes()).strip()
         except (OSError, ValueError, RuntimeError):
             raise Mistake(f"the file {_name_if(_PATH, where)} cannot be read as text") from None
         if secret:
             return secret
         raise Mistake(f"the file {where} is empty")
     return text
+
+
+@dataclass(frozen=True)
+class _UnreadSecret:
+    _text: str = field(repr=False)
+    _folder: Path
+
+    def fetch(self) -> str:
+        """Raises Mistake if it cannot be read."""
+        return _read_secret(self._text, self._folder)
+
+
+def _keep_unread(text: object, info: ValidationInfo) -> _UnreadSecret:
+    if not isinstance(text, str) or not text:
+        raise ValueError("not a secret")
+    return _UnreadSecret(text, _folder_of(info).absolute())
 
 
 def _base_address(text: str) -> str:
@@ -72,11 +98,15 @@ def _base_address(text: str) -> str:
     return text.rstrip("/")
 
 
+def is_exposed(url: URL) -> bool:
+    return url.scheme == "http" and url.host not in ("127.0.0.1", "::1", "localhost")
+
+
 def encrypted(otherwise: str) -> AfterValidator:
     """For an address that may do without TLS only on this machine."""
 
     def check(url: str) -> str:
-        if URL(url).scheme == "http" and URL(url).host not in ("127.0.0.1", "::1", "localhost"):
+        if is_exposed(URL(url)):
             raise Mistake(otherwise)
         return url
 
@@ -85,6 +115,8 @@ def encrypted(otherwise: str) -> AfterValidator:
 
 Seconds = Annotated[float, Field(ge=0, le=_CENTURY_S, allow_inf_nan=False)]
 Secret = Annotated[SecretStr, BeforeValidator(_fetch_secret)]  # Or `env:NAME`, or `file:PATH`.
+# One that only the settler has. The other roles open the same file without it.
+LateSecret = Annotated[_UnreadSecret, PlainValidator(_keep_unread)]
 Address = Annotated[
     str,
     AfterValidator(_base_address),

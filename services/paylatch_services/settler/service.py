@@ -37,6 +37,8 @@ log = structlog.get_logger()
 
 async def run_settler(ledger: LedgerClient, rails: Mapping[str, Rail], stop: asyncio.Event) -> None:
     """Settles until `stop` is set and what is in flight is reported. Closes nothing it is given."""
+    for rail in rails.values():
+        rail.load_keys()  # Its profile then names its wallets.
     await _Settler(ledger, rails, stop).run()
 
 

@@ -2,6 +2,8 @@
 
 from typing import Final
 
+from msgspec.structs import replace
+
 from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event, SendBasis
 from paylatch_schemas.times import MAX_MS
@@ -62,8 +64,9 @@ def permit_send(account: Account, command: commands.PermitSend, envelope: Envelo
             payment.intent_id,
             permit=len(payment.attempts) + 1,
             basis=basis,
-            order=order,
-            rail=rail,
+            # The rails file may change, so the journal says where to look for the outcome.
+            order=replace(order, wallet=rail.wallet_named(order.source)),
+            rail=replace(rail, wallets=()),
             not_after_ms=not_after_ms,
             day=account.today(now_ms),
             policy_version=account.agents[payment.terms.agent].policy_version,

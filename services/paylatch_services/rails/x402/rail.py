@@ -1,0 +1,199 @@
+"""The x402 rail. Its send only signs, and it learns what became of a signature from the chain."""
+
+import asyncio
+import time
+from collections.abc import Awaitable
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from paylatch_schemas.purchases import Checkout, nonce_of_key
+from paylatch_schemas.rail_limits import RailLimits
+from paylatch_schemas.settling import Answer, Order, Result, Wallet
+from paylatch_services.rails.rail import Finding
+from paylatch_services.rails.settings import Mistake
+from paylatch_services.rails.wallet import Demand, SellerOffer, WalletRail, seal
+from paylatch_services.rails.x402.blocks import FinalBlocks
+from paylatch_services.rails.x402.node import Node, NodeError
+from paylatch_services.rails.x402.offers import read_offers
+from paylatch_services.rails.x402.outcome import Outcomes
+from paylatch_services.rails.x402.settings import X402Settings
+from paylatch_services.rails.x402.token import CLOCK_SKEW_S, LEAST_TIME_LEFT_S
+
+if TYPE_CHECKING:
+    from paylatch_services.rails.x402.signing import Signer
+
+
+class X402Rail(WalletRail):
+    has_refunds = False
+
+    def __init__(self, name: str, settings: X402Settings) -> None:
+        self.profile = settings.profile(name)
+        self.currency = settings.currency
+        self._settings = settings
+        self._token = settings.token
+        self._node = Node(
+            settings.rpc_url.get_secret_value(), settings.chain_id, settings.timeout_s
+        )
+        self._blocks = FinalBlocks(self._node, settings.log_blocks)
+        self._outcomes = Outcomes(self._node, self._blocks)
+        self._signers: dict[str, Signer] = {}
+
+    def load_keys(self) -> None:
+        if self._signers:
+            return
+        # Imported late, because eth-account is slow to load and a gateway signs nothing.
+        from paylatch_services.rails.x402.signing import Signer
+
+        signers = {}
+        for name, key in self._settings.wallets.items():
+            try:
+                signers[name] = Signer(key)
+            except Mistake as cause:
+                raise Mistake(f"rail {self.profile.name!r}: wallet {name!r}: {cause}") from None
+        self._signers = signers
+        wallets = tuple(
+            Wallet(name, self._token.chain_id, self._token.address, signer.address.lower())
+            for name, signer in signers.items()
+        )
+        self.profile = replace(self.profile, wallets=wallets)
+
+    def read_offers(self, demand: Demand, key: str) -> list[SellerOffer]:
+        return read_offers(demand, self._token, self._settings.signature_life_s, key, time.time())
+
+    async def send(self, order: Order, not_after_ms: int) -> Answer:
+        checkout, wallet = order.checkout, self._present_wallet(order)
+        if checkout is None or order.destination is None or order.currency != self.currency:
+            return Answer("failed", reason="not_a_purchase")
+        if wallet is None:
+            return Answer("failed", reason="unknown_wallet")
+        if order.wallet not in (None, wallet):
+            return Answer("not_run", reason="the wallet has changed since the permit")
+        nonce = checkout.nonce or nonce_of_key(order.key)
+        try:
+            async with asyncio.timeout(self._settings.timeout_s):
+                is_used, balance = await self._look_before_signing(wallet, nonce)
+        except (NodeError, TimeoutError) as error:
+            return _silence("not_run", error)
+        if (
+            is_used and checkout.nonce is None
+        ):  # Only a send that the journal lost can have used it.
+            return await self.inquire(order)
+        if is_used:
+            return Answer("not_run", reason="the seller's nonce is already used")
+        if balance < order.amount_minor:
+            return Answer("failed", reason="insufficient_funds")
+        if objection := self._object_to_times(checkout, not_after_ms):
+            return Answer("not_run", reason=objection)
+        signed = self._signers[order.source].sign(
+            self._token, order.destination, order.amount_minor, nonce, checkout.valid_before_s
+        )
+        return Answer("pending", sealed=seal(signed, order))
+
+    async def _look_before_signing(self, wallet: Wallet, nonce: str) -> tuple[bool, int]:
+        chain, is_used, balance = await asyncio.gather(
+            self._node.check_chain_if_due(),
+            self._node.is_used(wallet.asset, wallet.address, nonce, at=None),
+            self._node.balance(wallet.asset, wallet.address, at=None),
+            return_exceptions=True,
+        )
+        if isinstance(chain, BaseException):  # A wrong chain explains any other error.
+            raise chain
+        if isinstance(is_used, BaseException):
+            raise is_used
+        if isinstance(balance, BaseException):
+            raise balance
+        return is_used, balance
+
+    def _object_to_times(self, checkout: Checkout, not_after_ms: int) -> str | None:
+        now_s = time.time()
+        left_s = checkout.valid_before_s - now_s
+        if now_s * 1000 >= not_after_ms:
+            return "the permit lapsed"
+        if left_s < LEAST_TIME_LEFT_S:
+            return "the signature's deadline is too near"
+        if left_s > self._settings.signature_life_s + CLOCK_SKEW_S:
+            return "the signature would outlive signature_life_s"
+        return None
+
+    async def inquire(self, order: Order) -> Answer:
+        if order.checkout is None:
+            return await self.look_up(order)
+        nonce = order.checkout.nonce or nonce_of_key(order.key)
+        deadline_s = order.checkout.valid_before_s
+
+        async def ask() -> Answer:
+            return await self._outcomes.of_signature(order, self._payer(order), nonce, deadline_s)
+
+        return await self._in_time(ask())
+
+    async def look_up(self, order: Order) -> Answer:
+        if order.restored_at_ms is None:
+            return Answer("no_answer", reason="the order names no signature and no restore")
+        deadline_s = self._last_deadline_s(order.restored_at_ms)
+
+        async def ask() -> Answer:
+            wallet, nonce = self._payer(order), nonce_of_key(order.key)
+            return await self._outcomes.of_lost_signature(order, wallet, nonce, deadline_s)
+
+        return await self._in_time(ask())
+
+    async def probe(self) -> Answer:
+        async def ask() -> Answer:
+            head = await self._node.finalized()
+            await self._node.balance(self._token.address, self._token.address, at=head)
+            return Answer("not_found")
+
+        return await self._in_time(ask())
+
+    async def examine(self) -> list[Finding]:
+        """The chain's ID, the token, the last final block, and each wallet's balance."""
+        from paylatch_services.rails.x402.examination import examine
+
+        return await examine(self._node, self._token, self._settings.wallets)
+
+    def _last_deadline_s(self, signed_by_ms: int) -> int:
+        return -(-signed_by_ms // 1000) + self._settings.signature_life_s + CLOCK_SKEW_S
+
+    def _present_wallet(self, order: Order) -> Wallet | None:
+        self.load_keys()
+        return self.profile.wallet_named(order.source)
+
+    def _payer(self, order: Order) -> Wallet:
+        """The journal's word comes first: the rails file may since have got another key or token,
+        under which the nonce would look unused.
+        """
+        wallet = order.wallet or self._present_wallet(order)
+        if wallet is None:
+            raise NodeError("the rails file no longer has this wallet")
+        if wallet.chain_id != self._token.chain_id:
+            raise NodeError(f"it was signed for chain {wallet.chain_id}, which this rail has left")
+        return wallet
+
+    async def _in_time(self, asking: Awaitable[Answer]) -> Answer:
+        try:
+            async with asyncio.timeout(self._settings.timeout_s):
+                return await asking
+        except (NodeError, TimeoutError) as error:
+            return _silence("no_answer", error)
+
+    def limits(self) -> RailLimits:
+        return RailLimits(has_refunds=False, currencies=(self.currency,))
+
+    def check_source(self, source: str) -> str:
+        if source not in self._settings.wallets:
+            raise ValueError(f"name one of the rail's wallets: {', '.join(self._settings.wallets)}")
+        return source
+
+    def check_destination(self, address: str) -> str:
+        raise ValueError(
+            "this rail pays only what a seller asks with HTTP 402; list the seller under "
+            "'origins' in the agent's policy"
+        )
+
+    async def close(self) -> None:
+        await self._node.close()
+
+
+def _silence(result: Result, error: Exception) -> Answer:
+    return Answer(result, reason=str(error) or "the node did not answer in time")
