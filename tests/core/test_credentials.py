@@ -235,6 +235,7 @@ def test_each_command_is_open_to_its_roles_and_no_others():
         c.ReopenCase("case-1"): {"owner"},
         c.KeepLayout("main", ""): {"owner"},
         c.NoteRailLimits("bank", NO_LIMITS): {"operator"},
+        c.ReportResponse("p1", 200): {"operator"},
         c.MarkRestored("restore-1"): {"operator", "notary", "ledger"},
         c.IssueReceipt("paid"): {"owner", "auditor"},
         c.ReleaseSends(): {"operator"},

@@ -9,7 +9,7 @@ import pytest
 from tests.plugins.quick import is_quick, needs_servers
 
 # Session fixtures that run a stack. All the tests of one go to one worker, so that it starts once.
-SHARED_STACKS = ("rig", "bare_stack", "stack")
+SHARED_STACKS = ("rig", "bare_stack", "buying_stack", "stack")
 
 _BROKER = pytest.StashKey[str]()
 _OPEN_STACKS = pytest.StashKey[ExitStack]()

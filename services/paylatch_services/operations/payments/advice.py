@@ -102,9 +102,9 @@ _PURCHASE: Final[Mapping[Status, str]] = {
     Status.PROCESSING: "It is not delivered, and money may have moved: repeat this same fetch "
     "under the same intent ID until the chain shows whether it was paid, because a new ID could "
     "pay twice.",
-    Status.SETTLED: "It was paid, but not delivered: tell the user, who may have to ask the seller; "
-    "this same fetch returns any response that comes late, and a new intent ID would pay again, "
-    "so a person must approve that.",
+    Status.SETTLED: "It was paid, but not delivered: tell the user, who may have to ask the "
+    "seller; this same fetch returns any response that comes late, and a new intent ID would pay "
+    "again, so a person must approve that.",
 }
 _DELIVERED: Final = (
     "It was delivered, and {money}: repeating this fetch under the same intent ID returns the "
