@@ -13,8 +13,11 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from paylatch_schemas import commands as c
+from paylatch_schemas.money import parse_amount
+from paylatch_schemas.policy import Caps
 from paylatch_streams.core.refusals import Refusal
-from tests.core.harness import ANNA, DAY, HOUR, MINUTE, SECOND, Device, Ledger, account_caps
+from tests.core.harness import ANNA, DAY, HOUR, MINUTE, SECOND, Device, Ledger
+from tests.core.purchases import budget
 
 pytestmark = pytest.mark.slow
 
@@ -22,20 +25,22 @@ ZONES = ("UTC", "Europe/Amsterdam", "Asia/Shanghai", "America/Santiago")
 AGENTS = ("ops", "travel")
 WHOLE = "the account"
 BEN = Device("ben")
+UNITS = {"EUR": 100, "USDC": 1_000_000, "JPY": 1}
 WINDOWS = {"daily": "%Y-%m-%d", "monthly": "%Y-%m"}
 
 
 class Spending:
-    """Random steps by everyone. Each send is held against the caps of its moment, in euros."""
+    """Random steps by everyone. Each send is held against the caps of its moment, in units."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, currencies):
+        self.currencies = currencies
         self.chance = random.Random(seed)
         self.zone = ZoneInfo(ZONES[seed % len(ZONES)])
         self.ledger = Ledger.ready("2026-10-24T12:00:00Z", timezone=self.zone.key)
         self.ledger.add_agent("travel")
         self.ledger.enrol(BEN, ANNA)
         self.caps, self.agent_of, self.calls = {}, {}, []
-        self.may_have_paid = {}  # For each intent: its agent, its amount and when it was sent.
+        self.may_have_paid = {}  # For each intent: its agent, currency, amount and time of sending.
         self.filled = Counter()
         for agent in AGENTS:
             self.edit_policy(agent)
@@ -51,13 +56,15 @@ class Spending:
             self.answer: 4,
             self.ledger.restart: 0.2,
         }
-        for step in self.chance.choices(list(weights), list(weights.values()), k=400):
+        steps = 400 * len(currencies)
+        for step in self.chance.choices(list(weights), list(weights.values()), k=steps):
             step()
 
     def propose(self):
         intent_id, agent = f"p{len(self.agent_of)}", self.chance.choice(AGENTS)
         self.agent_of[intent_id] = agent
-        self.ledger.propose(intent_id, self.chance.choice(["20", "20", "40", "60"]), agent=agent)
+        amount, currency = map(self.chance.choice, (["20", "20", "40", "60"], self.currencies))
+        self.ledger.propose(intent_id, amount, agent=agent, currency=currency)
 
     def approve(self):
         waiting = [i for i in self.agent_of if self.ledger.payment(i).status == "awaiting_approval"]
@@ -70,17 +77,31 @@ class Spending:
     def edit_policy(self, agent=None):
         pick = self.chance.choice
         agent = agent or pick(AGENTS)
-        caps = {"per_payment": pick([40, 60]), "daily": pick([60, 100, 200])}
-        self.caps[agent] = caps = caps | {"monthly": pick([200, 400, 2000])}
-        terms = {name: str(cap) for name, cap in caps.items()}
-        self.ledger.set_policy(
-            agent, approval_above=pick(["0", "30", "60"]), approvals_required=pick([1, 2]), **terms
+        # Any of the currencies may become the policy's own.
+        own, *others = (
+            self.new_limits(agent, currency)
+            for currency in self.chance.sample(self.currencies, len(self.currencies))
         )
+        budgets = tuple(budget(**limits) for limits in others)
+        self.ledger.set_policy(
+            agent, approvals_required=pick([1, 2]), other_currencies=budgets, **own
+        )
+
+    def new_limits(self, agent, currency):
+        pick = self.chance.choice
+        caps = {"per_payment": pick([40, 60]), "daily": pick([60, 100, 200])}
+        self.caps[agent, currency] = caps = caps | {"monthly": pick([200, 400, 2000])}
+        limits = {name: str(cap) for name, cap in caps.items()}
+        return limits | {"currency": currency, "approval_above": pick(["0", "30", "60"])}
 
     def edit_account_caps(self):
         pick = self.chance.choice
-        self.caps[WHOLE] = caps = {"daily": pick([80, 160, 400]), "monthly": pick([300, 600, 4000])}
-        self.ledger.do(account_caps(str(caps["daily"]), str(caps["monthly"])))
+        stored = []
+        for currency in self.currencies:
+            caps = {"daily": pick([80, 160, 400]), "monthly": pick([300, 600, 4000])}
+            self.caps[WHOLE, currency] = caps
+            stored.append(Caps(currency, *(parse_amount(str(n), currency) for n in caps.values())))
+        self.ledger.do(c.SetAccountCaps(tuple(stored)))
 
     def switch(self):
         """Edits and approvals that are made during a pause meet the gate all at once."""
@@ -98,7 +119,9 @@ class Spending:
         for job in self.ledger.ask_for_work(room=self.chance.randint(1, 4)):
             if job.action == "send":
                 self.calls.append(job)
-                self.tally(job.order.intent_id, job.order.amount_minor / 100)
+                order = job.order
+                amount = order.amount_minor / UNITS[order.currency]
+                self.tally(order.intent_id, amount, order.currency)
 
     def answer(self):
         if self.calls:
@@ -108,28 +131,36 @@ class Spending:
             if result in ("failed", "not_run"):
                 del self.may_have_paid[job.order.intent_id]
 
-    def tally(self, intent_id, amount):
+    def tally(self, intent_id, amount, currency):
         agent, now = (
             self.agent_of[intent_id],
             datetime.fromtimestamp(self.ledger.now_ms / 1000, self.zone),
         )
         assert intent_id not in self.may_have_paid
-        assert amount <= self.caps[agent]["per_payment"]
-        self.may_have_paid[intent_id] = (agent, amount, now)
+        assert amount <= self.caps[agent, currency]["per_payment"]
+        self.may_have_paid[intent_id] = (agent, currency, amount, now)
         for holder in (agent, WHOLE):
             for window, form in WINDOWS.items():
                 total = sum(
                     paid
-                    for payer, paid, at in self.may_have_paid.values()
-                    if holder in (payer, WHOLE) and at.strftime(form) == now.strftime(form)
+                    for payer, paid_in, paid, at in self.may_have_paid.values()
+                    if holder in (payer, WHOLE)
+                    and paid_in == currency
+                    and at.strftime(form) == now.strftime(form)
                 )
-                assert total <= self.caps[holder][window], (intent_id, holder, window)
-                self.filled[holder == WHOLE, window] += total == self.caps[holder][window]
+                cap = self.caps[holder, currency][window]
+                assert total <= cap, (intent_id, holder, window)
+                self.filled[holder == WHOLE, window] += total == cap
 
 
-@pytest.mark.parametrize("first_seed", [0, 8, 16])
-def test_no_order_of_proposals_approvals_edits_and_window_changes_passes_a_cap(first_seed):
-    histories = [Spending(seed) for seed in range(first_seed, first_seed + 8)]
+@pytest.mark.parametrize(
+    ("first_seed", "currencies"),
+    [(0, ["EUR"]), (8, ["EUR"]), (16, ["EUR"]), (24, ["EUR", "USDC"]), (32, list(UNITS))],
+)
+def test_no_order_of_proposals_approvals_edits_and_window_changes_passes_a_cap(
+    first_seed, currencies
+):
+    histories = [Spending(seed, currencies) for seed in range(first_seed, first_seed + 8)]
 
     filled = sum((history.filled for history in histories), Counter())
     assert len(filled) == 4, "a kind of cap was never reached, so too little happened to tell"

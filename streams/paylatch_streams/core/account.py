@@ -96,7 +96,7 @@ class Account:
         self.latest_intent = table("latest", str)  # Of an agent, and of it to one counterparty.
         self.sellers = table("sellers", Seller, never)
         self.undelivered = table("undelivered", list[str], never)  # Sent; by agent and request.
-        self.intent_of_nonce = table("nonces", str, never)  # Those that sellers set, by wallet.
+        self.intent_of_nonce = table("nonces", str, never)  # Those that sellers set, by rail.
         self.charges = table("charges", Charge, never)
         self.charge_of_provider_ref = table("charge_refs", str, never)
         self.undone_minor = table("undone", int, never)  # By counterparty, while it counts.

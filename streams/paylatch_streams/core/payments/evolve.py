@@ -7,6 +7,7 @@ from paylatch_schemas import events as e
 from paylatch_schemas.entry import BrokenJournal
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.declarations import OnEvent, Rechecks
+from paylatch_streams.core.payments.purchases import note_left
 from paylatch_streams.core.payments.state import COUNTED, UNSENT, Payment, Status
 from paylatch_streams.core.tables import Stamp
 
@@ -23,6 +24,7 @@ def about_payment(
         payment.updated_at_ms = stamp.at_ms
         was_live, was_counted = payment.is_live(), payment.status in COUNTED
         disputes = payment.pending_after_end + payment.claimed_after_end
+        was_unpaid_purchase = payment.terms.purchase is not None and not payment.may_be_paid
 
         change(account, payment, event, stamp)
 
@@ -31,6 +33,8 @@ def about_payment(
             payment.was_rejected if was_counted else payment.status in COUNTED
         ) or is_newly_disputed:
             payment.news_seq = stamp.seq
+        if was_unpaid_purchase and payment.may_be_paid:
+            note_left(account, payment, stamp.seq)
         if payment.status not in UNSENT:
             payment.lookup = None
         if payment.is_live() != was_live:

@@ -75,6 +75,11 @@ class KeyHistory:
         return self._has("pending")
 
     @property
+    def was_signed(self) -> bool:
+        """Whether a purchase's signature is in the journal, where its gateway can read it."""
+        return any(evidence.answer.sealed for evidence in self._evidence())
+
+    @property
     def awaits_report(self) -> bool:
         """Whether the latest permit is still out with a settler."""
         return bool(self.attempts) and not any(

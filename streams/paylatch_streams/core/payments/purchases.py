@@ -3,10 +3,12 @@
 from typing import Final
 
 from paylatch_schemas.payments import Route, Terms
+from paylatch_schemas.purchases import LONGEST_SIGNATURE_LIFE_S, Checkout
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.payments.state import Payment, Response, Seller, Status
 
 _MOST_UNDELIVERED: Final = 20  # Of one request. A person has signed each but the first.
+_CLOCK_SKEW_S: Final = 5
 
 
 def is_same_request(one: Terms, other: Terms) -> bool:
@@ -23,14 +25,24 @@ def _request_key(terms: Terms) -> str:
 
 
 def nonce_key(route: Route, nonce: str) -> str:
-    return f"{route.rail}/{route.source}/{nonce}"
+    """It names no funding source, since two of them may be one wallet."""
+    return f"{route.rail}/{nonce}"
 
 
 def lacks_checkout(payment: Payment, now_ms: int) -> bool:
     """Whether it is a purchase whose signature nobody would carry."""
     if payment.terms.purchase is None:
         return False
-    return payment.checkout is None or now_ms >= payment.checkout.open_until_ms
+    return payment.checkout is None or not is_open(payment.checkout, now_ms)
+
+
+def is_open(checkout: Checkout, now_ms: int) -> bool:
+    return now_ms < min(checkout.open_until_ms, checkout.valid_before_s * 1000)
+
+
+def latest_deadline_s(opened_at_ms: int) -> int:
+    """No checkout that is opened by then can give its signature a later deadline."""
+    return opened_at_ms // 1000 + LONGEST_SIGNATURE_LIFE_S + _CLOCK_SKEW_S
 
 
 def undelivered_like(account: Account, terms: Terms) -> list[Payment]:
@@ -38,13 +50,15 @@ def undelivered_like(account: Account, terms: Terms) -> list[Payment]:
     if terms.purchase is None:
         return []
     listed = map(account.payments.__getitem__, account.undelivered.get(_request_key(terms)) or ())
-    return [each for each in listed if each.has_left or each.is_in_doubt]
+    return [each for each in listed if each.may_be_paid]
 
 
-def note_sent(account: Account, payment: Payment) -> None:
-    payment.checkout = None
-    if account.decides:
-        others = [each.intent_id for each in undelivered_like(account, payment.terms)]
+def note_left(account: Account, payment: Payment, seq: int) -> None:
+    """Mostly by a send. But a lookup after a restore, or late evidence, can show the same."""
+    payment.left_seq = seq
+    if account.decides and not payment.is_delivered:
+        listed = (each.intent_id for each in undelivered_like(account, payment.terms))
+        others = [intent_id for intent_id in listed if intent_id != payment.intent_id]
         latest = [*others, payment.intent_id][-_MOST_UNDELIVERED:]
         account.undelivered.put(_request_key(payment.terms), latest)
 

@@ -158,6 +158,7 @@ class Payment(Row):
     claimed_after_end: bool = False  # The rail says that it paid, but not on these terms.
     checkout: Checkout | None = None  # A purchase's latest, until a send uses it up.
     response: Response | None = None  # What the seller answered to a purchase's paid request.
+    left_seq: int = 0  # The latest entry from which a purchase may have been paid.
 
     def is_live(self) -> bool:
         """Whether the ledger still has anything to do for it."""
@@ -191,6 +192,10 @@ class Payment(Row):
     def is_in_doubt(self) -> bool:
         """It has ended unpaid, and yet money may have moved."""
         return self.is_unpaid_on_word or self.is_disputed
+
+    @property
+    def may_be_paid(self) -> bool:
+        return self.has_left or self.is_in_doubt
 
     @property
     def times_listed_paid(self) -> int:

@@ -4,33 +4,44 @@ from typing import Final
 
 from paylatch_schemas import events
 from paylatch_schemas.events import Event
-from paylatch_schemas.payments import Route
-from paylatch_schemas.purchases import LONGEST_SIGNATURE_LIFE_S, Checkout
+from paylatch_schemas.payments import Route, Terms
+from paylatch_schemas.purchases import LONGEST_SIGNATURE_LIFE_S, Checkout, key_in_nonce
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.declarations import OnEvent, Rechecks
 from paylatch_streams.core.payments.evolve import about_payment
 from paylatch_streams.core.payments.own_case import cancel
-from paylatch_streams.core.payments.purchases import nonce_key
+from paylatch_streams.core.payments.purchases import is_open, latest_deadline_s, nonce_key
 from paylatch_streams.core.payments.state import UNSENT, Payment, Status
 from paylatch_streams.core.refusals import Refusal, invalid
 from paylatch_streams.core.restore.lookups import refuse_until_looked_up
 from paylatch_streams.core.tables import Stamp
 
 ABANDONED_AFTER_MS: Final = 900_000
-_CLOCK_SKEW_S: Final = 5
+
+
+def check_checkout(terms: Terms, checkout: Checkout | None) -> None:
+    if checkout is None:
+        return
+    if terms.purchase is None:
+        raise invalid("checkout", "only a purchase has one")
+    # After a restore, the terms alone say whether the chain can be asked about the purchase.
+    if terms.purchase.seller_sets_nonce != (checkout.nonce is not None):
+        raise invalid("checkout", "give a nonce if the seller sets it, and only then")
 
 
 def open_checkout(
     account: Account, intent_id: str, route: Route | None, checkout: Checkout | None, now_ms: int
 ) -> list[Event]:
-    if checkout is None or route is None or now_ms >= checkout.open_until_ms:
+    if checkout is None or route is None or not is_open(checkout, now_ms):
         return []
-    if checkout.valid_before_s > now_ms // 1000 + LONGEST_SIGNATURE_LIFE_S + _CLOCK_SKEW_S:
+    if checkout.valid_before_s > latest_deadline_s(now_ms):
         detail = f"a signature lives {LONGEST_SIGNATURE_LIFE_S} s at most; check the clocks"
         raise invalid("checkout", detail)
-    holder = checkout.nonce and account.intent_of_nonce.get(nonce_key(route, checkout.nonce))
-    if holder not in (None, intent_id):
-        raise nonce_taken()
+    if (nonce := checkout.nonce) is not None:
+        holder = account.intent_of_nonce.get(nonce_key(route, nonce))
+        # A nonce that spells a provider key belongs to the purchase that has, or will have, it.
+        if holder not in (None, intent_id) or key_in_nonce(nonce):
+            raise nonce_taken()
     return [events.CheckoutOpened(intent_id, checkout)]
 
 
@@ -52,6 +63,8 @@ def reopen_checkout(
     sent_with = payment.order.checkout if payment.order else None
     if checkout in (payment.checkout, sent_with):  # The gateway has repeated its command.
         return []
+    if payment.checkout and checkout.open_until_ms < payment.checkout.open_until_ms:
+        return []  # It was held up, and its agent has since asked through another gateway.
     return open_checkout(account, payment.intent_id, payment.route, checkout, now_ms)
 
 

@@ -18,6 +18,7 @@ def open_round(account: Account, payment: Payment, event: e.ApprovalRequested, a
     before = payment.approval
     voided = VoidedRound(_causes(before, payment, event), payment.routed) if before else None
     payment.route = event.route
+    payment.checkout = None  # Its gateway does not wait for a person, so it would carry nothing.
     deadline_clock_ms = account.agents[payment.terms.agent].clock_ms(at_ms) + event.ttl_ms
     payment.approval = ApprovalRound(
         event.round,

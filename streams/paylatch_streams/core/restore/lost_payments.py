@@ -32,10 +32,16 @@ def may_be_lost_purchase(account: Account, terms: Terms, route: Route | None) ->
 
 
 def lost_payment_like(account: Account, terms: Terms, now_ms: int) -> UnmatchedLine | None:
-    """While its case is open, and for 90 days after it was found."""
+    """While its case is open, and for 90 days after it was found.
+
+    Equal prices are ordinary, so a purchase that the chain knows by its key is asked about only
+    while the case is open.
+    """
     if not account.setup.has_unmatched_lines or terms.reverses is not None:
         return None
     if (case := account.case_of_lost_amount.get(f"{terms.currency}/{terms.amount_minor}")) is None:
         return None
     lost = account.unmatched_lines[case]
-    return None if lost.closed and now_ms > lost.case.opened_at_ms + _REMEMBERED_MS else lost
+    is_known_by_key = terms.purchase is not None and not terms.purchase.seller_sets_nonce
+    is_old = now_ms > lost.case.opened_at_ms + _REMEMBERED_MS
+    return None if lost.closed and (is_old or is_known_by_key) else lost

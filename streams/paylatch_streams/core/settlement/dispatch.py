@@ -15,6 +15,7 @@ from paylatch_streams.core.account import Account
 from paylatch_streams.core.payments.key_history import KeyHistory
 from paylatch_streams.core.payments.state import SENT, Payment, Status
 from paylatch_streams.core.restore.lookups import needs_lookup
+from paylatch_streams.core.restore.lost_signatures import order_to_ask_about
 from paylatch_streams.core.settlement.permits import PERMIT_LIFE_MS, permit_life_ms
 from paylatch_streams.core.settlement.watching import WATCH_MS, watch_gap_ms
 from paylatch_streams.core.timer_queue import FairTimerQueue, Ref
@@ -195,6 +196,5 @@ def _job(action: Action, account: Account, payment: Payment) -> Job:
     attempt = payment.attempts[-1]
     life_ms = permit_life_ms(payment) if action == "send" else PERMIT_LIFE_MS
     rail = payment.routed.rail
-    return Job(
-        action, rail, account.id, attempt.permit, payment.order, attempt.not_after_ms, life_ms
-    )
+    order = order_to_ask_about(account, payment, payment.order)
+    return Job(action, rail, account.id, attempt.permit, order, attempt.not_after_ms, life_ms)

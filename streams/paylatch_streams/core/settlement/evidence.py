@@ -25,6 +25,7 @@ from paylatch_streams.core.payments.state import OPEN, SENT, UNSENT, Observation
 from paylatch_streams.core.policy.recheck import needs_person_to_resend
 from paylatch_streams.core.refusals import Refusal, not_found
 from paylatch_streams.core.restore.lookups import unmatched_case_of
+from paylatch_streams.core.restore.lost_signatures import may_be_paid_under_a_lost_nonce
 from paylatch_streams.core.settlement import outcomes
 from paylatch_streams.core.settlement.preparing import weigh_preparation
 
@@ -59,6 +60,8 @@ def report_evidence(
     if evidence.answer.result not in CLAIMS_PAYMENT and not _names_its_permit(payment, evidence):
         detail = f"No permit {evidence.permit} was given under this key."
         raise Refusal("invalid", "unknown_permit", detail, "permit")
+    if _concerns_a_checkout_that_is_over(payment, evidence):
+        return []
     return weigh(account, payment, evidence, envelope.now_ms)
 
 
@@ -84,6 +87,20 @@ def is_surprising(payment: Payment, key: str) -> bool:
     if payment.lookup is not None:
         return payment.status is not Status.AUTHORIZED
     return payment.status not in SENT or key != KeyHistory(payment).key
+
+
+def _concerns_a_checkout_that_is_over(payment: Payment, evidence: Evidence) -> bool:
+    """An inquiry that was overtaken by the news that its permit gave no signature.
+
+    Each checkout has its own deadline, so its `failed` says nothing of a later one's signature.
+    And the chain calls any unused nonce `pending`, signed or not.
+    """
+    if payment.terms.purchase is None or evidence.source != "inquire":
+        return False
+    if evidence.answer.result in CLAIMS_PAYMENT or evidence.permit is None:
+        return False
+    is_latest = payment.status in SENT and evidence.permit == payment.attempts[-1].permit
+    return not is_latest and evidence.permit not in KeyHistory(payment).may_have_run
 
 
 def _is_first_name_mismatch(payment: Payment, evidence: Evidence) -> bool:
@@ -122,7 +139,8 @@ def _lookup_found_no_payment(
         case "failed":
             failed = events.PaymentFailed(intent_id, answer.reason or answer.result)
             ending = [failed, *close_if_answered(payment)]
-        case "pending" if not was_accepted:
+        # For a purchase it means only that the chain cannot tell yet, so `not_found` may follow.
+        case "pending" if not was_accepted and payment.terms.purchase is None:
             ending = []
         case _:
             return []
@@ -268,6 +286,8 @@ def _no_sign_of_payment(
             # An error on a resend says nothing about the request before it.
             is_resend = evidence.source == "send" and history.may_have_run != {evidence.permit}
             if is_resend or history.claimed_paid:
+                return doubt
+            if may_be_paid_under_a_lost_nonce(account, payment):
                 return doubt
             failed = events.PaymentFailed(payment.intent_id, answer.reason or answer.result)
             return [failed, *close_if_answered(payment)]

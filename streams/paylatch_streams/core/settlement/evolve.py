@@ -11,7 +11,6 @@ from paylatch_streams.core.declarations import OnEvent, Rechecks
 from paylatch_streams.core.payments.evolve import about_payment
 from paylatch_streams.core.payments.holds import book, move
 from paylatch_streams.core.payments.provider_keys import note_quoted_keys
-from paylatch_streams.core.payments.purchases import note_sent
 from paylatch_streams.core.payments.state import SENT, Attempt, Observation, Payment, Status
 from paylatch_streams.core.settlement.watching import watch_after_evidence
 from paylatch_streams.core.tables import Stamp, ordered_key
@@ -90,8 +89,7 @@ def _record_attempt(account: Account, payment: Payment, event: e.SendPermitted, 
         ),
     )
     payment.order, payment.rail, payment.preparing_key = event.order, event.rail, None
-    if payment.terms.purchase is not None:
-        note_sent(account, payment)
+    payment.checkout = None
     if account.decides:
         account.intent_of_key.put(event.order.key, payment.intent_id)
         note_quoted_keys(account, payment)

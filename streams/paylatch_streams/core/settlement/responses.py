@@ -4,6 +4,7 @@ from typing import Final
 
 from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event
+from paylatch_schemas.purchases import is_delivery
 from paylatch_streams.core.account import Account, find_payment
 from paylatch_streams.core.declarations import APPLY, Command, OnEvent, Rechecks
 from paylatch_streams.core.envelope import Envelope
@@ -19,7 +20,9 @@ def report_response(account: Account, command: commands.ReportResponse, _: Envel
     if payment.terms.purchase is None or not payment.attempts:
         detail = f"Payment {payment.intent_id!r} is no purchase that was sent."
         raise Refusal("conflict", "not_sent", detail)
-    return [] if payment.response else [events.ResponseReported(payment.intent_id, command.status)]
+    # A gateway that got no signature may have given up before another one delivered.
+    is_news = payment.response is None or (is_delivery(command.status) and not payment.is_delivered)
+    return [events.ResponseReported(payment.intent_id, command.status)] if is_news else []
 
 
 def _reported(account: Account, payment: Payment, event: events.ResponseReported, _: Stamp) -> None:

@@ -7,9 +7,15 @@ from paylatch_schemas.payments import Terms
 from paylatch_schemas.rail_limits import NO_LIMITS
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.accounts.payees.counterparty import Counterparty
-from paylatch_streams.core.payments.duplicates.index import lookalike_key, mandate_of, number_keys
+from paylatch_streams.core.payments.duplicates.index import (
+    lookalike_key,
+    mandate_of,
+    number_keys,
+    recipient_name,
+)
 from paylatch_streams.core.payments.duplicates.references import are_alike, read_reference
 from paylatch_streams.core.payments.duplicates.state import NO_MANDATE, Listing, Lookalikes
+from paylatch_streams.core.payments.purchases import undelivered_like
 from paylatch_streams.core.payments.state import Payment
 from paylatch_streams.core.tables import Table
 
@@ -87,17 +93,29 @@ class Earlier:
             if each.is_in_doubt and self._counts(each)
         ]
 
+    def undelivered(self) -> list[Payment]:
+        """Purchases of the same request that may have been paid for nothing."""
+        return list(filter(self._counts, undelivered_like(self._account, self._terms)))
+
     def lately_rejected(self) -> list[Payment]:
         """This agent's, under any reference and in any run."""
-        found = []
-        for name in self._counterparty.names:
-            latest = self._account.latest_rejections.get(f"{name}/{self._terms.agent}") or ()
-            for other in map(self._account.payments.__getitem__, latest):
-                if self._now_ms >= other.signings[-1].at_ms + REJECTION_WINDOW_MS:
-                    break
-                if self._counterparty.received(other) and self._was_rejected(other):
-                    found.append(other)
+        found = [
+            other
+            for name in self._counterparty.names
+            for other in self._lately_rejected_as(name)
+            if self._counterparty.received(other)
+        ]
+        if (purchase := self._terms.purchase) is not None:
+            found += self._lately_rejected_as(recipient_name(purchase))
         return found
+
+    def _lately_rejected_as(self, name: str) -> Iterator[Payment]:
+        latest = self._account.latest_rejections.get(f"{name}/{self._terms.agent}") or ()
+        for other in map(self._account.payments.__getitem__, latest):
+            if self._now_ms >= other.signings[-1].at_ms + REJECTION_WINDOW_MS:
+                break
+            if self._was_rejected(other):
+                yield other
 
     def lookalikes(self) -> Iterator[str | None]:
         """Equal payments that no reference tells apart, open or lately settled.

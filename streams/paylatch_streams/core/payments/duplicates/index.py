@@ -1,6 +1,7 @@
 """Lists each payment under the keys by which a later one could be the same debt."""
 
 from paylatch_schemas.payments import Terms
+from paylatch_schemas.purchases import Purchase
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.accounts.payees.state import destination_key
 from paylatch_streams.core.payments.duplicates.references import Reference, read_reference
@@ -31,6 +32,11 @@ def lookalike_key(terms: Terms, *, referenced: bool) -> str:
     return f"{terms.agent}/{terms.currency}/{terms.amount_minor}/{referenced:d}"
 
 
+def recipient_name(purchase: Purchase) -> str:
+    """Sellers that are paid at one address are one counterparty, whatever their hosts."""
+    return f"recipient:{destination_key(purchase.rail, purchase.recipient)}"
+
+
 def index_payment(account: Account, payment: Payment, before: Status) -> None:
     terms, intent_id = payment.terms, payment.intent_id
     opening = (payment.status in OPEN) - (before in OPEN)
@@ -55,8 +61,10 @@ def index_payment(account: Account, payment: Payment, before: Status) -> None:
     if payment.was_rejected:
         if reference.folded:
             relist(account.turned_down, reference.key, True)
-        latest = account.latest_rejections.edit(f"{terms.counterparty}/{terms.agent}", list)
-        latest[:] = [intent_id, *latest][:MOST_LISTED]
+        recipient = [recipient_name(terms.purchase)] if terms.purchase else []
+        for name in (terms.counterparty, *recipient):
+            latest = account.latest_rejections.edit(f"{name}/{terms.agent}", list)
+            latest[:] = [intent_id, *latest][:MOST_LISTED]
 
     if terms.purchase is None and (opening or payment.status is Status.SETTLED):
         _count(_lookalikes_of(account, terms), payment, opening)

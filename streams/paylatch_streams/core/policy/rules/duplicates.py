@@ -4,10 +4,11 @@ They are asked at the recheck too: a payment that had failed may since have turn
 A detail goes into this payment's receipt, so it names the other payment and gives no figure of it.
 """
 
+from collections.abc import Iterator
+
 from paylatch_schemas.money import format_money
 from paylatch_schemas.payments import Check, Terms
 from paylatch_streams.core.payments.duplicates.references import read_reference
-from paylatch_streams.core.payments.purchases import undelivered_like
 from paylatch_streams.core.payments.state import Payment
 from paylatch_streams.core.policy.rules.base import Decided, Rule, Subject
 from paylatch_streams.core.policy.rules.mandates import earlier_run_in_doubt
@@ -21,6 +22,11 @@ def _is_same_amount(terms: Terms, other: Payment) -> bool:
     return (terms.amount_minor, terms.currency) == (other.terms.amount_minor, other.terms.currency)
 
 
+def _news_seq(other: Payment) -> int:
+    """Purchases are compared only once they have left, which need not be in their order."""
+    return max(other.news_seq, other.left_seq)
+
+
 def _ask_about(rule: Rule, subject: Subject, matches: list[_Match]) -> Check | None:
     """Prefers one that the approvers were not told of, then an equal one, then one that left."""
     if not matches:
@@ -31,10 +37,10 @@ def _ask_about(rule: Rule, subject: Subject, matches: list[_Match]) -> Check | N
     def interest(match: _Match) -> tuple[bool, bool, bool, int]:
         other = match[0]
         is_equal = _is_same_amount(subject.terms, other)
-        return other.news_seq > told_seq, is_equal, other.has_left, -other.seq
+        return _news_seq(other) > told_seq, is_equal, other.has_left, -other.seq
 
     other, said = max(matches, key=interest)
-    cause_seq = max(each.news_seq for each, _ in matches)
+    cause_seq = max(_news_seq(each) for each, _ in matches)
     return rule.escalate(f"Payment {other.intent_id} {said}.", other.intent_id, cause_seq)
 
 
@@ -103,27 +109,32 @@ class PossibleDuplicate(Rule):
             if other is not None
         ]
         check = _ask_about(self, subject, matches)
-        lost = lost_payment_like(subject.account, subject.terms, subject.now_ms)
-        if lost is not None and (check is None or check.cause_seq < lost.seq):
-            detail = (
-                f"The bank paid the same amount on {lost.line.booked_on}, and a restore lost the "
-                f"record of that payment (see {lost.case.id})."
-            )
-            return self.escalate(detail, cause_seq=lost.seq)
+        # The newest cause is the one to give, since an earlier approval cannot have covered it.
+        for after_restore in self._lost_in_a_restore(subject):
+            if check is None or check.cause_seq < after_restore.cause_seq:
+                check = after_restore
         if check is not None:
             return check
         if lookalikes:
             detail = "It equals an open payment, and no reference tells them apart."
             return self.escalate(detail, cause_seq=subject.account.head.seq)
+        if (other := earlier_run_in_doubt(subject)) is not None:
+            return self.escalate(f"Payment {other}, of an earlier run, is still unknown.", other)
+        return None
+
+    def _lost_in_a_restore(self, subject: Subject) -> Iterator[Check]:
+        if lost := lost_payment_like(subject.account, subject.terms, subject.now_ms):
+            detail = (
+                f"The bank paid the same amount on {lost.line.booked_on}, and a restore lost the "
+                f"record of that payment (see {lost.case.id})."
+            )
+            yield self.escalate(detail, cause_seq=lost.seq)
         if restore_seq := may_be_lost_purchase(subject.account, subject.terms, subject.route):
             detail = (
                 "A restore may have lost this purchase, and the chain cannot be asked about it, "
                 "because its seller sets the nonce. The wallet has yet to be reconciled."
             )
-            return self.escalate(detail, cause_seq=restore_seq)
-        if (other := earlier_run_in_doubt(subject)) is not None:
-            return self.escalate(f"Payment {other}, of an earlier run, is still unknown.", other)
-        return None
+            yield self.escalate(detail, cause_seq=restore_seq)
 
     def _matches(self, subject: Subject) -> list[_Match]:
         earlier, matches = subject.earlier, []
@@ -144,8 +155,7 @@ class PossibleDuplicate(Rule):
         ]
         matches += [
             (other, "made the same request, may have paid for it, and has not been delivered")
-            for other in undelivered_like(subject.account, subject.terms)
-            if other is not subject.payment
+            for other in earlier.undelivered()
         ]
         return matches or [
             (other, "is one of more payments with such a reference than are compared")

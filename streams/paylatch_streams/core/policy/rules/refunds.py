@@ -1,7 +1,7 @@
 """The rule for refunds and reversals."""
 
 from paylatch_schemas.payments import Check
-from paylatch_streams.core.payments.refunds import obstacle_to_refund, original_amount
+from paylatch_streams.core.payments.refunds import obstacle_to_refund, original_amount, reversible
 from paylatch_streams.core.policy.rules.base import Decided, Rule, Subject
 
 
@@ -17,6 +17,8 @@ class Refund(Rule):
         if terms.payee is not None:
             return None
         if terms.reverses is not None:
+            if (original := reversible(subject.account, terms)) and original.terms.purchase:
+                return self.deny("A purchase cannot be taken back; ask its seller for the money.")
             missing = f"This agent has no settled payment {terms.reverses} to a payee."
             return self._exceeds_original(subject, missing) or self.escalate(
                 "A person signs every reversal."
