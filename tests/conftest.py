@@ -72,7 +72,9 @@ def stack(start_stack, shared_stacks):
     """Every role and the sandbox bank, shared by the whole run. Break nothing in it."""
     from paylatch_services.commands.dev_stack import EXTRA_ROLES
 
-    return shared_stacks.enter_context(start_stack(extras=EXTRA_ROLES))
+    return shared_stacks.enter_context(
+        start_stack(extras=EXTRA_ROLES, PAYLATCH_FETCH_ALLOW="127.0.0.1")
+    )
 
 
 @pytest.fixture(scope="session")

@@ -54,4 +54,6 @@ def operator_act(entry: Entry) -> Act | None:
     """It goes by the actor, so a new kind of event cannot hide. Opening the account is no act."""
     if entry.seq == 1 or entry.actor.partition(":")[0] != "operator":
         return None
+    if all(isinstance(each, e.ResponseReported) for each in entry.events):
+        return None  # A gateway's routine, which moves no money and grants nothing.
     return next((_ACT_OF[type(each)] for each in entry.events if type(each) in _ACT_OF), "other")

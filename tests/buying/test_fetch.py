@@ -9,6 +9,8 @@ import pytest
 import redis
 
 from paylatch_infra.chain import Wallet
+from paylatch_schemas.entry import unseal
+from paylatch_schemas.operator_acts import operator_act
 from tests.buying.buyers import Buyer, body_of, json_of
 from tests.buying.stalls import Said
 from tests.system.api import in_parallel, ok
@@ -248,3 +250,9 @@ def test_erasing_takes_the_response_and_the_query(buyer, seller, buying_stack, r
     with redis.Redis.from_url(buying_stack.redis) as store:
         assert store.keys(f"*:response:{buyer.id}/*") == []
     assert buyer.spent() == [CENT]
+
+
+def test_purchases_are_no_acts_of_the_operator(buyer, seller):
+    ok(buyer.fetch("w", f"{seller.url}/weather"))
+    entries = [unseal(line) for line in buyer.export().splitlines()]
+    assert [operator_act(each) for each in entries if each.intent_id and operator_act(each)] == []

@@ -191,6 +191,7 @@ ROUTES = {
     "POST /v1/payments/dry-run": Row(
         "owner agent", lambda w: Call(body=w.intent(), agent=AGENT), strangers=404
     ),
+    "POST /v1/fetch": post("agent", lambda w: w.free_fetch(), strangers=403),
     "GET /v1/payments": listing(f"{READERS} agent approver", _waiting),
     "GET /v1/payments/{intent_id}": about(f"{READERS} agent approver", _waiting),
     "GET /v1/payments/{intent_id}/explain": about(f"{READERS} agent", _waiting),

@@ -106,6 +106,8 @@ def confine(case, route, world):
     """Keeps a generated request from other hosts, other accounts and this test's own tokens."""
     if route == "PUT /v1/webhooks/{id}":
         case.body = {**(case.body if isinstance(case.body, dict) else {}), "url": world.closed_url}
+    if route == "POST /v1/fetch" and isinstance(case.body, dict) and "url" in case.body:
+        case.body["url"] = world.free_fetch()["url"]
     if "/accounts/{id}" in route:
         case.path_parameters["id"] = world.account.id
     if route == "POST /v1/accounts" and isinstance(case.body, dict) and "id" in case.body:

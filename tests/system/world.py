@@ -69,7 +69,7 @@ class World:
         ok(self.owner.put(f"/v1/payees/{PAYEE}", PAYEE_DETAILS))
         returning = {"name": "Closed Ltd", "destinations": {"sandbox": "closed-account"}}
         ok(self.owner.put(f"/v1/payees/{RETURNING_PAYEE}", returning))
-        self.agent = self.account.add_agent(AGENT, **ROOMY_POLICY)
+        self.agent = self.account.add_agent(AGENT, **ROOMY_POLICY, origins=[stack.url])
         ok(self.agent.get("/v1/whoami"))
         self.callers = {
             **tokens_of(self.account),
@@ -86,6 +86,11 @@ class World:
         name = self.name()
         ok(self.owner.put(f"/v1/{collection}/{name}", body))
         return name
+
+    def free_fetch(self):
+        """Of the gateway's own page, which only this agent's policy lists."""
+        url = f"{self.account.url}/healthz"
+        return {"intent_id": self.name(), "url": url, "max_amount": "1", "currency": "USDC"}
 
     def payee(self):
         return self._put("payees", PAYEE_DETAILS)

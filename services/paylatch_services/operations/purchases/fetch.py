@@ -83,7 +83,7 @@ class _Fetch:
         self._request = SellerRequest.of(document)
         self._digest = self._request.digest(who.account)
         self._key = provider_key(backend.cluster.ledger_id, who.account, document.intent_id, 0)
-        self._attachment = document.to_attachment(url=str(self._request.target))
+        self._attachment = document.to_attachment(str(self._request.target), document.method)
 
     async def run(self) -> Fetched:
         backend, origin = self._backend, self._request.target.origin

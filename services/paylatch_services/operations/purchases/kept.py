@@ -95,9 +95,16 @@ class KeptResponses:
             )
 
     async def is_full(self, account: str, agent: str) -> bool:
+        """It also writes, so that a wrong ACL shows before anything is paid."""
+        name = self._used(account, agent)
         try:
-            used = int(await self._redis.get(self._used(account, agent)) or 0)
-        except (*_FAILURES, ValueError):
+            async with self._redis.pipeline(transaction=False) as together:
+                together.set(name, 0, ex=_DAY_S, nx=True)
+                together.get(name)
+                used = int((await together.execute())[1])
+        except redis.exceptions.NoPermissionError:
+            raise Unavailable("its user in Redis may not keep responses") from None
+        except (*_FAILURES, ValueError, TypeError):
             return False
         return 0 < self._daily_bytes <= used
 
