@@ -16,7 +16,8 @@ class Attachment(Record, frozen=True):
     summary: str | None = None
     context_key: str | None = None
     context_json: str | None = None
-    url: str | None = None
+    url: str | None = None  # A webhook's or, with `method`, a purchase's.
+    method: str | None = None
     email: str | None = None
 
     @property

@@ -332,6 +332,8 @@ class ReceiptIssued(Fact, frozen=True):
     route: Route | None = None
     provider_ref: str | None = None
     signatures: tuple[PersonsWord, ...] = ()
+    delivered: bool | None = None  # Of a purchase, once its response has been reported.
+    response_status: int | None = None
 
 
 class WebhookSet(Fact, frozen=True):

@@ -8,8 +8,9 @@ from lxml import html
 
 from paylatch_common.policy_files import policy_json
 from paylatch_schemas.documents.fields import Document
-from paylatch_schemas.documents.policy import PolicyDocument
-from paylatch_schemas.policy import MAX_SECONDS, Hours, Policy, Rate, Refunds, Risk
+from paylatch_schemas.documents.policy import BudgetDocument, PolicyDocument
+from paylatch_schemas.origins import AllowedOrigin
+from paylatch_schemas.policy import MAX_SECONDS, Budget, Hours, Policy, Rate, Refunds, Risk
 from paylatch_schemas.times import MAX_MS, parse_time
 from paylatch_services.console.policy_form import Form, fields_in, form_of
 from paylatch_services.console.rendering import templates
@@ -17,10 +18,13 @@ from tests.system.api import POLICY, ok
 
 ZONE = "Europe/Amsterdam"
 VISIT = SimpleNamespace(timezone=ZONE, language="en")
+ADDRESS = "0x" + "a1" * 20
+ORIGINS = (AllowedOrigin("https://*.example.org"), AllowedOrigin("http://[::1]:8402", ADDRESS))
 FULL = Policy(
     "EUR", 15_000, tuple(f"p{n}" for n in range(250, 0, -1)), 50_000, 600_000, 0, 90, "manual",
     Refunds(0), 2, (), ("a, b", " c "), Hours(0, 1440), Rate(3, 3600), 0, 0, 86_400, Risk(1, 1, ()),
     parse_time("2026-10-25T01:30:00Z"), MAX_MS, Rate(5, 600), True, True, ("<b>\u202e\u2028&amp;",),
+    ORIGINS, (Budget("USDC", 1, 2_000_000, 3, 0, 5), Budget("JPY", 7)),
 )  # fmt: skip
 
 
@@ -38,6 +42,8 @@ def policies(draw):
     hours = st.builds(Hours, st.integers(0, 1439), st.integers(0, 1440))
     start = draw(st.integers(0, 10**8)) * draw(st.sampled_from([1, 60_000]))
     above = draw(thresholds)
+    others = st.sampled_from(["USDC", "CHF"])
+    budgets = st.builds(Budget, others, amounts, *[maybe(amounts)] * 2, thresholds, thresholds)
     return Policy(
         currency=draw(st.sampled_from(["EUR", "JPY", "KWD"])),
         per_payment_minor=draw(amounts),
@@ -63,6 +69,8 @@ def policies(draw):
         require_run=draw(st.booleans()),
         require_task=draw(st.booleans()),
         cosmetic_fields=draw(maybe(lines)),
+        origins=tuple(draw(st.lists(st.sampled_from(ORIGINS), unique=True))),
+        other_currencies=tuple(draw(st.lists(budgets, unique_by=lambda each: each.currency))),
     )
 
 
@@ -98,7 +106,9 @@ def test_every_field_of_the_document_has_a_control_a_title_and_a_sample():
     words = templates("en").get_template("policies/words.html").make_module({"visit": VISIT})
 
     assert {"hours.from", "risk.deny_at"} <= set(leaves(PolicyDocument))
-    assert set(leaves(PolicyDocument)) <= set(rendered(FULL).inputs.keys())
+    in_rows = set(leaves(BudgetDocument, "other_currencies.1."))
+    wanted = set(leaves(PolicyDocument)) - {"other_currencies"} | in_rows
+    assert wanted <= set(rendered(FULL).inputs.keys())
     assert names == sample.keys()
     shown = html.fromstring(str(words.terms(sample)))
     assert len(shown.xpath("//dd[normalize-space()]")) == len(names)
@@ -148,3 +158,49 @@ def test_what_was_reviewed_is_saved_unless_the_policy_changed_meanwhile(account,
     assert owner.submit(review, "/policy").status == 409
     assert ok(account.owner.get("/v1/agents/ops/policy")) == before
     assert "Someone saved this policy while" in owner.submit(form, "/review").text
+
+
+def test_a_mistake_in_an_origin_or_a_budget_comes_back_at_its_own_input(owner):
+    typed = {
+        "origins": "https://api.example.com\r\nhttps://b.example.com 0x12",
+        "other_currencies.3.currency": "usdc",
+        "other_currencies.3.per_payment": "0.0000001",
+    }
+
+    page = owner.submit(owner.open("agents/ops/policy"), "/review", **typed)
+
+    wrong = {each.name for each in page.tree.xpath("//*[@aria-invalid]")}
+    assert wrong == {"origins", "other_currencies.3.per_payment"}
+    assert "https://b.example.com 0x12: write an address as 0x" in page.text
+    assert "USDC has 6 decimals" in page.text
+
+
+def test_origins_and_budgets_are_reviewed_and_outlast_other_changes(account, owner):
+    def save(**typed):
+        review = owner.submit(owner.open("agents/ops/policy"), "/review", **typed)
+        assert "The policy is saved" in owner.submit(review, "/policy").text
+        return review.text, ok(account.owner.get("/v1/agents/ops/policy"))
+
+    row = {"other_currencies.0.currency": "USDC", "other_currencies.0.per_payment": "0.005"}
+    review, added = save(origins=f"https://API.example.com/ {ADDRESS}", **row)
+
+    assert f"Looser None at all https://api.example.com Only to {ADDRESS}" in review
+    assert "Most in one payment: 0.005 USDC A person signs above: No such rule" in review
+    assert added["origins"] == [{"origin": "https://api.example.com", "recipient": ADDRESS}]
+    assert added["other_currencies"] == [{"currency": "USDC", "per_payment": "0.005000"}]
+    assert save(daily="400")[1] == added | {"daily": "400.00"}
+    assert "other_currencies" not in save(**dict.fromkeys(row, ""))[1]
+
+
+def test_a_new_agents_starter_holds_in_its_other_currency_too(account, owner):
+    row = {"other_currencies.0.currency": "USDC", "other_currencies.0.per_payment": "0.05"}
+    typed = {"id": "buyer", "origins": "https://api.example.com", **row}
+
+    assert owner.submit(owner.open("agents-new"), "/agents-new", **typed).status == 201
+
+    policy = ok(account.owner.get("/v1/agents/buyer/policy"))
+    [usdc] = policy["other_currencies"]
+    assert (policy["payees"], policy["origins"]) == ([], ["https://api.example.com"])
+    assert (usdc["per_payment"], usdc["approval_above"]) == ("0.050000", "0.000000")
+    assert "0.00 USDC of" in owner.open("agents").text
+    assert "Budget · USDC" in owner.open("agents/buyer").text

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from paylatch_schemas import events as e
 from paylatch_schemas.books import LineOutcome, StatementLine
 from paylatch_schemas.payments import Check, Posting
+from paylatch_schemas.purchases import Checkout
 from paylatch_schemas.record import any_kind_of
 from paylatch_schemas.settling import Answer, Evidence, Result
 from paylatch_services.console.rendering import templates
@@ -73,6 +74,8 @@ def one_of_everything(ledger):
         e.PaymentFailed("a", HOSTILE),
         e.PaymentReturned("a", postings, HOSTILE),
         e.CaseAssigned("a", "c", "owner", 0),
+        e.CheckoutOpened("a", Checkout("courier", 0, 0)),
+        *(e.ResponseReported("a", status) for status in (None, 500, 200)),
     ]
 
 

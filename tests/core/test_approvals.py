@@ -27,6 +27,9 @@ TAMPERINGS = {
     "reverses": "earlier",
     "original_ref": "ch_1",
     "invoice_total": "500.00",
+    "method": "POST",
+    "url": "https://api.example.com/other",
+    "request": "0" * 64,
     "expires_at": "2036-03-10T09:00:00Z",
 }
 

@@ -148,6 +148,7 @@ def test_every_check_is_reported_also_after_a_denial():
         ("key_revoked", "pass"),
         ("expired", "pass"),
         ("payee_not_allowed", "deny"),
+        ("origin_not_allowed", "pass"),
         ("category", "pass"),
         ("currency", "pass"),
         ("no_route", "deny"),

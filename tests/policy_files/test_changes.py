@@ -29,7 +29,13 @@ def rate(count, per_s):
     return {"count": count, "per_s": per_s}
 
 
+def usdc(**caps):
+    return [{"currency": "USDC", "per_payment": "1", **caps}]
+
+
 FROM_TIGHT_TO_LOOSE = {
+    "origins": [None, ["https://a.example.org"], ["https://*.example.org"]],
+    "other_currencies": [None, usdc(daily="1"), usdc(daily="1.000001"), usdc()],
     "per_payment": ["9", "10"],
     "daily": ["9", "10", None],
     "monthly": ["9", "10", None],

@@ -48,13 +48,14 @@ class Circumstances(Document):
             confidence=None if self.confidence is None else int(self.confidence),
         )
 
-    def to_attachment(self, url: str | None = None) -> Attachment | None:
+    def to_attachment(self, url: str | None = None, method: str | None = None) -> Attachment | None:
         if self.evidence is None:
-            return attach(description=self.description, url=url)
+            return attach(description=self.description, url=url, method=method)
         calls = self.evidence.tool_calls
         return attach(
             description=self.description,
             url=url,
+            method=method,
             instruction=self.evidence.instruction,
             reasoning=self.evidence.reasoning,
             tool_calls_json=None if calls is None else json.dumps(calls, ensure_ascii=False),

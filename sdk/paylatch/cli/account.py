@@ -108,7 +108,7 @@ def resume(session: Session) -> None:
 @app.command()
 def caps(
     session: Session,
-    currency: Annotated[str, typer.Argument(help="Such as EUR.")],
+    currency: Annotated[str, typer.Argument(help="Such as EUR or USDC.")],
     daily: Annotated[str | None, typer.Option(metavar="AMOUNT", help="On a calendar day.")] = None,
     monthly: Annotated[str | None, typer.Option(metavar="AMOUNT", help="On a month.")] = None,
     unset: Annotated[list[Window] | None, typer.Option(help="Remove a cap.")] = None,

@@ -26,6 +26,7 @@ def briefing_fields(payment: Json) -> dict[str, object]:
         "Earlier payment": Text(earlier) if earlier else None,
         "Destination changed": change and describe_change(change),
         "Earlier request": voided and _voided(voided),
+        "Seller's record": (seller := briefing.get("seller")) and _record(seller),
     }
 
 
@@ -36,10 +37,18 @@ def describe_change(change: Json) -> str:
     )
 
 
+def _record(seller: Json) -> str:
+    if not seller["paid"]:
+        return "the account has never paid this seller"
+    return f"{seller['paid']} paid, of which {seller['undelivered']} not delivered"
+
+
 def _earlier(other: Json) -> str:
     outcome = f"{other['status']} ({other['reason']})" if other["reason"] else other["status"]
     if other["in_doubt"]:
         outcome += ", but it may have been paid"
+    if other.get("delivered") is False:
+        outcome += ", not delivered"
     reference = f', reference "{other["reference"]}"' if other["reference"] else ""
     return (
         f"{other['intent_id']} of {other['created_at'][:10]}: "

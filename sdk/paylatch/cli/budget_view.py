@@ -7,6 +7,16 @@ from paylatch_common.http import Json
 
 
 def print_budget(budget: Json) -> None:
+    _print_currency(budget)
+    for other in budget.get("other_currencies", ()):
+        output.say("")
+        _print_currency(other)
+    if origins := budget.get("origins"):
+        output.say("")
+        output.print_fields({"May buy from": origins})
+
+
+def _print_currency(budget: Json) -> None:
     figures = itemgetter("limit", "used", "remaining", "resets_at")
     output.print_rows(
         (budget["currency"], "Limit", "Used", "Remaining", "Resets"),

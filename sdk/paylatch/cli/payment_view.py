@@ -7,6 +7,7 @@ from rich.text import Text
 
 from paylatch.cli import output
 from paylatch.cli.briefing import briefing_fields
+from paylatch_common.delivery import delivery_in_words
 from paylatch_common.http import Json
 from paylatch_common.text import visible
 
@@ -27,7 +28,25 @@ def status(payment: Json) -> Text:
     text = output.state(payment["status"])
     if payment["frozen"]:
         text.append(", frozen")
+    purchase = payment.get("purchase")
+    if purchase and payment["status"] == "settled" and not purchase["delivered"]:
+        is_reported = purchase["delivered"] is not None
+        text.append(", not delivered" if is_reported else ", no delivery recorded", "yellow")
     return text
+
+
+def _purchase_fields(payment: Json) -> dict[str, object]:
+    if not (purchase := payment.get("purchase")):
+        return {}
+    is_paid, delivered = payment["status"] == "settled", purchase["delivered"]
+    told = delivery_in_words(
+        is_paid=is_paid, delivered=delivered, status=purchase["response_status"]
+    )
+    return {
+        "Request": f"{purchase['method']} {purchase['url']}",
+        "Recipient": purchase["recipient"],
+        "Delivery": told if is_paid or payment["attempts"] else None,
+    }
 
 
 def people(count: int) -> str:
@@ -85,6 +104,7 @@ def print_summary(payment: Json, *, indent: int = 0) -> None:
         "Amount": money(payment),
         "Invoice total": payment.get("invoice_total"),
         "Payee": payment.get("payee"),
+        **_purchase_fields(payment),
         "Refund of charge": payment.get("refund_of"),
         "Reverses payment": payment.get("reverses"),
         "Agent": payment["agent"],
@@ -155,6 +175,7 @@ _DETAILS: Final[Mapping[str, Callable[[Json], str]]] = {
     "approval_signed": _signing,
     "send_permitted": _send,
     "evidence_recorded": _evidence,
+    "response_reported": lambda event: f"HTTP {s}" if (s := event["status"]) else "none came",
     "payment_settled": lambda event: event["provider_ref"],
     "case_opened": lambda event: f"{event['cause']}, for {event['owner']}",
     "case_assigned": lambda event: f"to {event['owner']}",

@@ -56,7 +56,9 @@ def _origin(entry: str | Json) -> str:
 
 
 def _budget(budget: Json) -> str:
-    caps = (f"{_words(name)} {cap}" for name, cap in budget.items() if cap and name != "currency")
+    caps = [f"{_words(name)} {cap}" for name, cap in budget.items() if cap and name != "currency"]
+    if not budget.get("approval_above"):  # The policy's own threshold does not apply here.
+        caps.append("no amount needs a signature")
     return f"{budget['currency']} ({', '.join(caps)})"
 
 

@@ -14,7 +14,7 @@ from paylatch.cli.session import AsJson, Session
 from paylatch_common.audit.notes import parse_keys
 from paylatch_common.http import route
 from paylatch_common.receipts.proof import BadReceipt, Proved, verify
-from paylatch_common.receipts.story import other_payments_named, outcome_of, tell
+from paylatch_common.receipts.story import delivery_of, other_payments_named, outcome_of, tell
 from paylatch_schemas.receipts import MOST_BYTES
 
 app = Commands()
@@ -89,12 +89,14 @@ def verify_receipt(
     if not as_json:
         _print_story(proved, key_given=bool(trusted))
         return
+    delivery = delivery_of(proved)
     output.print_json(
         {
             "intact": True,
             "key_given": bool(trusted),
             "intent_id": proved.intent_id,
             **asdict(outcome_of(proved)),
+            **(delivery._asdict() if delivery else {}),
             "origin": proved.checkpoint.origin,
             "size": proved.checkpoint.size,
             "story": tell(proved),

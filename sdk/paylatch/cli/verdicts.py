@@ -12,6 +12,7 @@ from paylatch.cli.pay import Waiting
 from paylatch.cli.payment_view import print_summary
 from paylatch.cli.session import Session
 from paylatch.cli.signing import Signer
+from paylatch_common.errors import PaylatchError
 from paylatch_common.http import Api, Json, Problem, route
 from paylatch_schemas.signed_statements import ApprovalStatement, Verdict
 
@@ -46,10 +47,13 @@ def _sign(
         "Verdict": statement.verdict,
         "Amount": f"{statement.amount} {statement.currency}",
         "Payee": statement.payee,
+        "Method": statement.method,
+        "URL": statement.url,
+        "Request's digest": statement.request,
         "Refund of charge": statement.refund_of,
         "Reverses payment": statement.reverses,
         "Original at the provider": statement.original_ref,
-        "Destination": statement.destination,
+        "Recipient" if statement.url else "Destination": statement.destination,
         "Rail": statement.rail,
         "Reference": statement.reference,
         "Invoice total": statement.invoice_total,
@@ -58,9 +62,12 @@ def _sign(
         "Account": statement.account,
         "Valid until": statement.expires_at,
     }
-    _print_objections(api.get(route("payments", intent_id)))
+    payment = api.get(route("payments", intent_id))
+    _print_objections(payment)
+    _print_whole_url(statement, payment)
     kind = "refund" if statement.refund_of else "reversal" if statement.reverses else "payment"
-    signing.obtain_consent(says, f"Sign to {verdict} this {kind}?", yes=signer.yes)
+    question = f"Sign to {verdict} this {'purchase' if statement.url else kind}?"
+    signing.obtain_consent(says, question, yes=signer.yes)
     return _submit(api, intent_id, key.signed(approver, text) | given(note=note))
 
 
@@ -69,6 +76,18 @@ def _print_objections(payment: Json) -> None:
     output.remark("The gateway says that it waits because:", "bold")
     why = {c["rule"]: c["detail"] for c in payment["checks"] if c["outcome"] != "pass"}
     output.print_fields(why | briefing_fields(payment), indent=2, stderr=True)
+
+
+def _print_whole_url(statement: ApprovalStatement, payment: Json) -> None:
+    """The statement has the query only inside a digest, because a query may hold a secret."""
+    if statement.url is None or (whole := payment["purchase"]["url"]) == statement.url:
+        return
+    if whole.partition("?")[0] != statement.url:
+        raise PaylatchError(
+            f"Nothing was signed: the statement is for {statement.url}, not for {whole}."
+        )
+    output.remark("The gateway says that the whole URL, with the agent's query, is:", "bold")
+    output.remark(f"  {whole}")
 
 
 def _submit(api: Api, intent_id: str, signed: Json) -> Json:

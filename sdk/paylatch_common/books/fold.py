@@ -141,6 +141,8 @@ class Books:
                 self._payee_names[fact.payee] = fact.name
             case e.PaymentProposed(terms=terms) if fact.route is not None:
                 decimals(terms.currency)
+                if terms.purchase and terms.payee:  # A seller is not saved, and goes by its host.
+                    self._payee_names.setdefault(terms.payee, terms.payee)
                 original = self._payments.get(terms.reverses or "")
                 payee = original.payee if original else terms.payee
                 self._payments[fact.intent_id] = Particulars(terms, fact.route, payee)

@@ -164,6 +164,10 @@ def _is_about(word: e.PersonsWord, stated: e.ReceiptIssued, entry: Entry) -> boo
         statement = parse_signed_statement(word.signed.statement, ApprovalStatement)
         destination = stated.route.destination if stated.route else None
         agrees = (statement.verdict, statement.destination) == (word.said, destination)
+        bought = stated.terms.purchase
+        agrees &= (statement.method, statement.url, statement.request) == (
+            (bought.method, bought.url, bought.request) if bought else (None, None, None)
+        )
     else:
         statement = parse_signed_statement(word.signed.statement, FindingStatement)
         agrees = statement.finding == word.said

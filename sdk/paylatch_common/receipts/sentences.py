@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
+from paylatch_common.delivery import delivery_in_words
 from paylatch_schemas import events as e
 from paylatch_schemas.money import format_money
 from paylatch_schemas.payments import Check, Signature
+from paylatch_schemas.purchases import is_delivery
 from paylatch_schemas.settling import Evidence
 
 Enrolments = Mapping[str, e.ApproverEnrolled]
@@ -59,6 +61,10 @@ def _on_settling(event: e.Event) -> str | None:
             )
         case e.EvidenceRecorded():
             return _evidence(event.evidence)
+        case e.CheckoutOpened():
+            return "A gateway was ready to carry its signature to the seller."
+        case e.ResponseReported(status=status):
+            return delivery_in_words(is_paid=False, delivered=is_delivery(status), status=status)
         case e.SendsRuledOut():
             return "No request under the key ran."
         case e.KeyFenced():

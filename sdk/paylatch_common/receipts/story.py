@@ -1,14 +1,16 @@
 """A payment's story, told from proved entries and texts alone."""
 
 from dataclasses import dataclass
-from typing import Final
+from typing import Final, NamedTuple
 
+from paylatch_common.delivery import delivery_in_words
 from paylatch_common.receipts.proof import Proved
 from paylatch_common.receipts.rules import RULES_OF_VERSION
 from paylatch_common.receipts.sentences import money, sentence
 from paylatch_schemas import events as e
 from paylatch_schemas.entry import Entry
 from paylatch_schemas.payments import Terms
+from paylatch_schemas.purchases import is_delivery
 from paylatch_schemas.times import format_time
 
 Section = dict[str, str | None]
@@ -21,6 +23,7 @@ _ENDINGS: Final[dict[type, str]] = {
     e.PaymentReturned: "returned",
 }
 _TEXTS: Final = {
+    "url": "Whole URL",
     "description": "Description",
     "instruction": "User's instruction",
     "reasoning": "Agent's reasoning",
@@ -76,6 +79,21 @@ def outcome_of(proved: Proved) -> Outcome:
     return Outcome(status, amount, rail_of_key.get(settled.key, rail), settled.provider_ref)
 
 
+class Delivery(NamedTuple):
+    delivered: bool | None  # None if no response is recorded.
+    response_status: int | None
+
+
+def delivery_of(proved: Proved) -> Delivery | None:
+    """None unless the payment is a purchase."""
+    if (stated := proved.stated) is not None:
+        return Delivery(stated.delivered, stated.response_status) if stated.terms.purchase else None
+    if proved.proposal[1].terms.purchase is None:
+        return None
+    statuses = [response.status for _, response in proved.each(e.ResponseReported)]
+    return Delivery(is_delivery(statuses[-1]), statuses[-1]) if statuses else Delivery(None, None)
+
+
 def other_payments_named(proved: Proved) -> list[str]:
     """A hashed line cannot be redacted, so whoever passes the receipt on should know."""
     if (stated := proved.stated) is not None:
@@ -100,6 +118,7 @@ def tell(proved: Proved) -> dict[str, dict[str, str]]:
             "Settled amount": outcome.amount,
             "Rail": outcome.rail,
             "Rail's reference": outcome.provider_ref,
+            "Delivery": _delivery(proved, outcome),
         },
     }
     return {
@@ -107,6 +126,15 @@ def tell(proved: Proved) -> dict[str, dict[str, str]]:
         for title, section in sections.items()
         if section
     }
+
+
+def _delivery(proved: Proved, outcome: Outcome) -> str | None:
+    if (delivery := delivery_of(proved)) is None:
+        return None
+    delivered, status = delivery
+    return delivery_in_words(
+        is_paid=outcome.status == "settled", delivered=delivered, status=status
+    )
 
 
 def _in_full(proved: Proved) -> dict[str, Section]:
@@ -135,7 +163,7 @@ def _in_brief(proved: Proved, stated: e.ReceiptIssued) -> dict[str, Section]:
         "Request": {
             **_request(proved.intent_id, entry, stated.terms),
             "From": route.source if route else None,
-            "To": route.destination if route else None,
+            "To": route.destination if route and not stated.terms.purchase else None,
         },
         "What happened": {**happened, _when(entry): "The ledger issued this receipt."},
     }
@@ -146,13 +174,15 @@ def _signed(word: e.PersonsWord) -> str:
 
 
 def _request(intent_id: str, entry: Entry, terms: Terms) -> Section:
-    total = terms.invoice_total_minor
+    total, purchase = terms.invoice_total_minor, terms.purchase
     return {
         "Payment": intent_id,
         "Account": entry.account,
         "Agent": terms.agent,
         "Amount": money(terms.amount_minor, terms.currency),
         "Payee": terms.payee,
+        "For the request": f"{purchase.method} {purchase.url}" if purchase else None,
+        "Recipient": purchase.recipient if purchase else None,
         "Refund of": terms.refund_of,
         "Reverses": terms.reverses,
         "Reference": terms.reference,
@@ -177,6 +207,7 @@ def _checks(proved: Proved) -> Section:
     entry, policy = next(
         (at, s.policy) for at, s in proved.each(e.PolicySet) if s.version == version
     )
+    policy = policy.in_currency(proved.proposal[1].terms.currency)
     limits = {
         "a payment": policy.per_payment_minor,
         "a day": policy.daily_minor,

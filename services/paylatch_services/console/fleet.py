@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Self
+from typing import NamedTuple, Self
 
 from paylatch_schemas.policy import RiskLevel
 from paylatch_services.console.policy_form import MOST_CHECKBOXES, Form
@@ -15,31 +15,41 @@ from paylatch_streams.core.engine.snapshots import Allowance, Usage
 from paylatch_streams.ledger.clock import wall_ms
 
 
+class Spending(NamedTuple):
+    currency: str
+    budget: tuple[Usage, Usage]
+    reserved_minor: int
+    paid: dict[str, int]  # For each day in the account's zone, ending today.
+
+
 @dataclass(frozen=True)
 class AgentCard:
     agent: Agent
     risk_level: RiskLevel
     is_in_term: bool  # Its policy has begun, and has not ended.
-    currency: str
-    budget: tuple[Usage, Usage]
-    reserved_minor: int
-    paid: dict[str, int]  # For each day in the account's zone, ending today.
+    spending: list[Spending]  # In each of its currencies, the policy's own first.
 
     @classmethod
     def of(cls, archive: Archive, account: Account, agent: Agent, days: int) -> Self:
         now_ms, allowance = wall_ms(), Allowance.of(account, agent)
         policy, today = allowance.policy, date.fromisoformat(account.today(now_ms))
         names = [(today - timedelta(days=back)).isoformat() for back in reversed(range(days))]
-        paid = archive.spending.by_day(account.id, agent.id, policy.currency, names[0])
+
+        def spending(of: Allowance) -> Spending:
+            paid = archive.spending.by_day(account.id, agent.id, of.policy.currency, names[0])
+            return Spending(
+                of.policy.currency,
+                of.daily_and_monthly(now_ms),
+                of.spend.reserved_minor,
+                {name: paid.get(name, 0) for name in names},
+            )
+
         has_ended = policy.valid_until_ms is not None and now_ms >= policy.valid_until_ms
         return cls(
             agent,
             account.risk_rating_of("agent", agent.id).level,
             now_ms >= (policy.valid_from_ms or 0) and not has_ended,
-            policy.currency,
-            allowance.daily_and_monthly(now_ms),
-            allowance.spend.reserved_minor,
-            {name: paid.get(name, 0) for name in names},
+            [spending(each) for each in (allowance, *allowance.in_other_currencies())],
         )
 
 

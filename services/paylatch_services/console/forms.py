@@ -1,11 +1,11 @@
 """What forms share: mistakes beside their fields, and the ID of something new."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from pydantic import TypeAdapter, ValidationError
 
-from paylatch_schemas.documents.errors import field_error
+from paylatch_schemas.documents.errors import FieldError, field_error
 from paylatch_schemas.documents.fields import Id
 from paylatch_services.console.visit import Visit
 from paylatch_streams.core.refusals import Refusal, invalid
@@ -15,12 +15,17 @@ class Mistakes(dict[str, str]):
     """What is wrong with a form, by the dotted name of the field."""
 
     @contextmanager
-    def noted(self, field: str = "") -> Iterator[None]:
-        """Keeps what the block finds invalid. `field` names a value that is checked by itself."""
+    def noted(
+        self, field: str = "", place: Callable[[FieldError], FieldError] = lambda wrong: wrong
+    ) -> Iterator[None]:
+        """Keeps what the block finds invalid. `field` names a value that is checked by itself.
+
+        `place` moves a mistake to its input, where a form is not laid out as its document is.
+        """
         try:
             yield
         except ValidationError as error:
-            for wrong in map(field_error, error.errors()):
+            for wrong in map(place, map(field_error, error.errors())):
                 name = ".".join(part for part in wrong.path if isinstance(part, str))
                 self.setdefault(field or name, wrong.detail)
         except Refusal as refusal:

@@ -6,6 +6,7 @@ from typing import Annotated, Final
 from pydantic import BaseModel, Field, ValidationInfo, field_validator
 
 from paylatch_schemas.documents.fields import Id
+from paylatch_schemas.origins import seller_of
 from paylatch_services.operations.payments.view import PublicStatus
 from paylatch_streams.archive.payments import Found, PaymentFilter, PaymentIndex, Search
 from paylatch_streams.core.account import Account
@@ -34,7 +35,7 @@ class PaymentSearch(BaseModel):
         return day
 
     def find(self, index: PaymentIndex, account: Account, names: dict[str, str]) -> Found:
-        """`names` are those of the account's payees, by ID."""
+        """`names` are those of the account's payees and sellers, by ID."""
         wanted = self._filter(account.setup.timezone)
         if self.q is None:
             found = index.newest(account.id, wanted, self.cursor, PAGE_SIZE + 1)
@@ -47,6 +48,8 @@ class PaymentSearch(BaseModel):
             if payee.casefold().startswith(typed) or name.casefold().startswith(typed)
         ]
         # A denied payment may name a payee that was never saved.
+        if "://" in typed:
+            payees.append(seller_of("/".join(typed.split("/")[:3])))
         search = Search(self.q, (self.q, *payees))
         return index.search(account.id, wanted, search, self.cursor, PAGE_SIZE)
 

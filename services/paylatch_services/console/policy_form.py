@@ -9,7 +9,13 @@ from typing import Any, Final
 from starlette.datastructures import ImmutableMultiDict
 
 from paylatch_common.policy_files import policy_json
-from paylatch_schemas.documents.policy import POLICY_FIELDS, PolicyDocument, RiskDocument
+from paylatch_schemas.documents.errors import FieldError
+from paylatch_schemas.documents.policy import (
+    MOST_BUDGETS,
+    POLICY_FIELDS,
+    PolicyDocument,
+    RiskDocument,
+)
 from paylatch_schemas.documents.policy_fields import Part
 from paylatch_schemas.times import format_time, parse_time, to_ms, zone_named
 from paylatch_streams.core.budgets.windows import local_time
@@ -18,11 +24,11 @@ Form = ImmutableMultiDict[str, str]
 
 MOST_CHECKBOXES: Final = 200  # Any further payees are typed.
 
-# Every input of the form, by its dotted name.
+# Every input of the form, by its dotted name. A field of budgets has rows of inputs instead.
 _INPUTS: Final[Mapping[str, Part]] = {
     f"{name}.{inner}" if inner else name: part
     for name, field in POLICY_FIELDS.items()
-    for inner, part in (field.parts or {"": field}).items()
+    for inner, part in (field.parts if field.kind == "group" else {"": field}).items()
 }
 _SWITCHED: Final = [name for name, field in POLICY_FIELDS.items() if field.switch]
 _UNITS_S: Final = (86_400, 3600, 60, 1)
@@ -51,6 +57,12 @@ def _as_text(name: str, value: Any, timezone: str) -> list[tuple[str, str]]:
             return [(f"{name}.none", "on")]
         case "list" | "allow_list":
             return [(name, "\n".join(value))]
+        case "origins":
+            lines = (each if isinstance(each, str) else " ".join(each.values()) for each in value)
+            return [(name, "\n".join(lines))]
+        case "budgets":
+            rows = enumerate(value)
+            return [(f"{name}.{row}.{key}", each[key]) for row, each in rows for key in each]
         case "payees":
             ticked = [(name, payee) for payee in value[:MOST_CHECKBOXES]]
             return [*ticked, (f"{name}.more", " ".join(value[MOST_CHECKBOXES:]))]
@@ -77,8 +89,12 @@ def _typed(name: str, form: Form, timezone: str) -> Any:
     match kind:
         case "payees":
             return form.getlist(name) + re.findall(r"[^\s,]+", form.get(f"{name}.more", ""))
+        case "origins":
+            return [_origin(line) for line in _lines(form, name)] or None
+        case "budgets":
+            return list(_filled_rows(form, name).values()) or None
         case "list" | "allow_list":
-            lines = [line for line in re.split(r"[\r\n]", form.get(name, "")) if line.strip()]
+            lines = _lines(form, name)
             return lines if lines or kind == "list" or form.get(f"{name}.none") else None
         case _ if not text:
             return None
@@ -89,6 +105,43 @@ def _typed(name: str, form: Form, timezone: str) -> Any:
         case "time":
             return _instant(text, timezone)
     return True if kind == "flag" else text
+
+
+def _lines(form: Form, name: str) -> list[str]:
+    return [line for line in re.split(r"[\r\n]", form.get(name, "")) if line.strip()]
+
+
+def _origin(line: str) -> str | dict[str, str]:
+    origin, *pin = line.split(maxsplit=1)
+    return {"origin": origin, "recipient": pin[0]} if pin else origin
+
+
+def _filled_rows(form: Form, name: str) -> dict[int, dict[str, str]]:
+    rows = {}
+    for row in range(MOST_BUDGETS):
+        typed = {key: form.get(f"{name}.{row}.{key}", "").strip() for key in _INPUTS[name].parts}
+        typed["currency"] = typed["currency"].upper()
+        if any(typed.values()):
+            rows[row] = {key: text for key, text in typed.items() if text}
+    return rows
+
+
+def rows_to_show(form: Form, name: str) -> list[int]:
+    """Those that are filled in, and an empty one while there is room."""
+    filled = _filled_rows(form, name)
+    return [*filled, *[row for row in range(MOST_BUDGETS) if row not in filled][:1]]
+
+
+def at_its_input(form: Form, wrong: FieldError) -> FieldError:
+    """A mistake in a list's entry goes to its row, or quotes its line."""
+    match wrong.path:
+        case (str(name), int(index), *inner) if _INPUTS[name].kind == "budgets":
+            return FieldError(
+                (name, str(list(_filled_rows(form, name))[index]), *inner), wrong.detail
+            )
+        case (str(name), int(index), *_) if _INPUTS[name].kind == "origins":
+            return FieldError((name,), f"{_lines(form, name)[index].strip()[:200]}: {wrong.detail}")
+    return wrong
 
 
 def _flattened(fields: Mapping[str, Any]) -> dict[str, Any]:

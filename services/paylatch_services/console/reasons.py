@@ -3,9 +3,11 @@
 from typing import Final
 
 from paylatch_services.console.language import N_
+from paylatch_services.operations.payments.purchase import PurchaseView
 from paylatch_streams.core.payments.state import OPEN, UNSENT, Payment, Status
 from paylatch_streams.core.policy import rounds
 from paylatch_streams.core.policy.rules import RULES
+from paylatch_streams.ledger.clock import wall_ms
 
 RULE_LABELS: Final = {rule.name: rule.label for rule in RULES}
 REASONS: Final = {
@@ -16,6 +18,12 @@ REASONS: Final = {
 }
 
 VOIDED: Final = N_("An earlier request for this payment is void, with its signatures, because:")
+
+
+def delivered(payment: Payment) -> bool | None:
+    """As the API says it. None if it is no purchase, or while that is not known."""
+    purchase = PurchaseView.of(payment, None, wall_ms())
+    return purchase.delivered if purchase else None
 
 
 def outcome_of(payment: Payment) -> str:
@@ -32,6 +40,8 @@ def outcome_of(payment: Payment) -> str:
         return N_("Sent, and may have been paid")
     if payment.status is Status.RETURNED:
         return N_("The money moved, and came back")
+    if payment.status is Status.SETTLED and delivered(payment) is False:
+        return N_("Paid but not delivered")
     return N_("Settled") if payment.status is Status.SETTLED else N_("No money moved")
 
 

@@ -13,9 +13,11 @@ from markupsafe import Markup, escape
 from paylatch_common.text import visible
 from paylatch_schemas.documents.policy import POLICY_FIELDS
 from paylatch_schemas.money import format_amount
+from paylatch_schemas.purchases import is_delivery
 from paylatch_schemas.times import format_time, parse_time, zone_named
 from paylatch_services.console import reasons
 from paylatch_services.console.language import LANGUAGES, translate
+from paylatch_services.console.policy_form import rows_to_show
 
 # What the pages in each folder of templates need besides `console.css`.
 STYLESHEETS: Final = {
@@ -25,6 +27,7 @@ STYLESHEETS: Final = {
     "payments": "payments.css",
 }
 
+_MOST_ISO_DECIMALS: Final = 4
 _WHEN: Final = {"en": "d MMM y, HH:mm", "zh-Hans": "y年M月d日 HH:mm"}
 
 
@@ -48,10 +51,13 @@ def _lines(text: str | None) -> Markup:
 
 
 def _money(amount: int | str, currency: str) -> str:
-    """Minor units, or the API's decimal string."""
+    """Minor units, or the API's decimal string. Of a token's six decimals, idle zeros go."""
     text = format_amount(amount, currency) if isinstance(amount, int) else amount
     whole, point, fraction = text.partition(".")
-    return f"{int(whole):,}{point}{fraction} {currency}"
+    if len(fraction) > _MOST_ISO_DECIMALS:
+        fraction = fraction.rstrip("0").ljust(2, "0")
+    sign = "-" if whole.startswith("-") else ""
+    return f"{sign}{abs(int(whole)):,}{point}{fraction} {currency}"
 
 
 @pass_context
@@ -84,6 +90,8 @@ def templates(language: str) -> Environment:
         languages=LANGUAGES,
         reasons=reasons,
         policy_fields=POLICY_FIELDS,
+        rows_to_show=rows_to_show,
+        is_delivery=is_delivery,
     )
     # `exact` is for a field's value, which must come back unchanged.
     environment.filters.update(lines=_lines, money=_money, when=_when, exact=escape)

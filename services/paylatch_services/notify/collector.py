@@ -151,7 +151,8 @@ class Collector:
             elif b'"url":' in value or b'"email":' in value:
                 with suppress(msgspec.DecodeError, UnicodeError):
                     attachment = msgspec.json.decode(value, type=Attachment)
-                    contact = attachment.url or attachment.email
+                    # A purchase's URL is no contact, and there may be millions of them.
+                    contact = None if attachment.method else attachment.url or attachment.email
                     if contact is not None and key.endswith(f"/{attachment.digest}"):
                         self._contacts[key], changed = contact, True
         return changed

@@ -123,7 +123,13 @@ def _why_asked(account: Account, payment: Payment, say: _Say) -> Iterator[str]:
 
     asked = payment.approval.escalations if payment.approval else ()
     yield because(N_("Why a person is asked"), (check.rule for check in asked))
-    earlier, change, voided = Briefing.of(account, payment)
+    earlier, change, voided, seller = Briefing.of(account, payment)
+    if seller is not None:
+        record = {
+            N_("Purchases paid to this seller"): str(seller.paid),
+            N_("Of those, not delivered"): str(seller.undelivered),
+        }
+        yield _listed(record, say)
     for other in earlier:
         facts = {
             N_("Proposed"): when(other.created_at_ms),
@@ -186,4 +192,6 @@ def _facts_of(account: Account, payment: Payment) -> dict[str, str]:
         N_("Agent"): terms.agent,
         N_("Amount"): format_money(terms.amount_minor, terms.currency),
     }
+    if terms.purchase is not None:  # Not the URL: an agent wrote it, and mail would link it.
+        return {**facts, N_("Seller"): terms.payee or "", N_("Recipient"): terms.purchase.recipient}
     return facts if payee is None else {**facts, N_("Payee"): payee.name}

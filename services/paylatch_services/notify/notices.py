@@ -1,4 +1,7 @@
-"""Which facts become notices, and what those say: codes and figures, never an agent's words."""
+"""Which facts become notices, and what those say.
+
+They hold codes and figures. Of an agent's words they hold only a purchase's URL, less its query.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,10 +13,12 @@ from paylatch_schemas.record import Record, canonical
 from paylatch_schemas.times import format_time, parse_time
 from paylatch_schemas.webhooks import Subject, WebhookTerms
 from paylatch_services.operations.payments.briefing import BriefingView, DestinationChangeView
+from paylatch_services.operations.payments.purchase import awaits_response
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.accounts.payees.changes import unsigned_changes
 from paylatch_streams.core.accounts.payees.counterparty import sharing_a_destination
 from paylatch_streams.core.accounts.payees.state import Payee
+from paylatch_streams.core.payments.state import Payment, Status
 from paylatch_streams.core.policy.briefing import Briefing
 from paylatch_streams.publisher.feed import Fields, as_code
 
@@ -49,14 +54,21 @@ class _News(NamedTuple):
 def notices_of(entry: Entry, account: Account) -> Iterator[tuple[Address, Notice]]:
     """Call it after applying `entry` and before applying the next, which may change the account."""
     for index, fact in enumerate(entry.events):
-        if (news := _news_of(fact, entry.actor, account)) is None:
-            continue
         event_id = f"evt_{entry.hash[:32]}_{index}"
-        envelope = {"id": event_id, "timestamp": entry.at, "account": account.id, "seq": entry.seq}
-        for webhook in account.webhooks.values():
-            if not webhook.removed and (data := _data_for(webhook.terms, news)) is not None:
-                body = canonical({**envelope, "type": news.type, "data": data}).decode()
-                yield Address(account.id, webhook.id), Notice(event_id, parse_time(entry.at), body)
+        if (news := _news_of(fact, entry.actor, account)) is not None:
+            yield from _addressed(news, event_id, entry, account)
+        if (news := _of_delivery(fact, entry, account)) is not None:
+            yield from _addressed(news, f"{event_id}_delivery", entry, account)
+
+
+def _addressed(
+    news: _News, event_id: str, entry: Entry, account: Account
+) -> Iterator[tuple[Address, Notice]]:
+    envelope = {"id": event_id, "timestamp": entry.at, "account": account.id, "seq": entry.seq}
+    for webhook in account.webhooks.values():
+        if not webhook.removed and (data := _data_for(webhook.terms, news)) is not None:
+            body = canonical({**envelope, "type": news.type, "data": data}).decode()
+            yield Address(account.id, webhook.id), Notice(event_id, parse_time(entry.at), body)
 
 
 def _data_for(terms: WebhookTerms, news: _News) -> Fields | None:
@@ -139,18 +151,47 @@ def _of_run(kind: str, fact: e.RunFact, account: Account) -> _News:
     return _News("runs", kind, data)
 
 
+def _about(payment: Payment) -> Fields:
+    terms, response = payment.terms, payment.response
+    data: Fields = {
+        "intent_id": payment.intent_id,
+        "agent": terms.agent,
+        "payee": terms.payee,
+        "amount": format_amount(terms.amount_minor, terms.currency),
+        "currency": terms.currency,
+        "run": terms.run,
+    }
+    if terms.purchase is not None:
+        data["purchase"] = {
+            "method": terms.purchase.method,
+            "url": terms.purchase.url,
+            "recipient": terms.purchase.recipient,
+            "delivered": payment.is_delivered if response else None,
+            "response_status": response.status if response else None,
+        }
+    return data
+
+
+def _of_delivery(fact: e.Event, entry: Entry, account: Account) -> _News | None:
+    """The chain and the gateway report in either order, so the later of the two gives this."""
+    if not isinstance(fact, e.PaymentSettled | e.ResponseReported):
+        return None
+    payment = account.payments[fact.intent_id]
+    if not payment.terms.purchase or payment.status is not Status.SETTLED:
+        return None
+    if awaits_response(payment, parse_time(entry.at)):
+        return None
+    data = _about(payment)
+    data["purchase"]["delivered"] = payment.is_delivered  # It is false too if nobody ever reported.
+    if not payment.is_delivered:
+        return _News("outcomes", "payment.undelivered", data)
+    is_known = isinstance(fact, e.PaymentSettled)  # Then `payment.settled` says it.
+    return None if is_known else _News("outcomes", "payment.delivered", data)
+
+
 def _of_payment(fact: e.PaymentFact, account: Account) -> _News | None:
     def news(subject: Subject, kind: str, **more: object) -> _News:
-        terms = account.payments[fact.intent_id].terms
-        data = {
-            "intent_id": fact.intent_id,
-            "agent": terms.agent,
-            "payee": terms.payee,
-            "amount": format_amount(terms.amount_minor, terms.currency),
-            "currency": terms.currency,
-            "run": terms.run,
-        }
-        return _News(subject, kind, data | more)
+        return _News(subject, kind, _about(account.payments[fact.intent_id]) | more)
 
     match fact:
         case e.ApprovalRequested():

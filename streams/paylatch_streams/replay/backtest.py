@@ -5,6 +5,7 @@ again. A changed decision changes the budgets and rates that the later ones meet
 """
 
 from collections.abc import Iterable, Iterator
+from http import HTTPStatus
 from typing import Final, NamedTuple
 
 from paylatch_schemas import events as e
@@ -98,13 +99,16 @@ class _Shadow:
         envelope = Envelope(stamp.at_ms, "agent", "backtest", real.credential, self._agent)
         decided = decide(account, command, envelope)
         would_be = _outcome(decided[-1])
-        for event in (*decided, *self._assumed(intent_id, was.status, would_be.status, stamp)):
+        for event in (*decided, *self._assumed(real, was.status, would_be.status, stamp)):
             evolve(account, event, stamp)
         objections = account.payments[intent_id].decision.objections
         return Redecision(intent_id, stamp.at_ms, real.terms, version, was, would_be, objections)
 
-    def _assumed(self, intent_id: str, was: Status, now: Status, stamp: Stamp) -> list[e.Event]:
+    def _assumed(
+        self, real: e.PaymentProposed, was: Status, now: Status, stamp: Stamp
+    ) -> list[e.Event]:
         """Where history cannot say what would have followed, assumes the most is spent."""
+        intent_id = real.intent_id
         if was is now:
             return []
         if (was, now) == (Status.AUTHORIZED, Status.AWAITING_APPROVAL):
@@ -112,4 +116,8 @@ class _Shadow:
         self._diverged.add(intent_id)
         if now is Status.DENIED:
             return []
-        return [e.PaymentSettled(intent_id, "", "", (), self._account.today(stamp.at_ms))]
+        settled = e.PaymentSettled(intent_id, "", "", (), self._account.today(stamp.at_ms))
+        if real.terms.purchase is None:
+            return [settled]
+        # A loss that never happened must not count against the seller.
+        return [e.ResponseReported(intent_id, HTTPStatus.OK), settled]

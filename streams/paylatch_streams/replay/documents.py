@@ -11,7 +11,16 @@ Document = dict[str, Any]
 
 
 def budget_document(allowance: Allowance, at_ms: int) -> Document:
-    currency = allowance.policy.currency
+    others = [_in_one_currency(each, at_ms) for each in allowance.in_other_currencies()]
+    return _in_one_currency(allowance, at_ms) | {
+        "other_currencies": others,
+        "origins": allowance.origins,
+    }
+
+
+def _in_one_currency(allowance: Allowance, at_ms: int) -> Document:
+    policy, currency = allowance.policy, allowance.policy.currency
+    above = policy.approval_above_minor
 
     def window(usage: Usage) -> Document:
         limit, used, resets_at_ms = usage
@@ -28,6 +37,8 @@ def budget_document(allowance: Allowance, at_ms: int) -> Document:
         "reserved": format_amount(allowance.spend.reserved_minor, currency),
         "daily": window(daily),
         "monthly": window(monthly),
+        "per_payment": format_amount(policy.per_payment_minor, currency),
+        "approval_above": None if above is None else format_amount(above, currency),
     }
 
 

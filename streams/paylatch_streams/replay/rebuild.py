@@ -109,7 +109,8 @@ class Rebuild:
             case e.AccountOpened():
                 zone_named(fact.timezone)
             case e.AgentCreated() | e.PolicySet():
-                decimals(self.account.policy_of(fact.agent).currency)
+                for currency in self.account.policy_of(fact.agent).currencies:
+                    decimals(currency)
             case e.PaymentSettled() | e.PaymentReturned():
                 self._post(self.account.payments[fact.intent_id].terms.currency, fact.postings)
             case e.MovementBooked():

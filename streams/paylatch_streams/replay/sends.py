@@ -17,8 +17,9 @@ from paylatch_streams.core.policy.recheck import recheck
 from paylatch_streams.core.restore.lookups import needs_lookup
 from paylatch_streams.replay.documents import differences
 
-# The payee's name may have changed since the order was first made, and the rail gives the ID.
-_NOT_THE_PAYMENTS_OWN: Final = ("payee_name", "prepared_id")
+# The payee's name may have changed since the order was first made. The rail gives the ID, and
+# says which wallet a funding source stands for.
+_NOT_THE_PAYMENTS_OWN: Final = ("payee_name", "prepared_id", "wallet")
 
 
 def objections_to_send(account: Account, send: e.SendPermitted) -> Iterator[str]:

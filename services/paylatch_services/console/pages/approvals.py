@@ -77,7 +77,7 @@ def _request(account: Account, intent_id: str) -> _Request:
         signer = account.approvers[signing.signed.approver]
         if signing.round == asked.number and (not statements or signer.person in approving):
             answers.append((signer.name, signing))
-    payee = account.payees.get(facts.payee) if facts.payee else None
+    payee = account.payees.get(facts.payee) if facts.payee and not facts.url else None
     return _Request(
         Snapshot.of(account, payment),
         facts,
@@ -107,6 +107,7 @@ async def approval_page(visit: Signer, intent_id: Id) -> Response:
         "approvals/one.html",
         request=request,
         payment=await show_payment(visit.backend, visit.who, request.snapshot),
+        texts=await visit.backend.texts(visit.who, request.snapshot.payment.attachment),
         keyring=keyring,
         longest_note=LONGEST_NOTE,
         options={

@@ -57,7 +57,7 @@ class _Subject(NamedTuple):
     def of(cls, account: Account, case: CaseView) -> "_Subject":
         payment = account.payments[case.intent_id] if case.intent_id else None
         payee = account.payees.get(payment.terms.payee or "") if payment else None
-        return cls(case, payment, payee.name if payee else None)
+        return cls(case, payment, payee.name if payee else payment.terms.payee if payment else None)
 
 
 def _subject(account: Account, id: str) -> _Subject:

@@ -1,6 +1,6 @@
 """Creating an agent from a starter policy or a few amounts. Its token is shown once."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any, Final
 
 from fastapi import APIRouter, Response
@@ -14,7 +14,7 @@ from paylatch_services.console.access import Giving, Owner
 from paylatch_services.console.fleet import payee_choices
 from paylatch_services.console.forms import Mistakes, new_id
 from paylatch_services.console.language import N_
-from paylatch_services.console.policy_form import Form, fields_in
+from paylatch_services.console.policy_form import Form, at_its_input, fields_in
 from paylatch_services.console.visit import Visit
 from paylatch_services.operations import accounts
 from paylatch_streams.core.refusals import Refusal
@@ -22,7 +22,15 @@ from paylatch_streams.core.refusals import Refusal
 router = APIRouter()
 
 _AMOUNTS: Final = ("per_payment", "daily", "monthly", "approval_above", "new_payee_cap")
-_ASKED: Final = ("currency", "payees", "per_payment", "daily", "monthly", "approval_above")
+_ASKED: Final = (
+    "currency",
+    "payees",
+    "origins",
+    "per_payment",
+    "daily",
+    "monthly",
+    "approval_above",
+)
 
 
 @cache
@@ -51,9 +59,12 @@ async def new_agent_page(visit: Owner) -> Response:
 async def add_agent(visit: Giving[CreateAgent]) -> Response:
     typed, mistakes = fields_in(visit.form, visit.timezone), Mistakes()
     fields = _starters().get(visit.field("starter"), {}) | {"currency": ""}
+    # The starter's figures hold in every currency. Otherwise "signs every payment" would not.
+    figures = {name: fields[name] for name in _AMOUNTS if name in fields}
+    fields["other_currencies"] = [figures | each for each in typed.get("other_currencies", ())]
     with mistakes.noted("id"):
         id = new_id(visit)
-    with mistakes.noted():
+    with mistakes.noted(place=partial(at_its_input, visit.form)):
         policy = PolicyDocument.model_validate(
             fields | {name: typed[name] for name in _ASKED if name in typed}
         )

@@ -23,6 +23,7 @@ from paylatch_streams.kafka.cluster import Unavailable
 
 router = APIRouter()
 
+_MOST_SELLERS_OFFERED: Final = 500  # Any other is found by typing its host.
 _CHOOSE: Final = N_("Choose one from the list.")
 _MISTAKES: Final = {
     "q": N_("Type at most 256 characters."),
@@ -45,7 +46,9 @@ async def payments_page(visit: Reader) -> Response:
 
     def look(account: Account) -> dict[str, object]:
         saved = archive.keys(account.payees.name, account.id)
-        names = {payee: account.payees[payee].name for payee in saved}
+        sellers = archive.keys(account.sellers.name, account.id, "", _MOST_SELLERS_OFFERED)
+        names = {seller: seller for seller in sellers}
+        names |= {payee: account.payees[payee].name for payee in saved}
         found = search.find(archive.payment_index, account, names) if search else Found([], None)
         payments = (account.payments[intent_id] for intent_id in found.intent_ids)
         return {

@@ -1,5 +1,6 @@
 """Changing a policy: a form, then a review with a backtest, then saving what was reviewed."""
 
+from functools import partial
 from typing import Annotated, Final
 
 from fastapi import APIRouter, Response
@@ -14,7 +15,7 @@ from paylatch_services.console.access import Owner, giving
 from paylatch_services.console.fleet import payee_choices
 from paylatch_services.console.forms import Mistakes
 from paylatch_services.console.language import N_
-from paylatch_services.console.policy_form import Form, fields_in, form_of
+from paylatch_services.console.policy_form import Form, at_its_input, fields_in, form_of
 from paylatch_services.console.visit import ROOT, Visit
 from paylatch_services.operations.agents.backtests import backtest
 from paylatch_streams.core.account import Account, find_agent
@@ -63,7 +64,7 @@ async def review_policy(visit: Owner, id: Id) -> Response:
     """Compares with the policy as it is now, which may be newer than the form."""
     seq, present = await _present(visit, id)
     mistakes = Mistakes()
-    with mistakes.noted():
+    with mistakes.noted(place=partial(at_its_input, visit.form)):
         typed = PolicyDocument.model_validate(fields_in(visit.form, visit.timezone))
     if mistakes:
         return await _form(visit, id, visit.form, visit.seen_seq, mistakes)

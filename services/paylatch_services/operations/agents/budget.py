@@ -6,7 +6,7 @@ from paylatch_schemas.money import format_amount
 from paylatch_schemas.policy import Caps, Policy
 from paylatch_schemas.times import format_time
 from paylatch_streams.core.budgets.state import Spend
-from paylatch_streams.core.engine.snapshots import Usage, usage
+from paylatch_streams.core.engine.snapshots import Allowance, Usage, usage
 from paylatch_streams.ledger.clock import wall_ms
 
 
@@ -42,4 +42,31 @@ class BudgetView(BaseModel):
             reserved=format_amount(spend.reserved_minor, currency),
             daily=WindowView.of(daily, currency),
             monthly=WindowView.of(monthly, currency),
+        )
+
+
+class CurrencyBudget(BudgetView):
+    per_payment: str
+    approval_above: str | None = Field(description="Null if no amount needs a signature.")
+
+    @classmethod
+    def within(cls, allowance: Allowance) -> "CurrencyBudget":
+        policy, above = allowance.policy, allowance.policy.approval_above_minor
+        return CurrencyBudget(
+            **dict(BudgetView.of(policy, allowance.spend, allowance.timezone)),
+            per_payment=format_amount(policy.per_payment_minor, policy.currency),
+            approval_above=None if above is None else format_amount(above, policy.currency),
+        )
+
+
+class AgentBudget(CurrencyBudget):
+    other_currencies: list[CurrencyBudget] = Field(description="Each has caps of its own.")
+    origins: list[str] = Field(description="Where the agent may buy over HTTP 402.")
+
+    @classmethod
+    def within(cls, allowance: Allowance) -> "AgentBudget":
+        return AgentBudget(
+            **dict(CurrencyBudget.within(allowance)),
+            other_currencies=list(map(CurrencyBudget.within, allowance.in_other_currencies())),
+            origins=allowance.origins,
         )

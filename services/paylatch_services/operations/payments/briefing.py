@@ -23,6 +23,7 @@ class EarlierPaymentView(BaseModel):
     status: str
     reason: str | None
     in_doubt: bool = Field(description="It has ended unpaid, and yet money may have moved.")
+    delivered: bool | None = Field(description="Null unless it is a purchase that has a response.")
 
     @classmethod
     def of(cls, payment: Payment) -> Self:
@@ -38,6 +39,7 @@ class EarlierPaymentView(BaseModel):
             status=payment.status.value,
             reason=as_code(payment.reason),
             in_doubt=payment.is_in_doubt,
+            delivered=payment.is_delivered if payment.response else None,
         )
 
 
@@ -68,14 +70,20 @@ class VoidedRoundView(BaseModel):
     funding: str
 
 
+class SellerView(BaseModel):
+    paid: int = Field(description="The account's settled purchases from this seller.")
+    undelivered: int = Field(description="How many of those were not delivered.")
+
+
 class BriefingView(BaseModel):
     earlier_payments: list[EarlierPaymentView]
     destination_change: DestinationChangeView | None
     voided_round: VoidedRoundView | None
+    seller: SellerView | None = Field(description="Null unless it is a purchase.")
 
     @classmethod
     def of(cls, briefing: Briefing) -> Self:
-        earlier, change, voided = briefing
+        earlier, change, voided, seller = briefing
         voided_round = None
         if voided is not None:
             voided_round = VoidedRoundView(
@@ -87,4 +95,5 @@ class BriefingView(BaseModel):
             earlier_payments=[EarlierPaymentView.of(each) for each in earlier],
             destination_change=DestinationChangeView.of(change) if change else None,
             voided_round=voided_round,
+            seller=SellerView(paid=seller.paid, undelivered=seller.undelivered) if seller else None,
         )

@@ -70,9 +70,10 @@ async def dry_run(
             destination = route.destination
             if destination is not None and who.agent is not None:
                 destination = f"…{destination[len(destination) // 2 :][-_SHOWN_TO_AGENT:]}"
+            payee = scratch.payees.get(view.payee or "")
             plan = Plan(
                 payee=view.payee,
-                payee_name=scratch.payees[view.payee].name if view.payee else None,
+                payee_name=payee.name if payee else None,
                 destination=destination,
                 amount=view.amount,
                 currency=view.currency,

@@ -5,6 +5,7 @@ from typing import Final
 
 from pydantic import BaseModel, Field
 
+from paylatch_common.delivery import delivery_in_words
 from paylatch_schemas.events import SendBasis
 from paylatch_schemas.money import format_money
 from paylatch_schemas.settling import Result
@@ -46,6 +47,11 @@ _UNDECIDED: Final = {
     Status.AUTHORIZED: "Nothing has moved. It waits to be sent.",
     Status.PROCESSING: "It was sent, and the rail has not yet given a final answer.",
     Status.UNKNOWN: "Money may have moved. Nothing proves either outcome, so the budget is held.",
+}
+_UNDECIDED_PURCHASE: Final = {
+    **_UNDECIDED,
+    Status.AUTHORIZED: "Nothing has moved. It is sent only while its agent is asking for it.",
+    Status.PROCESSING: "Its signature was released, and no final block has yet shown the outcome.",
 }
 _BEING_LOOKED_UP: Final = (
     "Money may have moved. The ledger was restored, and waits for the rail to say whether this "
@@ -132,6 +138,8 @@ def _proposed(payment: Payment) -> str:
         what = f"a refund of {money} of charge {terms.refund_of}"
     elif terms.reverses is not None:
         what = f"a reversal of {money} of payment {terms.reverses}"
+    elif (purchase := terms.purchase) is not None:
+        what = f"{money} to {purchase.recipient} for {purchase.method} {purchase.url}"
     way = f", from {route.funding} over {route.rail}" if route else ""
     return f"At {format_time(payment.created_at_ms)}, {terms.agent} proposed {what}{way}."
 
@@ -240,7 +248,8 @@ def _outcome(snapshot: Snapshot, proof: list[EvidenceView]) -> str:
     if snapshot.being_looked_up:
         told = _BEING_LOOKED_UP
     elif payment.status in _UNDECIDED:
-        told = _UNDECIDED[payment.status] + (f" {_HELD}" if snapshot.held else "")
+        undecided = _UNDECIDED_PURCHASE if payment.terms.purchase else _UNDECIDED
+        told = undecided[payment.status] + (f" {_HELD}" if snapshot.held else "")
     elif payment.is_unpaid_on_word:
         told = f"It is {payment.status}. {_finding(payment.findings[-1])} {_UNCONFIRMED}"
     elif payment.status in (Status.DENIED, Status.CANCELLED):
@@ -251,6 +260,12 @@ def _outcome(snapshot: Snapshot, proof: list[EvidenceView]) -> str:
         told = " ".join([f"It is {payment.status}.", *grounds])
         if payment.paid_key not in (None, *(attempt.key for attempt in payment.attempts)):
             told += " The journal holds no send under the key that paid."
+    if payment.terms.purchase is not None and (payment.has_left or payment.response):
+        told += " " + delivery_in_words(
+            is_paid=payment.status is Status.SETTLED,
+            delivered=payment.is_delivered if payment.response else None,
+            status=payment.response.status if payment.response else None,
+        )
     if (case := payment.case) is not None:
         due = format_time(case.due_at_ms)
         told += f" Case {case.id} ({case.cause}) is with {case.owner}, due {due}."

@@ -84,13 +84,25 @@ class Allowance(msgspec.Struct):
     policy: Policy
     spend: Spend
     timezone: str
+    other_spend: dict[str, Spend] = {}  # By currency.
 
     @classmethod
     def of(cls, account: Account, agent: Agent) -> "Allowance":
         policy = account.policy_of(agent.id)
-        return cls(
-            agent, policy, account.spend_of(agent.id, policy.currency), account.setup.timezone
-        )
+        spend = {currency: account.spend_of(agent.id, currency) for currency in policy.currencies}
+        return cls(agent, policy, spend.pop(policy.currency), account.setup.timezone, spend)
+
+    def in_other_currencies(self) -> list["Allowance"]:
+        return [
+            Allowance(
+                self.agent, self.policy.in_currency(code), self.other_spend[code], self.timezone
+            )
+            for code in self.policy.currencies[1:]
+        ]
+
+    @property
+    def origins(self) -> list[str]:
+        return list(dict.fromkeys(each.origin for each in self.policy.origins))
 
     def daily_and_monthly(self, now_ms: int) -> tuple[Usage, Usage]:
         return usage(self.policy, self.spend, self.timezone, now_ms)

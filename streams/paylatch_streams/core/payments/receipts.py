@@ -55,6 +55,8 @@ def _stated(account: Account, intent_id: str) -> events.ReceiptIssued:
             *(word(each.verdict, each.at_ms, each.signed) for each in verdicts),
             *(word(each.finding, each.at_ms, each.signed) for each in payment.findings),
         ),
+        payment.is_delivered if payment.response else None,
+        payment.response.status if payment.response else None,
     )
 
 
