@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from tests.docs.pages import Block
 
 END_OF_STEP = "--- end of step ---"
+WITH_CHAIN = "paylatch dev --chain"
 
 # Commands that a page shows and its script leaves out, and why.
 NOT_RUN = {
@@ -23,6 +24,7 @@ NOT_RUN = {
     "make install": "it made the environment that the tests run in",
     ". .venv/bin/activate": "the shell is given that environment's PATH",
     "paylatch dev": "the fixture runs it, once for all pages",
+    WITH_CHAIN: "the test runs it, in a new folder, for the blocks from there on",
     "sudo useradd --create-home agent": "it would change the machine",
     "sudo -u agent env PAYLATCH_URL=http://127.0.0.1:PORT PAYLATCH_TOKEN=$AGENT YOUR_AGENT": (
         "it needs that user, and the reader's own agent"

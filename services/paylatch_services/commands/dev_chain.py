@@ -10,7 +10,7 @@ from paylatch_infra.chain import USDC, LocalChain, Wallet
 from paylatch_infra.chain.durable import durable_node, mining
 from paylatch_infra.progress import step
 from paylatch_infra.supervisor import Supervisor
-from paylatch_services.commands.dev_folder import WALLET_KEY_VARIABLE, DevFolder
+from paylatch_services.commands.dev_folder import DevFolder
 from paylatch_services.sandbox.seller import Seller, local_seller
 
 FIRST_BALANCE: Final = 1_000 * USDC
@@ -21,7 +21,7 @@ class DevChain:
     client: LocalChain
     wallet: Wallet
     seller: Seller
-    rail: dict[str, Any]  # Its section of the rails file, which holds no key.
+    rail: dict[str, Any]  # Its section of the rails file, naming a key that only the settler reads.
 
     @property
     def manifest(self) -> dict[str, str]:
@@ -30,9 +30,6 @@ class DevChain:
             "wallet": self.wallet.address,
             "seller_url": self.seller.url,
         }
-
-    def env_of(self, role: str) -> dict[str, str]:
-        return {WALLET_KEY_VARIABLE: self.wallet.key if role == "settler" else ""}
 
     def describe(self) -> str:
         balance = Decimal(self.client.balance_of(self.wallet.address)) / USDC
@@ -48,10 +45,8 @@ def running_chain(
 ) -> Iterator[DevChain]:
     """The chain is ready on entering. The seller is still starting, under `supervisor`."""
     port = folder.seller_port(seller_port)
-    wallet, sellers_wallet = (
-        Wallet.of(folder.wallet_key(name, lambda: Wallet.create().key))
-        for name in ("main", "seller")
-    )
+    keys = {n: folder.wallet_key_file(n, lambda: Wallet.create().key) for n in ("main", "seller")}
+    wallet, sellers_wallet = (Wallet.of(file.read_text().strip()) for file in keys.values())
     url, node = durable_node(folder.chain, {wallet.address: FIRST_BALANCE})
     with step(f"Starting {node.name}"):
         supervisor.start(node)
@@ -59,5 +54,6 @@ def running_chain(
     with LocalChain(url) as client, mining(client, folder.chain):
         seller, program = local_seller(url, sellers_wallet.address, port)
         supervisor.start(program)
-        rail = client.rail_settings({"main": f"env:{WALLET_KEY_VARIABLE}"})
+        rail = client.rail_settings({"main": f"file:{keys['main']}"})
+        rail["inquire_after_s"] = 0.5  # Finality here takes less than that.
         yield DevChain(client, wallet, seller, rail)

@@ -18,7 +18,6 @@ from paylatch_schemas.identifiers import token_digest
 from paylatch_streams.notary.keys import new_key_line
 
 SELLER_PORT = 8402
-WALLET_KEY_VARIABLE = "DEV_WALLET_KEY"
 
 _PORTS = range(1, 65_536)
 _PRIVATE_FOLDERS = ("clients", "credentials", "kafka", "logs", "redis", "state")
@@ -34,6 +33,7 @@ class DevFolder:
         self.path = path.expanduser().resolve()
         self.manifest = self.path / "dev.json"
         self.start_links = self.path / "start"
+        self.rails = self.path / "rails.json"
         self.chain = self.path / "chain"
         self._lock_file = self.path / "dev.lock"
 
@@ -137,8 +137,10 @@ class DevFolder:
 
         return self._lasting_port("seller.port", wanted, "--seller-port", at_first)
 
-    def wallet_key(self, name: str, make: Callable[[], str]) -> str:
-        return self._kept(f"credentials/wallet_{name}", make)
+    def wallet_key_file(self, wallet: str, make: Callable[[], str]) -> Path:
+        name = f"credentials/wallet_{wallet}"
+        self._kept(name, make)
+        return self.path / name
 
     def write_sandbox_rails(
         self, bank_url: str, bank_secret: str, others: Mapping[str, object]
@@ -162,10 +164,9 @@ class DevFolder:
             "inbox": "state/bank/sepa/reports",
             "inquire_after_s": 1,
         }
-        rails = self.path / "rails.json"
         sections = {"sandbox": sandbox, "sepa": sepa, **others}
-        write_private(rails, json.dumps(sections, indent=2) + "\n")
-        return rails
+        write_private(self.rails, json.dumps(sections, indent=2) + "\n")
+        return self.rails
 
     def _lasting_port(
         self, name: str, wanted: int | None, option: str, at_first: Callable[[], int]

@@ -151,12 +151,9 @@ class DevStack:
         has_chain = not self._rails and (self._wants_chain or self._folder.chain.exists())
         if self._wanted_seller_port is not None and not has_chain:
             raise StackError("--seller-port needs --chain, which adds the sample seller.")
-        if has_chain and (missing := [name for name in _CHAIN_MODULES if not find_spec(name)]):
+        if has_chain:
             asker = "--chain" if self._wants_chain else f"The chain in {self._folder.path}"
-            raise StackError(
-                f"{asker} needs the dev-chain extra ({missing[0]} is missing). Install it with: "
-                'pip install "paylatch[dev-chain]", or ".[dev-chain]" in a checkout.'
-            )
+            require_chain_extra(asker)
         return has_chain
 
     def _start_servers(self) -> None:
@@ -217,7 +214,6 @@ class DevStack:
         env.setdefault("PAYLATCH_WEBHOOK_ALLOW", _LOOPBACK_NETWORKS)
         if self.chain:
             env.setdefault("PAYLATCH_FETCH_ALLOW", LOOPBACK)
-            env |= self.chain.env_of(role)
 
         def fill(name: str, value: object) -> None:
             env[name] = env.get(name) or str(value)
@@ -265,6 +261,14 @@ class DevStack:
                 **(self.chain.manifest if self.chain else {}),
                 "pids": self.pids,
             }
+        )
+
+
+def require_chain_extra(asker: str) -> None:
+    if missing := [name for name in _CHAIN_MODULES if not find_spec(name)]:
+        raise StackError(
+            f"{asker} needs the dev-chain extra ({missing[0]} is missing). Install it with: "
+            'pip install "paylatch[dev-chain]", or ".[dev-chain]" in a checkout.'
         )
 
 

@@ -1,9 +1,10 @@
 """`paylatch doctor`: what is wrong with a deployment, and what mends it. It changes nothing."""
 
+import asyncio
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Annotated, Final
+from typing import TYPE_CHECKING, Annotated, Final
 
 import httpx
 import typer
@@ -23,6 +24,10 @@ from paylatch_streams.kafka.transactions import left_open
 from paylatch_streams.logs import configure_logging
 from paylatch_streams.settings import Settings
 from paylatch_streams.views.access import RedisRefused, redis_answers
+
+if TYPE_CHECKING:
+    from paylatch_services.rails.rail import Finding
+    from paylatch_services.rails.settings import RailSettings
 
 _GatewayUrl = Annotated[
     str | None, typer.Option("--url", envvar="PAYLATCH_URL", help="Also ask this gateway.")
@@ -47,6 +52,8 @@ def doctor(url: _GatewayUrl = None, data: DataFolder = DEFAULT_DATA) -> None:
             manifest = json.loads(stack.manifest.read_bytes())
             settings = settings.model_copy(update={"redis": manifest["redis"]})
             url = url or manifest["url"]
+            if "chain_url" in manifest and settings.rails is None:
+                settings = settings.model_copy(update={"rails": stack.rails})
         try:
             cluster = Cluster(settings, read_only=True)
         except NoLedger as error:
@@ -54,14 +61,21 @@ def doctor(url: _GatewayUrl = None, data: DataFolder = DEFAULT_DATA) -> None:
         except JournalLost as error:
             report([Problem(str(error), "see paylatch restore --help")], ())
         refusals = [*dangers(cluster), *exposures(cluster)]
-        warnings = [*weaknesses(cluster), *_in_the_clear(settings), *_of_rails(settings)]
+        of_rails = list(_of_rails(settings))
+
+        def found(level: str) -> list[Problem]:
+            return [Problem(each.what, each.fix) for each in of_rails if each.level == level]
+
+        warnings = [*weaknesses(cluster), *_in_the_clear(settings), *found("warning")]
         try:
             if not redis_answers(settings, timeout_s=3):
                 fix = "start it, or correct PAYLATCH_REDIS (rediss:// if it uses TLS)"
                 warnings.append(Problem("Redis does not answer, so reads are slower", fix))
         except RedisRefused as error:
             refusals.append(Problem(str(error), "correct the PAYLATCH_REDIS* settings"))
-        report(refusals, warnings, [*_left_open(cluster), *_of_gateway(url)])
+        for fact in found("ok"):
+            typer.echo(f"ok: {fact.what}.")
+        report(refusals, warnings, [*_left_open(cluster), *_of_gateway(url), *found("problem")])
         typer.echo(f"Nothing keeps the roles of ledger {cluster.ledger_id} from starting.")
 
 
@@ -132,14 +146,26 @@ def _in_the_clear(settings: Settings) -> Iterator[Problem]:
         yield Problem("Redis is reached without TLS", "export PAYLATCH_REDIS=rediss://HOST:PORT/0")
 
 
-def _of_rails(settings: Settings) -> Iterator[Problem]:
+def _of_rails(settings: Settings) -> "Iterator[Finding]":
     if settings.rails is None:
         return
-    from paylatch_services.rails import load_rails  # It loads every rail's client.
+    # Imported here because it loads every rail's client.
+    from paylatch_services.rails import load_rails
+    from paylatch_services.rails.rail import Finding
 
     try:
-        load_rails(settings.rails)
+        for name, rail in load_rails(settings.rails).items():
+            for each in asyncio.run(_examine(name, rail)):
+                yield each._replace(what=f"rail {name!r}: {each.what}")
     except (ValueError, OSError) as error:
         for mistake in str(error).splitlines():
             fix = f"edit {settings.rails}; no settler or gateway starts with it"
-            yield Problem(mistake.rstrip("."), fix)
+            yield Finding("warning", mistake.rstrip("."), fix)
+
+
+async def _examine(name: str, settings: "RailSettings") -> "list[Finding]":
+    rail = settings.open(name)
+    try:
+        return await rail.examine()
+    finally:
+        await rail.close()

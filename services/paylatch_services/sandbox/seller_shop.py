@@ -1,6 +1,7 @@
 """The sample seller's routes. `seller.py` lists them."""
 
 import itertools
+import json
 import secrets
 from decimal import Decimal
 from typing import Any, Final
@@ -141,7 +142,8 @@ async def _serve(request: Request, goods: dict[str, Any]) -> Response:
         "query": dict(request.query_params),
         "body": (await request.body()).decode(errors="replace"),
     }
-    return JSONResponse({**goods, "serial": next(_serials), "request": asked})
+    answer = json.dumps({**goods, "serial": next(_serials), "request": asked})
+    return Response(f"{answer}\n", media_type="application/json")  # A whole line, for a terminal.
 
 
 def _domain(chain: LocalChain) -> dict[str, str]:
