@@ -1,17 +1,16 @@
 """One account, used only through the public HTTP API, with a note of all that it asked for."""
 
 import time
-from datetime import UTC, datetime
-from typing import Any, Final, NamedTuple
+from typing import Final, NamedTuple
 
 import httpx
 
 from paylatch_common.device_key import DeviceKey
-from paylatch_common.http import Api
 from paylatch_schemas.money import format_amount
 from paylatch_services.proving.drill.banks import LATE_COMMIT_S, Kind
+from paylatch_services.proving.drill.caller import OWNER, Caller, Document, document_of
 from paylatch_services.proving.drill.plan import APPROVAL_ABOVE_MINOR, BUYER, CAPPED, Intent
-from paylatch_services.proving.drill.waiting import DrillError, wait_until
+from paylatch_services.proving.drill.waiting import wait_until
 from paylatch_services.sandbox.client import SandboxClient
 from paylatch_streams.ledger.clock import wall_ms
 
@@ -23,10 +22,6 @@ FUNDING: Final = "main"
 PAYEE: Final = "nord"
 
 _APPROVER: Final = "dana"
-_OWNER: Final = "owner"
-OPERATOR: Final = "operator"
-
-Document = dict[str, Any]
 
 
 class Wait(NamedTuple):
@@ -36,26 +31,21 @@ class Wait(NamedTuple):
     seconds: float
 
 
-class Customer:
+class Customer(Caller):
     def __init__(
         self, kind: Kind, bank: SandboxClient, http: httpx.Client, operator_token: str
     ) -> None:
+        super().__init__(http, operator_token)
         self.kind = kind
         self.bank = bank
         self.intents: list[Intent] = []
         self.acknowledged: dict[str, Wait] = {}
         self.signed_at_ms: dict[str, int] = {}
-        self._http = http
-        self._tokens = {OPERATOR: operator_token}
         self._key = DeviceKey.generate()
 
     def open_account(self, cap_minor: int) -> None:
         name = self.kind.name
-        funding = [{"id": FUNDING, "rail": name, "source": name}]
-        # It is about noon there, so no budget starts afresh during the run.
-        zone = f"Etc/GMT{datetime.now(UTC).hour - 12:+d}"
-        opening = {"id": name, "timezone": zone, "funding": funding}
-        self._tokens[_OWNER] = self.call("POST", "accounts", opening, who=OPERATOR)["token"]
+        self.create_account(name, {"id": FUNDING, "rail": name, "source": name})
         self.call("PUT", f"payees/{PAYEE}", {"name": "Nord", "destinations": {name: DESTINATION}})
         device = {"name": "Dana", "device": "phone", "public_key": self._key.public_key}
         self.call("PUT", f"approvers/{_APPROVER}", device)
@@ -66,15 +56,14 @@ class Customer:
             "payees": [PAYEE],
         }
         for agent, cap in ((BUYER, {}), (STEERED, {}), (CAPPED, {"daily": _amount(cap_minor)})):
-            created = self.call("POST", "agents", {"id": agent, "policy": {**policy, **cap}})
-            self._tokens[agent] = created["token"]
+            self.create_agent(agent, {**policy, **cap})
 
     def propose(self, intent: Intent) -> Document:
         if intent.bank_fault is not None:
             self.bank.arm(intent.bank_fault, intent_id=intent.id, delay_s=LATE_COMMIT_S)
         self.intents.append(intent)
         asked_at = time.monotonic()
-        payment = _document(self.post_intent(intent))
+        payment = document_of(self.post_intent(intent))
         self.acknowledged[intent.id] = Wait(asked_at, time.monotonic() - asked_at)
         return payment
 
@@ -103,7 +92,7 @@ class Customer:
             finding = {"finding": "paid", "provider_ref": transfers[0].provider_ref}
 
         def in_time() -> httpx.Response | None:
-            answer = self._request("GET", f"cases/{case}/statement", None, _OWNER, **finding)
+            answer = self._request("GET", f"cases/{case}/statement", None, OWNER, **finding)
             return None if answer.json().get("code") == "too_early" else answer
 
         asked = wait_until("no request can pay any more", in_time, pause_s=1)
@@ -112,60 +101,13 @@ class Customer:
             self._submit_signed(f"cases/{case}/findings", asked.json()["statement"], note=note)
         return asked.is_success
 
-    def items(self, path: str, **query: Any) -> list[Document]:
-        page = self.call("GET", path, limit=500, **query)
-        items: list[Document] = page["items"]
-        while page["next"]:
-            page = self.call("GET", path, limit=500, cursor=page["next"], **query)
-            items += page["items"]
-        return items
-
-    def as_owner(self) -> Api:
-        return Api(str(self._http.base_url), self._tokens[_OWNER])
-
-    def export(self) -> list[bytes]:
-        return self._request("GET", "audit", None, _OWNER).content.splitlines()
-
-    def call(
-        self, method: str, path: str, body: object = None, *, who: str = _OWNER, **query: Any
-    ) -> Document:
-        return _document(self._request(method, path, body, who, **query))
-
-    def succeeds(self, method: str, path: str) -> bool:
-        return self._request(method, path, None, _OWNER).is_success
-
     def _submit_signed(self, path: str, statement: str, **more: str) -> None:
         signed = self._key.signed(_APPROVER, statement)
-        response = self._request("POST", path, {**signed, **more}, _OWNER)
+        response = self._request("POST", path, {**signed, **more}, OWNER)
         # A signed statement works once, so a retry conflicts if only the first answer was lost.
         if response.status_code != httpx.codes.CONFLICT:
-            _document(response)
-
-    def _request(
-        self, method: str, path: str, body: object, who: str, **query: Any
-    ) -> httpx.Response:
-        """As the contract asks, a 503 or a lost answer is met by retrying the request."""
-        headers = {"Authorization": f"Bearer {self._tokens[who]}"}
-
-        def answered() -> httpx.Response | None:
-            try:
-                response = self._http.request(
-                    method, f"/v1/{path}", json=body, params=query, headers=headers
-                )
-            except httpx.TransportError:
-                return None
-            return None if response.status_code == httpx.codes.SERVICE_UNAVAILABLE else response
-
-        return wait_until(f"{method} /v1/{path} is answered", answered, pause_s=0.25)
+            document_of(response)
 
 
 def _amount(minor: int) -> str:
     return format_amount(minor, CURRENCY)
-
-
-def _document(response: httpx.Response) -> Document:
-    if not response.is_success:
-        asked = f"{response.request.method} {response.request.url.path}"
-        raise DrillError(f"{asked} answered {response.status_code}: {response.text[:300]}")
-    document: Document = response.json()
-    return document

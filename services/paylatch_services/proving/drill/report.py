@@ -1,6 +1,6 @@
 """What a drill found, and whether that is a pass."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Final
 
@@ -102,14 +102,17 @@ def print_report(report: Report) -> None:
     if counts := [_counts(bank) for bank in banks]:
         output.heading("By the banks' own records")
         output.print_rows(["", *names], ([r, *(each[r] for each in counts)] for r in counts[0]))
-    output.say("")
-    failures = list(report.failures())
-    for failure in failures:
-        output.say(failure, "red")
-    word, colour = ("Failed", "red") if failures else ("Passed", "green")
     payments = sum(bank.payments for bank in banks)
     done = f"{payments:,} payments in" if banks else "no payment was judged; stopped after"
     summary = f"{done} {report.duration_s:.0f} s, with seed {report.seed}"
+    print_verdict(list(report.failures()), summary)
+
+
+def print_verdict(failures: Sequence[str], summary: str) -> None:
+    output.say("")
+    for failure in failures:
+        output.say(failure, "red")
+    word, colour = ("Failed", "red") if failures else ("Passed", "green")
     output.say(f"{word}: {summary}.", f"bold {colour}")
 
 

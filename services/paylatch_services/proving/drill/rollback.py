@@ -4,7 +4,8 @@ import shutil
 import time
 from typing import Final
 
-from paylatch_services.proving.drill.customer import OPERATOR, STEERED, Customer
+from paylatch_services.proving.drill.caller import OPERATOR
+from paylatch_services.proving.drill.customer import STEERED, Customer
 from paylatch_services.proving.drill.scene import Outcome, Scene
 from paylatch_services.proving.drill.waiting import DrillError, wait_until
 

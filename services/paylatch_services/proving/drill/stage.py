@@ -4,7 +4,7 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -36,12 +36,7 @@ class Stage:
 
     def __init__(self, folder: Path, cleanup: ExitStack) -> None:
         self.folder, self._logs = folder, folder / "logs"
-        self.banks = {
-            kind: cleanup.enter_context(running_bank(folder / kind.name, kind.rules))
-            for kind in KINDS
-        }
-        rails = {kind.name: kind.rail(bank.url, bank.secret) for kind, bank in self.banks.items()}
-        write_private(folder / "rails.json", json.dumps(rails))
+        write_private(folder / "rails.json", json.dumps(self._start_rails(cleanup)))
 
         self._extras = cleanup.enter_context(Supervisor(self._logs))
         with step("Starting kafka"):
@@ -55,6 +50,7 @@ class Stage:
             "PAYLATCH_MARKS": str(folder / "marks"),
             "PAYLATCH_TOPIC_PREFIX": _PREFIX,
             "PAYLATCH_SHARDS": str(self._shards),
+            "PAYLATCH_FETCH_ALLOW": LOOPBACK,
         }
         self.stack = cleanup.enter_context(
             DevStack(
@@ -97,6 +93,14 @@ class Stage:
 
     def times_logged(self, name: str, text: str) -> int:
         return (self._logs / f"{name}.log").read_text(errors="replace").count(text)
+
+    def _start_rails(self, cleanup: ExitStack) -> Mapping[str, object]:
+        """Starts the providers, and gives what the rails file holds."""
+        self.banks = {
+            kind: cleanup.enter_context(running_bank(self.folder / kind.name, kind.rules))
+            for kind in KINDS
+        }
+        return {kind.name: kind.rail(bank.url, bank.secret) for kind, bank in self.banks.items()}
 
     def _start_kafka(self, folder: Path, cleanup: ExitStack) -> str:
         self._detour = Detour(broker_port=free_port(), proxy_port=free_port())
