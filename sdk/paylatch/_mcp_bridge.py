@@ -16,6 +16,7 @@ from paylatch_common.http import Api, Json, retry_after_s
 
 _CALLS_AT_ONCE: Final = 16
 _TIMEOUT_S: Final = 10.0
+_FETCH_TIMEOUT_S: Final = 58.0  # After the gateway's own limit, and before most clients'.
 _LONGEST_WAIT_WHEN_LIMITED_S: Final = 3
 
 _PARSE_ERROR: Final = -32700
@@ -40,9 +41,13 @@ class Bridge(Api):
                     output.write(json.dumps({"jsonrpc": "2.0", **answer}).encode() + b"\n")
                     output.flush()
 
-        with ThreadPoolExecutor(_CALLS_AT_ONCE) as calls:
+        with (
+            ThreadPoolExecutor(_CALLS_AT_ONCE) as calls,
+            ThreadPoolExecutor(_CALLS_AT_ONCE) as fetches,
+        ):
             for line in filter(bytes.strip, lines):
-                calls.submit(relay, line)
+                # Fetches queue apart, so that slow sellers cannot hold up a withdrawal or a ping.
+                (fetches if _is_fetch(line) else calls).submit(relay, line)
 
     def _answer(self, line: bytes) -> Json | None:
         try:
@@ -84,8 +89,9 @@ class Bridge(Api):
     def _post(self, request: Json, line: bytes) -> httpx.Response:
         """A call that was turned away with 429 did nothing, and is sent again for a short while."""
         headers, left_s = self._headers(request), _LONGEST_WAIT_WHEN_LIMITED_S
+        timeout_s = _FETCH_TIMEOUT_S if _is_fetch(line) else _TIMEOUT_S
         while True:
-            response = self._client.post("/mcp", content=line, headers=headers, timeout=_TIMEOUT_S)
+            response = self._client.post("/mcp", content=line, headers=headers, timeout=timeout_s)
             pause_s = max(retry_after_s(response), 1)
             if response.status_code != 429 or pause_s > left_s:
                 return response
@@ -106,6 +112,13 @@ class Bridge(Api):
             "Content-Type": "application/json",
             **{name: _in_header(text) for name, text in mirrored.items() if isinstance(text, str)},
         }
+
+
+def _is_fetch(line: bytes) -> bool:
+    try:
+        return _object(_object(json.loads(line)).get("params")).get("name") == "fetch_url"
+    except (ValueError, RecursionError):
+        return False
 
 
 def _object(value: object) -> Json:

@@ -91,6 +91,30 @@ def test_calls_overlap_and_a_proxys_error_page_is_explained():
     assert all("answered 502" in each and "not known" in each for each in said)
 
 
+def test_a_fetch_has_more_time_than_other_calls_and_holds_none_up(monkeypatch):
+    monkeypatch.setattr("paylatch._mcp_bridge._TIMEOUT_S", 0.2)
+    monkeypatch.setattr("paylatch._mcp_bridge._CALLS_AT_ONCE", 1)
+    listing_gave_up = threading.Event()
+
+    class SlowGateway(BaseHTTPRequestHandler):
+        def do_POST(self):
+            if b"fetch_url" not in self.rfile.read(int(self.headers["Content-Length"])):
+                self.rfile.read()  # Until the bridge hangs up.
+                listing_gave_up.set()
+            elif listing_gave_up.wait(30):
+                self.send_response_only(200)
+                self.end_headers()
+                self.wfile.write(b'{"jsonrpc": "2.0", "result": {}}')
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), SlowGateway) as gateway:
+        threading.Thread(target=gateway.serve_forever, args=(0.01,), daemon=True).start()
+        fetch = request(2, "tools/call", name="fetch_url")
+        answers = relayed(f"http://127.0.0.1:{gateway.server_port}", "plt_any", fetch, LIST)
+        gateway.shutdown()
+
+    assert "error" in answers[1] and answers[2]["result"] == {}
+
+
 def test_bad_lines_stop_nothing_and_only_protocol_is_printed(account):
     notification = b'{"jsonrpc": "2.0", "method": "notifications/initialized"}'
     lines = b"\n".join([b"\xff{", b"", b"[1]", b"[" * 100_000, notification, LIST])

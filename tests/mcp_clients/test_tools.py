@@ -22,8 +22,9 @@ LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 ACCEPT = {"Accept": "application/json, text/event-stream"}
 PLAIN_KEYWORDS = {
     *("type", "description", "properties", "required", "additionalProperties", "items"),
-    *("pattern", "format", "minLength", "maxLength", "minimum", "maximum", "maxItems"),
+    *("pattern", "format", "minLength", "maxLength", "minimum", "maximum", "maxItems", "enum"),
 }
+FETCH = {"intent_id": "a", "url": "http://127.0.0.1/", "max_amount": "1"}
 MISTAKES = [
     ("propose_payment", intent("a", "1", refrence="088"), "did you mean 'reference'?"),
     ("propose_payment", intent("a", 1.5), "amount: write the amount as a string"),
@@ -33,6 +34,11 @@ MISTAKES = [
     ("propose_payment", intent("a", "1", evidence={"reasoning": 7}), "evidence.reasoning: "),
     ("propose_payment", None, "intent_id: is required"),
     ("dry_run_payment", intent("a", "1", agent="other"), "agent: unknown field"),
+    ("fetch_url", {**FETCH, "max_amount": 0.5}, "max_amount: write the amount as a string"),
+    ("fetch_url", {**FETCH, "max_amount": "0.0000001"}, "max_amount: "),
+    ("fetch_url", {**FETCH, "headers": ["Accept"]}, 'headers: write each once, as "Name: value"'),
+    ("fetch_url", {**FETCH, "headers": ["A b: c"]}, "is not the name of a header"),
+    ("read_response", {"intent_id": "a", "offset": -1}, "offset: "),
     ("get_payment", {"intent_id": 7}, "intent_id: "),
     ("withdraw_payment", {"intent_id": "waiting", "force": True}, "force: unknown field"),
     ("get_budget", {"agent": "other"}, "agent: unknown field"),
@@ -58,6 +64,8 @@ async def test_no_tool_approves_resumes_or_edits(account):
 
     assert {tool.name: tool.annotations.read_only_hint for tool in tools} == {
         "propose_payment": False,
+        "fetch_url": False,
+        "read_response": True,
         "dry_run_payment": True,
         "get_payment": True,
         "withdraw_payment": False,

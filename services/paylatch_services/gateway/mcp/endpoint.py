@@ -20,7 +20,7 @@ from paylatch_streams.core.refusals import Refusal
 from paylatch_streams.kafka.cluster import Unavailable
 from paylatch_streams.settings import Settings
 
-_CALL_S: Final = 1.8  # A call is answered within two seconds, whatever is down.
+_CALL_S: Final = 1.8  # Any call but a fetch is answered within two seconds, whatever is down.
 _SERVER_ERROR: Final = -32000
 _ACCESS: Final = Access.to_give(ProposePayment, CancelPayment, StartTask, DeliverResult)
 

@@ -38,7 +38,12 @@ def _listing(name: str, tool: Tool) -> types.Tool:
         description=tool.description,
         input_schema=plain_schema(tool.arguments),
         output_schema=tool.result.model_json_schema(mode="serialization"),
-        annotations=types.ToolAnnotations(read_only_hint=tool.read_only, idempotent_hint=True),
+        annotations=types.ToolAnnotations(
+            read_only_hint=tool.read_only,
+            # A URL that asks for no money gets the request again each time, even a POST.
+            idempotent_hint=not tool.reaches_sellers,
+            open_world_hint=tool.reaches_sellers or None,
+        ),
     )
 
 
@@ -50,8 +55,8 @@ def _error(code: str, detail: str) -> types.CallToolResult:
 def _answer(result: BaseModel) -> types.CallToolResult:
     """The text is what a model reads, so it leaves out empty fields and checks that passed."""
     brief = result.model_dump(mode="json", exclude_none=True)
-    if "checks" in brief:
-        brief["checks"] = [check for check in brief["checks"] if check["outcome"] != "pass"]
+    if "checks" in (decided := brief.get("payment", brief)):
+        decided["checks"] = [check for check in decided["checks"] if check["outcome"] != "pass"]
     return types.CallToolResult(
         content=[types.TextContent(text=json.dumps(brief, ensure_ascii=False))],
         structured_content=result.model_dump(mode="json"),
@@ -73,7 +78,7 @@ async def _call_tool(
         raise LookupError("a tool was called without an HTTP request")
     call: Call = context.request.state.call
     try:
-        async with asyncio.timeout_at(call.deadline):
+        async with asyncio.timeout_at(call.deadline + tool.extra_s):
             return _answer(await tool.call(call.backend, call.who, arguments))
     except Refusal as refusal:
         field, detail = refusal.field, refusal.detail
