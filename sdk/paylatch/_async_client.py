@@ -33,7 +33,7 @@ class AsyncClient:
         return await self._run(operations.pay(intent, timeout_s, max_ids))
 
     async def fetch(
-        self, request: FetchRequest, *, timeout_s: float = 90, for_person: bool = False
+        self, request: FetchRequest, *, timeout_s: float = 180, for_person: bool = False
     ) -> Fetched:
         return await self._run(operations.fetch(request, timeout_s, for_person))
 

@@ -35,7 +35,7 @@ class Client(Closeable):
         return self._run(operations.pay(intent, timeout_s, max_ids))
 
     def fetch(
-        self, request: FetchRequest, *, timeout_s: float = 90, for_person: bool = False
+        self, request: FetchRequest, *, timeout_s: float = 180, for_person: bool = False
     ) -> Fetched:
         """Has Paylatch make the request, and pay if the seller asks and the policy allows.
 

@@ -9,8 +9,7 @@ from paylatch_common.flow import Flow
 from paylatch_common.http import Call, Json, NoAnswer, OutcomeUnknown, Problem, route
 from paylatch_common.waiting import UNDER_WAY
 
-LONGEST_FETCH_S: Final = 90.0  # A gateway answers within a minute, even if the seller has not.
-
+_HELD_S: Final = 90.0  # A gateway answers within a minute, even if the seller has not.
 _POLL_S: Final = 0.25
 _POLL_FOR_PERSON_S: Final = 1.0
 _TRIES_FOR_A_NONCE: Final = 3
@@ -70,7 +69,7 @@ def fetch(
 
 
 def _ask(document: Json, deadline: float) -> Flow[Json]:
-    call = Call("POST", route("fetch"), document, held_s=LONGEST_FETCH_S, deadline=deadline)
+    call = Call("POST", route("fetch"), document, held_s=_HELD_S, deadline=deadline)
     tries, in_doubt = 0, False
     while True:
         tries += 1

@@ -39,9 +39,17 @@ def request_document(request: httpx.Request) -> Json:
 
 
 def httpx_response(response: SellerResponse, payment: Payment | None) -> httpx.Response:
+    """Raises httpx.DecodingError now, if reading it would, while the purchase is unfinished."""
+    sized = response.headers | (
+        {"content-length": str(len(response.body))} if response.body else {}
+    )
+    # The gateway reads a header's bytes as Latin-1, so this gives them back.
+    headers = [(name.encode(), text.encode("latin-1", "replace")) for name, text in sized.items()]
+    if "content-encoding" in sized:
+        httpx.Response(response.status, headers=headers, content=response.body)
     return httpx.Response(
         response.status,
-        headers=[(name.encode(), value.encode()) for name, value in response.headers.items()],
+        headers=headers,
         stream=httpx.ByteStream(response.body),
         extensions={"paylatch_payment": payment},
     )

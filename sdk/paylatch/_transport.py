@@ -23,6 +23,7 @@ from paylatch_schemas.purchases import is_delivery
 
 _NAME: Final = "paylatch_intent_id"
 _REDIRECT: Final = "paylatch_redirect"
+_WAIT_S: Final = 180.0  # For a request with no timeout. By then a response has come or is lost.
 _LONGEST_NAME: Final = 118  # Of 128, which leaves room for ":try-N".
 
 
@@ -57,9 +58,8 @@ class _Buyer:
             intent_id = (
                 notes[-1].intent_id if name is None else (yield from live_id(name, deadline))
             )
-            answer = yield from fetching.fetch(
-                {**document, "intent_id": intent_id}, fetching.LONGEST_FETCH_S, deadline=deadline
-            )
+            document["intent_id"] = intent_id
+            answer = yield from fetching.fetch(document, timeout_s or _WAIT_S, deadline=deadline)
             fetched = parse(answer, Fetched)
         except PaylatchError as error:
             raise _failure(error, intent_id, is_late=time.monotonic() >= deadline) from error

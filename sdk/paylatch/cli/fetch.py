@@ -127,13 +127,13 @@ def fetch(
     with _saying_what_is_safe(intent_id):
         flow = fetching.fetch({**document, "intent_id": intent_id}, timeout, for_person=wait)
         answer = drive(session.api, flow)
-        code = _exit_code(answer)
         if answer["response"] is not None and (file or not session.as_json):
             is_shown = _write_body(answer["response"], file)
             note = note if is_shown else None  # So that a run with --output gets this very body.
-        if wait and answer["response"] and answer["payment"]:
+        if wait and answer["payment"] and not fetching.is_unsent(answer["payment"]):
             left_s = until - time.monotonic()
             answer["payment"] = wait_for_outcome(session.api, answer["payment"], left_s)
+        code = _exit_code(answer)
         session.show(answer, lambda _: _print_facts(answer, code, is_named=note is None))
         sys.stdout.flush()
     if note is not None and code == 0:
