@@ -6,6 +6,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from paylatch_schemas.payments import Terms
+from paylatch_schemas.purchases import Nonce
 from paylatch_schemas.record import Amount, Count, Currency, Label, Record
 
 MOST_LAYOUT_CHARACTERS: Final = 8000
@@ -22,6 +23,17 @@ LineOutcome = Literal[
     "excess_returned",  # Whatever else the bank had taken too much came back.
     "fee",
 ]
+
+
+class WalletTransfer(Record, frozen=True):
+    """Money that left a wallet, in a final block."""
+
+    reference: Label  # The transaction's hash, and the log's place in its block.
+    recipient: Label
+    amount_minor: Amount
+    currency: Currency
+    time_s: Count
+    nonce: Nonce | None = None  # Of the signature that it spent. A plain transfer has none.
 
 
 class StatementLine(Record, frozen=True):
@@ -41,6 +53,7 @@ class StatementLine(Record, frozen=True):
     is_fee: bool = False  # The whole of it is a fee for the payment, or one given back.
     is_return: bool = False  # The bank marks it as a payment that came back.
     fee_is_booked: bool = False  # It moved with this line, which does not merely mention it.
+    recipient: Label | None = None  # Only a chain says so.
 
     @property
     def left_minor(self) -> int:

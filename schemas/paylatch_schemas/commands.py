@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from msgspec import Meta
 
 from paylatch_schemas.attachment import Attachment
-from paylatch_schemas.books import MOST_LAYOUT_CHARACTERS, Day, StatementLine
+from paylatch_schemas.books import MOST_LAYOUT_CHARACTERS, Day, StatementLine, WalletTransfer
 from paylatch_schemas.contexts import Situation, TaskTerms
 from paylatch_schemas.events import PersonRole, snake_case
 from paylatch_schemas.mandates import MandateTerms
@@ -25,7 +25,7 @@ from paylatch_schemas.record import (
     Record,
     any_kind_of,
 )
-from paylatch_schemas.settling import Evidence, Offer, RailProfile
+from paylatch_schemas.settling import Evidence, Offer, RailProfile, Wallet
 from paylatch_schemas.webhooks import WebhookTerms
 
 CredentialId = Annotated[str, Meta(max_length=257)]
@@ -232,6 +232,27 @@ class ReopenCase(AccountCommand, frozen=True):
 class ReconcileLine(AccountCommand, frozen=True):
     line: StatementLine
     funding: Id | None = None  # Whose bank statement it is. Needed for a line unknown to us.
+
+
+class WatchWallet(AccountCommand, frozen=True):
+    funding: Id
+    wallet: Wallet
+
+
+class ReconcileTransfer(AccountCommand, frozen=True):
+    funding: Id
+    wallet: Wallet
+    transfer: WalletTransfer
+
+
+class NoteWalletRead(AccountCommand, frozen=True):
+    """Every transfer out of the wallet before this time of the chain has been reconciled."""
+
+    funding: Id
+    wallet: Wallet
+    through_s: Count
+    restore_seq: Count  # Of the latest restore when the reading began, or zero.
+    signature_life_s: Count
 
 
 class FlagMissing(AccountCommand, frozen=True):

@@ -22,7 +22,7 @@ from paylatch_schemas.policy import Caps, Policy, RiskLevel
 from paylatch_schemas.purchases import Checkout
 from paylatch_schemas.rail_limits import RailLimits
 from paylatch_schemas.record import Record, any_kind_of
-from paylatch_schemas.settling import Evidence, Order, RailProfile
+from paylatch_schemas.settling import Evidence, Order, RailProfile, Wallet
 from paylatch_schemas.signed_statements import Finding, Verdict
 from paylatch_schemas.webhooks import WebhookTerms
 
@@ -216,6 +216,21 @@ class LayoutKept(Fact, frozen=True):
     layout: str
 
 
+class WalletWatched(Fact, frozen=True):
+    """The funding source stands for this wallet, so its transfers are reconciled."""
+
+    funding: str
+    wallet: Wallet
+
+
+class WalletRead(Fact, frozen=True):
+    """Every transfer out of the wallet before this time of the chain has been reconciled."""
+
+    funding: str
+    wallet: Wallet
+    through_s: int
+
+
 class DaysReconciled(Fact, frozen=True):
     """A bank statement showed every payment that the funding source made on these days."""
 
@@ -242,6 +257,7 @@ class PeriodLocked(Fact, frozen=True):
 StrayCause = Literal[
     "unknown_to_us",  # A bank statement has a key of this account that the journal does not.
     "ambiguous_line",  # A bank statement's line could be about any of several payments.
+    "foreign_transfer",  # Money left a wallet, and no purchase accounts for it.
 ]
 
 

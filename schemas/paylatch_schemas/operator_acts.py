@@ -6,6 +6,9 @@ from typing import Final, Literal
 from paylatch_schemas import events as e
 from paylatch_schemas.entry import Entry
 
+# The name under which a gateway books what a chain shows. The operator's token cannot take it.
+RECONCILER: Final = "reconciler"
+
 Act = Literal[
     "issued_token",
     "invited_person",
@@ -53,6 +56,8 @@ _ACT_OF: Final[Mapping[type, Act]] = {
 def operator_act(entry: Entry) -> Act | None:
     """It goes by the actor, so a new kind of event cannot hide. Opening the account is no act."""
     if entry.seq == 1 or entry.actor.partition(":")[0] != "operator":
+        return None
+    if entry.actor == f"operator:{RECONCILER}":
         return None
     if all(isinstance(each, e.ResponseReported) for each in entry.events):
         return None  # A gateway's routine, which moves no money and grants nothing.

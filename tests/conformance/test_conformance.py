@@ -14,7 +14,10 @@ pytestmark = pytest.mark.slow
 
 AMOUNT = 40_00
 FAKES = {}
-for kind in sorted(entry_points(group=KINDS).names):
+# This kind sends no order to a provider, so none of these faults can befall it. It meets its own
+# on a real chain, in test_signatures.py.
+ONLY_SIGNS = {"x402"}
+for kind in sorted(entry_points(group=KINDS).names - ONLY_SIGNS):
     try:
         FAKES[kind] = importlib.import_module(f"tests.conformance.providers.{kind}")
     except ImportError as error:

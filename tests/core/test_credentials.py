@@ -5,13 +5,13 @@ from typing import get_args
 import pytest
 
 from paylatch_schemas import commands as c
-from paylatch_schemas.books import StatementLine
+from paylatch_schemas.books import StatementLine, WalletTransfer
 from paylatch_schemas.contexts import Situation, TaskTerms
 from paylatch_schemas.mandates import MandateTerms, Once
 from paylatch_schemas.passkeys import Passkey
 from paylatch_schemas.rail_limits import NO_LIMITS
 from paylatch_schemas.record import any_kind_of
-from paylatch_schemas.settling import Answer, Evidence
+from paylatch_schemas.settling import Answer, Evidence, Wallet
 from paylatch_schemas.webhooks import WebhookTerms
 from tests.core.harness import (
     ANNA,
@@ -29,6 +29,7 @@ from tests.core.harness import (
     refusal,
 )
 
+WALLET = Wallet("main", 1, "0xa", "0xb")
 NARROW_ROLES = ("reporter", "approver", "auditor", "monitor")
 
 # For each credential, who creates it and with what command, given a token's digest.
@@ -228,7 +229,12 @@ def test_each_command_is_open_to_its_roles_and_no_others():
         c.SetWebhook("hook", WebhookTerms(("runs",), "nonce")): {"owner"},
         c.RemoveWebhook("hook"): {"owner"},
         c.ReconcileLine(StatementLine("debit", 100, "EUR", "2026-03-10")): {"owner"},
-        c.FlagMissing("a"): {"owner"},
+        c.FlagMissing("a"): {"owner", "operator"},
+        c.WatchWallet("main", WALLET): {"operator"},
+        c.ReconcileTransfer("main", WALLET, WalletTransfer("0x1:0", "0x2", 1, "USDC", 1)): {
+            "operator"
+        },
+        c.NoteWalletRead("main", WALLET, 1, 0, 60): {"operator"},
         c.NoteStatement("main", "2026-03-01", "2026-03-09"): {"owner"},
         c.NotePeriod("main", "2026-03-01", "2026-03-09"): {"owner"},
         c.LockPeriod("2026-03-01"): {"owner"},

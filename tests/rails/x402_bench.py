@@ -56,8 +56,9 @@ class Bench:
         return self.run(self.rail.look_up(order))
 
     def outcome(self, order):
-        """What an inquiry says once it no longer says `pending`."""
-        return eventually(lambda: (answer := self.inquire(order)).result != "pending" and answer)
+        """What an inquiry says once it says more than to wait."""
+        waiting = ("pending", "no_answer")
+        return eventually(lambda: (answer := self.inquire(order)).result not in waiting and answer)
 
     def sign(self, purchase):
         answer = self.send(purchase.order)

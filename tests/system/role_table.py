@@ -219,6 +219,7 @@ ROUTES = {
     "POST /v1/reconciliation/lines": post(
         OWNER, lambda w: {"funding": w.funding["funding"][0]["id"], "lines": []}
     ),
+    "POST /v1/reconciliation/wallets": post(OWNER, lambda _: {}),
     "POST /v1/reconciliation/statements": post(
         OWNER, lambda _: {"funding": "main", "first_day": "2026-01-01", "last_day": "2026-01-31"}
     ),

@@ -31,6 +31,7 @@ _MEANINGS: Final = {
     "missing_at_bank": "A statement should list the payment, and does not.",
     "unknown_to_us": "A statement has a key of this account that the journal does not.",
     "ambiguous_line": "A statement's line could be about any of several payments.",
+    "foreign_transfer": "Money left a wallet, but not for a purchase. Its key may be stolen.",
     "returned": "The provider undid the payment.",
     "name_mismatch": "The payee's bank knows the account under another name.",
     "reopened": "A person reopened it, or money came back after its suspense was cleared.",
@@ -212,6 +213,8 @@ def _print_ending(subject: Json) -> None:
 
 def _describe(line: Json) -> str:
     keys = " and ".join((line["key"], *line["other_keys"]))
+    if line.get("recipient"):
+        return "{amount} {currency} to {recipient} on {booked_on}, key ".format_map(line) + keys
     return "{direction} of {amount} {currency} on {booked_on}, key ".format_map(line) + keys
 
 

@@ -8,7 +8,8 @@ import typer
 
 from paylatch.cli import output, reconcile_view
 from paylatch.cli.layout import kept_layout
-from paylatch.cli.reading_options import File, ReadingOptions
+from paylatch.cli.reading_options import ReadingOptions
+from paylatch.cli.reconcile_wallet import reconcile_wallet
 from paylatch.cli.session import Session
 from paylatch_common.bank_statements import reconciling
 from paylatch_common.bank_statements.files import is_csv
@@ -22,7 +23,11 @@ _DAY: Final = ["%Y-%m-%d"]
 
 def reconcile(
     session: Session,
-    file: File,
+    file: Annotated[Path | None, typer.Argument(help="camt.053, camt.054 or CSV.")] = None,
+    wallet: Annotated[
+        str | None,
+        typer.Option(metavar="FUNDING", help="Read this wallet's chain, in place of a file."),
+    ] = None,
     funding: Annotated[
         str | None, typer.Option(metavar="ID", help="Whose statement it is, if that is unclear.")
     ] = None,
@@ -41,7 +46,13 @@ def reconcile(
     *,
     options: ReadingOptions,
 ) -> None:
-    """Hold a bank's statement against the journal. Exits 3 if there are discrepancies."""
+    """Hold a bank's statement or a wallet against the journal. Exits 3 on discrepancies."""
+    if wallet is not None:
+        if file or funding or preview or first_day or last_day or options != ReadingOptions():
+            raise typer.BadParameter("it takes no file, and no other option", param_hint="--wallet")
+        raise typer.Exit(0 if reconcile_wallet(session, wallet) else _EXIT_DISCREPANCIES)
+    if file is None:
+        raise typer.BadParameter("give a bank's statement, or --wallet", param_hint="FILE")
     report = reconciling.reconcile(
         session.api,
         file,

@@ -19,6 +19,7 @@ from paylatch_services.gateway.shortcut import ProposalShortcut
 from paylatch_services.operations.backend import open_backend
 from paylatch_services.operations.background import in_background
 from paylatch_services.operations.rails.startup import note_rails
+from paylatch_services.operations.wallets.reconciler import Reconcilers
 from paylatch_services.rails import Rail
 from paylatch_services.web import ReleasesSlots
 from paylatch_streams.kafka.cluster import Cluster
@@ -37,6 +38,7 @@ _SUBJECTS: Final = (
     "charges",
     "cases",
     "reconciliation",
+    "wallets",
     "periods",
     "restoring",
     "audit",
@@ -69,8 +71,9 @@ def create_app(cluster: Cluster, rails: Mapping[str, Rail]) -> FastAPI:
             open_backend(cluster, rails) as backend,
             mcp.running(),
             in_background(note_rails(backend)),
+            in_background((reconcilers := Reconcilers(backend)).keep_reconciling()),
         ):
-            yield {"backend": backend, "readiness": health.Readiness()}
+            yield {"backend": backend, "readiness": health.Readiness(), "reconcilers": reconcilers}
 
     app = FastAPI(
         title="Paylatch",

@@ -30,6 +30,7 @@ class StrayLineView(BaseModel):
     amount: str
     currency: str
     booked_on: str
+    recipient: str | None = Field(None, description="Where a wallet's transfer went.")
 
     @classmethod
     def of(cls, unmatched: UnmatchedLine) -> "StrayLineView":
@@ -42,6 +43,7 @@ class StrayLineView(BaseModel):
             amount=format_amount(line.amount_minor, line.currency),
             currency=line.currency,
             booked_on=line.booked_on,
+            recipient=line.recipient,
         )
 
 

@@ -21,6 +21,7 @@ from paylatch_services.proving.rail_check.survey import MOST_SENDS, MOST_SENDS_F
 from paylatch_services.proving.rail_trial import Trial, TrialFailed, fresh_order
 from paylatch_services.rails import RailSettings, load_rails
 from paylatch_services.rails.http import HttpSettings
+from paylatch_services.rails.x402.settings import X402Settings
 
 app = typer.Typer()
 
@@ -128,6 +129,11 @@ def _settings_of(rail: str, rails_file: Path) -> RailSettings:
         raise PaylatchError(str(error).replace("\n", " | ")) from None
     if rail not in rails:
         raise PaylatchError(f"{rails_file} has no rail {rail!r}. It has: {', '.join(rails)}.")
+    if isinstance(rails[rail], X402Settings):
+        raise PaylatchError(
+            f"{rail!r} pays only what a seller asks, so there is no payment to try. "
+            "`paylatch doctor` checks its chain, token and wallets, and `paylatch fetch` buys."
+        )
     return rails[rail]
 
 

@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives import hpke
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 
 from paylatch_schemas.settling import Order
+from paylatch_services.rails.chain import Chain
 from paylatch_services.rails.rail import Rail
 
 _SUITE: Final = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_128_GCM)
@@ -52,6 +53,7 @@ class Unpayable(Exception):
 
 class WalletRail(Rail):
     currency: str
+    chain: Chain | None = None  # Without one, its wallets are not reconciled.
 
     @abstractmethod
     def read_offers(self, demand: Demand, key: str) -> list[SellerOffer]:

@@ -14,7 +14,7 @@ from paylatch_streams.core.accounts.payees.state import Payee
 from paylatch_streams.core.accounts.state import Agent, RiskRating, Setup, Webhook, policy_key
 from paylatch_streams.core.budgets.state import Spend
 from paylatch_streams.core.budgets.windows import day_at
-from paylatch_streams.core.cases.state import ClosedCase, UnmatchedLine
+from paylatch_streams.core.cases.state import ClosedCase, UnmatchedLine, WalletWatch
 from paylatch_streams.core.mandates.state import Mandate, Run
 from paylatch_streams.core.payments.duplicates.state import Listing, Lookalikes
 from paylatch_streams.core.payments.state import UNSENT, Charge, Payment, Seller, settled_key
@@ -106,6 +106,7 @@ class Account:
         self.reconciled_days = table("reconciled_days", list[tuple[str, str]], never)
         self.imported_days = table("imported_days", dict[str, list[tuple[str, str]]], never)
         self.layouts = table("layouts", str, never)  # By funding source.
+        self.wallet_watches = table("wallets", list[WalletWatch])  # By funding source.
         self.unreconciled = table("unreconciled", str, never)  # Settled; by funding, in order.
         self.unmatched_by_key = table("unmatched_by_key", list[StatementLine], never)  # By key.
         self.unmatched_lines = table("unmatched_lines", UnmatchedLine, never)  # By case.

@@ -12,7 +12,7 @@ from paylatch_schemas.books import MOST_LAYOUT_CHARACTERS, MOST_OTHER_KEYS, Stat
 from paylatch_schemas.commands import FlagMissing, KeepLayout, ReconcileLine
 from paylatch_schemas.documents.fields import Amount, Currency, Document, Id, Line, Threshold
 from paylatch_schemas.money import format_amount, format_money, parse_amount
-from paylatch_services.gateway.access import Giving, InQuery, Paylatch, Reader
+from paylatch_services.gateway.access import Giving, InQuery, OwnerGiving, Paylatch, Reader
 from paylatch_services.operations.paging import Page, Paging, page_of_table
 from paylatch_services.operations.payments.actions import read_payment
 from paylatch_services.operations.payments.view import PaymentView
@@ -171,7 +171,7 @@ async def list_unlisted_payments(
 
 @router.post("/payments/{intent_id}/missing")
 async def flag_missing_payment(
-    intent_id: Id, who: Giving[FlagMissing], backend: Paylatch
+    intent_id: Id, who: OwnerGiving[FlagMissing], backend: Paylatch
 ) -> PaymentView:
     """Opens a case about a settled payment that a statement should have listed, once."""
     await backend.command(who, FlagMissing(intent_id))

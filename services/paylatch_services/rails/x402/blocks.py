@@ -30,11 +30,19 @@ class FinalBlocks:
         step = _FIRST_STEP
         while high - low > slack + 1:
             # It steps back from the head before it halves, since a node may lack the oldest blocks.
-            block = await self._node.block(max((low + high) // 2, high - step))
-            self._remember(block)
+            block = await self.numbered(max((low + high) // 2, high - step))
             low, high = (block.number, high) if block.time_s < time_s else (low, block.number)
             step *= 4
         return low
+
+    async def numbered(self, number: int) -> Block:
+        """It must be final."""
+        place = bisect.bisect_left(self._seen, number, key=lambda block: block.number)
+        if place < len(self._seen) and self._seen[place].number == number:
+            return self._seen[place]
+        block = await self._node.block(number)
+        self._remember(block)
+        return block
 
     def _remember(self, block: Block) -> None:
         if len(self._seen) >= _BLOCKS_REMEMBERED:

@@ -5,9 +5,10 @@ from collections.abc import AsyncIterator, Mapping
 from decimal import Decimal
 from typing import Final
 
+from paylatch_services.rails.chain import NodeError
 from paylatch_services.rails.rail import Finding
 from paylatch_services.rails.settings import LateSecret, Mistake
-from paylatch_services.rails.x402.node import Node, NodeError
+from paylatch_services.rails.x402.node import Node
 from paylatch_services.rails.x402.signing import Signer, domain_separator
 from paylatch_services.rails.x402.token import (
     DECIMALS,

@@ -8,6 +8,7 @@ import aiohttp
 import msgspec
 from msgspec import Meta
 
+from paylatch_services.rails.chain import NodeError
 from paylatch_services.rails.x402.token import AUTHORIZATION_STATE, BALANCE_OF, word
 
 T = TypeVar("T")
@@ -19,10 +20,6 @@ _HEADERS: Final = {"Content-Type": "application/json", "User-Agent": "paylatch"}
 
 _Quantity = Annotated[str, Meta(pattern=r"\A0x[0-9a-fA-F]{1,13}\Z")]
 _Word = Annotated[str, Meta(pattern=r"\A0x[0-9a-fA-F]{64}\Z")]
-
-
-class NodeError(Exception):
-    """The node gave no usable answer. The message is short, and safe to journal."""
 
 
 class NodeRefused(NodeError):
@@ -42,6 +39,7 @@ class Log(NamedTuple):
     transaction: str
     topics: tuple[str, ...]
     data: str
+    time_s: int | None = None  # Not every node says.
 
     @property
     def reference(self) -> str:
@@ -72,6 +70,7 @@ class _Log(msgspec.Struct, rename="camel"):
     topics: tuple[_Word, _Word, _Word]  # As many as each event that is searched for has.
     data: Annotated[str, Meta(pattern=r"\A0x([0-9a-fA-F]{64})?\Z")]
     removed: bool = False
+    block_timestamp: _Quantity | None = None
 
 
 Topics = tuple[tuple[str, ...], ...]  # For each position, the values that match.
@@ -103,12 +102,12 @@ class Node:
         if self._head is None or (
             self._head.done() and time.monotonic() > self._head_fresh_until_s
         ):
-            self._head = asyncio.create_task(self._read_finalized())
+            self._head = asyncio.create_task(self.read_finalized())
             # Every caller may have given up by the time that it fails.
             self._head.add_done_callback(lambda task: task.cancelled() or task.exception())
         return await asyncio.shield(self._head)
 
-    async def _read_finalized(self) -> Block:
+    async def read_finalized(self) -> Block:
         _, head = await asyncio.gather(self.check_chain(), self._block("finalized"))
         self._head_fresh_until_s = time.monotonic() + _HEAD_FRESH_S
         return head
@@ -168,6 +167,7 @@ class Node:
                 found.transaction_hash.lower(),
                 tuple(topic.lower() for topic in found.topics),
                 found.data,
+                int(found.block_timestamp, 16) if found.block_timestamp else None,
             )
             matches = all(topic in asked for topic, asked in zip(log.topics, topics, strict=False))
             if found.removed or found.address.lower() != asset or not matches:

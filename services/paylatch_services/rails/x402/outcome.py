@@ -5,8 +5,9 @@ from typing import Final
 
 from paylatch_schemas.purchases import LONGEST_SIGNATURE_LIFE_S
 from paylatch_schemas.settling import Answer, Order, Wallet
+from paylatch_services.rails.chain import NodeError
 from paylatch_services.rails.x402.blocks import FinalBlocks
-from paylatch_services.rails.x402.node import Block, Log, Node, NodeError
+from paylatch_services.rails.x402.node import Block, Log, Node
 from paylatch_services.rails.x402.token import (
     AUTHORIZATION_CANCELED,
     AUTHORIZATION_USED,
@@ -55,13 +56,21 @@ class Outcomes:
     async def _of_used(
         self, order: Order, wallet: Wallet, nonce: str, deadline_s: int, head: Block
     ) -> Answer:
+        if transfer := await self.find_transfer(wallet, nonce, deadline_s, head):
+            return _judge_transfer(order, transfer)
+        return Answer("failed", reason="signature_cancelled")
+
+    async def find_transfer(
+        self, wallet: Wallet, nonce: str, deadline_s: int, head: Block
+    ) -> Log | None:
+        """What a nonce paid that is used at `head`, or None if it was cancelled."""
         use = await self._find_use(wallet, nonce, deadline_s, head)
         if use.topics[0] == AUTHORIZATION_CANCELED:
-            return Answer("failed", reason="signature_cancelled")
+            return None
         outgoing = ((TRANSFER,), (word(wallet.address),))
         for log in await self._node.logs_in(wallet.asset, outgoing, use.block_hash):
             if is_transfer_of(use, log):
-                return _judge_transfer(order, log)
+                return log
         raise NodeError("the nonce is used, but the node shows no transfer")
 
     async def _find_use(self, wallet: Wallet, nonce: str, deadline_s: int, head: Block) -> Log:

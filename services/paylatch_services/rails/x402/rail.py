@@ -3,25 +3,30 @@
 import asyncio
 import time
 from collections.abc import Awaitable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from msgspec.structs import replace
 
 from paylatch_schemas.purchases import Checkout, nonce_of_key
 from paylatch_schemas.rail_limits import RailLimits
 from paylatch_schemas.settling import Answer, Order, Result, Wallet
+from paylatch_services.rails.chain import NodeError
 from paylatch_services.rails.rail import Finding
 from paylatch_services.rails.settings import Mistake
 from paylatch_services.rails.wallet import Demand, SellerOffer, WalletRail, seal
 from paylatch_services.rails.x402.blocks import FinalBlocks
-from paylatch_services.rails.x402.node import Node, NodeError
+from paylatch_services.rails.x402.node import Node
 from paylatch_services.rails.x402.offers import read_offers
 from paylatch_services.rails.x402.outcome import Outcomes
 from paylatch_services.rails.x402.settings import X402Settings
 from paylatch_services.rails.x402.token import CLOCK_SKEW_S, LEAST_TIME_LEFT_S
+from paylatch_services.rails.x402.transfers import TokenLogs
 
 if TYPE_CHECKING:
     from paylatch_services.rails.x402.signing import Signer
+
+
+_SAFEST_FIRST: Final = ("succeeded", "no_answer", "failed", "not_found")
 
 
 class X402Rail(WalletRail):
@@ -37,7 +42,9 @@ class X402Rail(WalletRail):
         )
         self._blocks = FinalBlocks(self._node, settings.log_blocks)
         self._outcomes = Outcomes(self._node, self._blocks)
+        self.chain = TokenLogs(settings, self._node, self._blocks, self._outcomes)
         self._signers: dict[str, Signer] = {}
+        self._claims: dict[str, tuple[str, int]] = {}  # By a seller's nonce: key and deadline.
 
     def load_keys(self) -> None:
         if self._signers:
@@ -85,6 +92,8 @@ class X402Rail(WalletRail):
             return Answer("failed", reason="insufficient_funds")
         if objection := self._object_to_times(checkout, not_after_ms):
             return Answer("not_run", reason=objection)
+        if checkout.nonce is not None and not self._claim(nonce, order.key, checkout):
+            return Answer("not_run", reason="the seller gave this nonce to another purchase")
         signed = self._signers[order.source].sign(
             self._token, order.destination, order.amount_minor, nonce, checkout.valid_before_s
         )
@@ -104,6 +113,15 @@ class X402Rail(WalletRail):
         if isinstance(balance, BaseException):
             raise balance
         return is_used, balance
+
+    def _claim(self, nonce: str, key: str, checkout: Checkout) -> bool:
+        """The ledger gives a nonce to one purchase of an account, but accounts can share a wallet.
+
+        Once a signature has expired, the chain itself shows whether the nonce is free.
+        """
+        expired_s = time.time() - CLOCK_SKEW_S
+        self._claims = {each: held for each, held in self._claims.items() if held[1] > expired_s}
+        return self._claims.setdefault(nonce, (key, checkout.valid_before_s))[0] == key
 
     def _object_to_times(self, checkout: Checkout, not_after_ms: int) -> str | None:
         now_s = time.time()
@@ -133,8 +151,13 @@ class X402Rail(WalletRail):
         deadline_s = self._last_deadline_s(order.restored_at_ms)
 
         async def ask() -> Answer:
-            wallet, nonce = self._payer(order), nonce_of_key(order.key)
-            return await self._outcomes.of_lost_signature(order, wallet, nonce, deadline_s)
+            # Lost entries may have paid from the journal's wallet, or from one that came after it.
+            known, nonce = self._payer(order), nonce_of_key(order.key)
+            answers = [
+                await self._outcomes.of_lost_signature(order, wallet, nonce, deadline_s)
+                for wallet in {known, self._present_wallet(order) or known}
+            ]
+            return min(answers, key=lambda answer: _SAFEST_FIRST.index(answer.result))
 
         return await self._in_time(ask())
 

@@ -4,6 +4,7 @@ import base64
 import json
 import math
 import re
+from itertools import accumulate
 from typing import Any, Final
 
 from eth_utils.address import is_checksum_address
@@ -18,6 +19,8 @@ LONGEST_HEADER: Final = 64 * 1024
 _LONGEST_JSON: Final = 256 * 1024
 _DEEPEST_JSON: Final = 32
 _LONGEST_QUOTE: Final = 48
+_STRING_OR_BRACKET: Final = re.compile(rb'"(?:[^"\\]|\\.?)*+"?|[\[\]{}]', re.DOTALL)
+_DEEPER: Final = {b"[": 1, b"{": 1, b"]": -1, b"}": -1}
 _URL_SAFE: Final = str.maketrans("-_", "+/")
 
 Object = dict[str, Any]
@@ -58,27 +61,33 @@ def read_object(data: bytes, what: str) -> Object:
 
     if len(data) > _LONGEST_JSON:
         raise Unpayable(f"{what} is too long")
+    if _depth_of(data) > _DEEPEST_JSON:
+        raise Unpayable(f"{what} is nested too deeply")
     try:
-        document = json.loads(data.decode(), object_pairs_hook=without_repeats)
-    except RecursionError:
-        raise Unpayable(f"{what} is nested too deeply") from None
+        document = json.loads(
+            data.decode(),
+            object_pairs_hook=without_repeats,
+            parse_float=_finite,
+            parse_constant=_finite,
+        )
     except ValueError:
         raise Unpayable(f"{what} is not JSON") from None
     if not isinstance(document, dict):
         raise Unpayable(f"{what} is not a JSON object")
-    _check_values(document, what, depth=1)
     return document
 
 
-def _check_values(value: object, what: str, depth: int) -> None:
+def _depth_of(data: bytes) -> int:
+    """Measured before parsing, since a parser that goes too deep can overflow the stack."""
+    steps = (_DEEPER.get(each, 0) for each in _STRING_OR_BRACKET.findall(data))
+    return max(accumulate(steps), default=0)
+
+
+def _finite(text: str) -> float:
     """Parts of an offer are sent back, so all of it must be fit to write as JSON again."""
-    if isinstance(value, float) and not math.isfinite(value):
-        raise Unpayable(f"{what} is not JSON")
-    if isinstance(value, dict | list):
-        if depth > _DEEPEST_JSON:
-            raise Unpayable(f"{what} is nested too deeply")
-        for each in value.values() if isinstance(value, dict) else value:
-            _check_values(each, what, depth + 1)
+    if not math.isfinite(number := float(text)):
+        raise ValueError("not a number")
+    return number
 
 
 def object_in(parent: Object, field: str) -> Object:

@@ -75,6 +75,9 @@ class X402Settings(RailSettings):
     log_blocks: int = Field(
         500, ge=1, description="give the most blocks that the node searches at once, such as 500"
     )
+    reconcile_every_s: float = Field(
+        60, ge=0.1, le=86400, description="give seconds, from 0.1 to 86400, such as 60"
+    )
     # A block of Base takes 20 to 30 minutes to become final, and nothing is known until then.
     case_after_s: Seconds = Field(7200, description="give seconds, such as 7200")
 

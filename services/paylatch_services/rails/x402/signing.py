@@ -1,6 +1,7 @@
 """Signs transfers (EIP-3009). Only the settler and `doctor` load this module, or see a key."""
 
 import re
+import sys
 from typing import Final
 
 from eth_account import Account
@@ -9,6 +10,11 @@ from eth_account.messages import SignableMessage, encode_typed_data
 from paylatch_services.rails.settings import LateSecret, Mistake
 from paylatch_services.rails.wallet import SignedTransfer
 from paylatch_services.rails.x402.token import ZERO_ADDRESS, Token
+
+# Importing eth-account raises Python's limit to 100,000, which is more than the stack holds. Deeply
+# nested JSON from any provider could then crash the settler, where it should raise an error.
+_USUAL_RECURSION_LIMIT: Final = 1000
+sys.setrecursionlimit(_USUAL_RECURSION_LIMIT)
 
 _CURVE_ORDER: Final = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
 _TYPES: Final = {

@@ -52,6 +52,16 @@ def _opened(account: Account, event: events.AccountOpened, stamp: Stamp) -> None
 
 def _funding_set(account: Account, event: events.FundingSet, stamp: Stamp) -> None:
     setup = account.setups.edit(ONLY)
+    before, after = (
+        {(each.id, each.rail, each.source) for each in funding}
+        for funding in (setup.funding, event.funding)
+    )
+    for withdrawn, _, _ in sorted(before - after):
+        setup.funded_at_ms.pop(withdrawn, None)
+        if account.wallet_watches.get(withdrawn):
+            for watch in account.wallet_watches.edit(withdrawn):
+                watch.until_s = watch.until_s or stamp.at_ms // 1000
+    setup.funded_at_ms |= {granted: stamp.at_ms for granted, _, _ in sorted(after - before)}
     setup.funding, setup.funding_seq = event.funding, stamp.seq
 
 

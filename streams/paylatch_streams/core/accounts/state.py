@@ -25,6 +25,7 @@ class Setup(Row):
     locked_through: str | None = None
     shared_rails: tuple[str, ...] = ()
     rail_limits: dict[str, RailLimits] = field(default_factory=dict)
+    funded_at_ms: dict[str, int] = field(default_factory=dict)  # By funding source.
 
     @property
     def is_held(self) -> bool:

@@ -9,6 +9,7 @@ from paylatch_streams.core.cases.reconciled_days import (
     statements_rule_out,
 )
 from paylatch_streams.core.cases.short_returns import found_return, short_return
+from paylatch_streams.core.cases.wallet_watches import chain_lacks
 from paylatch_streams.core.payments.key_history import (
     CLAIMS_PAYMENT,
     KeyHistory,
@@ -50,7 +51,7 @@ def check_not_paid(account: Account, payment: Payment, now_ms: int) -> None:
         )
     _check_no_line_in_doubt(account, payment)
     if payment.status is Status.SETTLED and _is_proved_paid(payment):
-        if statements_lack(account, payment):
+        if statements_lack(account, payment) or chain_lacks(account, payment):
             return
         first_day, last_day = days_to_find(account, payment)
         raise _contradiction(

@@ -67,7 +67,14 @@ def reconcile_line(
     check_currency(line.currency)
     if (match := match_of(account, line, command.funding)) is None:
         finding, is_known = _without_payment(account, line)
-        return [] if is_known or finding == "not_ours" else [_unmatched(account, command, now_ms)]
+        if is_known or finding == "not_ours":
+            return []
+        funding = check_funding(account, command.funding)
+        return [unmatched_line(account, line, funding, _unmatched_cause(account, line), now_ms)]
+    return book_line(account, match, line, now_ms)
+
+
+def book_line(account: Account, match: Match, line: StatementLine, now_ms: int) -> list[Event]:
     payment, key = match
     if (earlier := booked_before(match, line)) is not None:
         return _fee_listed_later(payment, earlier, line)
@@ -212,8 +219,9 @@ def _unmatched_cause(account: Account, line: StatementLine) -> StrayCause:
     return "ambiguous_line" if is_ambiguous(account, line) else "unknown_to_us"
 
 
-def _unmatched(account: Account, command: commands.ReconcileLine, now_ms: int) -> Event:
-    line, funding = command.line, check_funding(account, command.funding)
+def unmatched_line(
+    account: Account, line: StatementLine, funding: str, cause: StrayCause, now_ms: int
+) -> Event:
     return events.StrayLineFound(
         next_case_id(account),
         line,
@@ -221,7 +229,7 @@ def _unmatched(account: Account, command: commands.ReconcileLine, now_ms: int) -
         from_funding(SUSPENSE, funding, line.left_minor + line.fee_minor),
         OWNER,
         now_ms + CASE_DUE_AFTER_MS,
-        _unmatched_cause(account, line),
+        cause,
     )
 
 
@@ -244,7 +252,7 @@ COMMANDS: Final = (
                    events.EvidenceRecorded, events.OutcomeUnknown, events.PaymentSettled,
                    events.PaymentReturned, events.CaseOpened, events.CaseClosed),
             when_late=APPLY, is_stop=False),
-    Command(commands.FlagMissing, flag_missing, roles={"owner"},
+    Command(commands.FlagMissing, flag_missing, roles={"owner", "operator"},
             emits=(events.MissingAtBank, events.CaseOpened, events.CaseClosed),
             when_late=APPLY, is_stop=False),
 )  # fmt: skip

@@ -21,7 +21,14 @@ from paylatch_streams.core.accounts.payees import changes
 from paylatch_streams.core.accounts.payees import evolve as payees
 from paylatch_streams.core.budgets import caps
 from paylatch_streams.core.cases import evolve as cases
-from paylatch_streams.core.cases import findings, layouts, reconciled_days, reconciling
+from paylatch_streams.core.cases import (
+    findings,
+    layouts,
+    reconciled_days,
+    reconciling,
+    wallet_transfers,
+    wallet_watches,
+)
 from paylatch_streams.core.declarations import Command, OnEvent
 from paylatch_streams.core.envelope import Envelope
 from paylatch_streams.core.mandates import evolve as mandates
@@ -49,7 +56,7 @@ _MODULES: Final = (
     holding, lookups,
     policy, decision, checkout, approvals,
     settlement, permits, evidence, responses, timers,
-    cases, findings, reconciling, reconciled_days, layouts,
+    cases, findings, reconciling, reconciled_days, layouts, wallet_watches, wallet_transfers,
 )  # fmt: skip
 
 COMMANDS: Final[Mapping[type, Command]] = {

@@ -11,6 +11,7 @@ from paylatch_schemas import events
 from paylatch_schemas.events import Event
 from paylatch_schemas.identifiers import provider_key
 from paylatch_streams.core.account import Account
+from paylatch_streams.core.cases.wallet_watches import wallet_at_restore
 from paylatch_streams.core.declarations import OnEvent, Rechecks
 from paylatch_streams.core.payments.evolve import about_payment
 from paylatch_streams.core.payments.orders import key_of, order_for
@@ -58,7 +59,11 @@ def awaits_lookup(account: Account, payment: Payment) -> bool:
 def request_lookup(account: Account, payment: Payment) -> list[Event]:
     order = order_for(account, payment)
     if payment.terms.purchase is not None and account.setup.restore is not None:
-        order = replace(order, checkout=None, restored_at_ms=account.setup.restore.at_ms)
+        at_ms, wallet = (
+            account.setup.restore.at_ms,
+            wallet_at_restore(account, payment.routed.funding),
+        )
+        order = replace(order, checkout=None, restored_at_ms=at_ms, wallet=wallet)
     elif payment.order is not None and payment.order.key == order.key:
         order = payment.order  # It may have the ID that the rail gave it.
     return [events.LookupRequested(payment.intent_id, order)]

@@ -18,6 +18,11 @@ def count_if_lost(account: Account, found: StrayLineFound) -> None:
     line = found.line
     if account.setup.restore is None or line.direction != "debit":
         return
+    if (
+        found.cause == "foreign_transfer"
+        and found.funding not in account.setup.restore.uncovered_from
+    ):
+        return  # The chain has been read past all that lost entries can have signed.
     by_day = account.lost_spend.edit(line.currency, dict)
     by_day[line.booked_on] = by_day.get(line.booked_on, 0) + line.amount_minor
     account.case_of_lost_amount.put(f"{line.currency}/{line.amount_minor}", found.case)

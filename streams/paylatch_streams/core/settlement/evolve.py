@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from paylatch_schemas import events as e
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.accounts.payees.evolve import trust_destination
+from paylatch_streams.core.cases.wallet_watches import note_wallet
 from paylatch_streams.core.declarations import OnEvent, Rechecks
 from paylatch_streams.core.payments.evolve import about_payment
 from paylatch_streams.core.payments.holds import book, move
@@ -39,7 +40,7 @@ def _evolve(account: Account, payment: Payment, event: _Step, stamp: Stamp) -> N
             payment.preparing_key = None
             _note_unsettled_ref(account, payment, event.prepared_id)
         case e.SendPermitted():
-            _record_attempt(account, payment, event, stamp.at_ms)
+            _record_attempt(account, payment, event, stamp)
         case e.EvidenceRecorded():
             payment.observations += (Observation(event.evidence, stamp.at_ms),)
             if event.evidence.answer.result != "succeeded" or payment.paid_key is not None:
@@ -75,14 +76,16 @@ def _evolve(account: Account, payment: Payment, event: _Step, stamp: Stamp) -> N
             assert_never(event)
 
 
-def _record_attempt(account: Account, payment: Payment, event: e.SendPermitted, at_ms: int) -> None:
+def _record_attempt(
+    account: Account, payment: Payment, event: e.SendPermitted, stamp: Stamp
+) -> None:
     payment.attempts += (
         Attempt(
             event.permit,
             payment.generation,
             event.order.key,
             event.basis,
-            at_ms,
+            stamp.at_ms,
             event.not_after_ms,
             event.rail.key_retention_ms,
             event.policy_version,
@@ -93,6 +96,8 @@ def _record_attempt(account: Account, payment: Payment, event: e.SendPermitted, 
     if account.decides:
         account.intent_of_key.put(event.order.key, payment.intent_id)
         note_quoted_keys(account, payment)
+    if event.order.wallet is not None:
+        note_wallet(account, payment.routed.funding, event.order.wallet, stamp)
     trust_destination(account, payment)
     if payment.status is not Status.UNKNOWN:  # A resend does not lift the doubt.
         move(account, payment, Status.PROCESSING)

@@ -5,7 +5,7 @@ from typing import Final, Literal
 import msgspec
 
 from paylatch_schemas.commands import RequestWork
-from paylatch_schemas.settling import Offer
+from paylatch_schemas.settling import Offer, Wallet
 
 SILENT_MS: Final = 10_000  # A settler asks every second, and gives a request up after five.
 
@@ -16,6 +16,7 @@ class RailStatus(msgspec.Struct, frozen=True):
     state: RailState
     settlers: int = 0
     last_contact_ms: int | None = None  # When the provider last answered any settler.
+    wallets: tuple[Wallet, ...] = ()  # Those that its settlers hold keys to.
 
 
 class RailStatuses(msgspec.Struct, frozen=True):
@@ -50,7 +51,10 @@ class SettlerRegistry:
                 offers.setdefault(offer.rail.name, []).append(offer)
         rails = {
             rail: RailStatus(
-                _state(made, is_complete=is_complete), len(made), self._contacts_ms.get(rail)
+                _state(made, is_complete=is_complete),
+                len(made),
+                self._contacts_ms.get(rail),
+                tuple(dict.fromkeys(wallet for offer in made for wallet in offer.rail.wallets)),
             )
             for rail, made in offers.items()
         }
