@@ -8,7 +8,7 @@ UV ?= $(LOCK_TOOLS)/bin/uv
 # tests/plugins/workers.py forms the groups and puts them in order.
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --dist loadgroup --no-loadscope-reorder
 
-.PHONY: demo quick test simulate drill drill-cluster bench prove lint install lock
+.PHONY: demo quick test simulate drill drill-cluster drill-purchases bench bench-purchase prove lint install lock
 
 demo: install
 	$(BIN)/paylatch demo
@@ -31,7 +31,13 @@ bench: install
 drill-cluster: install
 	$(BIN)/paylatch drill --cluster
 
-prove: simulate drill drill-cluster
+drill-purchases: install
+	$(BIN)/paylatch drill --purchases
+
+bench-purchase: install
+	$(BIN)/python -m benchmarks.purchase
+
+prove: simulate drill drill-cluster drill-purchases
 	$(BIN)/python -m benchmarks.million
 
 lint: install
