@@ -24,7 +24,7 @@ def run_command(*arguments):
 
 @pytest.fixture(scope="module")
 def report():
-    return simulate(2000, seed=45)
+    return simulate(2000, seed=59)
 
 
 @pytest.fixture(scope="module")
@@ -46,14 +46,34 @@ def test_the_faults_strike_and_the_work_gets_done(report):
 
     assert bank | ledger | others <= figures["fault"].keys()
     assert figures["send"].keys() == {"first", "none_ran", "fenced", "key_honoured"}
-    assert figures["sent_to"].keys() == {"keeps", "cancels", "neither"}
+    assert figures["sent_to"].keys() == {"keeps", "cancels", "neither", "chain"}
     assert figures["finding"].keys() == {"paid", "not_paid"}
     assert {"daily_limit", "duplicate_reference", "refund"} <= figures["stopped"].keys()
     assert "key_expired_in_outage" in figures["person_needed"]
     assert {"refunds", "reversals"} <= figures["work"].keys()
     # Intents that race for a run are counted in the next test, since all but one must lose.
-    settled = figures["outcome"]["settled"] - figures["run"]["paid"]
-    assert settled > (report.payments - figures["work"]["run_payments"]) / 2
+    settled = figures["outcome"]["settled"] - figures["run"]["paid"] - figures["settled_in"]["USDC"]
+    work = figures["work"]
+    assert settled > (report.payments - work["run_payments"] - work["purchases"]) / 2
+
+
+def test_purchases_are_put_through_everything_and_each_final_transfer_is_settled(report):
+    figures = report.figures()
+    sellers = {"price_changes", "recipient_changes", "repeats_nonce", "response_lost"}
+    sellers |= {"spends_late", "never_spends", "spends_again", "asks_again"}
+    steps = {"proposing", "reading", "carrying", "reporting", "answering"}
+    faults = {f"seller.{each}" for each in sellers} | {f"gateway.crash_before_{s}" for s in steps}
+    faults |= {"chain.reorganization", "chain.dead_node", "wallet.cancellation"}
+    endings = {"signature_expired", "signature_cancelled", "insufficient_funds", "offer_changed"}
+    endings |= {"origin_not_allowed", "daily_limit", "agent_paused", "expired"}
+
+    assert faults <= figures["fault"].keys()
+    assert endings <= figures["purchase_ended"].keys()
+    assert figures["purchase_permit"].keys() == {"first", "none_ran"}
+    assert "possible_duplicate" in figures["purchase_asked"]
+    assert figures["settled_in"].keys() == {"EUR", "USD", "USDC"}
+    assert figures["purchase_ended"]["settled"] == figures["chain"]["final_transfers"]
+    assert figures["chain"]["final_transfers"] > figures["work"]["purchases"] / 5
 
 
 def test_mandates_are_put_through_everything_and_runs_get_paid(report):

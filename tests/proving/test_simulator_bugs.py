@@ -217,7 +217,7 @@ def runs_never_paid(patch):
     patch.setattr(WithinMandate, "_outside_terms", lambda *_: "No.")
 
 
-# A seed only says where the search starts, so that it is short today. It goes on for 30 worlds.
+# A seed only says where the search starts, so that it is short today. It goes on for 20 worlds.
 BUGS = [
     (new_key_on_retry, 1, "never (guess|twice): .* (the bank has run it|was paid)"),
     (budget_released_on_timeout, 1, "never outside the box: .* despite (daily|monthly)_limit"),
@@ -231,22 +231,22 @@ BUGS = [
     (late_resume_applied, 1, "never stale: a late resume"),
     (references_not_compared, 1, "never twice: .* despite duplicate_reference"),
     (numbers_not_compared, 1, "never twice: .* told of possible_duplicate"),
-    (payees_with_one_destination_kept_apart, 1, "never .*(duplicate|previously_rejected)"),
+    (payees_with_one_destination_kept_apart, 2, "never .*(duplicate|previously_rejected)"),
     (parts_not_added_up, 1, "never outside the box: .* without a signature"),
-    (rejection_forgotten_after_a_day, 1, "never outside the box: .* of previously_rejected"),
+    (rejection_forgotten_after_a_day, 3, "never outside the box: .* of previously_rejected"),
     (rejection_dodged_by_another_reference, 1, "never outside the box: .* of previously_rejected"),
-    (rejection_not_checked_at_the_send, 1, "never .* may be sent, .* of previously_rejected"),
+    (rejection_not_checked_at_the_send, 7, "never .* may be sent, .* of previously_rejected"),
     (finding_taken_for_proof, 1, "never twice: .* told of possible_duplicate"),
     (changed_destination_trusted, 1, "never outside the box: .* told of destination_changed"),
-    (runs_taken_for_duplicates, 1, "never stuck in silence: .* (needlessly|wrongly stopped)"),
+    (runs_taken_for_duplicates, 5, "never stuck in silence: .* (needlessly|wrongly stopped)"),
     (refunds_unlimited, 1, "never outside the box: .* despite refund"),
     (no_case_opened, 1, "never stuck in silence: .* has no case"),
     (never_fencing, 1, "never stuck in silence: .* is left sent"),
     (all_work_refused, 1, "never stuck in silence: .* wrongly stopped"),
     (run_takes_any_number_of_payments, 1, "never (twice: .* run taken|guess: .* skips run)"),
-    (amendment_refills_the_total, 2, "never outside the box: .* despite mandate: total"),
+    (amendment_refills_the_total, 12, "never outside the box: .* despite mandate: total"),
     (mandate_not_checked_at_the_send, 1, "never .* may be sent despite mandate"),
-    (runs_made_up_for_in_a_burst, 5, "never twice: .* opens runs in a burst"),
+    (runs_made_up_for_in_a_burst, 11, "never twice: .* opens runs in a burst"),
     (condition_fires_while_it_stays_true, 1, "never twice: .* gets a run .* due at None"),
     (schedule_ignores_daylight_saving, 4, "never .*/standing (gets a run for|is owed a run)"),
     (runs_never_paid, 1, "never stuck in silence: .* wrongly stopped as mandate"),

@@ -1,1 +1,1 @@
-"""A seeded, deterministic simulation of the core, the settlers and the banks. Start at `world`."""
+"""A seeded, deterministic simulation of the core, the settlers and the rails. Start at `world`."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Final, NamedTuple
 
 from paylatch_schemas.commands import Request
-from paylatch_schemas.entry import unseal
+from paylatch_schemas.entry import Entry, unseal
 from paylatch_schemas.settling import Job
 from paylatch_services.proving.simulator.model import Model
 from paylatch_services.proving.simulator.stage import MINUTE, SECOND, Stage
@@ -71,6 +71,7 @@ class Ledger:
         self.journal: list[bytes] = []
         self.rows = ComparableRows()
         self.on_commit: list[Callable[[], None]] = []
+        self.on_entry: list[Callable[[Entry], None]] = []
         self.stage = stage
         self._model = model
         self._lanes: dict[Lane, list[Request]] = {CONTROLS: [], PROPOSALS: []}
@@ -176,6 +177,8 @@ class Ledger:
             self.journal.append(sealed.line)
             self._committed_offsets = offsets
             self._model.see_entry(sealed.entry, sealed.line, self.stage.now_ms)
+            for read in self.on_entry:
+                read(sealed.entry)
         if entries:
             for notify in self.on_commit:
                 notify()

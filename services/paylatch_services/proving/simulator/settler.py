@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Final
+from typing import Final, Protocol
 
 from paylatch_schemas.commands import Caller, ReportEvidence, Request, RequestWork
-from paylatch_schemas.settling import Answer, Evidence, Job
+from paylatch_schemas.settling import Answer, Evidence, Job, RailProfile
 from paylatch_services.proving.simulator.ledger import CONTROLS, Heard, Ledger
-from paylatch_services.proving.simulator.provider import Provider
 from paylatch_services.proving.simulator.stage import MINUTE, SECOND, Stage
 from paylatch_services.settler.dispatcher import Dispatcher
 
@@ -21,9 +20,17 @@ _SHORTEST_NAP_MS: Final = 250
 _LONGEST_NAP_MS: Final = 10 * MINUTE
 
 
+class SimulatedRail(Protocol):
+    profile: RailProfile
+
+    def call(self, job: Job, then: Callable[[Answer], None]) -> None: ...
+
+    def probe(self) -> Answer: ...
+
+
 class Settler:
     def __init__(
-        self, name: str, stage: Stage, ledger: Ledger, providers: Mapping[str, Provider]
+        self, name: str, stage: Stage, ledger: Ledger, providers: Mapping[str, SimulatedRail]
     ) -> None:
         self._caller = Caller("settler", name)
         self._stage = stage

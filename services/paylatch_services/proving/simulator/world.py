@@ -1,4 +1,4 @@
-"""One seed's world: three banks, a ledger, two settlers and three accounts, over a few days."""
+"""One seed's world: three banks and a chain, a ledger, two settlers and three accounts."""
 
 from collections import Counter
 from datetime import date, datetime, time, timedelta
@@ -9,10 +9,13 @@ from paylatch_schemas.commands import Command
 from paylatch_schemas.times import parse_time, to_ms
 from paylatch_services.proving.simulator.actors import ACTORS
 from paylatch_services.proving.simulator.actors.office import Office
+from paylatch_services.proving.simulator.buying.chain import Chain
+from paylatch_services.proving.simulator.buying.sellers import Sellers
+from paylatch_services.proving.simulator.buying.wallet import RAIL, Wallets
 from paylatch_services.proving.simulator.ledger import ComparableRows, Heard, Ledger, replay
 from paylatch_services.proving.simulator.model import Intent, Model, Violation
 from paylatch_services.proving.simulator.provider import Provider
-from paylatch_services.proving.simulator.settler import Settler
+from paylatch_services.proving.simulator.settler import Settler, SimulatedRail
 from paylatch_services.proving.simulator.stage import HOUR, MINUTE, SECOND, Stage
 from paylatch_services.sandbox.books import BankRules
 
@@ -36,18 +39,20 @@ class World:
             "cancels": BankRules(0, True, stage.chance(0.5)),
             "neither": BankRules(0, False, stage.chance(0.5)),
         }
-        self._providers = {
+        self._providers: dict[str, SimulatedRail] = {
             name: Provider(name, rules, stage, self.ledger, self.model)
             for name, rules in banks.items()
         }
         rails = {name: provider.profile for name, provider in self._providers.items()}
+        chain = Chain(stage, self.model)
+        self._providers[RAIL] = wallets = Wallets(_TIMEZONES, chain, stage, self.model)
+        sellers = Sellers(chain, stage)
         closes_ms = self._midnight_ms(_SHIFTS - 1) + 20 * MINUTE
-        self._actors = [
-            kind(office)
+        offices = (
+            Office(account, timezone, rails, wallets, sellers, self.ledger, self.model, closes_ms)
             for account, timezone in _TIMEZONES.items()
-            for office in [Office(account, timezone, rails, self.ledger, self.model, closes_ms)]
-            for kind in ACTORS
-        ]
+        )
+        self._actors = [kind(office) for office in offices for kind in ACTORS]
 
     def run(self) -> Counter[str]:
         """What happened, in figures. Raises Violation at the step that breaks a promise."""
@@ -117,6 +122,10 @@ class World:
         tally[f"outcome.{intent.state}"] += 1
         if intent.terms.run is not None:
             tally["work.run_payments"] += 1
+        if intent.terms.purchase is not None:
+            tally["work.purchases"] += 1
+        if intent.state == "settled":
+            tally[f"settled_in.{intent.terms.currency}"] += 1
         if intent.key is not None and intent.route is not None:
             tally[f"sent_to.{intent.route.rail}"] += 1
         if intent.state == "settled" and intent.terms.payee is None:

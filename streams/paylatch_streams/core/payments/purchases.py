@@ -73,11 +73,10 @@ def note_response(account: Account, payment: Payment, status: int | None) -> Non
         # The agent now has what it asked for, so the losses before this one are no longer news.
         key = _request_key(payment.terms)
         listed = account.undelivered.get(key) or []
-        if payment.intent_id in listed:
-            if later := listed[listed.index(payment.intent_id) + 1 :]:
-                account.undelivered.put(key, later)
-            else:
-                account.undelivered.delete(key)
+        if later := [each for each in listed if account.payments[each].left_seq > payment.left_seq]:
+            account.undelivered.put(key, later)
+        elif listed:
+            account.undelivered.delete(key)
 
 
 def count_for_seller(account: Account, payment: Payment, before: Status) -> None:

@@ -6,9 +6,18 @@ from paylatch_services.proving.simulator.actors.buyer import Buyer
 from paylatch_services.proving.simulator.actors.office import Actor
 from paylatch_services.proving.simulator.actors.owner import Owner
 from paylatch_services.proving.simulator.actors.runner import Runner
+from paylatch_services.proving.simulator.actors.shopper import Shopper
 from paylatch_services.proving.simulator.actors.signer import Signer
 from paylatch_services.proving.simulator.actors.subscriber import Subscriber
 from paylatch_services.proving.simulator.actors.support import Support
 
 # In the order in which they set themselves up.
-ACTORS: Final[tuple[type[Actor], ...]] = (Owner, Signer, Buyer, Support, Subscriber, Runner)
+ACTORS: Final[tuple[type[Actor], ...]] = (
+    Owner,
+    Signer,
+    Buyer,
+    Shopper,
+    Support,
+    Subscriber,
+    Runner,
+)

@@ -20,7 +20,7 @@ class Buyer(Actor):
         terms = Terms(
             agent=stage.random.choice(AGENTS),
             amount_minor=stage.between(1, 100) * 100,
-            currency="USD" if stage.chance(0.005) else "EUR",
+            currency="USD" if stage.chance(0.05) else "EUR",
             payee=stage.random.choice(office.payees),
             reference=f"Inv-{self._invoices}" if stage.chance(0.92) else None,
         )
@@ -69,7 +69,7 @@ class Buyer(Actor):
         """Asks for half of what a person rejected, or found not paid."""
         intents = self.office.model.boxes[self.office.account].intents.values()
         ended = [each.terms for each in intents if each.rejected_at_ms or each.is_unpaid_on_word]
-        if ended := [terms for terms in ended if terms.payee and not terms.run]:
+        if ended := [each for each in ended if each.payee and not (each.run or each.purchase)]:
             terms, agent = self.stage.random.choice(ended), self.stage.random.choice(AGENTS)
             half_minor = terms.amount_minor // 2 + 1
             self.office.propose(replace(terms, agent=agent, amount_minor=half_minor))

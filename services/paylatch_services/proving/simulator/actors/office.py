@@ -7,6 +7,8 @@ from paylatch_schemas import commands as c
 from paylatch_schemas.identifiers import token_digest
 from paylatch_schemas.payments import Claims, Terms
 from paylatch_schemas.settling import RailProfile
+from paylatch_services.proving.simulator.buying.sellers import Sellers
+from paylatch_services.proving.simulator.buying.wallet import Wallets
 from paylatch_services.proving.simulator.ledger import CONTROLS, PROPOSALS, Heard, Ledger, Listener
 from paylatch_services.proving.simulator.model import Model
 from paylatch_services.proving.simulator.stage import SECOND
@@ -28,13 +30,17 @@ class Office:
         account: str,
         timezone: str,
         rails: Mapping[str, RailProfile],
+        wallets: Wallets,
+        sellers: Sellers,
         ledger: Ledger,
         model: Model,
         closes_ms: int,
     ) -> None:
         self.account = account
         self.timezone = timezone
-        self.rails = rails
+        self.rails = rails  # The banks.
+        self.wallets = wallets
+        self.sellers = sellers
         self.payees = [f"{name}-{rail}" for rail in rails for name in ("nord", "sud")]
         self.stage = ledger.stage
         self.ledger = ledger

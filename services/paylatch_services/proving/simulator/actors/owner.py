@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from paylatch_schemas import commands as c
+from paylatch_schemas.origins import AllowedOrigin
 from paylatch_schemas.payments import Destination, Funding
-from paylatch_schemas.policy import Policy, Refunds
+from paylatch_schemas.policy import Budget, Policy, Refunds
 from paylatch_services.proving.simulator.actors.office import AGENTS, OPERATOR, OWNER, Actor
+from paylatch_services.proving.simulator.buying.sellers import OTHER_RECIPIENT, RECIPIENTS
+from paylatch_services.proving.simulator.buying.wallet import RAIL
 from paylatch_services.proving.simulator.ledger import CONTROLS, Heard
 from paylatch_services.proving.simulator.stage import SECOND
 
@@ -16,7 +19,7 @@ class Owner(Actor):
 
     def set_up(self) -> Iterator[tuple[str, c.Command]]:
         office = self.office
-        funding = tuple(Funding(rail, rail, office.account) for rail in office.rails)
+        funding = tuple(Funding(rail, rail, office.account) for rail in (*office.rails, RAIL))
         yield OPERATOR, c.OpenAccount(office.timezone, funding, office.digest(OWNER))
         for payee in office.payees:
             yield OWNER, self._save_payee(payee)
@@ -58,17 +61,49 @@ class Owner(Actor):
         return c.SavePayee(payee, payee, (Destination(rail, address),))
 
     def _policy(self) -> Policy:
-        """The caps are low enough to be reached in a shift."""
         stage, pick = self.stage, self.stage.random.choice
+        euros, dollars, coins = self._budgets()
+        own, other = (euros, coins) if stage.chance(0.85) else (coins, euros)
         return Policy(
-            currency="EUR",
-            per_payment_minor=pick((90_00, 150_00, 150_00)),
+            currency=own.currency,
+            per_payment_minor=own.per_payment_minor,
             payees=tuple(payee for payee in self.office.payees if stage.chance(0.97)),
-            daily_minor=pick((400_00, 800_00, 1500_00, 3000_00, None)),
-            monthly_minor=pick((2500_00, 6000_00, None)),
-            approval_above_minor=pick((60_00, 85_00, None)),
+            daily_minor=own.daily_minor,
+            monthly_minor=own.monthly_minor,
+            approval_above_minor=own.approval_above_minor,
             approval_ttl_s=pick((60, 600, 3600)),
             recovery="manual" if stage.chance(0.08) else "auto",
             refunds=Refunds(pick((40_00, None))) if stage.chance(0.9) else None,
             require_run=stage.chance(0.02),
+            origins=tuple(entry for entry in self._origins() if stage.chance(0.93)),
+            other_currencies=(other, dollars) if stage.chance(0.85) else (other,),
         )
+
+    def _budgets(self) -> tuple[Budget, Budget, Budget]:
+        """The caps are low enough to be reached in a shift."""
+        pick = self.stage.random.choice
+        euros = Budget(
+            "EUR",
+            per_payment_minor=pick((90_00, 150_00, 150_00)),
+            daily_minor=pick((400_00, 800_00, 1500_00, 3000_00, None)),
+            monthly_minor=pick((2500_00, 6000_00, None)),
+            approval_above_minor=pick((60_00, 85_00, None)),
+        )
+        dollars = Budget("USD", per_payment_minor=90_00, daily_minor=pick((100_00, 300_00)))
+        coins = Budget(
+            "USDC",
+            per_payment_minor=pick((400_000, 1_000_000, 1_000_000)),
+            daily_minor=pick((1_000_000, 2_000_000, 4_000_000, None)),
+            monthly_minor=pick((4_000_000, None, None)),
+            approval_above_minor=pick((400_000, None)),
+        )
+        return euros, dollars, coins
+
+    def _origins(self) -> Iterator[AllowedOrigin]:
+        """A wildcard and its subdomains overlap, with and without pins."""
+        stage = self.stage
+        yield AllowedOrigin("https://*.maps.test")
+        for origin, usual in RECIPIENTS.items():
+            if "maps" not in origin or stage.chance(0.6):
+                pin = usual if stage.chance(0.93) else OTHER_RECIPIENT
+                yield AllowedOrigin(origin, pin if stage.chance(0.5) else None)

@@ -29,7 +29,8 @@ class Support(Actor):
         if sent := [intent for intent in intents if intent.key and intent.terms.payee]:
             original = self.stage.random.choice(sent)
             agent, amount_minor = original.terms.agent, original.terms.amount_minor
-            self._undo_in_parts(Terms(agent, amount_minor, "EUR", reverses=original.id), (agent,))
+            whole = Terms(agent, amount_minor, original.terms.currency, reverses=original.id)
+            self._undo_in_parts(whole, (agent,))
 
     def _undo_in_parts(self, whole: Terms, agents: tuple[str, ...]) -> None:
         """The parts race each other, and often add up to more than the whole."""

@@ -1,4 +1,4 @@
-"""The judge: it watches the journal, the replies and the banks, and checks the six promises.
+"""The judge: it watches the journal, the replies, the banks and the chain.
 
 It shares only the record types with the core. An import contract keeps it so.
 """
@@ -7,5 +7,14 @@ from paylatch_services.proving.simulator.model.excuses import why_a_person_is_ne
 from paylatch_services.proving.simulator.model.intent import Intent, Violation
 from paylatch_services.proving.simulator.model.judge import CASE_AFTER_MS, Model
 from paylatch_services.proving.simulator.model.mandate import Run
+from paylatch_services.proving.simulator.model.purchases import Signature
 
-__all__ = ["CASE_AFTER_MS", "Intent", "Model", "Run", "Violation", "why_a_person_is_needed"]
+__all__ = [
+    "CASE_AFTER_MS",
+    "Intent",
+    "Model",
+    "Run",
+    "Signature",
+    "Violation",
+    "why_a_person_is_needed",
+]

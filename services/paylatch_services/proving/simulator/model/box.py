@@ -9,16 +9,21 @@ from paylatch_schemas import events as e
 from paylatch_schemas.policy import Policy
 from paylatch_services.proving.simulator.model.debts import Debts
 from paylatch_services.proving.simulator.model.intent import Intent, State
+from paylatch_services.proving.simulator.model.limits import allows_seller, limits_in
 from paylatch_services.proving.simulator.model.mandate import Run
+from paylatch_services.proving.simulator.model.purchases import Purchases
 from paylatch_services.proving.simulator.model.triggers import Triggers
 
 _UNDECIDED_LIFE_MS: Final = 300_000
+
+_Purse = tuple[str, str]  # An agent and a currency.
 
 
 class Box:
     def __init__(self, account: str, timezone: str) -> None:
         self.triggers = Triggers(account)
         self.debts = Debts()
+        self.purchases = Purchases()
         self.intents: dict[str, Intent] = {}
         self.policies: dict[str, Policy] = {}
         self.paused: set[str] = set()
@@ -26,8 +31,8 @@ class Box:
         self.resumed_at_ms: dict[str, int] = {}
         self._zone = ZoneInfo(timezone)
         self._charges: dict[str, e.ChargeRegistered] = {}
-        self._reserved: Counter[str] = Counter()
-        self._booked: Counter[tuple[str, str]] = Counter()
+        self._reserved: Counter[_Purse] = Counter()
+        self._booked: Counter[tuple[_Purse, str]] = Counter()
 
     def see(self, event: e.Event, seq: int, now_ms: int) -> None:
         match event:
@@ -48,18 +53,18 @@ class Box:
 
     def add(self, intent: Intent) -> None:
         self.intents[intent.id] = intent
-        self.debts.add(intent)
+        (self.purchases if intent.terms.purchase else self.debts).add(intent)
         if run := self.run_of(intent):
             intent.mandate = run.mandate.id
             run.intents.append(intent)
 
     def move(self, intent: Intent, state: State) -> None:
-        agent, cost = intent.terms.agent, _cost(intent)
+        purse, cost = _purse(intent), _cost(intent)
         reserving = ("waiting", "ready")
-        self._reserved[agent] += cost * ((state in reserving) - (intent.state in reserving))
+        self._reserved[purse] += cost * ((state in reserving) - (intent.state in reserving))
         if state in (*reserving, "stopped"):
             for window in intent.windows:
-                self._booked[agent, window] -= cost
+                self._booked[purse, window] -= cost
             intent.windows.clear()
         intent.state = state
         intent.is_unknown &= state == "sent"
@@ -70,7 +75,7 @@ class Box:
         for window in self._day_and_month(now_ms):
             if window not in intent.windows:
                 intent.windows.add(window)
-                self._booked[intent.terms.agent, window] += _cost(intent)
+                self._booked[_purse(intent), window] += _cost(intent)
 
     def objections(self, intent: Intent, now_ms: int) -> list[str]:
         """Every reason why this intent may not be authorized, or sent, at this moment."""
@@ -79,18 +84,21 @@ class Box:
         if lapses_ms is None and intent.state == "proposed":
             lapses_ms = intent.received_at_ms + _UNDECIDED_LIFE_MS
         day, month = self._day_and_month(now_ms)
+        limits, purchase = limits_in(policy, terms.currency), terms.purchase
         found = {
             "agent_paused": terms.agent in self.paused,
             "expired": lapses_ms is not None and now_ms >= lapses_ms,
-            "payee_not_allowed": terms.payee is not None and terms.payee not in policy.payees,
-            "currency": terms.currency != policy.currency,
+            "payee_not_allowed": not purchase and terms.payee not in (None, *policy.payees),
+            "origin_not_allowed": purchase is not None and not allows_seller(policy, purchase),
+            "currency": limits is None,
             "duplicate_reference": self.debts.is_certain_duplicate(intent),
             "mandate": self.mandate_obstacle(intent, now_ms) is not None,
             "refund": terms.payee is None and not self._may_undo(intent, policy),
-            "per_payment_limit": _cost(intent) > policy.per_payment_minor,
-            "daily_limit": self._passes_cap(intent, day, policy.daily_minor),
-            "monthly_limit": self._passes_cap(intent, month, policy.monthly_minor),
         }
+        if limits is not None:
+            found["per_payment_limit"] = _cost(intent) > limits.per_payment_minor
+            found["daily_limit"] = self._passes_cap(intent, day, limits.daily_minor)
+            found["monthly_limit"] = self._passes_cap(intent, month, limits.monthly_minor)
         return [reason for reason, applies in found.items() if applies]
 
     def run_of(self, intent: Intent) -> Run | None:
@@ -102,16 +110,21 @@ class Box:
         needs_run = intent.terms.run is not None or self.policies[intent.terms.agent].require_run
         return "no run" if needs_run else None
 
+    def warnings(self, intent: Intent, now_ms: int) -> set[str]:
+        return (self.purchases if intent.terms.purchase else self.debts).warnings(intent, now_ms)
+
     def needs_signature(self, intent: Intent, now_ms: int) -> bool:
         terms, policy = intent.terms, self.policies[intent.terms.agent]
-        thresholds = [policy.approval_above_minor]
-        if terms.refund_of is not None and policy.refunds is not None:
-            thresholds.append(policy.refunds.approval_above_minor)
+        limits = limits_in(policy, terms.currency)
+        thresholds = [limits.approval_above_minor] if limits else []
+        for_refunds = policy.refunds.approval_above_minor if policy.refunds else None
+        if terms.refund_of is not None and for_refunds is not None:
+            thresholds.append(for_refunds if limits is policy else 0)  # Nothing is converted.
         total_minor = self.debts.sum_of_parts(intent)
         return (
             terms.reverses is not None
             or any(limit is not None and total_minor > limit for limit in thresholds)
-            or bool(self.debts.warnings(intent, now_ms))
+            or bool(self.warnings(intent, now_ms))
             or ((run := self.run_of(intent)) is not None and run.needs_signature(intent))
         )
 
@@ -137,7 +150,8 @@ class Box:
         if (original := self.original_of(intent)) is None:
             return False
         if intent.terms.reverses is not None:
-            allowed = self.intents[intent.terms.reverses].state == "settled"
+            undone_intent = self.intents[intent.terms.reverses]
+            allowed = undone_intent.state == "settled" and undone_intent.terms.purchase is None
         else:
             allowed = policy.refunds is not None
         undone = sum(other.terms.amount_minor for other in self.debts.peers(intent) if other.stands)
@@ -146,14 +160,18 @@ class Box:
     def _passes_cap(self, intent: Intent, window: str, cap: int | None) -> bool:
         if cap is None or not _cost(intent):
             return False
-        agent = intent.terms.agent
-        total = self._booked[agent, window] + (0 if window in intent.windows else _cost(intent))
+        purse = _purse(intent)
+        total = self._booked[purse, window] + (0 if window in intent.windows else _cost(intent))
         # A new intent leaves room for every reservation. At the recheck, each takes its turn.
-        return total + (self._reserved[agent] if intent.state == "proposed" else 0) > cap
+        return total + (self._reserved[purse] if intent.state == "proposed" else 0) > cap
 
     def _day_and_month(self, now_ms: int) -> tuple[str, str]:
         day = datetime.fromtimestamp(now_ms // 1000, self._zone).date().isoformat()
         return day, day[:7]
+
+
+def _purse(intent: Intent) -> _Purse:
+    return intent.terms.agent, intent.terms.currency
 
 
 def _cost(intent: Intent) -> int:

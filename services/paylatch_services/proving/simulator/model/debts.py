@@ -63,7 +63,7 @@ class Debts:
         self._last_paid_at.setdefault(event.payee, address)
 
     def see_permit(self, intent: Intent) -> None:
-        if payee := intent.terms.payee:
+        if (payee := intent.terms.payee) and intent.terms.purchase is None:
             self._last_paid_at[payee] = self._addresses[payee]
             self._signed_since_paid.pop(payee, None)
 
@@ -72,10 +72,14 @@ class Debts:
         self._by_counterparty[counterparty].append(intent)
 
     def address_of(self, intent: Intent) -> str | None:
+        if intent.terms.purchase is not None:
+            return intent.terms.purchase.recipient
         return self._addresses[intent.terms.payee][1] if intent.terms.payee else None
 
     def peers(self, intent: Intent) -> list[Intent]:
         """The other intents to the same counterparty, or that undo the same thing."""
+        if intent.terms.purchase is not None:  # It is no invoice. See `purchases.py`.
+            return []
         if intent.terms.payee is None:
             return [o for o in self._by_counterparty[intent.terms.counterparty] if o is not intent]
         ours = self._addresses[intent.terms.payee]

@@ -5,6 +5,8 @@ from paylatch_services.proving.simulator.model.intent import Intent
 
 
 def why_a_person_is_needed(box: Box, intent: Intent, now_ms: int) -> str | None:
+    if intent.terms.purchase is not None:  # Every signature expires, and the chain proves it.
+        return None
     if intent.state == "returned":
         return "returned"
     if intent.state == "settled":  # A callback overtook a reply with a wrong amount.

@@ -9,11 +9,14 @@ from typing import Final
 from paylatch_schemas import commands as c
 from paylatch_schemas import events as e
 from paylatch_schemas.entry import Entry
-from paylatch_schemas.settling import Job
+from paylatch_schemas.payments import Terms
+from paylatch_schemas.purchases import Checkout
+from paylatch_schemas.settling import Job, Order
 from paylatch_services.proving.simulator.model import steps
 from paylatch_services.proving.simulator.model.box import Box
 from paylatch_services.proving.simulator.model.excuses import why_a_person_is_needed
 from paylatch_services.proving.simulator.model.intent import Intent, Violation
+from paylatch_services.proving.simulator.model.purchases import Purchases, Signature, patience_ms
 from paylatch_services.sandbox.books import Payment
 
 CASE_AFTER_MS: Final = 900_000
@@ -51,6 +54,8 @@ class Model:
             else:
                 box.see(event, entry.seq, now_ms)
             self._note(entry.account, event, now_ms)
+            if isinstance(event, e.PaymentFact) and box.intents[event.intent_id].terms.purchase:
+                self._note_purchase(event)
 
     def see_reply(
         self, request: c.Request, seq: int, appended: bool, refusal: str | None, jobs: Iterable[Job]
@@ -97,6 +102,36 @@ class Model:
         """The bank will say nothing about this key until it has forgotten it."""
         self._find(job.account, job.order.intent_id).hidden_by_bank = True
 
+    def see_offer(self, account: str, intent_id: str, checkout: Checkout, terms: Terms) -> None:
+        """What a seller asked of the gateway that made this checkout."""
+        self.boxes[account].purchases.see_offer(intent_id, checkout, terms)
+
+    def see_empty_wallet(self, order: Order, now_ms: int) -> None:
+        self.see_bank_record(Payment("declined", order, "failed", now_ms))
+
+    def see_signature(self, signature: Signature) -> None:
+        purchases, intent = self._purchase_of(signature)
+        purchases.see_signature(intent)
+        self._tally["chain.signatures"] += 1
+
+    def see_transfer(self, signature: Signature) -> None:
+        """It is in a block, which may yet be reorganized away."""
+        purchases, intent = self._purchase_of(signature)
+        purchases.see_transfer(intent, signature)
+
+    def see_transfer_undone(self, signature: Signature) -> None:
+        purchases, intent = self._purchase_of(signature)
+        purchases.see_transfer_undone(intent)
+        self._tally["chain.transfers_undone"] += 1
+
+    def see_final_transfer(self, signature: Signature, reference: str, now_ms: int) -> None:
+        self.see_bank_record(Payment(reference, signature.order, "succeeded", now_ms))
+        self._tally["chain.final_transfers"] += 1
+
+    def see_final_cancellation(self, signature: Signature) -> None:
+        purchases, intent = self._purchase_of(signature)
+        purchases.see_final_cancellation(intent)
+
     def check_nothing_is_stuck(self, now_ms: int) -> None:
         """Called whenever the ledger has caught up."""
         for box in self.boxes.values():
@@ -111,8 +146,11 @@ class Model:
             if intent.state == "ready":  # A pause stops the clock of what has not been sent.
                 resumed_ms = now_ms if agent in box.paused else box.resumed_at_ms.get(agent, 0)
                 since_ms = max(since_ms, resumed_ms)
-            due_ms = since_ms + CASE_AFTER_MS
-            intent.require(due_ms >= now_ms, "never stuck in silence", "is late and has no case")
+            due_ms, overdue = since_ms + CASE_AFTER_MS, "is late and has no case"
+            if intent.state == "ready" and intent.terms.purchase is not None:
+                due_ms = since_ms + patience_ms(intent, box.policies[agent])
+                overdue = "is abandoned and has not expired"
+            intent.require(due_ms >= now_ms, "never stuck in silence", overdue)
             heapq.heappush(self._looks_due, (due_ms, account, intent_id))
 
     def _note(self, account: str, event: e.Event, now_ms: int) -> None:
@@ -148,6 +186,17 @@ class Model:
             case e.PaymentFailed():
                 self._tally["stopped.failed"] += 1
 
+    def _note_purchase(self, event: e.Event) -> None:
+        match event:
+            case e.PaymentDenied() | e.PaymentCancelled() | e.PaymentFailed():
+                self._tally[f"purchase_ended.{event.reason}"] += 1
+            case e.PaymentSettled():
+                self._tally["purchase_ended.settled"] += 1
+            case e.ApprovalRequested():
+                self._tally.update(f"purchase_asked.{check.rule}" for check in event.escalations)
+            case e.SendPermitted():
+                self._tally[f"purchase_permit.{event.basis}"] += 1
+
     def _check_link(self, entry: Entry, line: bytes) -> None:
         seq, previous = self._heads.get(entry.account, _NO_HEAD)
         hashed = line.replace(b'"hash":"%s",' % entry.hash.encode(), b"")
@@ -157,16 +206,25 @@ class Model:
         self._heads[entry.account] = (entry.seq, entry.hash)
 
     def _check_proposal(self, account: str, command: c.ProposePayment, refusal: str | None) -> None:
-        intent = self.boxes[account].intents.get(command.intent_id)
+        box = self.boxes[account]
+        intent = box.intents.get(command.intent_id)
+        is_taken = box.purchases.is_nonce_anothers(command.intent_id, command.checkout)
+        if refusal == "nonce_taken" and is_taken:
+            return
         if intent is None or (intent.terms == command.terms and refusal is not None):
             detail = f"{account}/{command.intent_id} gets no decision: {refusal}"
             raise Violation("never stuck in silence", detail)
-        if intent.terms != command.terms:
+        # Another offer for a purchase is no mistake of its agent's. Its permit is judged instead.
+        if intent.terms != command.terms and intent.terms.purchase is None:
             intent.require(refusal, "never twice", "is accepted with other terms")
 
     def _check_resume(self, account: str, agent: str, seen_seq: int, seq: int) -> None:
         if any(seen_seq < paused < seq for paused in self.boxes[account].pause_seqs[agent]):
             raise Violation("never stale", f"a late resume undid a pause of {account}/{agent}")
+
+    def _purchase_of(self, signature: Signature) -> tuple[Purchases, Intent]:
+        order = signature.order
+        return self.boxes[order.source].purchases, self._find(order.source, order.intent_id)
 
     def _find(self, account: str, intent_id: str) -> Intent:
         intent = self.boxes[account].intents.get(intent_id)

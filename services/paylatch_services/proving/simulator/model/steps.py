@@ -20,6 +20,9 @@ _PROMISE_BEHIND: Final[dict[str, Promise]] = {
 
 
 def follow(box: Box, intent: Intent, event: e.Event, actor: str, now_ms: int) -> None:
+    is_purchase = intent.terms.purchase is not None
+    if is_purchase:
+        box.purchases.follow(intent, event, now_ms)
     match event:
         case e.PaymentDenied():
             _check_refusal(intent, event.reason, box.objections(intent, now_ms))
@@ -65,6 +68,7 @@ def follow(box: Box, intent: Intent, event: e.Event, actor: str, now_ms: int) ->
         case e.PaymentFailed():
             _check_nothing_moved(intent, "failed")
             proved = intent.at_bank("failed") or intent.found_by_a_person
+            proved = proved or (is_purchase and box.purchases.has_expired(intent, now_ms))
             intent.require(proved, "never guess", "is failed, but the bank never declined it")
             box.move(intent, "stopped")
         case e.PaymentReturned():
@@ -141,7 +145,7 @@ def _check_allowed(box: Box, intent: Intent, step: str, now_ms: int) -> None:
 
 
 def _check_warned(box: Box, intent: Intent, step: str, now_ms: int) -> None:
-    for reason in sorted(box.debts.warnings(intent, now_ms) - intent.told):
+    for reason in sorted(box.warnings(intent, now_ms) - intent.told):
         promise = _PROMISE_BEHIND.get(reason, "never outside the box")
         intent.require(False, promise, f"{step}, and nobody was told of {reason}")
 
@@ -158,11 +162,16 @@ def _check_refusal(intent: Intent, reason: str, grounds: list[str]) -> None:
 
 
 def _grounds_to_cancel(box: Box, intent: Intent, actor: str, now_ms: int) -> list[str]:
+    policy, purchases = box.policies[intent.terms.agent], box.purchases
+    is_purchase = intent.terms.purchase is not None
+    is_unanswered = intent.state == "waiting" and now_ms >= (intent.approval_ends_ms or now_ms)
     grounds = {
         "withdrawn": actor != "ledger",
         "rejected": intent.verdict == "reject",
-        "expired": intent.state == "waiting" and now_ms >= (intent.approval_ends_ms or now_ms),
-        "recovery": intent.key and box.policies[intent.terms.agent].recovery == "manual",
+        "expired": is_unanswered
+        or (is_purchase and purchases.is_abandoned(intent, policy, now_ms)),
+        "offer_changed": is_purchase and purchases.has_offer_changed(intent),
+        "recovery": intent.key and policy.recovery == "manual",
         "no_route": intent.route and intent.route.destination != box.debts.address_of(intent),
     }
     return [reason for reason, holds in grounds.items() if holds] + box.objections(intent, now_ms)

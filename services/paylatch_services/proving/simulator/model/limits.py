@@ -1,0 +1,25 @@
+"""What a policy allows in one currency, and at which sellers, worked out from the manual."""
+
+from urllib.parse import urlsplit
+
+from paylatch_schemas.policy import Budget, Policy
+from paylatch_schemas.purchases import Purchase
+
+
+def limits_in(policy: Policy, currency: str) -> Policy | Budget | None:
+    if currency == policy.currency:
+        return policy
+    return next((each for each in policy.other_currencies if each.currency == currency), None)
+
+
+def allows_seller(policy: Policy, purchase: Purchase) -> bool:
+    entries = [each for each in policy.origins if _covers(each.origin, purchase.origin)]
+    pins = [each.recipient for each in entries if each.recipient is not None]
+    return purchase.recipient in pins if pins else bool(entries)
+
+
+def _covers(entry: str, origin: str) -> bool:
+    listed, asked = urlsplit(entry), urlsplit(origin)
+    labels = asked.netloc.split(".")
+    wildcards = {".".join(["*", *labels[start:]]) for start in range(1, len(labels))}
+    return listed.scheme == asked.scheme and listed.netloc in {asked.netloc, *wildcards}
