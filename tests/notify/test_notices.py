@@ -91,6 +91,7 @@ def test_an_approval_is_told_with_its_briefing_and_without_an_agents_words():
             "status": "settled",
             "reason": None,
             "in_doubt": False,
+            "delivered": None,
         }
     ]
     assert (first["destination_change"], first["voided_round"]) == (None, None)

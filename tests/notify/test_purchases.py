@@ -1,14 +1,21 @@
 """What webhooks and mail say of a purchase."""
 
 import json
+from unittest.mock import Mock
 
 import pytest
 
 from paylatch_schemas import commands as c
+from paylatch_schemas.minting import attach
+from paylatch_schemas.record import canonical
 from paylatch_schemas.webhooks import WebhookTerms
+from paylatch_services.notify.collector import Collector
+from paylatch_streams.core.tables import MemoryRows
+from paylatch_streams.kafka.topics import Topic
 from tests.books.purchases import (
     RECIPIENT,
     SELLER,
+    TEXT,
     URL,
     ask,
     buy,
@@ -74,3 +81,22 @@ def test_an_approver_hears_of_the_sellers_record_and_of_no_secret(ledger):
     assert "Of those, not delivered: 1" in letter
     assert "/report" not in letter
     assert "secret" not in json.dumps(notices) + letter
+
+
+def test_the_notifier_keeps_a_webhooks_url_and_not_a_purchases():
+    hook = attach(url="https://example.com/hook")
+    records = [
+        Mock(
+            **{
+                "key.return_value": f"acme/{each.digest}".encode(),
+                "value.return_value": canonical(each),
+            }
+        )
+        for each in (hook, TEXT)
+    ]
+    store = Mock(MemoryRows(), wraps=MemoryRows(), bookmark=None)
+    collector = Collector(Mock(), 0, store, 0)
+
+    collector._note_contacts({(Topic.ATTACHMENTS, 0): records})
+
+    assert [collector.contact("acme", each.digest) for each in (hook, TEXT)] == [hook.url, None]

@@ -59,7 +59,7 @@ def list_agents(session: Session) -> None:
         "Monthly": lambda agent: agent["policy"].get("monthly"),
         "Approval above": lambda agent: agent["policy"].get("approval_above"),
         "Other currencies": lambda agent: [
-            each["currency"] for each in agent["policy"].get("other_currencies", ())
+            each["currency"] for each in agent["policy"].get("other_currencies") or ()
         ],
     }
     session.show_list(session.api.items(route("agents")), "agents", columns)
