@@ -7,8 +7,8 @@ from paylatch_schemas import commands as c
 from paylatch_schemas.books import WalletTransfer
 from paylatch_schemas.purchases import nonce_of_key
 from paylatch_schemas.settling import Wallet
-from paylatch_streams.core.cases.wallet_watches import restore_seq_of, watches_of
 from paylatch_streams.core.refusals import Refusal
+from paylatch_streams.core.wallets.watches import restore_seq_of, watches_of
 from tests.core.harness import FUNDING, HOUR, MINUTE, OPERATOR, bearer, refusal
 from tests.core.purchases import NONCE, OTHER_TILL, TILL, Shop
 from tests.core.test_restoring import restore

@@ -14,13 +14,14 @@ from paylatch_streams.core.accounts.payees.state import Payee
 from paylatch_streams.core.accounts.state import Agent, RiskRating, Setup, Webhook, policy_key
 from paylatch_streams.core.budgets.state import Spend
 from paylatch_streams.core.budgets.windows import day_at
-from paylatch_streams.core.cases.state import ClosedCase, UnmatchedLine, WalletWatch
+from paylatch_streams.core.cases.state import ClosedCase, UnmatchedLine
 from paylatch_streams.core.mandates.state import Mandate, Run
 from paylatch_streams.core.payments.duplicates.state import Listing, Lookalikes
 from paylatch_streams.core.payments.state import UNSENT, Charge, Payment, Seller, settled_key
 from paylatch_streams.core.refusals import not_found
 from paylatch_streams.core.tables import Change, Row, Rows, SparseTable, Table, always, never
 from paylatch_streams.core.tasks.state import Task, UserContext
+from paylatch_streams.core.wallets.state import WalletWatch
 
 R = TypeVar("R")
 

@@ -11,9 +11,9 @@ from paylatch_services.operations.wallets.watchers import Watcher, tell_ledger
 from paylatch_services.rails.chain import Chain
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.cases.wallet_transfers import purchase_paid_by
-from paylatch_streams.core.cases.wallet_watches import deadline_of, wallet_at_restore
 from paylatch_streams.core.payments.state import Payment
 from paylatch_streams.core.tables import prefix_of
+from paylatch_streams.core.wallets.watches import deadline_of, wallet_at_restore
 
 _MOST_AT_ONCE: Final = 1000  # The oldest come first, and the next round takes the rest.
 

@@ -24,8 +24,8 @@ from paylatch_services.operations.wallets.watchers import (
 )
 from paylatch_services.rails.chain import Chain, NodeError
 from paylatch_services.rails.wallet import wallet_rails
-from paylatch_streams.core.cases.wallet_watches import covers_restore
 from paylatch_streams.core.refusals import Refusal
+from paylatch_streams.core.wallets.watches import covers_restore
 from paylatch_streams.kafka.cluster import Unavailable
 
 _JOURNALED_EVERY_S: Final = 3600

@@ -15,8 +15,8 @@ from paylatch_services.operations.wallets.watchers import Watcher
 from paylatch_services.rails.chain import NodeError
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.accounts.funding import check_funding
-from paylatch_streams.core.cases.wallet_watches import restore_seq_of, watches_of
 from paylatch_streams.core.refusals import Refusal, invalid
+from paylatch_streams.core.wallets.watches import restore_seq_of, watches_of
 
 _PATIENCE_S: Final = 20
 

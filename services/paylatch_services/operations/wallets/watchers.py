@@ -10,8 +10,8 @@ from paylatch_schemas.operator_acts import RECONCILER
 from paylatch_schemas.settling import Wallet
 from paylatch_services.operations.backend import OPERATOR, Backend, Principal
 from paylatch_streams.core.account import Account
-from paylatch_streams.core.cases.state import WalletWatch
-from paylatch_streams.core.cases.wallet_watches import needs_watching, restore_seq_of, watch_of
+from paylatch_streams.core.wallets.state import WalletWatch
+from paylatch_streams.core.wallets.watches import needs_watching, restore_seq_of, watch_of
 
 _RECONCILER: Final = Principal("operator", Caller("operator", RECONCILER))
 

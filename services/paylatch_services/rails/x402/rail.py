@@ -2,24 +2,23 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
 from typing import TYPE_CHECKING, Final
 
 from msgspec.structs import replace
 
 from paylatch_schemas.purchases import Checkout, nonce_of_key
 from paylatch_schemas.rail_limits import RailLimits
-from paylatch_schemas.settling import Answer, Order, Result, Wallet
+from paylatch_schemas.settling import Answer, Order, RailProfile, Result, Wallet
 from paylatch_services.rails.chain import NodeError
 from paylatch_services.rails.rail import Finding
-from paylatch_services.rails.settings import Mistake
+from paylatch_services.rails.settings import LateSecret, Mistake
 from paylatch_services.rails.wallet import Demand, SellerOffer, WalletRail, seal
 from paylatch_services.rails.x402.blocks import FinalBlocks
 from paylatch_services.rails.x402.node import Node
 from paylatch_services.rails.x402.offers import read_offers
 from paylatch_services.rails.x402.outcome import Outcomes
-from paylatch_services.rails.x402.settings import X402Settings
-from paylatch_services.rails.x402.token import CLOCK_SKEW_S, LEAST_TIME_LEFT_S
+from paylatch_services.rails.x402.token import CLOCK_SKEW_S, CURRENCY, LEAST_TIME_LEFT_S, Token
 from paylatch_services.rails.x402.transfers import TokenLogs
 
 if TYPE_CHECKING:
@@ -30,19 +29,25 @@ _SAFEST_FIRST: Final = ("succeeded", "no_answer", "failed", "not_found")
 
 
 class X402Rail(WalletRail):
+    currency = CURRENCY
     has_refunds = False
 
-    def __init__(self, name: str, settings: X402Settings) -> None:
-        self.profile = settings.profile(name)
-        self.currency = settings.currency
-        self._settings = settings
-        self._token = settings.token
-        self._node = Node(
-            settings.rpc_url.get_secret_value(), settings.chain_id, settings.timeout_s
-        )
-        self._blocks = FinalBlocks(self._node, settings.log_blocks)
-        self._outcomes = Outcomes(self._node, self._blocks)
-        self.chain = TokenLogs(settings, self._node, self._blocks, self._outcomes)
+    def __init__(
+        self,
+        profile: RailProfile,
+        token: Token,
+        node: Node,
+        keys: Mapping[str, LateSecret],
+        *,
+        log_blocks: int,
+        reconcile_every_s: float,
+    ) -> None:
+        self.profile = profile
+        self._token, self._node, self._keys = token, node, keys
+        self._life_s, self._timeout_s = profile.lingers_ms // 1000, profile.timeout_ms / 1000
+        blocks = FinalBlocks(node, log_blocks)
+        self._outcomes = Outcomes(node, blocks)
+        self.chain = TokenLogs(token.chain_id, reconcile_every_s, node, blocks, self._outcomes)
         self._signers: dict[str, Signer] = {}
         self._claims: dict[str, tuple[str, int]] = {}  # By a seller's nonce: key and deadline.
 
@@ -53,7 +58,7 @@ class X402Rail(WalletRail):
         from paylatch_services.rails.x402.signing import Signer
 
         signers = {}
-        for name, key in self._settings.wallets.items():
+        for name, key in self._keys.items():
             try:
                 signers[name] = Signer(key)
             except Mistake as cause:
@@ -66,7 +71,7 @@ class X402Rail(WalletRail):
         self.profile = replace(self.profile, wallets=wallets)
 
     def read_offers(self, demand: Demand, key: str) -> list[SellerOffer]:
-        return read_offers(demand, self._token, self._settings.signature_life_s, key, time.time())
+        return read_offers(demand, self._token, self._life_s, key, time.time())
 
     async def send(self, order: Order, not_after_ms: int) -> Answer:
         checkout, wallet = order.checkout, self._present_wallet(order)
@@ -78,7 +83,7 @@ class X402Rail(WalletRail):
             return Answer("not_run", reason="the wallet has changed since the permit")
         nonce = checkout.nonce or nonce_of_key(order.key)
         try:
-            async with asyncio.timeout(self._settings.timeout_s):
+            async with asyncio.timeout(self._timeout_s):
                 is_used, balance = await self._look_before_signing(wallet, nonce)
         except (NodeError, TimeoutError) as error:
             return _silence("not_run", error)
@@ -130,7 +135,7 @@ class X402Rail(WalletRail):
             return "the permit lapsed"
         if left_s < LEAST_TIME_LEFT_S:
             return "the signature's deadline is too near"
-        if left_s > self._settings.signature_life_s + CLOCK_SKEW_S:
+        if left_s > self._life_s + CLOCK_SKEW_S:
             return "the signature would outlive signature_life_s"
         return None
 
@@ -173,10 +178,10 @@ class X402Rail(WalletRail):
         """The chain's ID, the token, the last final block, and each wallet's balance."""
         from paylatch_services.rails.x402.examination import examine
 
-        return await examine(self._node, self._token, self._settings.wallets)
+        return await examine(self._node, self._token, self._keys)
 
     def _last_deadline_s(self, signed_by_ms: int) -> int:
-        return -(-signed_by_ms // 1000) + self._settings.signature_life_s + CLOCK_SKEW_S
+        return -(-signed_by_ms // 1000) + self._life_s + CLOCK_SKEW_S
 
     def _present_wallet(self, order: Order) -> Wallet | None:
         self.load_keys()
@@ -195,7 +200,7 @@ class X402Rail(WalletRail):
 
     async def _in_time(self, asking: Awaitable[Answer]) -> Answer:
         try:
-            async with asyncio.timeout(self._settings.timeout_s):
+            async with asyncio.timeout(self._timeout_s):
                 return await asking
         except (NodeError, TimeoutError) as error:
             return _silence("no_answer", error)
@@ -204,8 +209,8 @@ class X402Rail(WalletRail):
         return RailLimits(has_refunds=False, currencies=(self.currency,))
 
     def check_source(self, source: str) -> str:
-        if source not in self._settings.wallets:
-            raise ValueError(f"name one of the rail's wallets: {', '.join(self._settings.wallets)}")
+        if source not in self._keys:
+            raise ValueError(f"name one of the rail's wallets: {', '.join(self._keys)}")
         return source
 
     def check_destination(self, address: str) -> str:

@@ -18,6 +18,7 @@ from paylatch_services.rails.settings import (
     Secret,
     is_exposed,
 )
+from paylatch_services.rails.x402.node import Node
 from paylatch_services.rails.x402.token import ADDRESS_PATTERN, SHORTEST_LIFE_S, Token
 
 if TYPE_CHECKING:
@@ -128,4 +129,11 @@ class X402Settings(RailSettings):
             raise Mistake(f'rail {name!r} needs an extra: pip install "paylatch[x402]"')
         from paylatch_services.rails.x402.rail import X402Rail
 
-        return X402Rail(name, self)
+        return X402Rail(
+            self.profile(name),
+            self.token,
+            Node(self.rpc_url.get_secret_value(), self.chain_id, self.timeout_s),
+            self.wallets,
+            log_blocks=self.log_blocks,
+            reconcile_every_s=self.reconcile_every_s,
+        )

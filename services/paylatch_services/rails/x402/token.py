@@ -2,6 +2,7 @@
 
 from typing import Final, NamedTuple
 
+CURRENCY: Final = "USDC"
 DECIMALS: Final = 6
 ADDRESS_PATTERN: Final = r"0x[0-9a-fA-F]{40}"
 ZERO_ADDRESS: Final = "0x" + "0" * 40

@@ -11,18 +11,22 @@ from paylatch_services.rails.chain import Chain, NodeError, Stretch
 from paylatch_services.rails.x402.blocks import FinalBlocks
 from paylatch_services.rails.x402.node import Log, Node
 from paylatch_services.rails.x402.outcome import Outcomes, amount_of, is_transfer_of
-from paylatch_services.rails.x402.settings import X402Settings
-from paylatch_services.rails.x402.token import AUTHORIZATION_USED, TRANSFER, address_in, word
+from paylatch_services.rails.x402.token import (
+    AUTHORIZATION_USED,
+    CURRENCY,
+    TRANSFER,
+    address_in,
+    word,
+)
 
 _BLOCKS_READ_AGAIN: Final = 16  # At most. An exact start would take more requests.
 
 
 class TokenLogs(Chain):
     def __init__(
-        self, settings: X402Settings, node: Node, blocks: FinalBlocks, outcomes: Outcomes
+        self, chain_id: int, every_s: float, node: Node, blocks: FinalBlocks, outcomes: Outcomes
     ) -> None:
-        self.id, self.reconcile_every_s = settings.chain_id, settings.reconcile_every_s
-        self._currency = settings.currency
+        self.id, self.reconcile_every_s = chain_id, every_s
         self._node, self._blocks, self._outcomes = node, blocks, outcomes
 
     async def outgoing(self, wallet: Wallet, from_s: int) -> AsyncIterator[Stretch]:
@@ -55,7 +59,7 @@ class TokenLogs(Chain):
             reference=log.reference,
             recipient=address_in(log.topics[2]),
             amount_minor=min(amount_of(log), MAX_MINOR),
-            currency=self._currency,
+            currency=CURRENCY,
             time_s=log.time_s or await self._time(log.block),
             nonce=nonce,
         )

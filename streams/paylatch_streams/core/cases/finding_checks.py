@@ -9,7 +9,6 @@ from paylatch_streams.core.cases.reconciled_days import (
     statements_rule_out,
 )
 from paylatch_streams.core.cases.short_returns import found_return, short_return
-from paylatch_streams.core.cases.wallet_watches import chain_lacks
 from paylatch_streams.core.payments.key_history import (
     CLAIMS_PAYMENT,
     KeyHistory,
@@ -19,6 +18,7 @@ from paylatch_streams.core.payments.key_history import (
 from paylatch_streams.core.payments.provider_keys import intent_named_by
 from paylatch_streams.core.payments.state import SENT, Payment, Status
 from paylatch_streams.core.refusals import Refusal
+from paylatch_streams.core.wallets.watches import chain_lacks
 
 
 def may_pay_until_ms(payment: Payment) -> int:

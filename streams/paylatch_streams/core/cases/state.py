@@ -3,13 +3,10 @@
 from typing import Final
 
 from msgspec import field
-from msgspec.structs import replace
 
 from paylatch_schemas.books import LineOutcome, StatementLine
 from paylatch_schemas.events import CaseCause
 from paylatch_schemas.payments import Posting, Signature
-from paylatch_schemas.purchases import LONGEST_SIGNATURE_LIFE_S
-from paylatch_schemas.settling import Wallet
 from paylatch_schemas.signed_statements import Finding
 from paylatch_streams.core.tables import Row
 
@@ -111,32 +108,6 @@ class UnmatchedLine(Row):
     @property
     def place(self) -> str:
         return case_place(self.case.due_at_ms, self.seq)
-
-
-class WalletWatch(Row):
-    """A wallet that a funding source stands for, or once did. Times are the chain's."""
-
-    funding: str
-    rail: str
-    wallet: Wallet
-    seq: int
-    from_s: int
-    until_s: int | None = None  # When another wallet took its place, or the funding was withdrawn.
-    through_s: int = 0  # Every transfer before this has been reconciled.
-
-    def is_of(self, wallet: Wallet) -> bool:
-        return replace(wallet, name=self.wallet.name) == self.wallet
-
-    def spans(self, time_s: int) -> bool:
-        return self.from_s <= time_s and (self.until_s is None or time_s <= self.until_s)
-
-    def ends_by(self, time_s: int) -> bool:
-        """Whether the account's last signature from it has expired by then, with time to spare."""
-        return self.until_s is not None and time_s > self.until_s + 2 * LONGEST_SIGNATURE_LIFE_S
-
-    @property
-    def is_over(self) -> bool:
-        return self.ends_by(self.through_s)
 
 
 def case_place(due_at_ms: int, seq: int) -> str:

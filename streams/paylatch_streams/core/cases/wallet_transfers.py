@@ -11,12 +11,12 @@ from paylatch_schemas.purchases import key_in_nonce
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.cases.matching import Match, booked_before, is_unmatched_again
 from paylatch_streams.core.cases.reconciling import book_line, unmatched_line
-from paylatch_streams.core.cases.state import WalletWatch
-from paylatch_streams.core.cases.wallet_watches import find_watch
 from paylatch_streams.core.declarations import APPLY, Command
 from paylatch_streams.core.envelope import Envelope
 from paylatch_streams.core.payments.orders import key_of
 from paylatch_streams.core.payments.purchases import nonce_key
+from paylatch_streams.core.wallets.state import WalletWatch
+from paylatch_streams.core.wallets.watches import find_watch
 
 
 def purchase_paid_by(

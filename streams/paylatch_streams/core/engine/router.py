@@ -27,7 +27,6 @@ from paylatch_streams.core.cases import (
     reconciled_days,
     reconciling,
     wallet_transfers,
-    wallet_watches,
 )
 from paylatch_streams.core.declarations import Command, OnEvent
 from paylatch_streams.core.envelope import Envelope
@@ -44,6 +43,7 @@ from paylatch_streams.core.settlement import evolve as settlement
 from paylatch_streams.core.tables import Stamp
 from paylatch_streams.core.tasks import delivery
 from paylatch_streams.core.tasks import evolve as tasks
+from paylatch_streams.core.wallets import watches
 
 # Every module that has a table of `COMMANDS` or `EVENTS`, a subject to a line.
 _MODULES: Final = (
@@ -53,10 +53,11 @@ _MODULES: Final = (
     mandates, lifecycle, runs,
     tasks, delivery,
     payments, refunds, receipts,
+    watches,
     holding, lookups,
     policy, decision, checkout, approvals,
     settlement, permits, evidence, responses, timers,
-    cases, findings, reconciling, reconciled_days, layouts, wallet_watches, wallet_transfers,
+    cases, findings, reconciling, reconciled_days, layouts, wallet_transfers,
 )  # fmt: skip
 
 COMMANDS: Final[Mapping[type, Command]] = {

@@ -11,13 +11,13 @@ from paylatch_schemas import events
 from paylatch_schemas.events import Event
 from paylatch_schemas.identifiers import provider_key
 from paylatch_streams.core.account import Account
-from paylatch_streams.core.cases.wallet_watches import wallet_at_restore
 from paylatch_streams.core.declarations import OnEvent, Rechecks
 from paylatch_streams.core.payments.evolve import about_payment
 from paylatch_streams.core.payments.orders import key_of, order_for
 from paylatch_streams.core.payments.state import UNSENT, Payment
 from paylatch_streams.core.refusals import Refusal
 from paylatch_streams.core.tables import Stamp
+from paylatch_streams.core.wallets.watches import wallet_at_restore
 
 _GENERATIONS_SEARCHED: Final = 32
 

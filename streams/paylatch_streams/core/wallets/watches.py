@@ -12,13 +12,13 @@ from paylatch_schemas.purchases import LONGEST_SIGNATURE_LIFE_S
 from paylatch_schemas.settling import Wallet
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.accounts.funding import check_funding
-from paylatch_streams.core.cases.state import WalletWatch
 from paylatch_streams.core.declarations import APPLY, Command, OnEvent, Rechecks
 from paylatch_streams.core.envelope import Envelope
 from paylatch_streams.core.payments.purchases import latest_deadline_s
 from paylatch_streams.core.payments.state import Payment
 from paylatch_streams.core.refusals import Refusal
 from paylatch_streams.core.tables import Stamp
+from paylatch_streams.core.wallets.state import WalletWatch
 
 
 def watches_of(account: Account, funding: str) -> list[WalletWatch]:

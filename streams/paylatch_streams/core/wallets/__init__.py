@@ -1,0 +1,1 @@
+"""The wallets that funding sources stand for."""
