@@ -189,7 +189,7 @@ def steps_ms(timed: Iterable[Timed], *sources: Mapping[str, Marks]) -> dict[str,
 
 
 def print_table(corner: str, rows: Mapping[str, Mapping[str, float]], places: int = 1) -> None:
-    columns = list(max(rows.values(), key=len))
+    columns = dict.fromkeys(column for row in rows.values() for column in row)
     print(f"\n| {corner} | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
     for name, row in rows.items():
         cells = (f"{row[each]:.{places}f}" if each in row else "" for each in columns)

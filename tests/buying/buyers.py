@@ -16,6 +16,7 @@ class Buyer(Account):
 
     def __init__(self, stack, chain, shares_with=None, **policy):
         self.id, self.url, self.chain = f"buyer-{secrets.token_hex(4)}", stack.url, chain
+        self.redis = stack.redis
         if shares_with is None:
             self.source, self.wallet = stack.unused_wallets.popitem()
             chain.mint(self.wallet.address, 100_000_000)

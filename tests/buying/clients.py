@@ -2,6 +2,8 @@
 
 import threading
 
+import redis
+
 from tests.waiting import eventually
 
 CENT = 10_000
@@ -38,4 +40,5 @@ def only_payment(buyer):
 
 def wait_for_delivery(buyer):
     """The gateway has the response, whether or not the program that asked for it does."""
-    eventually(lambda: only_payment(buyer)["purchase"]["delivered"])
+    with redis.Redis.from_url(buyer.redis) as store:
+        eventually(lambda: store.keys(f"*:response:{buyer.id}/*"))

@@ -46,7 +46,7 @@ async def admit(
         roles = ", ".join(sorted(access.roles, key=lambda role: (role != "owner", role)))
         detail = f"This needs the token of: {roles}. Yours is the {who.role}'s."
         raise Refusal("forbidden", "forbidden", detail)
-    return replace(who, gives=access.gives)
+    return replace(who, gives=access.gives, has_left=request.is_disconnected)
 
 
 def _admitting(access: Access) -> object:

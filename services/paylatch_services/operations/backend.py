@@ -2,7 +2,7 @@
 
 import asyncio
 import hmac
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Final, Literal, TypeVar
@@ -54,6 +54,7 @@ class Principal:
     arrival: Arrival | None = None
     gives: tuple[type, ...] | None = None  # The commands that its route or page has declared.
     seen_seq: int | None = None  # What it has seen of the journal. By default, all at its arrival.
+    has_left: Callable[[], Awaitable[bool]] | None = None  # Whether it has hung up since.
 
     @property
     def agent(self) -> str | None:

@@ -6,6 +6,7 @@ forge it, and erasing the purchase's text also destroys the key.
 
 import hmac
 import secrets
+from contextlib import suppress
 from typing import Final, cast
 
 import msgspec
@@ -116,6 +117,23 @@ class KeptResponses:
             return bool(holder) or await self._redis.get(name) == provider_key.encode()
         except _FAILURES:
             raise Unavailable("Redis, which guards a seller's nonce, does not answer") from None
+
+    async def begin_handover(self, name: str, longest_s: int) -> None:
+        """If Redis loses this note, the worst is that a person is asked needlessly."""
+        with suppress(*_FAILURES):
+            await self._redis.set(self._handover(name), 1, ex=longest_s)
+
+    async def is_handing_over(self, name: str) -> bool:
+        with suppress(*_FAILURES):
+            return await self._redis.get(self._handover(name)) is not None
+        return False
+
+    async def end_handover(self, name: str) -> None:
+        with suppress(*_FAILURES):
+            await self._redis.delete(self._handover(name))
+
+    def _handover(self, name: str) -> str:
+        return f"{self._prefix}:handover:{name}"
 
     def _response(self, account: str, intent_id: str) -> str:
         return f"{self._prefix}:response:{account}/{intent_id}"
