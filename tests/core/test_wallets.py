@@ -3,8 +3,11 @@
 import pytest
 from msgspec.structs import replace
 
+from paylatch_common.audit import verify
+from paylatch_common.books.reading import read_books
 from paylatch_schemas import commands as c
 from paylatch_schemas.books import WalletTransfer
+from paylatch_schemas.operator_acts import RECONCILER, operator_act
 from paylatch_schemas.purchases import nonce_of_key
 from paylatch_schemas.settling import Wallet
 from paylatch_streams.core.refusals import Refusal
@@ -12,6 +15,7 @@ from paylatch_streams.core.wallets.watches import restore_seq_of, watches_of
 from tests.core.harness import FUNDING, HOUR, MINUTE, OPERATOR, bearer, refusal
 from tests.core.purchases import NONCE, OTHER_TILL, TILL, Shop
 from tests.core.test_restoring import restore
+from tests.replay.journals import replayed, save
 
 MAIN = Wallet("main", 8453, "0x" + "c" * 40, "0x" + "d" * 40)
 NEXT = replace(MAIN, address="0x" + "e" * 40)
@@ -162,3 +166,19 @@ def test_a_foreign_transfer_counts_as_lost_spending_only_until_the_restore_is_co
     book(shop, transfer(shop))
 
     assert list(shop.account.lost_spend["USDC"].values()) == [PRICE]
+
+
+@pytest.mark.slow
+def test_a_journal_with_a_wallet_is_verified_decided_alike_and_lists_no_act_of_the_operator(
+    shop, tmp_path
+):
+    seq, reconciler = shop.seq, c.Caller("operator", RECONCILER)
+    for seen in (transfer(shop, signed(shop)), transfer(shop, reference="0xthief:0")):
+        shop.do(c.ReconcileTransfer("wallet", MAIN, seen), reconciler)
+    shop.do(c.NoteWalletRead("wallet", MAIN, shop.now_ms // 1000, 0, 60), reconciler)
+
+    verify(shop.lines)
+
+    assert replayed("--file", save(tmp_path, shop.lines), "--redecide")["findings"] == []
+    assert len(list(read_books(shop.lines).bookings())) == 2
+    assert {operator_act(entry) for entry in shop.entries[seq:]} == {None}
