@@ -6,7 +6,7 @@ from typing import Final, Literal
 from paylatch_schemas import events as e
 from paylatch_schemas.entry import Entry
 
-# The name under which a gateway books what a chain shows. The operator's token cannot take it.
+# The name under which a gateway books what a chain shows. It hides none of the acts below.
 RECONCILER: Final = "reconciler"
 
 Act = Literal[
@@ -57,7 +57,8 @@ def operator_act(entry: Entry) -> Act | None:
     """It goes by the actor, so a new kind of event cannot hide. Opening the account is no act."""
     if entry.seq == 1 or entry.actor.partition(":")[0] != "operator":
         return None
-    if entry.actor == f"operator:{RECONCILER}":
+    is_reconciler = entry.actor == f"operator:{RECONCILER}"
+    if is_reconciler and not any(type(each) in _ACT_OF for each in entry.events):
         return None
     if all(isinstance(each, e.ResponseReported) for each in entry.events):
         return None  # A gateway's routine, which moves no money and grants nothing.

@@ -182,3 +182,5 @@ def test_a_journal_with_a_wallet_is_verified_decided_alike_and_lists_no_act_of_t
     assert replayed("--file", save(tmp_path, shop.lines), "--redecide")["findings"] == []
     assert len(list(read_books(shop.lines).bookings())) == 2
     assert {operator_act(entry) for entry in shop.entries[seq:]} == {None}
+    shop.do(c.SetFunding(FUNDING), reconciler)
+    assert operator_act(shop.entries[-1]) == "set_funding"
