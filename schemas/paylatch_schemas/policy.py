@@ -96,8 +96,10 @@ class Policy(Record, frozen=True):
         """The policy as it reads in one of its other currencies. In any other, it is itself."""
         for budget in self.other_currencies:
             if budget.currency == currency:
-                # A threshold cannot be converted, so where the budget has none, a person signs.
                 limits = structs.asdict(budget)
+                if self.approval_above_minor == 0 and budget.approval_above_minor is None:
+                    limits["approval_above_minor"] = 0  # "Always" means the same in any currency.
+                # These two cannot be converted, so a person signs whatever they might cover.
                 if self.new_payee_cap_minor is not None and budget.new_payee_cap_minor is None:
                     limits["new_payee_cap_minor"] = 0
                 if self.refunds and self.refunds.approval_above_minor is not None:

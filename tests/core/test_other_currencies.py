@@ -43,6 +43,14 @@ def test_the_policys_own_amounts_are_not_read_as_another_currencys():
     assert ledger.decide("50", currency="USD") == "authorized"
 
 
+@pytest.mark.parametrize(
+    ("dollars", "status"),
+    [({}, "awaiting_approval: approval_threshold"), ({"approval_above": "1"}, "authorized")],
+)
+def test_a_policy_that_always_asks_does_so_in_a_currency_that_names_no_threshold(dollars, status):
+    assert with_dollars(dollars, approval_above="0").decide("1", currency="USD") == status
+
+
 def test_the_accounts_caps_are_by_currency_too():
     ledger = with_dollars()
     ledger.add_agent("travel", currency="USD")

@@ -44,6 +44,7 @@ def ledger():
         (("settle", None), [("settled", None), ("undelivered", False)]),
         (("settle", 200), [("settled", None), ("delivered", True)]),
         (("wait", "settle"), [("settled", None), ("undelivered", False)]),
+        (("settle", "wait"), [("settled", None), ("undelivered", False)]),
         ((None, "settle", 200), [("settled", False), ("undelivered", False), ("delivered", True)]),
         ((500,), []),
     ],

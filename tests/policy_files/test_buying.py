@@ -90,10 +90,10 @@ def test_origins_loosen_exactly_when_some_recipient_somewhere_becomes_payable():
         assert more_origins(old, new) == bool(now - was), (old, new)
 
 
-@pytest.mark.parametrize("own", [{}, {"new_payee_cap": "5"}])
+@pytest.mark.parametrize("own", [{}, {"new_payee_cap": "5"}, {"approval_above": "0"}])
 def test_budgets_loosen_exactly_when_a_limit_that_the_ledger_applies_rises(own):
     names = ("per_payment", "daily", "approval_above", "new_payee_cap")
-    values = product(("1", "2"), (None, "2"), (None, "0"), (None, "0", "1"))
+    values = product(("1", "2"), (None, "2"), (None, "1"), (None, "0", "1"))
     budgets = [[], *([{"currency": "USDC", **dict(zip(names, v, strict=True))}] for v in values)]
     base = {"currency": "EUR", "per_payment": "9", "payees": [], **own}
     documents = [PolicyDocument.model_validate(base | {"other_currencies": b}) for b in budgets]

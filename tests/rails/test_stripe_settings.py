@@ -81,7 +81,7 @@ def test_every_currency_comes_back_exactly_or_is_refused():
         except ValueError:
             refused.add(currency)
 
-    assert refused == {"UGX", "IQD", "LYD", "CLF", "UYI", "UYW"}
+    assert refused == {"UGX", "IQD", "LYD", "CLF", "UYI", "UYW", "USDC"}
 
 
 def test_a_fraction_of_a_krona_is_not_rounded():

@@ -29,6 +29,7 @@ class Row(NamedTuple):
     call: Callable = lambda _: Call()  # Given a World. It makes what the request is about.
     strangers: int | None = None  # Answers the same role elsewhere. None: as a success would.
     undo: Callable = lambda _: None
+    answers: tuple = (200, 201)  # To whoever is allowed.
 
 
 def about(who, make, body=None, **query):
@@ -270,6 +271,11 @@ ROUTES = {
 TOOLS = {
     "propose_payment": post("agent", lambda w: w.intent()),
     "dry_run_payment": post("agent", lambda w: w.intent()),
+    "fetch_url": post("agent", lambda w: w.free_fetch(), strangers=422),
+    # This stack has no chain, so nothing is kept. `tests/buying` reads a response that is.
+    "read_response": post(
+        "agent", lambda w: {"intent_id": w.waiting()}, strangers=404, answers=(404,)
+    ),
     "get_payment": post("agent", lambda w: {"intent_id": w.waiting()}, strangers=404),
     "withdraw_payment": post("agent", lambda w: {"intent_id": w.waiting()}, strangers=404),
     "get_budget": listing("agent", lambda _: PAYEE_DETAILS["name"]),

@@ -130,7 +130,7 @@ def check_row(use, row, world, neighbours, unknown, brought):
         if "another agent" in seen and call.body and "intent_id" in call.body and not row.strangers:
             call = row.call(world)  # That agent has taken the intent ID.
         status, text = use(world.callers[role], call)
-        assert status in (200, 201), f"{role}: {text}"
+        assert status in row.answers, f"{role}: {text}"
         assert call.shows is None or call.shows in text, role
 
 

@@ -57,8 +57,8 @@ def _origin(entry: str | Json) -> str:
 
 def _budget(budget: Json) -> str:
     caps = [f"{_words(name)} {cap}" for name, cap in budget.items() if cap and name != "currency"]
-    if not budget.get("approval_above"):  # The policy's own threshold does not apply here.
-        caps.append("no amount needs a signature")
+    if not budget.get("approval_above"):  # Of the policy's own, only a zero applies here.
+        caps.append("no amount needs a signature, unless every payment does")
     return f"{budget['currency']} ({', '.join(caps)})"
 
 

@@ -1,6 +1,7 @@
 """What differs between two policies, and whether it lets the agent do more or less."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
 from paylatch_schemas.documents.loosening import AllowsMore, any_change
@@ -38,12 +39,16 @@ def changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[Change]
 
 
 def _in_effect(policy: Mapping[str, Any], field: str) -> Any:
-    """What a budget that has no `new_payee_cap` means depends on the policy around it."""
+    """What a budget that leaves out a threshold means depends on the policy around it."""
     if field != "other_currencies":
         return policy.get(field)
-    implied = "0" if policy.get("new_payee_cap") else "Infinity"
+    always_asks = Decimal(policy.get("approval_above") or "Infinity") == 0
+    implied = {
+        "new_payee_cap": "0" if policy.get("new_payee_cap") else "Infinity",
+        "approval_above": "0" if always_asks else "Infinity",
+    }
     return [
-        budget | {"new_payee_cap": budget.get("new_payee_cap") or implied}
+        budget | {name: budget.get(name) or value for name, value in implied.items()}
         for budget in policy.get(field) or ()
     ]
 

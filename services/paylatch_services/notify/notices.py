@@ -13,7 +13,6 @@ from paylatch_schemas.record import Record, canonical
 from paylatch_schemas.times import format_time, parse_time
 from paylatch_schemas.webhooks import Subject, WebhookTerms
 from paylatch_services.operations.payments.briefing import BriefingView, DestinationChangeView
-from paylatch_services.operations.payments.purchase import awaits_response
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.accounts.payees.changes import unsigned_changes
 from paylatch_streams.core.accounts.payees.counterparty import sharing_a_destination
@@ -57,7 +56,7 @@ def notices_of(entry: Entry, account: Account) -> Iterator[tuple[Address, Notice
         event_id = f"evt_{entry.hash[:32]}_{index}"
         if (news := _news_of(fact, entry.actor, account)) is not None:
             yield from _addressed(news, event_id, entry, account)
-        if (news := _of_delivery(fact, entry, account)) is not None:
+        if (news := _of_delivery(fact, account)) is not None:
             yield from _addressed(news, f"{event_id}_delivery", entry, account)
 
 
@@ -172,17 +171,17 @@ def _about(payment: Payment) -> Fields:
     return data
 
 
-def _of_delivery(fact: e.Event, entry: Entry, account: Account) -> _News | None:
+def _of_delivery(fact: e.Event, account: Account) -> _News | None:
     """The chain and the gateway report in either order, so the later of the two gives this."""
     if not isinstance(fact, e.PaymentSettled | e.ResponseReported):
         return None
     payment = account.payments[fact.intent_id]
     if not payment.terms.purchase or payment.status is not Status.SETTLED:
         return None
-    if awaits_response(payment, parse_time(entry.at)):
+    if payment.response_due_ms is not None:  # The gateway will report, or the ledger in its place.
         return None
     data = _about(payment)
-    data["purchase"]["delivered"] = payment.is_delivered  # It is false too if nobody ever reported.
+    data["purchase"]["delivered"] = payment.is_delivered  # False too if a restore lost its send.
     if not payment.is_delivered:
         return _News("outcomes", "payment.undelivered", data)
     is_known = isinstance(fact, e.PaymentSettled)  # Then `payment.settled` says it.

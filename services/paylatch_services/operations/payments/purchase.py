@@ -1,20 +1,23 @@
 """What is shown of a purchase. That it is paid and that it is delivered are two facts."""
 
-from typing import Final, Self
+from typing import Self
 
 from pydantic import BaseModel, Field
 
 from paylatch_schemas.attachment import Attachment
-from paylatch_streams.core.payments.state import Payment
+from paylatch_streams.core.payments.purchases import lacks_checkout
+from paylatch_streams.core.payments.state import RESPONSE_WITHIN_MS, Payment, Status
 
-# By then a gateway that is alive has hung up on the seller, and said so.
-_REPORTED_WITHIN_MS: Final = 150_000
+
+def is_checking_out(payment: Payment, now_ms: int) -> bool:
+    """Whether a gateway waits for its signature, so that it may leave at any moment."""
+    return payment.status is Status.AUTHORIZED and not lacks_checkout(payment, now_ms)
 
 
 def awaits_response(payment: Payment, now_ms: int) -> bool:
     if payment.response is not None or not (payment.has_left and payment.attempts):
         return False
-    return now_ms < payment.attempts[-1].at_ms + _REPORTED_WITHIN_MS
+    return now_ms < payment.attempts[-1].at_ms + RESPONSE_WITHIN_MS
 
 
 class PurchaseView(BaseModel):
@@ -22,7 +25,7 @@ class PurchaseView(BaseModel):
     url: str = Field(description="Without its query, once the payment's text is erased.")
     recipient: str
     delivered: bool | None = Field(
-        description="Whether the paid request got a status below 400. Null until that is known."
+        description="Whether the agent was handed a paid response below 400. Null until known."
     )
     response_status: int | None
 

@@ -36,6 +36,8 @@ COUNTED: Final = OPEN | {Status.SETTLED}  # The money has gone, or may yet go.
 NOTHING_MOVED: Final = frozenset({Status.DENIED, Status.FAILED, Status.CANCELLED})
 
 MOST_ATTEMPTS: Final = 100
+# By then a gateway that is alive has hung up on the seller, and said so.
+RESPONSE_WITHIN_MS: Final = 150_000
 
 # An unsent payment may have been at a rail before, so evidence can still arrive for it.
 _BY_EVIDENCE: Final = frozenset({Status.UNKNOWN, Status.SETTLED, Status.FAILED})
@@ -162,7 +164,15 @@ class Payment(Row):
 
     def is_live(self) -> bool:
         """Whether the ledger still has anything to do for it."""
-        return self.status in OPEN or self.case is not None
+        return self.status in OPEN or self.case is not None or self.response_due_ms is not None
+
+    @property
+    def response_due_ms(self) -> int | None:
+        """When a paid purchase is given up as undelivered, if its gateway has not reported."""
+        is_unreported = self.status is Status.SETTLED and self.response is None
+        if is_unreported and self.terms.purchase is not None and self.attempts:
+            return self.attempts[-1].at_ms + RESPONSE_WITHIN_MS
+        return None
 
     def has_lapsed(self, now_ms: int) -> bool:
         return self.claims.expires_at_ms is not None and now_ms >= self.claims.expires_at_ms

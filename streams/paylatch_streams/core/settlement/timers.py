@@ -36,6 +36,7 @@ def next_review_ms(
         _report_due_ms(payment),
         _case_due_ms(account, payment, case_after_ms, now_ms),
         _overdue_ms(payment),
+        payment.response_due_ms,
     )
     return min([time for time in times if time is not None], default=None)
 
@@ -65,6 +66,8 @@ def review_payment(
         return open_case(account, payment, "unresolved", now_ms)
     if payment.case is not None and due(_overdue_ms(payment)):
         return [events.CaseOverdue(payment.intent_id, payment.case.id)]
+    if due(payment.response_due_ms):
+        return [events.ResponseReported(payment.intent_id, None)]
     return []
 
 
@@ -126,6 +129,6 @@ COMMANDS: Final = (
     Command(commands.ReviewPayment, review_payment, roles={"ledger"},
             emits=(events.LookupRequested, events.ApprovalRequested, events.PaymentCancelled,
                    events.EvidenceRecorded, events.OutcomeUnknown, events.SendsRuledOut,
-                   events.KeyFenced, events.CaseOpened, events.CaseOverdue, events.CaseClosed),
-            when_late=APPLY, is_stop=False),
+                   events.KeyFenced, events.CaseOpened, events.CaseOverdue, events.CaseClosed,
+                   events.ResponseReported), when_late=APPLY, is_stop=False),
 )  # fmt: skip

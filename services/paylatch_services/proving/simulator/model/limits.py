@@ -2,6 +2,8 @@
 
 from urllib.parse import urlsplit
 
+from msgspec.structs import replace
+
 from paylatch_schemas.policy import Budget, Policy
 from paylatch_schemas.purchases import Purchase
 
@@ -9,7 +11,10 @@ from paylatch_schemas.purchases import Purchase
 def limits_in(policy: Policy, currency: str) -> Policy | Budget | None:
     if currency == policy.currency:
         return policy
-    return next((each for each in policy.other_currencies if each.currency == currency), None)
+    budget = next((each for each in policy.other_currencies if each.currency == currency), None)
+    if budget and budget.approval_above_minor is None and policy.approval_above_minor == 0:
+        return replace(budget, approval_above_minor=0)
+    return budget
 
 
 def allows_seller(policy: Policy, purchase: Purchase) -> bool:
