@@ -114,6 +114,7 @@ services:
   gateway:
     <<: *role
     command: [serve, gateway]
+    stop_grace_period: 160s # Above the longest paid request, or its response is lost.
     environment:
       <<: *settings
       PAYLATCH_KAFKA_USER: paylatch-gateway

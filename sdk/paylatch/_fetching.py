@@ -12,6 +12,7 @@ from paylatch_common.waiting import UNDER_WAY
 _HELD_S: Final = 90.0  # A gateway answers within a minute, even if the seller has not.
 _POLL_S: Final = 0.25
 _POLL_FOR_PERSON_S: Final = 1.0
+_LONGEST_POLL_S: Final = 4.0
 _TRIES_FOR_A_NONCE: Final = 3
 
 
@@ -48,18 +49,19 @@ def fetch(
     until = min(time.monotonic() + wait_s, deadline)
     path = route("payments", document["intent_id"])
     answer = yield from _ask(document, deadline)
+    poll_s = _POLL_S
     try:
         while answer["response"] is None and may_yet_deliver(payment := answer["payment"]):
             is_held = needs_person(payment)
-            pause_s = _POLL_FOR_PERSON_S if is_held else _POLL_S
+            pause_s = _POLL_FOR_PERSON_S if is_held else poll_s
             if (is_held and not for_person) or time.monotonic() + pause_s >= until:
                 break
             yield pause_s
-            # Reading the payment is cheaper than a fetch, and does not trouble the seller.
-            payment = yield Call("GET", path, deadline=deadline)
-            answer = {**answer, "payment": payment}
-            is_ready = payment["status"] == "authorized" and not payment["frozen"]
-            if is_ready or not may_yet_deliver(payment):
+            if is_held:  # Reading the payment is cheaper than a fetch.
+                answer = {**answer, "payment": (yield Call("GET", path, deadline=deadline))}
+            elif is_unsent(payment):  # As with a node down. Each try troubles the seller.
+                poll_s = min(2 * poll_s, _LONGEST_POLL_S)
+            if not needs_person(answer["payment"]):
                 answer = yield from _ask(document, deadline)
     except PaylatchError as error:
         if isinstance(error, Problem) and is_unsent(answer["payment"]):

@@ -84,4 +84,6 @@ def _digest(buyer: str, document: Json) -> str:
     headers = {name.lower(): value for name, value in document.get("headers", {}).items()}
     telling = (f"{name}:{headers.get(name, '')}" for name in _TELLING_HEADERS)
     request = f"{document['method']} {document['url']}"
-    return derive_intent_id(buyer, request, f"body:{document.get('body', '')}", *telling)
+    # The gateway would call another of these under the same ID a conflict.
+    terms = (f"{name}:{document.get(name, '')}" for name in ("body", "currency", "run", "task"))
+    return derive_intent_id(buyer, request, *terms, *telling)

@@ -20,6 +20,7 @@ from paylatch_common.errors import PaylatchError
 
 _PREFIX: Final = "fetch-"
 _SWEPT_AFTER_S: Final = 31 * 86_400
+_SWEPT_EVERY_S: Final = 86_400
 _TRIES: Final = 50
 
 
@@ -59,6 +60,8 @@ class Unfinished:
 
     def note(self, digest: str) -> tuple[Note, bool]:
         """The request's note, and whether this call made it."""
+        if time.time() - self._swept_at > _SWEPT_EVERY_S:  # A program may run for months.
+            self._sweep()
         fresh = Note(self._folder / digest / f"{_PREFIX}{secrets.token_hex(12)}")
         note = self.restore(fresh)
         return note, note == fresh
@@ -91,6 +94,7 @@ class Unfinished:
             raise
 
     def _sweep(self) -> None:
+        self._swept_at = time.time()
         for folder in self._folder.glob("id-*"):
             with suppress(OSError):
                 if time.time() - folder.stat().st_mtime > _SWEPT_AFTER_S:

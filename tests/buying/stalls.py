@@ -45,7 +45,7 @@ class Said(NamedTuple):
 class Stall:
     """`unpaid` and `paid` each take a `Seen`, and give a `Said`, or None to hang up."""
 
-    def __init__(self, seller_url):
+    def __init__(self, seller_url, tls=None):
         self.seen = []
         self.unpaid = self.paid = self.forward
         self._official = httpx.Client(base_url=seller_url, trust_env=False, timeout=60)
@@ -60,15 +60,18 @@ class Stall:
                     return
                 self.send_response_only(said.status)
                 for name, value in {"content-length": len(said.body), **said.headers}.items():
-                    self.send_header(name, value)
+                    if value is not None:
+                        self.send_header(name, value)
                 self.end_headers()
                 self.wfile.write(said.body)
 
-            do_GET = do_POST = answer
+            do_GET = do_HEAD = do_POST = answer
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self._server.handle_error = lambda *_: None  # A client may hang up on it.
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.url = f"http{'s' if tls else ''}://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()

@@ -123,3 +123,13 @@ def test_the_request_is_sent_as_typed_and_a_mistake_sends_nothing(stall, fetch, 
     [seen] = stall.seen
     assert (seen.method, seen.body.decode()) == ("POST", "blå\r\n")
     assert (ran.code, seen.headers["x-city"]) == (0, "Oslo: north")
+
+
+def test_an_error_instead_of_the_price_after_an_approval_is_no_lost_purchase(buyer, fetch, stall):
+    fetch("/report", "--id", "r")
+    buyer.approve("r")
+    stall.unpaid = lambda _: Said(503)
+    ran = fetch("/report", "--id", "r")
+
+    assert (ran.code, stall.signatures) == (6, [])
+    assert "asked for no payment" in ran.err

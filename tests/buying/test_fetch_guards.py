@@ -1,6 +1,7 @@
 """A fetch reaches only what was allowed, and takes nothing of Paylatch's along."""
 
 import base64
+import gzip
 
 import pytest
 
@@ -9,6 +10,9 @@ from tests.buying.buyers import body_of
 from tests.buying.stalls import Said, Stall
 from tests.buying.test_fetch import refusal
 from tests.system.api import ok
+
+CHUNKED = {"content-length": None, "transfer-encoding": "chunked"}
+ZIPPED = gzip.compress(b"hi")
 
 
 @pytest.fixture
@@ -32,6 +36,13 @@ def test_a_redirect_within_the_origin_is_followed_but_never_with_the_signature(b
     assert ok(buyer.fetch("w", f"{stall.url}/old"))["response"]["status"] == 303
     made = [(seen.path, seen.is_paid) for seen in stall.seen]
     assert made == [("/old", False), ("/weather", False), ("/weather", True)]
+
+
+def test_a_redirect_to_a_signed_url_keeps_its_spelling(buyer, stall):
+    signed = "/a%2Fb?sig=x%2F%3d%7E"
+    stall.unpaid = lambda seen: Said(302, {"location": signed}) if seen.path == "/" else Said(200)
+    ok(buyer.fetch("w", stall.url))
+    assert stall.seen[-1].path == signed
 
 
 def test_a_loop_of_redirects_ends(buyer, stall):
@@ -83,6 +94,24 @@ def test_an_offer_that_cannot_be_paid_is_an_error_and_nothing_is_proposed(buyer,
     assert (buyer.owner.items("/v1/payments"), stall.signatures) == ([], [])
 
 
+def test_every_way_to_frame_a_response_is_read(buyer, stall):
+    for method, said, headers, body in (
+        ("GET", Said(200, CHUNKED, b"1\r\nh\r\n1\r\ni\r\n0\r\n\r\n"), {}, b"hi"),
+        ("GET", Said(200, {"content-length": None}, b"hi"), {}, b"hi"),
+        (
+            "GET",
+            Said(200, {"content-encoding": "gzip"}, ZIPPED),
+            {"content-encoding": "gzip"},
+            ZIPPED,
+        ),
+        ("GET", Said(204, {"content-length": None}), {}, b""),
+        ("HEAD", Said(200, {"content-length": "99"}), {"content-length": "99"}, b""),
+    ):
+        stall.unpaid = lambda _, said=said: said
+        fetched = ok(buyer.fetch("w", stall.url, method=method))
+        assert (fetched["response"]["headers"], body_of(fetched)) == (headers, body)
+
+
 def test_a_response_comes_whole_and_unchanged_or_not_at_all(buyer, stall):
     largest = bytes(range(256)) * (LARGEST_RESPONSE // 256)
     stall.unpaid = lambda _: Said(200, {"x-name": "caf\xe9"}, largest)
@@ -92,6 +121,7 @@ def test_a_response_comes_whole_and_unchanged_or_not_at_all(buyer, stall):
     for said, code in (
         (Said(200, body=largest + b"!"), "response_too_large"),
         (Said(200, {"content-length": "10"}, b"cut"), "seller_unreachable"),
+        (Said(200, CHUNKED, b"2\r\nhi\r\n"), "seller_unreachable"),
         (None, "seller_unreachable"),
     ):
         stall.unpaid = lambda _, said=said: said

@@ -7,6 +7,7 @@ import redis
 
 from paylatch_infra.ports import free_port
 from paylatch_schemas.minting import attach
+from paylatch_services.operations.background import Errands
 from paylatch_services.operations.purchases.kept import KeptResponses
 from paylatch_services.operations.purchases.sellers import SellerResponse
 from paylatch_streams.kafka.cluster import Unavailable
@@ -18,7 +19,7 @@ TEXTS = attach(url="https://example.com/")
 
 def use(url, work, **settings):
     async def using():
-        kept = KeptResponses(Settings(redis=url, **settings), "ledger")
+        kept = KeptResponses(Settings(redis=url, **settings), "ledger", Errands())
         try:
             return await work(kept)
         finally:

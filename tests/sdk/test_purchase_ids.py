@@ -4,15 +4,21 @@ import json
 import os
 import socket
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import httpx
 import pytest
 
 import paylatch
+from paylatch import _fetching as fetching
+from paylatch._purchase_ids import UnnamedPurchases
 from paylatch._unfinished import Unfinished
+from paylatch_common.flow import drive
+from paylatch_common.http import Api
 
 URL = "http://127.0.0.1/weather"
 LOST = None
@@ -140,6 +146,38 @@ def test_only_notes_that_were_long_unused_are_swept_away(tmp_path):
     Unfinished(tmp_path)
 
     assert list((tmp_path / "unfinished").iterdir()) == [renewed.path.parent]
+
+
+def test_a_program_that_keeps_running_sweeps_too(tmp_path, monkeypatch):
+    unfinished = Unfinished(tmp_path)
+    old, _ = unfinished.note("id-1")
+    later = time.time() + 32 * 86_400
+    monkeypatch.setattr("paylatch._unfinished.time", SimpleNamespace(time=lambda: later))
+
+    unfinished.note("id-2")
+
+    assert not old.path.parent.exists()
+
+
+def test_another_run_task_or_currency_does_not_take_over_an_unfinished_id(gateway, tmp_path):
+    request = {"method": "GET", "url": URL, "currency": "USDC"}
+    others = ({}, {}, {"run": "r"}, {"task": "t"}, {"currency": "EUR"})
+    with Api(f"http://127.0.0.1:{gateway.server_port}", "plt_ops_1") as api:
+        notes = [drive(api, UnnamedPurchases(tmp_path).note_for(request | it)) for it in others]
+
+    assert notes[0] == notes[1] and len(set(notes)) == 4
+
+
+def test_a_purchase_that_cannot_be_sent_is_asked_for_less_and_less_often():
+    payment = {"status": "authorized", "frozen": False, "purchase": {"delivered": None}}
+    flow = fetching.fetch({"intent_id": "w"}, 60)
+    next(flow)
+    pauses = []
+    for _ in range(6):
+        pauses.append(flow.send({"payment": payment, "response": None}))
+        assert next(flow).path == "/v1/fetch"
+
+    assert pauses == [0.25, 0.5, 1, 2, 4, 4]
 
 
 def test_a_folder_that_cannot_hold_notes_is_named_before_any_request(tmp_path):

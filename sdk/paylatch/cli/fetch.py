@@ -162,11 +162,17 @@ def _check_writable(file: Path) -> None:
         file.unlink()
 
 
+def _is_free(answer: Json) -> bool:
+    """Also if the seller, asked again after an approval, named no price this time."""
+    payment = answer["payment"]
+    return payment is None or (answer["response"] is not None and fetching.is_unsent(payment))
+
+
 def _exit_code(answer: Json) -> int:
     payment, response = answer["payment"], answer["response"]
     if response is not None and is_delivery(response["status"]):
         return 0
-    if payment is None:
+    if _is_free(answer):
         return EXIT_FREE_ERROR
     if fetching.is_unpaid(payment):
         return EXIT_NOT_PAID
@@ -195,7 +201,7 @@ def _write_body(response: Json, file: Path | None) -> bool:
 
 def _print_facts(answer: Json, code: int, *, is_named: bool) -> None:
     payment, response = answer["payment"], answer["response"]
-    if payment is None:
+    if _is_free(answer):
         output.remark(f"The URL answered {response['status']}, and asked for no payment.")
         return
     objections = [check["detail"] for check in payment["checks"] if check["outcome"] != "pass"]

@@ -83,6 +83,7 @@ async def healthz() -> Healthy:
 @router.get("/readyz")
 async def readyz(request: Request, backend: Paylatch) -> Healthy:
     """Every ledger shard answers, and this gateway has caught up with the journal."""
+    backend.errands.refuse_if_stopping()
     obstacle, stalled = await request.state.readiness.check(backend)
     if obstacle is not None:
         raise Unavailable("; ".join([obstacle, *stalled]))

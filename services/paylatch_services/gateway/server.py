@@ -76,7 +76,10 @@ class Connection(HttpToolsProtocol):
 class _Server(uvicorn.Server):
     async def on_tick(self, counter: int) -> bool:
         Connection.close_silent()
-        return await super().on_tick(counter)
+        if not await super().on_tick(counter):
+            return False
+        # It serves on until its purchases have their responses, so a pause can still be given.
+        return self.force_exit or self.lifespan.state["backend"].errands.wind_down()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # The app itself is told only after every request has ended.

@@ -1,8 +1,9 @@
 """Work that a gateway does beside its requests."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any, Final, TypeVar
 
 import structlog
@@ -12,7 +13,7 @@ from paylatch_streams.kafka.cluster import Unavailable
 
 T = TypeVar("T")
 
-_GRACE_S: Final = 20.0
+_GRACE_S: Final = 150.0  # For a signature to come, and then the longest paid request.
 
 _log: Final = structlog.get_logger()
 
@@ -33,6 +34,15 @@ class Errands:
 
     def __init__(self) -> None:
         self._running: set[asyncio.Task[Any]] = set()
+        self._stop_by: float | None = None
+
+    @property
+    def is_stopping(self) -> bool:
+        return self._stop_by is not None
+
+    def refuse_if_stopping(self) -> None:
+        if self.is_stopping:
+            raise Unavailable("this gateway is stopping")
 
     def start(self, work: Coroutine[None, None, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
@@ -47,10 +57,14 @@ class Errands:
         if error is not None and not isinstance(error, Refusal | Unavailable):
             _log.error("work that a request began has failed", exc_info=error)
 
+    def wind_down(self) -> bool:
+        """Begins to stop. True once all work has ended, or has had its time."""
+        if self._stop_by is None:
+            self._stop_by = time.monotonic() + _GRACE_S
+        return not self._running or time.monotonic() >= self._stop_by
+
     async def finish(self) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_GRACE_S):
-                while self._running:
-                    await asyncio.wait(self._running)
+        while not self.wind_down():
+            await asyncio.wait(self._running, timeout=1)
         for task in self._running:
             task.cancel()

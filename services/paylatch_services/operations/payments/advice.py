@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Final, Literal
 
+from paylatch_services.operations.payments.purchase import awaits_response, is_checking_out
 from paylatch_streams.core.engine.snapshots import Snapshot
 from paylatch_streams.core.payments.state import NOTHING_MOVED, OPEN, SENT, Payment, Status
+from paylatch_streams.ledger.clock import wall_ms
 
 Retry = Literal["same_id", "new_id", "never"]
 
@@ -102,13 +104,25 @@ _PURCHASE: Final[Mapping[Status, str]] = {
     Status.PROCESSING: "It is not delivered, and money may have moved: repeat this same fetch "
     "under the same intent ID until the chain shows whether it was paid, because a new ID could "
     "pay twice.",
-    Status.SETTLED: "It was paid, but not delivered: tell the user, who may have to ask the "
-    "seller; this same fetch returns any response that comes late, and a new intent ID would pay "
-    "again, so a person must approve that.",
+    Status.SETTLED: "It was paid, but not delivered: this same fetch returns any response that "
+    "came, and if it gives none, tell the user, who may have to ask the seller; a new intent ID "
+    "would pay again, so a person must approve that.",
 }
 _DELIVERED: Final = (
     "It was delivered, and {money}: repeating this fetch under the same intent ID returns the "
     "response for as long as it is kept, and a new ID buys it again."
+)
+NO_LONGER_KEPT: Final = (
+    "It was delivered, but its response is no longer kept, so repeating this fetch is of no use: "
+    "tell the user, because a new intent ID would pay again."
+)
+_UNDER_WAY: Final = (
+    "It is being bought, and {money}: repeat this same fetch under the same intent ID for the "
+    "response, because a new ID could pay twice."
+)
+_PURCHASE_FROZEN: Final = (
+    "No money has moved: it is on hold while the agent is paused, so repeat this same fetch under "
+    "the same intent ID later."
 )
 _BOUGHT_BEFORE: Final = (
     "No money has moved yet for this intent: the purchase in `duplicate_of` made the same request "
@@ -121,11 +135,15 @@ _OFFER_CHANGED: Final = (
 )
 
 
-def _about_purchase(payment: Payment) -> str | None:
-    if payment.has_left and payment.is_delivered:
-        is_paid = payment.status is Status.SETTLED
+def _about_purchase(payment: Payment, now_ms: int) -> str | None:
+    is_paid = payment.status is Status.SETTLED
+    if payment.is_delivered and payment.status is Status.FAILED:
+        return _DELIVERED.format(money="the seller did not take the money")
+    if payment.is_delivered and payment.has_left:
         money = "paid" if is_paid else "the chain has yet to confirm the payment"
         return _DELIVERED.format(money=money)
+    if is_checking_out(payment, now_ms) or awaits_response(payment, now_ms):
+        return _UNDER_WAY.format(money="it is paid" if is_paid else "money may have moved")
     if (payment.status, payment.reason) == (Status.CANCELLED, "offer_changed"):
         return _OFFER_CHANGED
     if payment.status is Status.AWAITING_APPROVAL and payment.approval is not None:
@@ -159,14 +177,14 @@ def next_step(snapshot: Snapshot) -> str:
     if snapshot.held and payment.status is Status.AUTHORIZED:
         return _HELD
     if snapshot.frozen:
-        return _FROZEN
+        return _FROZEN if payment.terms.purchase is None else _PURCHASE_FROZEN
     if payment.is_disputed:
         return _CLAIMED_AFTER_END if payment.claimed_after_end else _PENDING_AFTER_END
     if payment.is_unpaid_on_word:
         return _UNPAID_ON_WORD
     if payment.findings and (payment.status, payment.reason) == (Status.FAILED, "found_not_paid"):
         return _FOUND_UNPAID
-    if payment.terms.purchase is not None and (advice := _about_purchase(payment)):
+    if payment.terms.purchase is not None and (advice := _about_purchase(payment, wall_ms())):
         return advice
     if payment.status is Status.AWAITING_APPROVAL and payment.approval is not None:
         asked = {check.rule for check in payment.approval.escalations}

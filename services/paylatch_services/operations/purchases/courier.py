@@ -1,7 +1,6 @@
 """Carries one signature from the journal to the seller, and keeps what comes back."""
 
 import asyncio
-from contextlib import suppress
 from typing import Final
 
 import structlog
@@ -23,6 +22,7 @@ from paylatch_streams.ledger.clock import wall_ms
 CHECKOUT_MS: Final = 8_000
 _ARCHIVE_LAG_S: Final = 2.0
 _REPORT_FOR_MS: Final = 120_000
+_PAUSE_S: Final = 0.5
 
 _log: Final = structlog.get_logger()
 
@@ -57,6 +57,15 @@ class Courier:
 
     async def signature(self) -> tuple[Snapshot, SignedTransfer | None]:
         """It is read from the journal, so nothing leaves that a crash could make us forget."""
+        while True:
+            try:
+                return await self._read_signature()
+            except Unavailable:  # Nobody else can unseal it, so a slow archive must be waited for.
+                if self._life_s() <= 0:
+                    raise
+            await asyncio.sleep(_PAUSE_S)
+
+    async def _read_signature(self) -> tuple[Snapshot, SignedTransfer | None]:
         history, subject = self._backend.history, (self._account, self._intent_id)
 
         def latest() -> Payment:
@@ -103,8 +112,12 @@ async def report_response(
     """If this is lost, the purchase counts as undelivered until a repeat finds its response."""
     report = ReportResponse(intent_id, response.status if response else None)
     give_up_ms = wall_ms() + _REPORT_FOR_MS
-    while wall_ms() < give_up_ms:
-        with suppress(Unavailable):
+    while True:
+        try:
             return (await backend.command(GATEWAY.within(account), report)).snapshot
-        await asyncio.sleep(1)
-    return None
+        except Refusal:  # As after a restore. The agent must get its response all the same.
+            return None
+        except Unavailable:
+            if backend.errands.is_stopping or wall_ms() >= give_up_ms:
+                return None
+        await asyncio.sleep(_PAUSE_S)

@@ -2,8 +2,11 @@
 
 import asyncio
 import base64
+from contextlib import suppress
+from functools import partial
 from typing import Final, NamedTuple, Self
 
+from msgspec.structs import replace
 from pydantic import BaseModel, Field
 
 from paylatch_schemas.attachment import Attachment
@@ -14,21 +17,22 @@ from paylatch_schemas.money import parse_amount
 from paylatch_schemas.origins import is_listed, pinned_recipients, seller_of
 from paylatch_schemas.payments import Terms
 from paylatch_schemas.policy import Policy
-from paylatch_schemas.purchases import Purchase
+from paylatch_schemas.purchases import Purchase, is_delivery
 from paylatch_services.operations.backend import Backend, Principal
 from paylatch_services.operations.payments.actions import show_payment
-from paylatch_services.operations.payments.purchase import awaits_response
+from paylatch_services.operations.payments.advice import NO_LONGER_KEPT
+from paylatch_services.operations.payments.purchase import awaits_response, is_checking_out
 from paylatch_services.operations.payments.view import PaymentView
 from paylatch_services.operations.purchases.courier import Courier, report_response
+from paylatch_services.operations.purchases.handover import hand_over, wait_for_handover
 from paylatch_services.operations.purchases.offers import Wanted, choose_offer
 from paylatch_services.operations.purchases.request import SellerRequest
 from paylatch_services.operations.purchases.sellers import SellerResponse
 from paylatch_services.rails.wallet import SellerOffer, wallet_rails
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.engine.snapshots import Snapshot
-from paylatch_streams.core.payments.purchases import lacks_checkout
 from paylatch_streams.core.payments.routing import funding_in_order
-from paylatch_streams.core.payments.state import Payment, Status
+from paylatch_streams.core.payments.state import Payment, Response, Status
 from paylatch_streams.core.policy.checkout import nonce_taken
 from paylatch_streams.core.refusals import Refusal, intent_conflict
 from paylatch_streams.kafka.cluster import Unavailable
@@ -36,6 +40,7 @@ from paylatch_streams.ledger.clock import wall_ms
 
 ANSWER_WITHIN_S: Final = 60.0
 _WAIT_FOR_ANOTHER_S: Final = 10.0
+_LOOK_EVERY_S: Final = 0.25
 _WAIT_FOR_REPORT_S: Final = 1.0
 
 
@@ -68,12 +73,16 @@ class _Standing(NamedTuple):
 
 async def fetch(backend: Backend, who: Principal, document: FetchDocument) -> Fetched:
     """The work goes on if its caller leaves, so that a repeat finds what was paid for."""
+    backend.errands.refuse_if_stopping()
     work = _Fetch(backend, who, document)
     release = await backend.limits.enter_fetch(who.account)
     running = backend.errands.start(work.run())
     running.add_done_callback(lambda _: release())
     await asyncio.wait([running], timeout=ANSWER_WITHIN_S)
-    return running.result() if running.done() else await work.so_far()
+    fetched = running.result() if running.done() else await work.so_far()
+    if fetched.response is not None:
+        await work.hand_over()
+    return fetched
 
 
 class _Fetch:
@@ -84,6 +93,7 @@ class _Fetch:
         self._digest = self._request.digest(who.account)
         self._key = provider_key(backend.cluster.ledger_id, who.account, document.intent_id, 0)
         self._attachment = document.to_attachment(str(self._request.target), document.method)
+        self._unreported: SellerResponse | None = None
 
     async def run(self) -> Fetched:
         backend, origin = self._backend, self._request.target.origin
@@ -97,9 +107,6 @@ class _Fetch:
             detail = f"The policy does not list {origin}, so it was not contacted. Tell the user."
             raise Refusal("forbidden", "origin_not_allowed", detail, "url")
 
-        request, response = await backend.sellers.ask(self._request)
-        if response.status != 402:
-            return await self._answer(earlier, response)
         wanted = Wanted(
             self._key,
             self._document.currency,
@@ -108,9 +115,19 @@ class _Fetch:
             pinned_recipients(policy.origins, origin),
             earlier.payment.terms if earlier else None,
         )
-        rail, offer = choose_offer(wallet_rails(backend.rails), wanted, request, response)
-        await self._check_room_for(rail, offer)
+        try:
+            request, response = await backend.sellers.ask(self._request)
+            if response.status != 402:
+                return await self._bought_meanwhile() or await self._answer(earlier, response)
+            rail, offer = choose_offer(wallet_rails(backend.rails), wanted, request, response)
+            await self._check_room_for(rail, offer)
+        except Refusal:
+            if (bought := await self._bought_meanwhile()) is None:
+                raise
+            return bought
+        await wait_for_handover(backend, self._who, self._digest)
 
+        backend.errands.refuse_if_stopping()
         courier = Courier(backend, self._who, self._intent_id, offer)
         snapshot = await self._propose(rail, offer, courier, is_new=earlier is None)
         if not courier.is_chosen(snapshot.payment):
@@ -121,7 +138,24 @@ class _Fetch:
         earlier = (await self._backend.read(self._who, self._standing)).earlier
         if earlier is None:
             raise Unavailable("the ledger has yet to decide")
-        return await self._answer(earlier, None)
+        return await self._outcome(earlier, wait_s=0)
+
+    async def _latest(self) -> Snapshot | None:
+        await self._backend.catch_up(self._who)
+        return (await self._backend.read(self._who, self._standing)).earlier
+
+    async def _bought_meanwhile(self) -> Fetched | None:
+        """Another call under this ID may have paid while the seller kept this one waiting."""
+        latest = None
+        with suppress(Unavailable):
+            latest = await self._latest()
+        if latest and (latest.payment.may_be_paid or is_checking_out(latest.payment, wall_ms())):
+            return await self._outcome(latest)
+        return None
+
+    async def hand_over(self) -> None:
+        if (response := self._unreported) is not None:
+            await hand_over(self._backend, self._who, self._digest, self._intent_id, response)
 
     def _standing(self, account: Account) -> _Standing:
         earlier = account.payments.get(self._intent_id)
@@ -143,7 +177,7 @@ class _Fetch:
         if await kept.is_full(self._who.account, self._agent):
             detail = (
                 "This agent's responses have filled its room for a day, and another could not be "
-                "kept. Nothing was signed or paid. Retry it later, under the same ID."
+                "kept. This call signed nothing. Retry it later, under the same ID."
             )
             raise Refusal("too_many", "quota_exceeded", detail)
         if offer.nonce is not None and not await kept.claim_nonce(rail, offer.nonce, self._key):
@@ -170,9 +204,14 @@ class _Fetch:
         )
         # While the checkout is open the ledger may yet act on it, so the courier must stay.
         open_s = (courier.checkout.open_until_ms - wall_ms()) / 1000
-        reply = await self._backend.command(
-            self._who, command, self._attachment if is_new else None, timeout_s=open_s + 2
-        )
+        try:
+            reply = await self._backend.command(
+                self._who, command, self._attachment if is_new else None, timeout_s=open_s + 2
+            )
+        except Unavailable:  # If only the reply was lost, a signature may be waiting.
+            if (latest := await self._latest()) is None:
+                raise
+            return latest
         if reply.snapshot is None:
             raise LookupError("the ledger's reply holds no payment")
         return reply.snapshot
@@ -189,34 +228,39 @@ class _Fetch:
         return await self._report(snapshot, response)
 
     async def _report(self, known: Snapshot, response: SellerResponse | None) -> Fetched:
-        """Waits briefly, so that the ledger knows of a delivery before the agent's next fetch."""
+        """A failure is reported now, and a delivery only as the agent gets its answer."""
+        if response is not None and is_delivery(response.status):
+            self._unreported = response
+            delivered = replace(known.payment, response=Response(response.status))
+            return await self._answer(replace(known, payment=delivered), response)
         report = report_response(self._backend, self._who.account, self._intent_id, response)
         reporting = self._backend.errands.start(report)
         await asyncio.wait([reporting], timeout=_WAIT_FOR_REPORT_S)
         return await self._answer((reporting.done() and reporting.result()) or known, response)
 
-    async def _outcome(self, snapshot: Snapshot) -> Fetched:
+    async def _outcome(self, snapshot: Snapshot, wait_s: float = _WAIT_FOR_ANOTHER_S) -> Fetched:
         """Of a purchase that this call will not send. Another call may be sending it just now."""
         backend, account = self._backend, self._who.account
-        if not snapshot.payment.attempts and not _is_checking_out(snapshot.payment):
+        if not snapshot.payment.attempts and not _is_under_way(snapshot.payment):
             return await self._answer(snapshot, None)
         texts = await self._texts(snapshot.payment)
         response = await backend.kept.find(account, self._intent_id, texts)
-        if response is not None and snapshot.payment.response is None:
-            return await self._report(snapshot, response)  # Its own gateway may have died.
         if response is None and _is_under_way(snapshot.payment):
 
             def has_ended(found: Account) -> bool:
                 return not _is_under_way(found.payments[self._intent_id])
 
             await backend.history.settle(account)
-            await backend.history.long_poll(
-                (account, self._intent_id),
-                lambda: backend.history.peek(account, has_ended),
-                _WAIT_FOR_ANOTHER_S,
-            )
+            # The journal says nothing of a response whose caller has left, so Redis is asked too.
+            for _ in range(int(wait_s / _LOOK_EVERY_S)):
+                is_over = partial(backend.history.peek, account, has_ended)
+                await backend.history.long_poll((account, self._intent_id), is_over, _LOOK_EVERY_S)
+                if is_over() or await backend.kept.find(account, self._intent_id, texts):
+                    break
             snapshot = await backend.payment(self._who, self._intent_id)
             response = await backend.kept.find(account, self._intent_id, texts)
+        if response is not None and _is_news(snapshot.payment, response):
+            return await self._report(snapshot, response)  # Its caller left, or its gateway died.
         return await self._answer(snapshot, response)
 
     async def _texts(self, payment: Payment) -> Attachment:
@@ -230,6 +274,8 @@ class _Fetch:
             payment = await show_payment(self._backend, self._who, snapshot)
         elif snapshot is not None:
             payment = PaymentView.of(snapshot, await self._texts(snapshot.payment))
+            if response is None and snapshot.payment.has_left and snapshot.payment.is_delivered:
+                payment.next_step = NO_LONGER_KEPT
         return Fetched(payment=payment, response=response and ResponseView.of(response))
 
 
@@ -237,9 +283,10 @@ def _can_go_on(snapshot: Snapshot) -> bool:
     return snapshot.payment.status is Status.AUTHORIZED and not (snapshot.frozen or snapshot.held)
 
 
-def _is_checking_out(payment: Payment) -> bool:
-    return payment.status is Status.AUTHORIZED and not lacks_checkout(payment, wall_ms())
+def _is_news(payment: Payment, response: SellerResponse) -> bool:
+    """A delivery also counts after the ledger has given up on it."""
+    return payment.response is None or (is_delivery(response.status) and not payment.is_delivered)
 
 
 def _is_under_way(payment: Payment) -> bool:
-    return _is_checking_out(payment) or awaits_response(payment, wall_ms())
+    return is_checking_out(payment, wall_ms()) or awaits_response(payment, wall_ms())

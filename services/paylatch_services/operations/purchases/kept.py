@@ -4,6 +4,7 @@ Each is encrypted under its purchase's attachment. So Redis can lose one, but ca
 forge it, and erasing the purchase's text also destroys the key.
 """
 
+import asyncio
 import hmac
 import secrets
 from contextlib import suppress
@@ -19,19 +20,23 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from paylatch_schemas.attachment import Attachment
+from paylatch_services.operations.background import Errands
 from paylatch_services.operations.purchases.sellers import SellerResponse
 from paylatch_streams.kafka.cluster import Unavailable
 from paylatch_streams.settings import Settings
 
 _DAY_S: Final = 86_400
 _NONCE_BYTES: Final = 12
+_TRY_FOR_S: Final = 120.0  # Enough for Redis to restart or fail over.
+_PAUSE_S: Final = 0.5
+_MOST_WAITING_BYTES: Final = 64 * 2**20
 _FAILURES: Final = (redis.RedisError, OSError)
 
 _log: Final = structlog.get_logger()
 
 
 class KeptResponses:
-    def __init__(self, settings: Settings, ledger_id: str) -> None:
+    def __init__(self, settings: Settings, ledger_id: str, errands: Errands) -> None:
         # One more try, since the first after a restart of Redis meets a dead connection.
         self._redis = redis.asyncio.Redis.from_url(
             settings.redis_url,
@@ -41,6 +46,7 @@ class KeptResponses:
         )
         self._prefix = f"paylatch:{ledger_id}:purchases"
         self._keep_s, self._daily_bytes = settings.fetch_keep_s, settings.daily_kept_bytes
+        self._errands, self._waiting_bytes = errands, 0
 
     async def close(self) -> None:
         await self._redis.aclose()
@@ -54,6 +60,15 @@ class KeptResponses:
         name, used = self._response(account, intent_id), self._used(account, agent)
         nonce, plain = secrets.token_bytes(_NONCE_BYTES), msgspec.msgpack.encode(response)
         sealed = nonce + _cipher(texts).encrypt(nonce, plain, name.encode())
+        if (cause := await self._write(name, used, sealed)) is None:
+            return
+        _log.warning("a response is not kept", account=account, intent_id=intent_id, cause=cause)
+        if self._waiting_bytes + len(sealed) <= _MOST_WAITING_BYTES:
+            self._waiting_bytes += len(sealed)
+            self._errands.start(self._write_later(name, used, sealed))
+
+    async def _write(self, name: str, used: str, sealed: bytes) -> str | None:
+        """The cause, if it fails."""
         try:
             async with self._redis.pipeline(transaction=False) as together:
                 together.set(name, sealed, ex=self._keep_s)
@@ -61,10 +76,18 @@ class KeptResponses:
                 together.incrby(used, len(sealed))
                 await together.execute()
         except _FAILURES as error:
-            cause = type(error).__name__
-            _log.warning(
-                "a response is not kept", account=account, intent_id=intent_id, cause=cause
-            )
+            return type(error).__name__
+        return None
+
+    async def _write_later(self, name: str, used: str, sealed: bytes) -> None:
+        """Its agent may have hung up, and then this is the only copy of what was paid for."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_TRY_FOR_S):
+                while True:
+                    await asyncio.sleep(_PAUSE_S)
+                    if await self._write(name, used, sealed) is None:
+                        break
+        self._waiting_bytes -= len(sealed)
 
     async def find(self, account: str, intent_id: str, texts: Attachment) -> SellerResponse | None:
         """Raises Unavailable, so that an outage does not pass for a loss."""

@@ -38,7 +38,7 @@ def choose_offer(
             obstacles.append("the payment must go in a header that your request already uses")
     if not offers:
         why = "; ".join(obstacles) or f"the account has no wallet in {wanted.currency}"
-        detail = f"The seller's 402 cannot be paid: {why}. Nothing was signed or paid."
+        detail = f"The seller's 402 cannot be paid: {why}. This call signed nothing."
         raise Refusal("invalid", "offer_not_payable", detail)
 
     rail, offer = min(offers, key=lambda each: _drawbacks(wanted, *each))
@@ -46,7 +46,7 @@ def choose_offer(
         price, most = (
             format_money(minor, wanted.currency) for minor in (offer.amount_minor, wanted.max_minor)
         )
-        detail = f"The price is {price}, and max_amount is {most}. Nothing was signed or paid."
+        detail = f"The price is {price}, and max_amount is {most}. This call signed nothing."
         raise Refusal("invalid", "price_above_max", detail, "max_amount")
     return rail, offer
 

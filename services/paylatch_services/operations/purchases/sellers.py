@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from typing import Final
+from urllib.parse import urljoin
 
 import aiohttp
 import msgspec
@@ -95,7 +96,7 @@ class Sellers:
             cause = "has a name that could not be resolved" if is_unknown else "took no connection"
         except (aiohttp.ClientError, OSError, ValueError):
             cause = "gave no whole HTTP answer"
-        detail = f"{request.target.origin} {cause}. Nothing was signed or paid."
+        detail = f"{request.target.origin} {cause}. This call signed nothing."
         raise Refusal("upstream", "seller_unreachable", detail)
 
 
@@ -122,9 +123,11 @@ async def _read(reply: aiohttp.ClientResponse) -> SellerResponse:
         await reply.content.readexactly(LARGEST_RESPONSE + 1)
     except asyncio.IncompleteReadError as whole_body:
         headers = ((n.decode("latin-1").lower(), v.decode("latin-1")) for n, v in reply.raw_headers)
-        passed_on = tuple(each for each in headers if each[0] not in CONNECTION_HEADERS)
+        # The length is what a HEAD is asked for, and no body shows it.
+        dropped = CONNECTION_HEADERS - ({"content-length"} if reply.method == "HEAD" else set())
+        passed_on = tuple(each for each in headers if each[0] not in dropped)
         return SellerResponse(reply.status, passed_on, whole_body.partial)
-    detail = f"The response is over {LARGEST_RESPONSE // 2**20} MiB. Nothing was signed or paid."
+    detail = f"The response is over {LARGEST_RESPONSE // 2**20} MiB. This call signed nothing."
     raise Refusal("upstream", "response_too_large", detail)
 
 
@@ -133,7 +136,8 @@ def _redirected(request: SellerRequest, response: SellerResponse) -> SellerReque
     if response.status not in _REDIRECTS or location is None:
         return None
     try:
-        target = Target.of(str(URL(str(request.target), encoded=True).join(URL(location))))
+        # Joined as text, since encoding it again would break a signed URL.
+        target = Target.of(urljoin(str(request.target), location.encode("latin-1").decode()))
     except ValueError:
         return None
     if target.origin != request.target.origin:
