@@ -66,6 +66,10 @@ class Timed:
     started: float
     ended: float
 
+    @property
+    def seconds(self) -> float:
+        return self.ended - self.started
+
 
 class Stopwatch(Relay):
     """Notes when each request reaches the seller, and when its answer leaves."""
@@ -170,8 +174,8 @@ class Bench:
         return Timed(name, started, ended)
 
 
-def summary_ms(timed: Sequence[Timed]) -> dict[str, float]:
-    took = [1000 * (each.ended - each.started) for each in timed]
+def summary_ms(seconds: Iterable[float]) -> dict[str, float]:
+    took = [1000 * each for each in seconds]
     p95 = statistics.quantiles(took, n=20, method="inclusive")[-1]
     return {"median": statistics.median(took), "p95": p95, "mean": statistics.mean(took)}
 
@@ -188,6 +192,29 @@ def steps_ms(timed: Iterable[Timed], *sources: Mapping[str, Marks]) -> dict[str,
     return {name: statistics.median(each) for name, each in took.items()}
 
 
+def seller_s(marks: Marks) -> float:
+    return marks["offered"] - marks["asked"] + marks["served"] - marks["paid"]
+
+
+def by_sellers_pace(
+    timed: Mapping[str, Sequence[Timed]], marks: Mapping[str, Marks]
+) -> dict[str, dict[str, float]]:
+    """The facilitator looks for its receipt at once, and then every 100 ms. The median of all
+    purchases jumps with whichever is more common, and these do not.
+    """
+    rows = {}
+    for pace, is_slow in (("The seller took under 100 ms", False), ("It took longer", True)):
+        took = {
+            buyer: [it.seconds for it in each if (seller_s(marks[it.name]) >= 0.1) == is_slow]
+            for buyer, each in timed.items()
+        }
+        if all(took.values()):
+            row = {buyer: 1000 * statistics.median(each) for buyer, each in took.items()}
+            share = sum(map(len, took.values())) / sum(map(len, timed.values()))
+            rows[pace] = {**row, "Ratio": row[PAYLATCH] / row[STOCK], "Share": share}
+    return rows
+
+
 def print_table(corner: str, rows: Mapping[str, Mapping[str, float]], places: int = 1) -> None:
     columns = dict.fromkeys(column for row in rows.values() for column in row)
     print(f"\n| {corner} | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
@@ -197,7 +224,7 @@ def print_table(corner: str, rows: Mapping[str, Mapping[str, float]], places: in
 
 
 def main(
-    purchases: Annotated[int, typer.Option(min=4, help="How many are timed for each.")] = 300,
+    purchases: Annotated[int, typer.Option(min=4, help="How many are timed for each.")] = 200,
 ) -> None:
     """Buy from the official x402 seller, one purchase at a time."""
     load_before = os.getloadavg()[0]
@@ -213,11 +240,16 @@ def main(
             bench.take_turns(bench.seller.url, max(_WARM_UP, purchases // 10))
             timed = bench.take_turns(bench.seller.url, purchases)
         with step("Timing the steps, through a proxy"):
-            stepped = bench.take_turns(bench.stopwatch.url, purchases // 2)
+            stepped = bench.take_turns(bench.stopwatch.url, purchases)
         bench.check()
         marks = (bench.stopwatch.marks, bench.journal_marks())
 
-    totals = {name: summary_ms(each) for name, each in {**timed, STOCK_ALONE: alone}.items()}
+    timed[STOCK_ALONE] = alone
+    totals = {name: summary_ms(it.seconds for it in each) for name, each in timed.items()}
+    outside = {
+        buyer: summary_ms(it.seconds - seller_s(marks[0][it.name]) for it in each)
+        for buyer, each in stepped.items()
+    }
     ratios = {
         name: {figure: ms / totals[name][figure] for figure, ms in totals[PAYLATCH].items()}
         for name in (STOCK, STOCK_ALONE)
@@ -225,11 +257,21 @@ def main(
     steps = {buyer: steps_ms(each, *marks) for buyer, each in stepped.items()}
     print_table("A purchase, in ms", totals)
     print_table("Paylatch's time, over", ratios, places=2)
+    print_table("Outside the seller, in ms", outside)
+    print_table("A purchase's median, in ms", by_sellers_pace(stepped, marks[0]), places=2)
     by_step = {s: {b: ms[s] for b, ms in steps.items() if s in ms} for s in _STEPS.values()}
     print_table("A step's median, in ms", by_step)
     print(f"\nThe machine's load before the run was {load_before:.2f}.")
     print(
-        json.dumps({"purchases": purchases, "ms": totals, "ratio": ratios[STOCK], "steps": steps})
+        json.dumps(
+            {
+                "purchases": purchases,
+                "ms": totals,
+                "ratio": ratios[STOCK],
+                "outside_ms": outside,
+                "steps": steps,
+            }
+        )
     )
 
 

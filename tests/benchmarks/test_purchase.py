@@ -7,7 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.purchase import PAYLATCH, STOCK, STOCK_ALONE, Timed, steps_ms, summary_ms
+from benchmarks.purchase import (
+    PAYLATCH,
+    STOCK,
+    STOCK_ALONE,
+    Timed,
+    by_sellers_pace,
+    steps_ms,
+    summary_ms,
+)
 
 
 @pytest.mark.own_servers
@@ -40,6 +48,17 @@ def test_a_step_that_a_buyer_lacks_is_counted_in_its_next():
 
 
 def test_the_summary_of_a_hundred_and_one_purchases():
-    timed = [Timed(str(seconds), 0, seconds) for seconds in range(101)]
+    assert summary_ms(range(101)) == {"median": 50_000, "p95": 95_000, "mean": 50_000}
 
-    assert summary_ms(timed) == {"median": 50_000, "p95": 95_000, "mean": 50_000}
+
+def test_purchases_are_compared_with_those_for_which_the_seller_took_as_long():
+    quick, slow = ({"asked": 0, "offered": 0, "paid": 0, "served": s} for s in (0.03, 0.13))
+    marks = {"a": quick, "b": slow, "c": quick, "d": quick}
+    timed = {
+        STOCK: [Timed("a", 0, 1), Timed("b", 0, 9)],
+        PAYLATCH: [Timed("c", 0, 2), Timed("d", 0, 4)],
+    }
+
+    [row] = by_sellers_pace(timed, marks).values()
+
+    assert row == {STOCK: 1000, PAYLATCH: 3000, "Ratio": 3, "Share": 0.75}

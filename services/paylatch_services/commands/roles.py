@@ -191,14 +191,14 @@ def serve_watch(settings: Settings) -> None:
 
 
 def serve_settler(settings: Settings) -> None:
-    from paylatch_services.settler.service import LINGER_MS, run_settler
+    from paylatch_services.settler.service import linger_ms, run_settler
     from paylatch_streams.kafka.client import LedgerClient
 
     async def settle(cluster: Cluster) -> None:
         stop = asyncio.Event()
         for number in _STOP_SIGNALS:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        async with LedgerClient(cluster, Topic.FROM_SETTLER, linger_ms=LINGER_MS) as ledger:
+        async with LedgerClient(cluster, Topic.FROM_SETTLER, linger_ms=linger_ms(rails)) as ledger:
             await run_settler(ledger, rails, stop)
         for rail in rails.values():
             await rail.close()
