@@ -39,7 +39,6 @@ from paylatch_services.sandbox.seller import running_seller
 
 STOCK: Final = "Stock client"
 PAYLATCH: Final = "Paylatch"
-STOCK_ALONE: Final = "Stock client, before Paylatch was started"
 
 _AGENT: Final = "buyer"
 _WARM_UP: Final = 5
@@ -134,7 +133,7 @@ class Bench:
         self._buyers[PAYLATCH] = buy
 
     def take_turns(self, origin: str, times: int) -> dict[str, list[Timed]]:
-        """Each buyer that has been started buys once a turn, in an order drawn anew."""
+        """Each buyer buys once a turn, in an order drawn anew."""
         timed: dict[str, list[Timed]] = {buyer: [] for buyer in self._buyers}
         for _ in range(times):
             for buyer in self._random.sample(list(timed), len(timed)):
@@ -231,9 +230,6 @@ def main(
     with TemporaryDirectory(prefix="paylatch-bench-") as folder, ExitStack() as cleanup:
         bench = Bench(cleanup)
         bench.start_stock()
-        with step("Timing the stock client alone"):
-            bench.take_turns(bench.seller.url, _WARM_UP)
-            alone = bench.take_turns(bench.seller.url, purchases // 2)[STOCK]
         bench.start_paylatch(Path(folder))
         with step("Timing both, in turns"):
             # The roles that no decision waits for are still starting at first.
@@ -244,19 +240,15 @@ def main(
         bench.check()
         marks = (bench.stopwatch.marks, bench.journal_marks())
 
-    timed[STOCK_ALONE] = alone
     totals = {name: summary_ms(it.seconds for it in each) for name, each in timed.items()}
     outside = {
         buyer: summary_ms(it.seconds - seller_s(marks[0][it.name]) for it in each)
         for buyer, each in stepped.items()
     }
-    ratios = {
-        name: {figure: ms / totals[name][figure] for figure, ms in totals[PAYLATCH].items()}
-        for name in (STOCK, STOCK_ALONE)
-    }
+    ratio = {figure: ms / totals[STOCK][figure] for figure, ms in totals[PAYLATCH].items()}
     steps = {buyer: steps_ms(each, *marks) for buyer, each in stepped.items()}
     print_table("A purchase, in ms", totals)
-    print_table("Paylatch's time, over", ratios, places=2)
+    print_table("", {"Paylatch over the stock client": ratio}, places=2)
     print_table("Outside the seller, in ms", outside)
     print_table("A purchase's median, in ms", by_sellers_pace(stepped, marks[0]), places=2)
     by_step = {s: {b: ms[s] for b, ms in steps.items() if s in ms} for s in _STEPS.values()}
@@ -267,7 +259,7 @@ def main(
             {
                 "purchases": purchases,
                 "ms": totals,
-                "ratio": ratios[STOCK],
+                "ratio": ratio,
                 "outside_ms": outside,
                 "steps": steps,
             }

@@ -10,7 +10,6 @@ import pytest
 from benchmarks.purchase import (
     PAYLATCH,
     STOCK,
-    STOCK_ALONE,
     Timed,
     by_sellers_pace,
     steps_ms,
@@ -28,7 +27,7 @@ def test_both_buy_from_the_official_seller_and_every_step_is_seen():
 
     assert done.returncode == 0, done.stderr + done.stdout
     found = json.loads(done.stdout.splitlines()[-1])
-    assert found["ms"].keys() == {PAYLATCH, STOCK, STOCK_ALONE}
+    assert found["ms"].keys() == {PAYLATCH, STOCK}
     assert (
         found["ratio"]["median"] == found["ms"][PAYLATCH]["median"] / found["ms"][STOCK]["median"]
     )
