@@ -7,6 +7,7 @@ from msgspec import Meta
 from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.books import MOST_LAYOUT_CHARACTERS, Day, StatementLine, WalletTransfer
 from paylatch_schemas.contexts import Situation, TaskTerms
+from paylatch_schemas.delegations import DelegationTerms
 from paylatch_schemas.events import PersonRole, snake_case
 from paylatch_schemas.mandates import MandateTerms
 from paylatch_schemas.passkeys import Assertion, Base64, Passkey
@@ -66,6 +67,18 @@ class SavePayee(AccountCommand, frozen=True):
 
 
 class SignPayeeChange(AccountCommand, frozen=True):
+    payee: Id
+    signed: Signed
+
+
+class RequestPayee(AccountCommand, frozen=True):
+    payee: Id
+    name: Label
+    destinations: Annotated[tuple[Destination, ...], Meta(max_length=20)]
+    category: Label | None = None
+
+
+class AnswerPayeeRequest(AccountCommand, frozen=True):
     payee: Id
     signed: Signed
 
@@ -134,6 +147,16 @@ class RotateToken(AccountCommand, frozen=True):
 
 class RevokeCredential(AccountCommand, frozen=True):
     credential: CredentialId
+
+
+class Delegate(AccountCommand, frozen=True):
+    delegation: Id
+    terms: DelegationTerms
+    token_digest: Digest
+
+
+class RevokeDelegation(AccountCommand, frozen=True):
+    delegation: Id
 
 
 class NoteTokenUse(AccountCommand, frozen=True):
@@ -378,6 +401,10 @@ class ReportResponse(AboutPayment, AccountCommand, frozen=True):
     """From the gateway that carried a purchase's signature. It says nothing about the money."""
 
     status: Annotated[int, Meta(ge=100, le=999)] | None
+
+
+class CapturePayment(AboutPayment, AccountCommand, frozen=True):
+    amount_minor: Amount
 
 
 class CancelPayment(AboutPayment, AccountCommand, frozen=True):

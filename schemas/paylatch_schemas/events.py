@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from paylatch_schemas.books import LineOutcome, StatementLine
 from paylatch_schemas.contexts import Ruling, Situation, TaskTerms
+from paylatch_schemas.delegations import DelegationTerms
 from paylatch_schemas.mandates import MandateTerms
 from paylatch_schemas.passkeys import Passkey
 from paylatch_schemas.payments import (
@@ -26,7 +27,7 @@ from paylatch_schemas.settling import Evidence, Order, RailProfile, Wallet
 from paylatch_schemas.signed_statements import Finding, Verdict
 from paylatch_schemas.webhooks import WebhookTerms
 
-Role = Literal["owner", "agent", "reporter", "approver", "auditor", "monitor"]
+Role = Literal["owner", "agent", "delegate", "reporter", "approver", "auditor", "monitor"]
 PersonRole = Literal["owner", "approver", "auditor"]
 
 # Why a send was allowed: it is the first; no earlier request ran; the earlier key was fenced;
@@ -82,6 +83,32 @@ class PayeeChangeSigned(Fact, frozen=True):
     signed: Signature
 
 
+class PayeeRequestFact(Fact, frozen=True):
+    payee: str
+
+
+class PayeeRequested(PayeeRequestFact, frozen=True):
+    """An agent's own words, which change nothing. It replaces any earlier request for this ID."""
+
+    agent: str
+    name: str
+    destinations: tuple[Destination, ...]
+    category: str | None
+    credential: str
+    expires_at_ms: int
+
+
+class PayeeRequestSigned(PayeeRequestFact, frozen=True):
+    """A rejection ends the request. Its note, if it has one, is the entry's attachment."""
+
+    verdict: Verdict
+    signed: Signature
+
+
+class PayeeRequestGranted(PayeeRequestFact, frozen=True):
+    """It ends the entry that has the last approval, saves the payee and widens the policy."""
+
+
 class AgentCreated(Fact, frozen=True):
     agent: str
 
@@ -128,6 +155,27 @@ class TokenRotated(Fact, frozen=True):
 
 class CredentialRevoked(Fact, frozen=True):
     credential: str
+
+
+class DelegationFact(Fact, frozen=True):
+    delegation: str
+
+
+class Delegated(DelegationFact, frozen=True):
+    """`credential` is the agent's own key, also where a `parent` stands between."""
+
+    agent: str
+    credential: str
+    terms: DelegationTerms
+    parent: str | None = None
+
+
+class DelegateTokenAdded(DelegationFact, frozen=True):
+    token_digest: str
+
+
+class DelegationRevoked(DelegationFact, frozen=True):
+    """It also ends every delegation that was handed down from this one."""
 
 
 class ApproverEnrolled(Fact, frozen=True):
@@ -350,6 +398,7 @@ class ReceiptIssued(Fact, frozen=True):
     signatures: tuple[PersonsWord, ...] = ()
     delivered: bool | None = None  # Of a purchase, once its response has been reported.
     response_status: int | None = None
+    captured_minor: int | None = None  # Of a hold, whose `terms` give the amount that was held.
 
 
 class WebhookSet(Fact, frozen=True):
@@ -491,6 +540,12 @@ class ApprovalSigned(PaymentFact, frozen=True):
 
 class PaymentAuthorized(PaymentFact, frozen=True):
     pass
+
+
+class PaymentCaptured(PaymentFact, frozen=True):
+    """A hold's final price. From here on, this is the payment's amount."""
+
+    amount_minor: int
 
 
 class PaymentCancelled(PaymentFact, frozen=True):

@@ -1,11 +1,17 @@
 """The values that commands and events about a payment are made of."""
 
-from typing import Literal
+from typing import Annotated, Final, Literal
+
+from msgspec import Meta
 
 from paylatch_schemas.passkeys import Assertion
 from paylatch_schemas.policy import Caps
 from paylatch_schemas.purchases import Purchase
 from paylatch_schemas.record import Amount, Count, Currency, Id, Instant, Label, Percent, Record
+
+MOST_METADATA: Final = 20
+
+Metadata = Annotated[tuple[tuple[Label, Label], ...], Meta(max_length=MOST_METADATA)]  # By key.
 
 
 class Terms(Record, frozen=True):
@@ -22,6 +28,9 @@ class Terms(Record, frozen=True):
     task: Id | None = None
     invoice_total_minor: Amount | None = None  # Of the invoice that this pays a part of.
     purchase: Purchase | None = None  # If so, `payee` is the seller, and need not be saved.
+    execute_at_ms: Instant | None = None  # Its due date. Nothing is sent before.
+    is_hold: bool = False  # The amount is the most that a capture may send.
+    delegation: Id | None = None  # The budget that the agent handed to whoever proposed it.
 
     @property
     def counterparty(self) -> str:
@@ -35,6 +44,7 @@ class Claims(Record, frozen=True):
 
     expires_at_ms: Instant | None = None
     confidence: Percent | None = None
+    metadata: Metadata = ()
 
 
 class Funding(Record, frozen=True):
@@ -76,7 +86,7 @@ class RiskSignal(Record, frozen=True):
 class Figures(Record, frozen=True):
     """The totals that a decision saw, before its own amount."""
 
-    day: str
+    day: str  # Of the decision, or a later one on which the payment is due.
     daily_used_minor: Count = 0
     monthly_used_minor: Count = 0
     account_caps: Caps | None = None

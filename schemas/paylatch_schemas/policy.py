@@ -87,6 +87,7 @@ class Policy(Record, frozen=True):
     cosmetic_fields: tuple[Label, ...] | None = None  # All that a task may call cosmetic.
     origins: tuple[AllowedOrigin, ...] = ()
     other_currencies: tuple[Budget, ...] = ()
+    may_request_payees: bool = False
 
     @property
     def currencies(self) -> tuple[str, ...]:

@@ -46,6 +46,28 @@ class ApprovalStatement(SignedStatement, frozen=True, tag="paylatch.approval.v1"
     method: str | None = None  # These three are a purchase's.
     url: str | None = None  # Without its query.
     request: str | None = None  # The digest of the method, the whole URL and the body.
+    execute_at: str | None = None
+    capture: Literal["manual"] | None = None  # These two are a hold's, until it is captured.
+    covers: str | None = None
+
+
+def covered_by_hold(amount: str, currency: str) -> str:
+    """Signed, so the words never change."""
+    return f"any final price up to {amount} {currency}"
+
+
+class PayeeRequestStatement(SignedStatement, frozen=True, tag="paylatch.payee-request.v1"):
+    """Addresses by rail. An approval saves the payee, and lets the agent pay it."""
+
+    payee: str
+    agent: str
+    name: str
+    category: str | None
+    old: dict[str, str]
+    new: dict[str, str]
+    request_seq: int
+    payee_seq: int  # The entry that last saved the payee, or zero for a new one.
+    verdict: Verdict
 
 
 class PayeeStatement(SignedStatement, frozen=True, tag="paylatch.payee.v1"):

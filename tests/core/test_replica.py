@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from paylatch_schemas import events as e
 from paylatch_schemas.entry import BrokenJournal, seal
-from paylatch_streams.core.payments.holds import move
+from paylatch_streams.core.payments.reservations import move
 from paylatch_streams.core.payments.state import TRANSITIONS, Status
 from tests.core.harness import Ledger, replay
 

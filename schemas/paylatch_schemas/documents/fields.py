@@ -70,6 +70,10 @@ def _identifier(text: str) -> str:
 def _one_line(text: str) -> str:
     if not text.strip():
         raise ValueError("must not be blank; leave an optional field out")
+    return _without_controls(text)
+
+
+def _without_controls(text: str) -> str:
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
         raise ValueError("must be one line, without control characters")
     return text
@@ -111,6 +115,7 @@ _DECIMAL = _schema(pattern=r"^[0-9]+(\.[0-9]+)?$", examples=["120.00"])
 
 Id = Annotated[str, AfterValidator(_identifier), _schema(pattern=f"^{ID_PATTERN}$")]
 Line = Annotated[str, Field(min_length=1, max_length=256), AfterValidator(_one_line)]
+Text = Annotated[str, AfterValidator(_without_controls)]  # One line, which may be empty.
 Currency = Annotated[
     str, AfterValidator(_currency), _schema(pattern=f"^{CURRENCY_PATTERN}$", examples=["EUR"])
 ]

@@ -50,6 +50,10 @@ def any_change(old: object, new: object) -> bool:
     return True
 
 
+def switched_on(old: bool | None, new: bool | None) -> bool:
+    return bool(new) and not old
+
+
 def fewer_categories(old: list[str] | None, new: list[str] | None) -> bool:
     return bool(folded(old) - folded(new))
 

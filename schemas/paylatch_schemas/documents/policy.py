@@ -147,6 +147,10 @@ class PolicyDocument(Document):
     payees: Annotated[list[Id], PolicyField(
         "payees", "Who it may pay", section="payees", loosens=loosening.more_names,
     )]
+    may_request_payees: Annotated[bool, PolicyField(
+        "flag", "May ask for new payees", "A person signs each one.",
+        section="payees", loosens=loosening.switched_on,
+    )] = Field(False, description="The agent may ask for a payee, which a person must sign.")
     origins: Annotated[
         list[Annotated[Origin | PinnedOriginDocument, BeforeValidator(_origin_or_pinned)]] | None,
         PolicyField(

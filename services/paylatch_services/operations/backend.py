@@ -29,7 +29,7 @@ from paylatch_streams.core.declarations import REFUSE
 from paylatch_streams.core.engine.replies import Reply
 from paylatch_streams.core.engine.router import COMMANDS
 from paylatch_streams.core.engine.snapshots import Allowance, Snapshot
-from paylatch_streams.core.envelope import Authority
+from paylatch_streams.core.envelope import ON_PROPOSALS_LANE, Authority
 from paylatch_streams.core.refusals import Refusal, invalid
 from paylatch_streams.kafka.client import LedgerClient
 from paylatch_streams.kafka.cluster import Cluster, Unavailable
@@ -59,6 +59,10 @@ class Principal:
     @property
     def agent(self) -> str | None:
         return self.credential.agent if self.credential else None
+
+    @property
+    def delegation(self) -> str | None:
+        return self.credential.delegation if self.credential else None
 
     def within(self, account: str) -> "Principal":
         return replace(self, account=account)
@@ -155,7 +159,7 @@ class Backend:
         if who.credential is None:
             return
         digest = who.caller.token_digest or ""
-        credential = await self.read(who, lambda a: authenticate(a, digest))
+        credential = await self.read(who, lambda a: authenticate(a, digest, wall_ms()))
         if not credential.used:
             with suppress(Unavailable):  # It will be noted at the next read.
                 await self.command(replace(who, gives=None), commands.NoteTokenUse(), timeout_s=1)
@@ -163,7 +167,7 @@ class Backend:
     def _holder(self, tag: str, digest: str, arrival: Arrival) -> Principal:
         if (account := self.history.account_with_tag(tag)) is None:
             raise unknown_token()
-        credential = self.history.peek(account, lambda found: authenticate(found, digest))
+        credential = self.history.peek(account, lambda a: authenticate(a, digest, wall_ms()))
         caller = Caller("token", token_digest=digest)
         return Principal(credential.role, caller, account, credential, arrival)
 
@@ -196,7 +200,7 @@ class Backend:
             self.history.shard_of(who.account),
             who.caller,
             command,
-            lane=Topic.PROPOSALS if who.role in ("agent", "reporter") else Topic.CONTROLS,
+            lane=Topic.PROPOSALS if who.role in ON_PROPOSALS_LANE else Topic.CONTROLS,
             account=who.account,
             seen_seq=seen_seq,
             attachment=attachment,
@@ -227,7 +231,8 @@ class Backend:
         await asyncio.gather(*map(self.history.catch_up, range(self.cluster.shards)))
 
     async def payment(self, who: Principal, intent_id: str) -> Snapshot:
-        return await self.read(who, lambda a: Snapshot.of(a, find_payment(a, intent_id, who.agent)))
+        asking = (who.agent, who.delegation)
+        return await self.read(who, lambda a: Snapshot.of(a, find_payment(a, intent_id, *asking)))
 
     async def allowance(self, who: Principal, agent_id: str) -> Allowance:
         """Only for display. Nothing that Redis says may change what else this gateway answers."""

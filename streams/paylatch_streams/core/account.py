@@ -10,11 +10,12 @@ from paylatch_schemas.entry import GENESIS
 from paylatch_schemas.payments import Route, Signature, Terms
 from paylatch_schemas.policy import Policy
 from paylatch_streams.core.access.state import Approver, Credential, Device, Person, Session
-from paylatch_streams.core.accounts.payees.state import Payee
+from paylatch_streams.core.accounts.payees.state import Payee, PayeeRequest
 from paylatch_streams.core.accounts.state import Agent, RiskRating, Setup, Webhook, policy_key
 from paylatch_streams.core.budgets.state import Spend
 from paylatch_streams.core.budgets.windows import day_at
 from paylatch_streams.core.cases.state import ClosedCase, UnmatchedLine
+from paylatch_streams.core.delegations.state import Delegation
 from paylatch_streams.core.mandates.state import Mandate, Run
 from paylatch_streams.core.payments.duplicates.state import Listing, Lookalikes
 from paylatch_streams.core.payments.state import UNSENT, Charge, Payment, Seller, settled_key
@@ -70,11 +71,16 @@ class Account:
         self.setups = table("setup", Setup)
         self.payees = table("payees", Payee)
         self.payees_at = table("destinations", list[str])  # All that ever had the destination.
+        self.payee_requests = table("payee_requests", PayeeRequest, never)  # The latest, by payee.
+        self.payees_asked_by = table("payees_asked", list[str])  # All that may still be waiting.
         self.agents = table("agents", Agent)
         self.policies = table("policies", Policy)
         self.spend = table("spend", Spend)
         self.credentials = table("credentials", Credential)
         self.credential_of_token = table("tokens", str)
+        self.delegations = table("delegations", Delegation, never)
+        self.delegation_of_token = table("delegate_tokens", str, never)
+        self.delegations_of_agent = table("agent_delegations", str, never)  # In order.
         self.approvers = table("approvers", Approver)
         self.people = table("people", Person)
         self.devices = table("devices", Device)
@@ -179,6 +185,12 @@ class Account:
         approver = self.approvers[signed.approver]
         return approver.public_key == signed.public_key and not approver.revoked
 
+    def is_within(self, delegation: str | None, asking: str | None) -> bool:
+        """Whether a delegate may see what belongs to this delegation. Others are not limited."""
+        if asking is None:
+            return True
+        return delegation is not None and asking in self.delegations[delegation].lineage
+
     def is_frozen(self, payment: Payment) -> bool:
         return payment.status in UNSENT and self.agents[payment.terms.agent].is_frozen
 
@@ -201,8 +213,42 @@ def find_payee(account: Account, payee_id: str) -> Payee:
     return payee
 
 
-def find_payment(account: Account, intent_id: str, asking_agent: str | None = None) -> Payment:
+def find_payee_request(
+    account: Account, payee_id: str, asking_agent: str | None = None
+) -> PayeeRequest:
+    request = account.payee_requests.get(payee_id)
+    if request is None or asking_agent not in (None, request.agent):
+        raise not_found("request for payee", payee_id)
+    return request
+
+
+def find_payment(
+    account: Account,
+    intent_id: str,
+    asking_agent: str | None = None,
+    asking_delegate: str | None = None,
+) -> Payment:
     payment = account.payments.get(intent_id)
-    if payment is None or asking_agent not in (None, payment.terms.agent):
+    if (
+        payment is None
+        or asking_agent not in (None, payment.terms.agent)
+        or not account.is_within(payment.terms.delegation, asking_delegate)
+    ):
         raise not_found("payment", intent_id)
     return payment
+
+
+def find_delegation(
+    account: Account,
+    delegation_id: str,
+    asking_agent: str | None = None,
+    asking_delegate: str | None = None,
+) -> Delegation:
+    found = account.delegations.get(delegation_id)
+    if (
+        found is None
+        or asking_agent not in (None, found.agent)
+        or not account.is_within(found.id, asking_delegate)
+    ):
+        raise not_found("delegation", delegation_id)
+    return found

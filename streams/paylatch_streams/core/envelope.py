@@ -1,6 +1,6 @@
 """What comes with every command: who gives it, when, and what they had last seen."""
 
-from typing import Literal
+from typing import Final, Literal
 
 import msgspec
 
@@ -8,6 +8,9 @@ from paylatch_schemas.events import Role
 from paylatch_streams.core.refusals import Refusal
 
 Authority = Role | Literal["operator", "visitor", "settler", "rail", "watch", "notary", "ledger"]
+
+# Programs that may have been fooled. They share a lane, so that they cannot hold up an owner.
+ON_PROPOSALS_LANE: Final = frozenset({"agent", "delegate", "reporter"})
 
 
 class Envelope(msgspec.Struct, frozen=True):
@@ -19,6 +22,7 @@ class Envelope(msgspec.Struct, frozen=True):
     seen_seq: int | None = None
     person: str | None = None  # Who is signed in to the console.
     most_open: int = 0  # The operator's limit on an agent's open payments. A replay has none.
+    delegation: str | None = None  # A delegate's. Its `credential` is the key that it came from.
 
     def is_late(self, changed_seq: int) -> bool:
         """Whether the command's target changed after its sender last looked."""

@@ -10,11 +10,14 @@ from paylatch_streams.core.access.public_keys import check_public_key
 from paylatch_streams.core.access.state import Credential
 from paylatch_streams.core.account import Account, find_agent
 from paylatch_streams.core.declarations import APPLY, REFUSE, Command
+from paylatch_streams.core.delegations.standing import ending_of
 from paylatch_streams.core.envelope import Envelope
 from paylatch_streams.core.refusals import Refusal, invalid, not_found
 
 OWNER: Final = "owner"
 FIRST_KEY: Final = "first"
+# So that a delegate can still learn how its last payments ended.
+READS_AFTER_EXPIRY_MS: Final = 86_400_000
 
 
 def unknown_token() -> Refusal:
@@ -25,11 +28,29 @@ def unknown_token() -> Refusal:
     )
 
 
-def authenticate(account: Account, token_digest: str) -> Credential:
-    credential_id = account.credential_of_token.get(token_digest)
-    if credential_id is None:
+def authenticate(account: Account, token_digest: str, now_ms: int) -> Credential:
+    if (credential_id := account.credential_of_token.get(token_digest)) is not None:
+        return account.credentials[credential_id]
+    if (delegation_id := account.delegation_of_token.get(token_digest)) is None:
         raise unknown_token()
-    return account.credentials[credential_id]
+    found = account.delegations[delegation_id]
+    if ending_of(account, found, now_ms - READS_AFTER_EXPIRY_MS):
+        raise Refusal(
+            "unauthenticated",
+            "invalid_token",
+            f"Delegation {found.id!r} has ended. Whoever handed it down can tell how its payments "
+            "ended, so ask them before any is proposed again.",
+        )
+    return Credential(
+        found.credential,
+        "delegate",
+        found.agent,
+        None,
+        found.created_at_ms,
+        found.seq,
+        used=True,
+        delegation=found.id,
+    )
 
 
 def authenticate_key(account: Account, caller: commands.Caller) -> Credential:
@@ -42,9 +63,10 @@ def authenticate_key(account: Account, caller: commands.Caller) -> Credential:
 def check_tokens_are_free(account: Account, decided: Iterable[Event]) -> None:
     """A token that two credentials shared would take the role of whichever came last."""
     for event in decided:
-        if isinstance(event, (events.TokenAdded, events.TokenRotated)):
+        if isinstance(event, (events.TokenAdded, events.TokenRotated, events.DelegateTokenAdded)):
             holder = account.credential_of_token.get(event.token_digest)
-            if holder not in (None, event.credential):
+            is_own = holder in (None, getattr(event, "credential", None))
+            if not is_own or account.delegation_of_token.get(event.token_digest):
                 raise Refusal("conflict", "token_in_use", "This token is taken. Make a new one.")
 
 

@@ -8,7 +8,8 @@ from paylatch_streams.core.account import Account
 from paylatch_streams.core.declarations import OnEvent, Rechecks
 from paylatch_streams.core.tables import Stamp
 
-_TokenEvent = e.TokenAdded | e.TokenFirstUsed | e.TokenRotated
+_TokenEvent = e.TokenAdded | e.TokenFirstUsed
+_KeyEnding = e.TokenRotated | e.CredentialRevoked  # Either ends what was handed down from the key.
 _PeopleEvent = (
     e.PersonInvited | e.PersonRemoved | e.PasskeyAdded | e.PasskeyRevoked | e.SignedIn | e.SignedOut
 )
@@ -21,9 +22,7 @@ def _credential_issued(account: Account, event: e.CredentialIssued, stamp: Stamp
     account.credentials.put(event.credential, credential)
 
 
-def _tokens_changed(
-    account: Account, event: _TokenEvent | e.CredentialRevoked, stamp: Stamp
-) -> None:
+def _tokens_changed(account: Account, event: _TokenEvent | _KeyEnding, stamp: Stamp) -> None:
     credential = account.credentials.edit(event.credential)
     match event:
         case e.TokenAdded():
@@ -103,7 +102,7 @@ def _people_changed(account: Account, event: _PeopleEvent, stamp: Stamp) -> None
 EVENTS: Final = (
     OnEvent(e.CredentialIssued, _credential_issued, rechecks=Rechecks.NOTHING),
     OnEvent(_TokenEvent, _tokens_changed, rechecks=Rechecks.NOTHING),
-    OnEvent(e.CredentialRevoked, _tokens_changed, rechecks=Rechecks.EVERY_PAYMENT),
+    OnEvent(_KeyEnding, _tokens_changed, rechecks=Rechecks.EVERY_PAYMENT),
     OnEvent(e.ApproverEnrolled, _approver_enrolled, rechecks=Rechecks.EVERY_PAYMENT),
     OnEvent(e.ApproverRevoked, _approver_revoked, rechecks=Rechecks.EVERY_PAYMENT),
     OnEvent(_PeopleEvent, _people_changed, rechecks=Rechecks.NOTHING),

@@ -45,6 +45,7 @@ class Credential(Row):
     used: bool = False
     rotated: bool = False
     revoked: bool = False
+    delegation: str | None = None  # A delegate's. It has no row, and `id` is its agent's key.
 
 
 class Approver(Row):

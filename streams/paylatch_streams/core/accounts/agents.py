@@ -55,8 +55,10 @@ def _agent_created(account: Account, event: events.AgentCreated, stamp: Stamp) -
 
 
 def _policy_set(account: Account, event: events.PolicySet, stamp: Stamp) -> None:
-    account.policies.put(policy_key(event.agent, event.version), event.policy)
     agent = account.agents.edit(event.agent)
+    if agent.policy_version and account.policy_of(agent.id).hours != event.policy.hours:
+        agent.hours_changed_at_ms = stamp.at_ms
+    account.policies.put(policy_key(event.agent, event.version), event.policy)
     agent.policy_version, agent.policy_seq = event.version, stamp.seq
 
 

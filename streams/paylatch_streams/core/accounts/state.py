@@ -51,6 +51,8 @@ class Agent(Row):
     pause_seq: int = 0
     frozen_since_ms: int | None = None
     frozen_total_ms: int = 0
+    resumed_at_ms: int = 0
+    hours_changed_at_ms: int = 0
 
     @property
     def is_frozen(self) -> bool:
@@ -60,6 +62,7 @@ class Agent(Row):
         """Stops or starts the agent's clock, after its own pause or the account's has changed."""
         if self.frozen_since_ms is not None:
             self.frozen_total_ms += at_ms - self.frozen_since_ms
+            self.resumed_at_ms = at_ms
         self.frozen_since_ms = at_ms if self.paused or setup.paused else None
 
     def clock_ms(self, now_ms: int) -> int:

@@ -16,7 +16,7 @@ def recognise(
     caller, seen_seq = request.caller, request.seen_seq
     digest = caller.token_digest or ""
     if caller.kind == "token":
-        held = authenticate(account, digest)
+        held = authenticate(account, digest, now_ms)
         first_use: list[e.Event] = [] if held.used else [e.TokenFirstUsed(held.id, digest)]
     elif caller.kind == "key":
         held, first_use = authenticate_key(account, caller), []
@@ -31,6 +31,8 @@ def recognise(
     else:
         actor = f"{caller.kind}:{caller.name}" if caller.name else caller.kind
         return Envelope(now_ms, caller.kind, actor, seen_seq=seen_seq), []
-    actor = f"{held.role}:{held.id}"
-    envelope = Envelope(now_ms, held.role, actor, held.id, held.agent, seen_seq, None, most_open)
+    actor = f"{held.role}:{held.delegation or held.id}"
+    envelope = Envelope(
+        now_ms, held.role, actor, held.id, held.agent, seen_seq, None, most_open, held.delegation
+    )
     return envelope, first_use

@@ -8,8 +8,13 @@ from paylatch_schemas.record import canonical
 from paylatch_streams.core.refusals import Refusal
 
 _DAY_MS: Final = 86_400_000
-# A withdrawal is free: it stores one entry, about something that was already counted.
-_FREE: Final = (commands.CancelPayment, commands.WithdrawTask)
+# Each of these stores one entry, about something that was already counted.
+_FREE: Final = (
+    commands.CancelPayment,
+    commands.CapturePayment,
+    commands.RevokeDelegation,
+    commands.WithdrawTask,
+)
 
 _Agent = tuple[str, str]  # An account, and an agent of it.
 
@@ -30,6 +35,15 @@ class _Buckets:
         return is_allowed
 
 
+def _text_bytes(command: commands.Command, text: Attachment | None) -> int:
+    chosen: object = None
+    if isinstance(command, commands.ProposePayment):
+        chosen = command.claims.metadata
+    elif isinstance(command, commands.Delegate | commands.RequestPayee):
+        chosen = command
+    return sum(len(canonical(each)) for each in (text, chosen) if each)
+
+
 class Quota:
     def __init__(self, intents: int = 0, text_bytes: int = 0) -> None:
         self._intents, self._text = _Buckets(intents), _Buckets(text_bytes)
@@ -40,7 +54,7 @@ class Quota:
         """Raises Refusal if the agent has used up its quota."""
         if isinstance(command, _FREE):
             return
-        if text is not None and not self._text.take(agent, len(canonical(text)), now_ms):
+        if not self._text.take(agent, _text_bytes(command, text), now_ms):
             raise Refusal(
                 "too_many",
                 "quota_exceeded",

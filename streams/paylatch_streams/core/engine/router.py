@@ -17,7 +17,7 @@ from paylatch_streams.core.accounts import (
     risk_levels,
     webhooks,
 )
-from paylatch_streams.core.accounts.payees import changes
+from paylatch_streams.core.accounts.payees import changes, requests
 from paylatch_streams.core.accounts.payees import evolve as payees
 from paylatch_streams.core.budgets import caps
 from paylatch_streams.core.cases import evolve as cases
@@ -29,12 +29,13 @@ from paylatch_streams.core.cases import (
     wallet_transfers,
 )
 from paylatch_streams.core.declarations import Command, OnEvent
+from paylatch_streams.core.delegations import lifecycle as delegations
 from paylatch_streams.core.envelope import Envelope
 from paylatch_streams.core.mandates import evolve as mandates
 from paylatch_streams.core.mandates import lifecycle, runs
 from paylatch_streams.core.payments import evolve as payments
 from paylatch_streams.core.payments import receipts, refunds
-from paylatch_streams.core.policy import approvals, checkout, decision
+from paylatch_streams.core.policy import approvals, capture, checkout, decision
 from paylatch_streams.core.policy import evolve as policy
 from paylatch_streams.core.refusals import Refusal, not_found
 from paylatch_streams.core.restore import holding, lookups
@@ -48,14 +49,15 @@ from paylatch_streams.core.wallets import watches
 # Every module that has a table of `COMMANDS` or `EVENTS`, a subject to a line.
 _MODULES: Final = (
     access, credentials, approvers, people, sessions,
-    funding, agents, pauses, risk_levels, payees, changes, webhooks, rail_limits, erasure,
+    funding, agents, pauses, risk_levels, payees, changes, requests, webhooks, rail_limits, erasure,
     caps,
+    delegations,
     mandates, lifecycle, runs,
     tasks, delivery,
     payments, refunds, receipts,
     watches,
     holding, lookups,
-    policy, decision, checkout, approvals,
+    policy, decision, checkout, approvals, capture,
     settlement, permits, evidence, responses, timers,
     cases, findings, reconciling, reconciled_days, layouts, wallet_transfers,
 )  # fmt: skip

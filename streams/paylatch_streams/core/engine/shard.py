@@ -22,7 +22,7 @@ from paylatch_streams.core.engine.replica import Replica, accounts_to_hold
 from paylatch_streams.core.engine.replies import MOST_JOBS_IN_A_REPLY, Refused, Reply, fit_for_reply
 from paylatch_streams.core.engine.router import EVENTS, decide
 from paylatch_streams.core.engine.snapshots import Snapshot
-from paylatch_streams.core.envelope import Envelope, ledger_envelope
+from paylatch_streams.core.envelope import ON_PROPOSALS_LANE, Envelope, ledger_envelope
 from paylatch_streams.core.mandates.runs import next_mandate_review_ms
 from paylatch_streams.core.payments.state import Payment
 from paylatch_streams.core.refusals import Refusal, not_found
@@ -219,7 +219,7 @@ class Shard:
         is_proposal: bool,
     ) -> bool:
         envelope, first_use = recognise(account, request, now_ms, self._most_open)
-        if is_proposal and envelope.authority not in ("agent", "reporter"):
+        if is_proposal and envelope.authority not in ON_PROPOSALS_LANE:
             raise Refusal("forbidden", "forbidden", "This lane is only for agents and reporters.")
         if isinstance(command, (c.SetMandate, c.SuspendMandate, c.RevokeMandate)):
             self._record_overdue_runs(account, command.mandate, now_ms)

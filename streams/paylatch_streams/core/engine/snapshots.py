@@ -11,6 +11,12 @@ from paylatch_streams.core.accounts.state import Agent
 from paylatch_streams.core.budgets import windows
 from paylatch_streams.core.budgets.state import Spend
 from paylatch_streams.core.payments.state import UNSENT, Payment, Status
+from paylatch_streams.core.payments.waiting import (
+    Timetable,
+    Wait,
+    delegation_ends_ms,
+    hold_ends_ms,
+)
 from paylatch_streams.core.policy import rules
 from paylatch_streams.core.policy.approvals import approvals_needed
 from paylatch_streams.core.policy.figures import used
@@ -25,6 +31,8 @@ class Snapshot(msgspec.Struct):
     approvals_needed: int = 0  # Under today's policy, while it waits for a person.
     held: bool = False  # Unsent, in an account that a restore has held.
     being_looked_up: bool = False
+    timetable: Timetable = Timetable(None, "UTC")
+    delegation_ends_ms: int | None = None
 
     @classmethod
     def of(cls, account: Account, payment: Payment) -> "Snapshot":
@@ -38,6 +46,8 @@ class Snapshot(msgspec.Struct):
             approvals_needed(account, payment) if waits else 0,
             held=payment.status in UNSENT and account.setup.is_held,
             being_looked_up=needs_lookup(account, payment),
+            timetable=Timetable.of(account, agent.id),
+            delegation_ends_ms=delegation_ends_ms(account, payment),
         )
 
     @property
@@ -49,12 +59,23 @@ class Snapshot(msgspec.Struct):
     def frozen(self) -> bool:
         return self.payment.status in UNSENT and self.agent.is_frozen
 
+    def waits_for(self, now_ms: int) -> Wait | None:
+        return self.timetable.waits_for(self.payment, now_ms)
+
+    def waits_until_ms(self, now_ms: int) -> int | None:
+        """When it will be sent or, if it waits for its capture, when it expires."""
+        if self.waits_for(now_ms) is None:
+            return None
+        if (ends_ms := hold_ends_ms(self.payment)) is not None:
+            return min(ends_ms, self.delegation_ends_ms or ends_ms)
+        return self.timetable.ready_ms(self.payment, now_ms)
+
     def checks(self) -> list[Check]:
         """Every rule as the decision saw it, overlaid with what the recheck said later."""
         payment = self.payment
         decision = payment.decision
         decided = Decided(
-            self.policy, payment.terms, payment.claims, payment.route, decision.figures
+            self.policy, payment.proposed_terms, payment.claims, payment.route, decision.figures
         )
         asked = payment.approval.escalations if payment.approval else ()
         objections = (*decision.objections, *asked, *payment.recheck_denials)
@@ -70,7 +91,7 @@ class Usage(NamedTuple):
 def usage(caps: Policy | Caps, spend: Spend, timezone: str, now_ms: int) -> tuple[Usage, Usage]:
     """Of the day, and of the month."""
     day = windows.day_at(timezone, now_ms)
-    daily, monthly = used(spend, day)
+    daily, monthly = used(spend, day, day)
     return (
         Usage(caps.daily_minor, daily, windows.day_ends_ms(timezone, day)),
         Usage(caps.monthly_minor, monthly, windows.month_ends_ms(timezone, day)),

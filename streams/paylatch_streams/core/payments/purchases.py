@@ -15,7 +15,7 @@ def is_same_request(one: Terms, other: Terms) -> bool:
     """Whether the agent asked for the same, whatever the seller's offer was each time."""
 
     def asked(terms: Terms) -> tuple[object, ...]:
-        return _request_key(terms), terms.currency, terms.run, terms.task
+        return _request_key(terms), terms.currency, terms.run, terms.task, terms.delegation
 
     return one.purchase is not None and asked(one) == asked(other)
 

@@ -44,7 +44,7 @@ def _stated(account: Account, intent_id: str) -> events.ReceiptIssued:
     verdicts = (each for each in payment.signings if each.round == last_round)
     return events.ReceiptIssued(
         intent_id,
-        payment.terms,
+        payment.proposed_terms,
         payment.status.value,
         payment.created_at_ms,
         payment.updated_at_ms,
@@ -57,6 +57,7 @@ def _stated(account: Account, intent_id: str) -> events.ReceiptIssued:
         ),
         payment.is_delivered if payment.response else None,
         payment.response.status if payment.response else None,
+        payment.captured_minor,
     )
 
 

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Final
 
 from msgspec import field
+from msgspec.structs import replace
 
 from paylatch_schemas.events import SendBasis
 from paylatch_schemas.payments import Check, Claims, Decision, Route, Signature, Terms
@@ -12,6 +13,7 @@ from paylatch_schemas.purchases import Checkout, is_delivery
 from paylatch_schemas.settling import Evidence, Order, RailProfile
 from paylatch_schemas.signed_statements import Verdict
 from paylatch_streams.core.accounts.payees.state import DestinationChange
+from paylatch_streams.core.accounts.state import Agent
 from paylatch_streams.core.cases.state import BookedLine, Case, SignedFinding, Suspense
 from paylatch_streams.core.tables import Row
 
@@ -115,7 +117,7 @@ class Response(Row):
 
 class Payment(Row):
     intent_id: str
-    terms: Terms
+    terms: Terms  # Once a hold is captured, with its final price. See `proposed_terms`.
     claims: Claims
     credential: str
     decision: Decision
@@ -132,7 +134,9 @@ class Payment(Row):
     recheck_denials: tuple[Check, ...] = field(default=(), name="gate_denials")
     approval: ApprovalRound | None = None
     signings: tuple[Signing, ...] = ()
-    authorized_clock_ms: int = 0
+    authorized_at_ms: int = 0  # Or captured, if that came later.
+    authorized_clock_ms: int = 0  # The same, on its agent's clock.
+    hold_minor: int | None = None  # What was held, once it is captured.
     news_seq: int = 0  # The latest entry in which it was rejected, paid late or disputed.
 
     generation: int = 0
@@ -173,6 +177,25 @@ class Payment(Row):
         if is_unreported and self.terms.purchase is not None and self.attempts:
             return self.attempts[-1].at_ms + RESPONSE_WITHIN_MS
         return None
+
+    def note_authorized(self, agent: Agent, at_ms: int) -> None:
+        self.authorized_at_ms, self.authorized_clock_ms = at_ms, agent.clock_ms(at_ms)
+
+    @property
+    def proposed_terms(self) -> Terms:
+        return replace(self.terms, amount_minor=self.hold_minor) if self.hold_minor else self.terms
+
+    @property
+    def awaits_capture(self) -> bool:
+        return self.terms.is_hold and self.hold_minor is None
+
+    @property
+    def captured_minor(self) -> int | None:
+        return self.terms.amount_minor if self.hold_minor else None
+
+    @property
+    def due_day(self) -> str | None:
+        return None if self.terms.execute_at_ms is None else self.decision.figures.day
 
     def has_lapsed(self, now_ms: int) -> bool:
         return self.claims.expires_at_ms is not None and now_ms >= self.claims.expires_at_ms

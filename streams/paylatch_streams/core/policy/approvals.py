@@ -5,7 +5,7 @@ from typing import Final
 from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event
 from paylatch_schemas.money import format_amount
-from paylatch_schemas.signed_statements import ApprovalStatement, Verdict
+from paylatch_schemas.signed_statements import ApprovalStatement, Verdict, covered_by_hold
 from paylatch_schemas.times import format_time
 from paylatch_streams.core.access.approvers import check_signature
 from paylatch_streams.core.account import Account, find_payment
@@ -42,7 +42,8 @@ def statement_of_round(
     account: Account, payment: Payment, round: int, verdict: Verdict, deadline_ms: int
 ) -> ApprovalStatement:
     terms, total = payment.terms, payment.terms.invoice_total_minor
-    purchase = terms.purchase
+    purchase, due_ms = terms.purchase, terms.execute_at_ms
+    amount = format_amount(terms.amount_minor, terms.currency)
     return ApprovalStatement(
         ledger_id=account.ledger_id,
         account=account.id,
@@ -53,7 +54,7 @@ def statement_of_round(
         payee=terms.payee,
         rail=payment.routed.rail,
         destination=payment.routed.destination,
-        amount=format_amount(terms.amount_minor, terms.currency),
+        amount=amount,
         currency=terms.currency,
         verdict=verdict,
         reference=terms.reference,
@@ -64,6 +65,9 @@ def statement_of_round(
         method=purchase.method if purchase else None,
         url=purchase.url if purchase else None,
         request=purchase.request if purchase else None,
+        execute_at=None if due_ms is None else format_time(due_ms),
+        capture="manual" if payment.awaits_capture else None,
+        covers=covered_by_hold(amount, terms.currency) if payment.awaits_capture else None,
     )
 
 

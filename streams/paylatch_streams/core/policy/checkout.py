@@ -12,6 +12,7 @@ from paylatch_streams.core.payments.evolve import about_payment
 from paylatch_streams.core.payments.own_case import cancel
 from paylatch_streams.core.payments.purchases import is_open, latest_deadline_s, nonce_key
 from paylatch_streams.core.payments.state import UNSENT, Payment, Status
+from paylatch_streams.core.payments.waiting import Timetable
 from paylatch_streams.core.refusals import Refusal, invalid
 from paylatch_streams.core.restore.lookups import refuse_until_looked_up
 from paylatch_streams.core.tables import Stamp
@@ -60,6 +61,8 @@ def reopen_checkout(
     """The agent has asked again, as after an approval. Once it has been sent, nothing follows."""
     if payment.status is not Status.AUTHORIZED or checkout is None:
         return []
+    if Timetable.of(account, payment.terms.agent).waits_for(payment, now_ms):
+        return []
     sent_with = payment.order.checkout if payment.order else None
     if checkout in (payment.checkout, sent_with):  # The gateway has repeated its command.
         return []
@@ -83,7 +86,8 @@ def abandoned_ms(account: Account, payment: Payment, now_ms: int) -> int | None:
     agent = account.agents[payment.terms.agent]
     ttl_ms = account.policy_of(agent.id).approval_ttl_s * 1000 if payment.approval else 0
     wait_ms = max(ttl_ms, ABANDONED_AFTER_MS)
-    return agent.when_clock_reads(payment.authorized_clock_ms + wait_ms, now_ms)
+    since_ms = agent.when_clock_reads(payment.authorized_clock_ms, now_ms)
+    return Timetable.of(account, agent.id).next_open_ms(since_ms) + wait_ms
 
 
 def _opened(account: Account, payment: Payment, event: events.CheckoutOpened, _: Stamp) -> None:

@@ -5,7 +5,8 @@ from typing import Final
 from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event
 from paylatch_schemas.origins import seller_of
-from paylatch_schemas.payments import Decision, Terms
+from paylatch_schemas.payments import Claims, Decision, Terms
+from paylatch_schemas.policy import MAX_SECONDS
 from paylatch_streams.core.account import Account, find_payment
 from paylatch_streams.core.declarations import APPLY, Command
 from paylatch_streams.core.envelope import Envelope
@@ -34,18 +35,19 @@ def propose_payment(
     account: Account, command: commands.ProposePayment, envelope: Envelope
 ) -> list[Event]:
     intent_id, terms = command.intent_id, command.terms
-    if terms.agent != envelope.agent:
+    if (terms.agent, terms.delegation) != (envelope.agent, envelope.delegation):
         raise Refusal("forbidden", "forbidden", "An agent can propose only its own payments.")
     check_checkout(terms, command.checkout)
     earlier = account.payments.get(intent_id)
     if earlier is not None:
-        if earlier.terms == terms:
+        if earlier.proposed_terms == terms:
             return reopen_checkout(account, earlier, command.checkout, envelope.now_ms)
         if is_same_request(earlier.terms, terms):
             return end_if_unsent(account, earlier)
         raise intent_conflict(intent_id)
 
     check_terms(terms)
+    _check_times(terms, command.claims, envelope.now_ms)
     refuse_if_paid_before(account, intent_id)
     if 0 < envelope.most_open <= account.spend_of(terms.agent, terms.currency).open_count:
         raise Refusal(
@@ -92,7 +94,7 @@ def propose_payment(
 def cancel_payment(
     account: Account, command: commands.CancelPayment, envelope: Envelope
 ) -> list[Event]:
-    payment = find_payment(account, command.intent_id, envelope.agent)
+    payment = find_payment(account, command.intent_id, envelope.agent, envelope.delegation)
     if payment.status in UNSENT:
         refuse_until_looked_up(account, payment)
         return cancel(payment, "withdrawn")
@@ -114,13 +116,26 @@ def check_terms(terms: Terms) -> None:
         raise invalid("invoice_total", "give the invoice's reference too, which ties its parts")
     if terms.purchase is not None and terms.payee != seller_of(terms.purchase.origin):
         raise invalid("payee", "the payee of a purchase is its seller")
+    if terms.purchase is not None and (terms.is_hold or terms.execute_at_ms is not None):
+        raise invalid("purchase", "it is paid at once, so it has no due date and no hold")
+    if terms.is_hold and terms.payee is None:
+        raise invalid("capture", "only a payment to a payee can be held")
+
+
+def _check_times(terms: Terms, claims: Claims, now_ms: int) -> None:
+    """Either would keep its part of the account's budget for as long as it liked."""
+    latest_ms = now_ms + MAX_SECONDS * 1000
+    if (terms.execute_at_ms or 0) > latest_ms:
+        raise invalid("execute_at", "give a time within 366 days")
+    if terms.is_hold and (claims.expires_at_ms or 0) > latest_ms:
+        raise invalid("expires_at", "a hold lasts 366 days at most")
 
 
 COMMANDS: Final = (
-    Command(commands.ProposePayment, propose_payment, roles={"agent"},
+    Command(commands.ProposePayment, propose_payment, roles={"agent", "delegate"},
             emits=(events.PaymentProposed, events.PaymentAuthorized, events.PaymentDenied,
                    events.ApprovalRequested, events.CheckoutOpened, events.PaymentCancelled,
                    events.CaseClosed), when_late=APPLY, is_stop=False),
-    Command(commands.CancelPayment, cancel_payment, roles={"owner", "agent"},
+    Command(commands.CancelPayment, cancel_payment, roles={"owner", "agent", "delegate"},
             emits=(events.PaymentCancelled, events.CaseClosed), when_late=APPLY, is_stop=False),
 )  # fmt: skip

@@ -6,7 +6,7 @@ from paylatch_schemas import events as e
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.declarations import OnEvent, Rechecks
 from paylatch_streams.core.payments.evolve import about_payment
-from paylatch_streams.core.payments.holds import move
+from paylatch_streams.core.payments.reservations import move
 from paylatch_streams.core.payments.state import Payment, Signing, Status
 from paylatch_streams.core.policy.rounds import open_round
 from paylatch_streams.core.tables import Stamp
@@ -25,7 +25,7 @@ def _evolve(account: Account, payment: Payment, event: _Decision, stamp: Stamp) 
         case e.PaymentDenied():
             move(account, payment, Status.DENIED, event.reason)
         case e.PaymentAuthorized():
-            payment.authorized_clock_ms = account.agents[payment.terms.agent].clock_ms(stamp.at_ms)
+            payment.note_authorized(account.agents[payment.terms.agent], stamp.at_ms)
             move(account, payment, Status.AUTHORIZED)
         case e.ApprovalRequested():
             open_round(account, payment, event, stamp.at_ms)

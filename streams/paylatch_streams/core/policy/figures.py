@@ -6,11 +6,12 @@ from paylatch_streams.core.account import EVERY_AGENT, Account
 from paylatch_streams.core.budgets.state import Spend
 from paylatch_streams.core.budgets.windows import month_of
 from paylatch_streams.core.payments.state import Payment
+from paylatch_streams.core.payments.waiting import Timetable
 from paylatch_streams.core.policy.risk import risk_signals
 
 
-def used(spend: Spend, day: str, payment: Payment | None = None) -> tuple[int, int]:
-    """The day's and the month's totals, beside the payment in question.
+def used(spend: Spend, day: str, today: str, payment: Payment | None = None) -> tuple[int, int]:
+    """The totals of today or a later day, and of its month, beside the payment in question.
 
     A new intent must leave room for every reservation. At the recheck only bookings count: each
     reservation is rechecked in its turn, so under a lowered cap the earliest still go through.
@@ -21,8 +22,8 @@ def used(spend: Spend, day: str, payment: Payment | None = None) -> tuple[int, i
         daily += sum(minor for on, minor in spend.lost_by_day.items() if on >= day)
         monthly += sum(minor for on, minor in spend.lost_by_day.items() if month_of(on) >= month)
     if payment is None:
-        daily += spend.reserved_minor
-        monthly += spend.reserved_minor
+        daily += spend.reserved_in(day, today)
+        monthly += spend.reserved_in(month, today)
     else:
         if day in payment.booked_days:
             daily -= payment.terms.amount_minor
@@ -34,12 +35,19 @@ def used(spend: Spend, day: str, payment: Payment | None = None) -> tuple[int, i
 def figures_for(
     account: Account, terms: Terms, now_ms: int, payment: Payment | None = None
 ) -> Figures:
-    day, policy = account.today(now_ms), account.policy_for(terms)
+    day = today = account.today(now_ms)
+    policy = account.policy_for(terms)
+    if (due_ms := terms.execute_at_ms) is not None and due_ms > now_ms:
+        day = account.today(Timetable.of(account, terms.agent).next_open_ms(due_ms))
     caps = account.setup.caps_in(policy.currency)
+
+    def used_by(agent: str) -> tuple[int, int]:
+        return used(account.spend_of(agent, policy.currency), day, today, payment)
+
     return Figures(
         day,
-        *used(account.spend_of(terms.agent, policy.currency), day, payment),
+        *used_by(terms.agent),
         caps,
-        *(used(account.spend_of(EVERY_AGENT, policy.currency), day, payment) if caps else (0, 0)),
+        *(used_by(EVERY_AGENT) if caps else (0, 0)),
         risk_signals(account, policy, terms, now_ms, payment),
     )

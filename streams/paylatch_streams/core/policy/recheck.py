@@ -37,10 +37,9 @@ def needs_person_to_resend(account: Account, payment: Payment) -> bool:
     return payment.was_unknown and account.policy_of(payment.terms.agent).recovery == "manual"
 
 
-def recheck(account: Account, payment: Payment, now_ms: int, *, sending: bool) -> list[Event]:
-    """Nothing if the payment may go on as it is; else what cancels it or asks a person again."""
+def subject_of(account: Account, payment: Payment, now_ms: int, *, sending: bool) -> Subject:
     terms = payment.terms
-    subject = Subject(
+    return Subject(
         policy=account.policy_for(terms),
         terms=terms,
         claims=payment.claims,
@@ -54,6 +53,11 @@ def recheck(account: Account, payment: Payment, now_ms: int, *, sending: bool) -
         payment=payment,
         sending=sending,
     )
+
+
+def recheck(account: Account, payment: Payment, now_ms: int, *, sending: bool) -> list[Event]:
+    """Nothing if the payment may go on as it is; else what cancels it or asks a person again."""
+    subject = subject_of(account, payment, now_ms, sending=sending)
     objections = rules.objections_to(subject)
     if denials := rules.denials(objections) or _own_denials(subject, payment, objections):
         return cancel(payment, denials[0].rule, denials)

@@ -14,6 +14,7 @@ from paylatch_schemas.settling import NO_PERMIT, Action, Job, Offer, RailProfile
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.payments.key_history import KeyHistory
 from paylatch_streams.core.payments.state import SENT, Payment, Status
+from paylatch_streams.core.payments.waiting import Timetable
 from paylatch_streams.core.restore.lookups import needs_lookup
 from paylatch_streams.core.restore.lost_signatures import order_to_ask_about
 from paylatch_streams.core.settlement.permits import PERMIT_LIFE_MS, permit_life_ms
@@ -74,8 +75,13 @@ class Dispatcher:
         send_ms = payment.updated_at_ms + _backoff_ms(payment) if ready else None
         if ready and payment.preparing_key is not None and ref in self._leases:
             send_ms = self._leases[ref].until_ms
-        self._sends[payment.route.rail].set(ref, send_ms)
+        self._plan_send(account, payment, send_ms)
         self._recoveries[payment.route.rail].set(ref, self._recovery_ms(ref, payment))
+
+    def _plan_send(self, account: Account, payment: Payment, at_ms: int | None) -> None:
+        if at_ms is not None:
+            at_ms = Timetable.of(account, payment.terms.agent).ready_ms(payment, at_ms)
+        self._sends[payment.routed.rail].set((account.id, payment.intent_id), at_ms)
 
     def heard_nothing_new(self, account: Account, payment: Payment, now_ms: int) -> None:
         ref = (account.id, payment.intent_id)
@@ -126,6 +132,9 @@ class Dispatcher:
     def _start(
         self, account: Account, payment: Payment, rail: RailProfile, now_ms: int
     ) -> Job | None:
+        if Timetable.of(account, payment.terms.agent).waits_for(payment, now_ms):
+            self._plan_send(account, payment, now_ms)  # The hours closed while it was queued.
+            return None
         if self._permit(account, payment, rail, now_ms):
             return _job("send", account, payment)
         may_go_on = payment.status is Status.AUTHORIZED and not account.is_frozen(payment)

@@ -25,6 +25,7 @@ from paylatch_streams.core.payments.state import OPEN, SENT, UNSENT, Observation
 from paylatch_streams.core.policy.recheck import needs_person_to_resend
 from paylatch_streams.core.refusals import Refusal, not_found
 from paylatch_streams.core.restore.lookups import unmatched_case_of
+from paylatch_streams.core.restore.lost_captures import as_captured, lost_capture
 from paylatch_streams.core.restore.lost_signatures import may_be_paid_under_a_lost_nonce
 from paylatch_streams.core.settlement import outcomes
 from paylatch_streams.core.settlement.preparing import weigh_preparation
@@ -50,19 +51,26 @@ def report_evidence(
     payment = account.payments[intent_id] if intent_id else None
     if payment is None or payment.routed.rail != evidence.rail:
         raise not_found("provider key", evidence.key[:64])
+    if (capture := lost_capture(payment, evidence.answer)) is None:
+        return _report(account, payment, evidence, envelope.now_ms)
+    follows = _report(account, as_captured(payment, capture), evidence, envelope.now_ms)
+    return follows and [capture, *follows]
+
+
+def _report(account: Account, payment: Payment, evidence: Evidence, now_ms: int) -> list[Event]:
     if evidence.source == "prepare":
         return weigh_preparation(payment, evidence)
     is_lookup = evidence.is_lookup_after_restore
     if is_lookup and payment.watch is not None and payment.watch.key == evidence.key:
-        return weigh(account, payment, evidence, envelope.now_ms)
+        return weigh(account, payment, evidence, now_ms)
     if evidence.answer.result not in CLAIMS_PAYMENT and is_lookup:
-        return _lookup_found_no_payment(account, payment, evidence, envelope.now_ms)
+        return _lookup_found_no_payment(account, payment, evidence, now_ms)
     if evidence.answer.result not in CLAIMS_PAYMENT and not _names_its_permit(payment, evidence):
         detail = f"No permit {evidence.permit} was given under this key."
         raise Refusal("invalid", "unknown_permit", detail, "permit")
     if _concerns_a_checkout_that_is_over(payment, evidence):
         return []
-    return weigh(account, payment, evidence, envelope.now_ms)
+    return weigh(account, payment, evidence, now_ms)
 
 
 def weigh(account: Account, payment: Payment, evidence: Evidence, now_ms: int) -> list[Event]:
@@ -303,5 +311,6 @@ COMMANDS: Final = (
             emits=(events.EvidenceRecorded, events.PaymentPrepared, events.LookupCleared,
                    events.OutcomeUnknown, events.SendsRuledOut, events.KeyFenced,
                    events.PaymentSettled, events.PaymentFailed, events.PaymentReturned,
-                   events.CaseOpened, events.CaseClosed), when_late=APPLY, is_stop=False),
+                   events.PaymentCaptured, events.CaseOpened, events.CaseClosed),
+            when_late=APPLY, is_stop=False),
 )  # fmt: skip

@@ -9,8 +9,8 @@ from paylatch_streams.core.account import Account
 from paylatch_streams.core.accounts.payees.evolve import trust_destination
 from paylatch_streams.core.declarations import OnEvent, Rechecks
 from paylatch_streams.core.payments.evolve import about_payment
-from paylatch_streams.core.payments.holds import book, move
 from paylatch_streams.core.payments.provider_keys import note_quoted_keys
+from paylatch_streams.core.payments.reservations import book, move
 from paylatch_streams.core.payments.state import SENT, Attempt, Observation, Payment, Status
 from paylatch_streams.core.settlement.watching import watch_after_evidence
 from paylatch_streams.core.tables import Stamp, ordered_key

@@ -15,6 +15,7 @@ from paylatch_streams.core.payments.orders import order_for
 from paylatch_streams.core.payments.own_case import open_case
 from paylatch_streams.core.payments.purchases import lacks_checkout
 from paylatch_streams.core.payments.state import Payment, Status
+from paylatch_streams.core.payments.waiting import Timetable
 from paylatch_streams.core.policy.recheck import recheck
 from paylatch_streams.core.restore.lookups import needs_lookup, unmatched_case_of
 
@@ -31,6 +32,8 @@ def permit_send(account: Account, command: commands.PermitSend, envelope: Envelo
         return []
     if unmatched_case_of(account, payment.intent_id):
         return open_case(account, payment, "conflicting_evidence", now_ms)
+    if Timetable.of(account, payment.terms.agent).ready_ms(payment, now_ms) != now_ms:
+        return []
     if payment.status is Status.AUTHORIZED:
         if account.is_frozen(payment) or lacks_checkout(payment, now_ms):
             return []

@@ -1,9 +1,11 @@
 """Saving a payee, and an approver's signature on its changed destinations."""
 
+from collections.abc import Iterable
 from typing import Final
 
 from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event
+from paylatch_schemas.payments import Destination
 from paylatch_schemas.signed_statements import PayeeStatement
 from paylatch_schemas.times import format_time
 from paylatch_streams.core.access.approvers import STATEMENT_LIFE_MS, check_signature
@@ -15,10 +17,14 @@ from paylatch_streams.core.envelope import Envelope
 from paylatch_streams.core.refusals import Refusal, not_found
 
 
-def save_payee(account: Account, command: commands.SavePayee, envelope: Envelope) -> list[Event]:
-    for destination in command.destinations:
+def check_name_fits(account: Account, name: str, destinations: Iterable[Destination]) -> None:
+    for destination in destinations:
         if (limits := account.setup.rail_limits.get(destination.rail)) is not None:
-            check_payee_name(command.name, destination.rail, limits)
+            check_payee_name(name, destination.rail, limits)
+
+
+def save_payee(account: Account, command: commands.SavePayee, envelope: Envelope) -> list[Event]:
+    check_name_fits(account, command.name, command.destinations)
     saved = (command.name, command.destinations, command.category)
     payee = account.payees.get(command.payee)
     if payee is not None:

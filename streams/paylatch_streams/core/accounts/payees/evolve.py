@@ -5,6 +5,7 @@ from typing import Final
 from msgspec.structs import replace
 
 from paylatch_schemas import events as e
+from paylatch_schemas.payments import Signature
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.accounts.payees.state import DestinationChange, Payee, destination_key
 from paylatch_streams.core.declarations import OnEvent, Rechecks
@@ -37,9 +38,14 @@ def _saved(account: Account, event: e.PayeeSaved, stamp: Stamp) -> None:
 
 
 def _changes_signed(account: Account, event: e.PayeeChangeSigned, _: Stamp) -> None:
-    payee = account.payees.edit(event.payee)
-    payee.changes = {rail: replace(it, signed=event.signed) for rail, it in payee.changes.items()}
-    payee.last_signed |= {rail: change.new for rail, change in payee.changes.items()}
+    sign_changes(account, event.payee, event.signed, set(account.payees[event.payee].changes))
+
+
+def sign_changes(account: Account, payee_id: str, signed: Signature, rails: set[str]) -> None:
+    payee = account.payees.edit(payee_id)
+    covered = {rail: change for rail, change in payee.changes.items() if rail in rails}
+    payee.changes |= {rail: replace(change, signed=signed) for rail, change in covered.items()}
+    payee.last_signed |= {rail: change.new for rail, change in covered.items()}
 
 
 def change_of(account: Account, payment: Payment) -> DestinationChange | None:

@@ -1,7 +1,10 @@
 """A payee, and the changes of destination that no person has yet let money follow."""
 
+from typing import Literal
+
 from paylatch_schemas.payments import Destination, Route, Signature
 from paylatch_schemas.record import Record
+from paylatch_schemas.signed_statements import Verdict
 from paylatch_streams.core.tables import Row
 
 
@@ -31,6 +34,31 @@ class Payee(Row):
     def change_on(self, route: Route) -> DestinationChange | None:
         change = self.changes.get(route.rail)
         return change if change and change.new == route.destination else None
+
+
+class RequestSigning(Row):
+    verdict: Verdict
+    signed: Signature
+    payee_seq: int  # The entry that had last saved the payee. A later one voids the signature.
+    at_ms: int
+    attachment: str | None = None
+
+
+class PayeeRequest(Row):
+    """What an agent asked for, in its own words."""
+
+    payee: str
+    agent: str
+    credential: str
+    name: str
+    destinations: tuple[Destination, ...]
+    category: str | None
+    seq: int
+    created_at_ms: int
+    expires_at_ms: int
+    follows_rejection: bool = False  # The last that a person answered under this ID was rejected.
+    signings: tuple[RequestSigning, ...] = ()
+    outcome: Literal["approved", "rejected"] | None = None
 
 
 def destination_key(rail: str, address: str) -> str:

@@ -54,8 +54,9 @@ def index_payment(account: Account, payment: Payment, before: Status) -> None:
     is_counted = payment.status in COUNTED
     if reference.folded and is_counted != (before in COUNTED):
         relist(account.by_reference, reference.folded, is_counted)
-        for key in number_keys(terms, reference):
-            relist(account.by_numbers, key, is_counted)
+        for price in _prices(payment):
+            for key in number_keys(price, reference):
+                relist(account.by_numbers, key, is_counted)
     if payment.is_in_doubt:
         index_doubt(account, payment)
     if payment.was_rejected:
@@ -67,7 +68,22 @@ def index_payment(account: Account, payment: Payment, before: Status) -> None:
             latest[:] = [intent_id, *latest][:MOST_LISTED]
 
     if terms.purchase is None and (opening or payment.status is Status.SETTLED):
-        _count(_lookalikes_of(account, terms), payment, opening)
+        for price in _prices(payment):
+            _count(_lookalikes_of(account, price), payment, opening)
+
+
+def _prices(payment: Payment) -> list[Terms]:
+    """A repeat of a captured hold could be for the quote, or for the final price."""
+    is_reduced = payment.hold_minor not in (None, payment.terms.amount_minor)
+    return [payment.proposed_terms, payment.terms] if is_reduced else [payment.terms]
+
+
+def index_final_price(account: Account, payment: Payment) -> None:
+    terms, reference = payment.terms, read_reference(payment.terms.reference)
+    if reference.folded and payment.status in COUNTED:
+        key = f"{terms.counterparty}/{number_keys(terms, reference)[0]}"
+        account.by_numbers.edit(key, Listing).add(payment.intent_id, mandate_of(account, terms))
+    _count(_lookalikes_of(account, terms), payment, int(payment.status in OPEN))
 
 
 def index_doubt(account: Account, payment: Payment) -> None:
@@ -77,9 +93,10 @@ def index_doubt(account: Account, payment: Payment) -> None:
         listing.add(payment.intent_id, mandate_of(account, terms))
     if terms.purchase is not None:
         return
-    equal = _lookalikes_of(account, terms)
-    if payment.intent_id not in equal.in_doubt:
-        equal.in_doubt = (*equal.in_doubt, payment.intent_id)[-MOST_LISTED:]
+    for price in _prices(payment):
+        equal = _lookalikes_of(account, price)
+        if payment.intent_id not in equal.in_doubt:
+            equal.in_doubt = (*equal.in_doubt, payment.intent_id)[-MOST_LISTED:]
 
 
 def _lookalikes_of(account: Account, terms: Terms) -> Lookalikes:

@@ -7,6 +7,7 @@ from typing import Final
 from paylatch_schemas.payments import Check
 from paylatch_streams.core.policy.rules import (
     contexts,
+    delegations,
     doubts,
     duplicates,
     eligibility,
@@ -27,7 +28,7 @@ def _is_rule(member: object) -> bool:
 
 
 _MODULES: Final = (
-    contexts, doubts, duplicates, eligibility, limits, mandates, refunds, risk, scope,
+    contexts, delegations, doubts, duplicates, eligibility, limits, mandates, refunds, risk, scope,
 )  # fmt: skip
 _CLASSES: Final = {each for module in _MODULES for each in vars(module).values() if _is_rule(each)}
 

@@ -11,6 +11,7 @@ from paylatch_schemas.policy import Policy
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.payments.duplicates.earlier import Earlier
 from paylatch_streams.core.payments.state import Payment
+from paylatch_streams.core.payments.waiting import Timetable
 
 
 class Decided(msgspec.Struct):
@@ -44,6 +45,14 @@ class Subject(Decided):
     received_at_ms: int
     payment: Payment | None = None
     sending: bool = False  # False when the recheck only looks whether it is still worth waiting.
+
+    @property
+    def is_deferred(self) -> bool:
+        """Whether it is rechecked before its time, so that today's totals say nothing of it."""
+        if self.payment is None or self.sending:
+            return False
+        timetable = Timetable.of(self.account, self.terms.agent)
+        return timetable.ready_ms(self.payment, self.now_ms) != self.now_ms
 
 
 class Rule(ABC):

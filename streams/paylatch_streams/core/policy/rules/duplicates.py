@@ -19,7 +19,8 @@ _Match = tuple[Payment, str]
 
 
 def _is_same_amount(terms: Terms, other: Payment) -> bool:
-    return (terms.amount_minor, terms.currency) == (other.terms.amount_minor, other.terms.currency)
+    amounts = (other.terms.amount_minor, other.hold_minor)
+    return terms.currency == other.terms.currency and terms.amount_minor in amounts
 
 
 def _news_seq(other: Payment) -> int:

@@ -52,6 +52,10 @@ class Expired(Rule):
             return self.deny(f"The policy is not valid until {format_time(starts_ms)}.")
         if ends_ms is not None and subject.now_ms >= ends_ms:
             return self.deny(f"The policy lapsed at {format_time(ends_ms)}.")
+        due_ms = subject.terms.execute_at_ms or 0
+        # Once it is promised, it waits: the owner may yet extend the policy.
+        if ends_ms is not None and due_ms >= ends_ms and subject.payment is None:
+            return self.deny(f"The policy lapses at {format_time(ends_ms)}, before it is due.")
         expires_at_ms = subject.claims.expires_at_ms
         if expires_at_ms is not None:
             if subject.now_ms >= expires_at_ms:

@@ -60,6 +60,8 @@ class WindowLimit(AmountRule):
         """The agent's, and the whole account's."""
 
     def compare(self, subject: Subject) -> Check | None:
+        if subject.is_deferred:
+            return None
         own, shared = self.caps(subject.policy, subject.figures)
         # Even without a cap, a total must fit the journal.
         own = Cap(own.limit_minor or MAX_MINOR, own.used_minor)
@@ -87,7 +89,8 @@ class WindowLimit(AmountRule):
     def _room(self, decided: Decided, cap: Cap) -> str:
         limit = cap.limit_minor or 0
         left = decided.money(max(0, limit - cap.used_minor))
-        return f"the {left} left of the {self.period} cap of {decided.money(limit)}"
+        when = f" on {decided.figures.day}" if decided.terms.execute_at_ms else ""
+        return f"the {left} left{when} of the {self.period} cap of {decided.money(limit)}"
 
 
 class DailyLimit(WindowLimit):

@@ -44,6 +44,8 @@ class WithinMandate(Rule):
             return f"Run {run.id} is {run.status}."
         if subject.now_ms >= (run.expires_at_ms or 0):
             return f"Run {run.id} is expired."
+        if (subject.terms.execute_at_ms or 0) >= (run.expires_at_ms or 0):
+            return f"Run {run.id} expires before the payment is due."
         for other in run.counted_intents:
             if subject.payment is None or other != subject.payment.intent_id:
                 return f"Run {run.id} already has payment {other}."
@@ -82,7 +84,9 @@ class PriceChanged(Rule):
         expected = allowed.expected_minor
         if expected is None or allowed.currency != subject.terms.currency:
             return None
-        drift = abs(subject.terms.amount_minor - expected)
+        # A hold is judged once, on its quote. Its final price can only be lower.
+        terms = subject.payment.proposed_terms if subject.payment else subject.terms
+        drift = abs(terms.amount_minor - expected)
         if drift * 10_000 <= expected * allowed.tolerance_basis_points:
             return None
         return self.escalate(

@@ -5,7 +5,7 @@ from typing import Final
 from paylatch_schemas.payments import Check
 from paylatch_schemas.policy import Hours
 from paylatch_schemas.times import format_minute
-from paylatch_streams.core.budgets.windows import local_time
+from paylatch_streams.core.budgets.hours import is_open_at, minute_at
 from paylatch_streams.core.payments.state import COUNTED
 from paylatch_streams.core.payments.trail import earlier_payments
 from paylatch_streams.core.policy.risk import in_categories
@@ -56,12 +56,10 @@ class OpeningHours(Rule):
         # A payment that only waits may yet be sent in good time.
         if hours is None or (subject.payment is not None and not subject.sending):
             return None
-        now = local_time(subject.account.setup.timezone, subject.now_ms)
-        minute = now.hour * 60 + now.minute
-        has_begun, has_not_ended = minute >= hours.from_minute, minute < hours.to_minute
-        spans_midnight = hours.from_minute > hours.to_minute
-        if (has_begun or has_not_ended) if spans_midnight else (has_begun and has_not_ended):
+        timezone = subject.account.setup.timezone
+        if is_open_at(hours, timezone, subject.now_ms):
             return None
+        minute = minute_at(timezone, subject.now_ms)
         return self.deny(f"It is {format_minute(minute)} for the account, outside {_span(hours)}.")
 
     def explain_pass(self, decided: Decided) -> str:

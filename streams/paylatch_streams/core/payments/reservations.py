@@ -1,11 +1,14 @@
-"""What a payment holds of a budget in each status. Every change of status passes through here."""
+"""What a payment takes of a budget in each status. Every change of status passes through here."""
+
+from msgspec.structs import replace
 
 from paylatch_schemas.entry import BrokenJournal
 from paylatch_streams.core.account import EVERY_AGENT, Account, spend_key
 from paylatch_streams.core.budgets.state import Spend
 from paylatch_streams.core.budgets.windows import month_of
+from paylatch_streams.core.delegations.standing import lineage_of
 from paylatch_streams.core.mandates.evolve import count_in_run
-from paylatch_streams.core.payments.duplicates.index import index_payment
+from paylatch_streams.core.payments.duplicates.index import index_final_price, index_payment
 from paylatch_streams.core.payments.purchases import count_for_seller
 from paylatch_streams.core.payments.state import (
     COUNTED,
@@ -30,7 +33,7 @@ def move(account: Account, payment: Payment, status: Status, reason: str | None 
 
     if reserving := (status in UNSENT) - (before in UNSENT):
         for spend in _budgets(account, payment):
-            spend.reserved_minor += reserving * payment.terms.amount_minor
+            spend.reserve(payment.due_day, reserving * payment.terms.amount_minor)
     if opening := (status in OPEN) - (before in OPEN):
         key = spend_key(payment.terms.agent, payment.terms.currency)
         account.spend.edit(key, Spend.nothing).open_count += opening
@@ -41,6 +44,9 @@ def move(account: Account, payment: Payment, status: Status, reason: str | None 
         count_for_seller(account, payment, before)
     if payment.terms.run is not None and status is not Status.DENIED:
         count_in_run(account, payment, payment.terms.run, before)
+    if payment.terms.delegation is not None:
+        spending = _is_spent(status) - _is_spent(before)
+        _count_in_delegations(account, payment, spending * payment.terms.amount_minor)
     if payment.terms.payee is None and (undoing := (status in COUNTED) - (before in COUNTED)):
         original = payment.terms.counterparty
         undone_minor = account.undone_minor.get(original) or 0
@@ -48,6 +54,38 @@ def move(account: Account, payment: Payment, status: Status, reason: str | None 
     # A return is absent here: money that comes back does not refill a cap.
     if payment.booked_days and (status in UNSENT or status in NOTHING_MOVED):
         _release(account, payment)
+
+
+def reduce_to(account: Account, payment: Payment, amount_minor: int) -> None:
+    """A hold becomes a payment of its final price, and every budget gets the rest back."""
+    freed_minor = payment.terms.amount_minor - amount_minor
+    if not payment.awaits_capture or freed_minor < 0:
+        raise BrokenJournal(
+            f"payment {payment.intent_id} of account {account.id} has no such hold to capture"
+        )
+    for spend in _budgets(account, payment):
+        spend.reserve(payment.due_day, -freed_minor * (payment.status in UNSENT))
+        if day := max(payment.booked_days, default=None):  # Only after a restore.
+            spend.day.release(day, freed_minor)
+            spend.month.release(month_of(day), freed_minor)
+    if _is_spent(payment.status):
+        _count_in_delegations(account, payment, -freed_minor)
+        if payment.terms.run is not None:
+            mandate = account.mandates.edit(account.runs[payment.terms.run].mandate)
+            mandate.spent_minor -= freed_minor
+    payment.hold_minor = payment.terms.amount_minor
+    payment.terms = replace(payment.terms, amount_minor=amount_minor)
+    if account.decides and freed_minor:
+        index_final_price(account, payment)
+
+
+def _is_spent(status: Status) -> bool:
+    return status is not Status.PROPOSED and status not in NOTHING_MOVED
+
+
+def _count_in_delegations(account: Account, payment: Payment, amount_minor: int) -> None:
+    for each in lineage_of(account, payment.terms.delegation) if amount_minor else ():
+        account.delegations.edit(each.id).spent_minor += amount_minor
 
 
 def book(account: Account, payment: Payment, day: str | None) -> None:

@@ -1,0 +1,35 @@
+"""A delegation as an agent writes it."""
+
+from pydantic import Field
+
+from paylatch_schemas.delegations import DelegationTerms
+from paylatch_schemas.documents.fields import Amount, Currency, Document, Id, Time
+from paylatch_schemas.documents.policy import MOST_ORIGINS, Origin
+from paylatch_schemas.money import parse_amount
+from paylatch_schemas.times import parse_time
+
+
+class DelegationDocument(Document):
+    """It can only narrow what its maker may do. What it spends counts against its maker too."""
+
+    id: Id
+    currency: Currency | None = Field(None, description="Unless set, that of its maker's budget.")
+    total: Amount
+    expires_at: Time
+    per_payment: Amount | None = None
+    payees: list[Id] | None = Field(
+        None, max_length=500, description="With this or `origins`, nothing else may be paid."
+    )
+    origins: list[Origin] | None = Field(None, max_length=MOST_ORIGINS)
+
+    def to_terms(self, currency: str) -> DelegationTerms:
+        """Validate it with its currency first, so that a wrong amount is named."""
+        each = self.per_payment
+        return DelegationTerms(
+            currency,
+            parse_amount(self.total, currency),
+            parse_time(self.expires_at),
+            None if each is None else parse_amount(each, currency),
+            None if self.payees is None else tuple(sorted(set(self.payees))),
+            None if self.origins is None else tuple(sorted(set(self.origins))),
+        )

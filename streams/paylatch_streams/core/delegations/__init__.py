@@ -1,0 +1,1 @@
+"""Budgets that agents hand down, each with tokens of its own."""
