@@ -1,14 +1,27 @@
 """A standing mandate as the journal holds it. The user's own words are its attachment."""
 
-from typing import Literal
+from typing import Annotated, Final, Literal
+
+from msgspec import Meta
 
 from paylatch_schemas.policy import Seconds
 from paylatch_schemas.record import Amount, Count, Currency, Id, Instant, Label, Record
+
+LAST: Final = 0  # In place of a number: the last of its month.
 
 
 class Schedule(Record, frozen=True, tag_field="type", tag="schedule"):
     cron: Label
     timezone: Label
+
+
+class Monthly(Record, frozen=True, tag_field="type", tag="monthly"):
+    """The nth day of every month, or its last if it has fewer. With `weekday`, the nth of those."""
+
+    nth: Annotated[int, Meta(ge=LAST, le=31)]
+    minute_of_day: Annotated[int, Meta(ge=0, lt=24 * 60)]
+    timezone: Label
+    weekday: Annotated[int, Meta(ge=0, le=6)] | None = None  # From Sunday, as in cron.
 
 
 class Once(Record, frozen=True, tag_field="type", tag="once"):
@@ -21,7 +34,7 @@ class Condition(Record, frozen=True, tag_field="type", tag="condition"):
     value: Label
 
 
-Trigger = Schedule | Once | Condition
+Trigger = Schedule | Monthly | Once | Condition
 
 
 class MandateTerms(Record, frozen=True):

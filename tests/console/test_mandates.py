@@ -1,9 +1,10 @@
 import pytest
 
-from paylatch_services.console.pages.mandates import schedule_in_words
+from paylatch_schemas.documents.schedule import CronDocument, MonthlyDocument
+from paylatch_services.console.schedules import run_in_words, schedule_in_words
 from tests.console.browser import Browser
 from tests.system.api import Account, ok
-from tests.system.test_mandates import IN_STOCK, PATH, open_a_run, signal
+from tests.system.test_mandates import IN_2096, IN_STOCK, PATH, open_a_run, signal
 
 
 @pytest.mark.parametrize(
@@ -12,14 +13,55 @@ from tests.system.test_mandates import IN_STOCK, PATH, open_a_run, signal
         ("0 10 * * *", "Every day at 10:00"),
         ("5 7 * * 1-5", "Monday to Friday at 07:05"),
         ("0 9 1 * *", "On day 1 of every month at 09:00"),
+        ("0 9 31 * *", "On day 31 of each month that has one, at 09:00"),
         ("0 9 L * *", "At 09:00 on the last day of every month"),
         ("*/5 * * * * *", "Every fifth second of every minute"),
     ],
 )
 def test_a_schedule_is_told_in_words(cron, words):
-    message, values = schedule_in_words(cron)
+    message, values = schedule_in_words(CronDocument(cron=cron, timezone="UTC"), "en")
 
     assert message % values == words
+
+
+@pytest.mark.parametrize(
+    ("day", "words"),
+    [
+        (28, "On day 28 of every month at 09:00"),
+        (29, "On day 29 of every month, or its last day, at 09:00"),
+        ("last day", "On the last day of every month at 09:00"),
+        ("first monday", "On the first Monday of every month at 09:00"),
+        ("last sunday", "On the last Sunday of every month at 09:00"),
+    ],
+)
+def test_a_monthly_schedule_is_told_in_words(day, words):
+    schedule = MonthlyDocument(monthly=day, time="09:00", timezone="UTC")
+    message, values = schedule_in_words(schedule, "en")
+
+    assert message % values == words
+
+
+def test_a_run_shows_its_seconds_if_it_has_any():
+    assert run_in_words("2027-02-01T09:00:05+09:00", "en") == "Mon 1 Feb 2027, 09:00:05"
+
+
+def test_a_page_shows_the_next_runs_on_the_schedules_clock_and_any_warning(stack, account, owner):
+    schedule = {"cron": "0 9 1-7 * 1", "timezone": "Asia/Tokyo"}
+    [warning] = ok(account.owner.put(PATH, {**IN_2096, "schedule": schedule}))["warnings"]
+    for page in (owner.open("mandates"), owner.open("mandates/coffee")):
+        assert warning["detail"] in page.text
+        assert "--monthly 'first monday' --time 09:00 --timezone Asia/Tokyo" in page.text
+
+    ok(account.owner.put(PATH, {**IN_2096, "schedule": warning["instead"]}))
+
+    page = owner.open("mandates/coffee")
+    assert warning["detail"] not in page.text
+    assert page.tree.xpath("//*[@id='next-runs']//time/text()") == [
+        f"Mon {day} 2096, 09:00" for day in ("2 Jan", "6 Feb", "5 Mar", "2 Apr", "7 May")
+    ]
+    chinese = Browser(stack, "zh-CN").join(account, "ida", "auditor").open("mandates/coffee").text
+    assert "每月第一个星期一 09:00" in chinese
+    assert "2096年1月2日 周一 09:00" in chinese
 
 
 def test_a_confirmed_run_is_paid_and_links_to_its_payment(account, owner):

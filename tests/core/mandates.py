@@ -10,6 +10,10 @@ def cron(expression, timezone="UTC"):
     return {"schedule": {"cron": expression, "timezone": timezone}}
 
 
+def monthly(day, time="09:00", timezone="UTC"):
+    return {"schedule": {"monthly": day, "time": time, "timezone": timezone}}
+
+
 def when(op, value, signal="price"):
     return {"when": {"signal": signal, "op": op, "value": value}}
 

@@ -12,6 +12,7 @@ COFFEE = {
     "valid_until": "2099-01-01T00:00:00Z",
 }
 IN_STOCK = {**COFFEE, "when": {"signal": "stock", "op": "eq", "value": "in"}}
+IN_2096 = {**COFFEE, "valid_from": "2096-01-01T00:00:00Z"}
 DAILY = {"cron": "0 10 * * *", "timezone": "Europe/Amsterdam"}
 PATH = "/v1/mandates/coffee"
 
@@ -42,6 +43,29 @@ def test_a_mandate_is_registered_amended_suspended_and_revoked(account):
     assert [ok(owner.post(f"{PATH}/revoke"))["status"] for _ in range(2)] == ["revoked"] * 2
     assert owner.put(PATH, terms).status_code == owner.post(f"{PATH}/resume").status_code == 409
     assert b"flat white" not in account.export()
+
+
+def test_saving_a_schedule_shows_its_next_runs_and_what_it_would_skip(account):
+    owner = account.owner
+    saved = ok(owner.put(PATH, {**IN_2096, "schedule": {**DAILY, "cron": "0 10 30 * *"}}))
+    [warning] = saved["warnings"]
+    assert [each[5:10] for each in saved["next_runs"][:2]] == ["01-30", "03-30"]
+    assert warning["code"] == "skips_months"
+
+    terms = {**IN_2096, "schedule": warning["instead"]}
+    mended = ok(owner.put(PATH, terms))
+
+    assert mended["schedule"] == {"monthly": 30, "time": "10:00", "timezone": "Europe/Amsterdam"}
+    assert (mended["warnings"], mended["next_run_at"]) == ([], "2096-01-30T09:00:00Z")
+    assert mended["next_runs"] == [
+        *(f"2096-{day}T10:00:00+01:00" for day in ("01-30", "02-29")),
+        *(f"2096-{day}T10:00:00+02:00" for day in ("03-30", "04-30", "05-30")),
+    ]
+    assert ok(account.agent.get(PATH)) == mended
+    shorter = ok(owner.put(PATH, {**terms, "valid_until": mended["next_runs"][2]}))
+    assert shorter["next_runs"] == mended["next_runs"][:2]
+    assert ok(owner.post(f"{PATH}/suspend"))["next_runs"] == []
+    assert ok(owner.post(f"{PATH}/resume"))["next_runs"] == shorter["next_runs"]
 
 
 def test_a_signal_opens_one_run_and_racing_intents_pay_once(account, bank):
@@ -123,6 +147,7 @@ def test_bad_input_names_its_field_and_changes_nothing(account):
         ("schedule", {"schedule": None}),
         ("schedule", {"when": IN_STOCK["when"]}),
         ("schedule.cron", {"schedule": {**DAILY, "cron": "at ten"}}),
+        ("schedule.monthly", {"schedule": {"monthly": 32, "time": "09:00", "timezone": "UTC"}}),
         ("schedule.timezone", {"schedule": {**DAILY, "timezone": "Amsterdam"}}),
         ("when.op", {"schedule": None, "when": {**IN_STOCK["when"], "op": "lt"}}),
         ("when.value", {"schedule": None, "when": {**IN_STOCK["when"], "op": "lte"}}),

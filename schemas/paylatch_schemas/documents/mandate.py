@@ -15,14 +15,10 @@ from paylatch_schemas.documents.fields import (
     Time,
     wrong_field,
 )
-from paylatch_schemas.mandates import Condition, MandateTerms, Once, Schedule, Trigger
+from paylatch_schemas.documents.schedule import MonthlyDocument, ScheduleDocument
+from paylatch_schemas.mandates import Condition, MandateTerms, Monthly, Once, Schedule, Trigger
 from paylatch_schemas.money import format_amount, parse_amount
 from paylatch_schemas.times import format_time, parse_time
-
-
-class ScheduleDocument(Document):
-    cron: Line = Field(description="Minute, hour, day, month, weekday. Day `L` is a month's last.")
-    timezone: Line
 
 
 class ConditionDocument(Document):
@@ -78,7 +74,7 @@ class MandateTermsDocument(Document):
 
     def _trigger(self) -> Trigger:
         if self.schedule is not None:
-            return Schedule(self.schedule.cron, self.schedule.timezone)
+            return self.schedule.to_trigger()
         if self.when is not None:
             return Condition(self.when.signal, self.when.op, self.when.value)
         return Once(parse_time(self.at or ""))
@@ -92,6 +88,8 @@ class MandateTermsDocument(Document):
         match terms.trigger:
             case Schedule(cron, timezone):
                 trigger = {"schedule": {"cron": cron, "timezone": timezone}}
+            case Monthly():
+                trigger = {"schedule": MonthlyDocument.of(terms.trigger)}
             case Condition(signal, op, value):
                 trigger = {"when": {"signal": signal, "op": op, "value": value}}
             case Once(at_ms):

@@ -1,6 +1,8 @@
 """`paylatch mandate`."""
 
+import shlex
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated, Any, Final
 
 import typer
@@ -22,9 +24,18 @@ def _trigger_flag(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help, rich_help_panel="Trigger")
 
 
+def _describe_schedule(schedule: Json) -> str:
+    if "cron" in schedule:
+        return str(schedule["cron"])
+    day = schedule["monthly"]
+    if isinstance(day, str):
+        return f"monthly on the {day} at {schedule['time']}"
+    return f"monthly on day {day}{', or the last day,' if day > 28 else ''} at {schedule['time']}"
+
+
 def _describe_trigger(mandate: Json) -> str:
     if schedule := mandate.get("schedule"):
-        return "{cron} in {timezone}".format_map(schedule)
+        return f"{_describe_schedule(schedule)} in {schedule['timezone']}"
     if condition := mandate.get("when"):
         return "when {signal} {op} {value}".format_map(condition)
     return f"once, at {mandate['at']}"
@@ -61,6 +72,25 @@ def _print_mandate(mandate: Json) -> None:
         "Version": mandate["version"],
     }
     output.print_fields(cells(_COLUMNS, mandate) | details)
+    if mandate["schedule"] and mandate["status"] == "active":
+        _print_next_runs(mandate)
+    _print_warnings(mandate)
+
+
+def _print_next_runs(mandate: Json) -> None:
+    output.heading(f"Next runs, in {mandate['schedule']['timezone']}")
+    for due in map(datetime.fromisoformat, mandate["next_runs"]):
+        output.paragraph(f"{due:%a %Y-%m-%d %H:%M:%S %z}", indent=2)
+    if not mandate["next_runs"]:
+        output.paragraph("None before the mandate ends.", "yellow", indent=2)
+
+
+def _print_warnings(mandate: Json) -> None:
+    for warning in mandate["warnings"]:
+        output.remark(f"Mandate {mandate['id']}: {warning['detail']}", "yellow")
+        if instead := warning["instead"]:
+            options = (f"--{name} {shlex.quote(str(value))}" for name, value in instead.items())
+            output.remark(f"You probably mean: {' '.join(options)}", "yellow")
 
 
 @dataclass(frozen=True)
@@ -96,17 +126,26 @@ class Terms:
 @dataclass(frozen=True)
 class Trigger:
     cron: Annotated[str | None, _trigger_flag("FIELDS", "Such as '0 10 * * *'.")] = None
-    timezone: Annotated[str | None, _trigger_flag("ZONE", "That of --cron.")] = None
+    monthly: Annotated[
+        str | None,
+        _trigger_flag("DAY", "1 to 31 (or a shorter month's last), 'last day' or 'first monday'."),
+    ] = None
+    time: Annotated[str | None, _trigger_flag("HH:MM", "The time of day of --monthly.")] = None
+    timezone: Annotated[str | None, _trigger_flag("ZONE", "That of --cron or --monthly.")] = None
     at: Annotated[str | None, _trigger_flag("TIME", "A single instant.")] = None
     when: Annotated[str | None, _trigger_flag("CONDITION", "Such as 'price lte 90'.")] = None
 
     def as_json(self) -> Json:
-        if (self.cron, self.at, self.when).count(None) != 2:
-            raise typer.BadParameter("give exactly one of --cron, --at and --when")
-        if (self.cron is None) != (self.timezone is None):
-            raise typer.BadParameter("--cron and --timezone go together")
-        if self.cron is not None:
-            return {"schedule": {"cron": self.cron, "timezone": self.timezone}}
+        if (self.cron, self.monthly, self.at, self.when).count(None) != 3:
+            raise typer.BadParameter("give exactly one of --cron, --monthly, --at and --when")
+        if (self.monthly is None) != (self.time is None):
+            raise typer.BadParameter("--monthly and --time go together")
+        if (self.cron is None and self.monthly is None) != (self.timezone is None):
+            schedule = "--cron" if self.monthly is None else "--monthly"
+            raise typer.BadParameter(f"{schedule} and --timezone go together")
+        if self.timezone is not None:
+            fields = given(cron=self.cron, monthly=self.monthly, time=self.time)
+            return {"schedule": fields | {"timezone": self.timezone}}
         if self.when is None:
             return {"at": self.at}
         parts = self.when.split(maxsplit=2)
@@ -126,7 +165,11 @@ def set_mandate(session: Session, mandate: MandateId, terms: Terms, trigger: Tri
 @app.command("list")
 def list_mandates(session: Session) -> None:
     """List the mandates, also those that have ended."""
-    session.show_list(session.api.items(route("mandates")), "mandates", _COLUMNS)
+    mandates = list(session.api.items(route("mandates")))
+    session.show_list(mandates, "mandates", _COLUMNS)
+    if not session.as_json:
+        for mandate in mandates:
+            _print_warnings(mandate)
 
 
 @app.command()

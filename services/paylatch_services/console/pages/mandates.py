@@ -1,14 +1,12 @@
 """Standing mandates and their runs."""
 
-import re
-from datetime import UTC, datetime
 from typing import Annotated, Final, NamedTuple
 
-from cronsim import CronSim
 from fastapi import APIRouter, Response
 
 from paylatch_schemas import commands
 from paylatch_schemas.documents.fields import Id
+from paylatch_services.console import schedules
 from paylatch_services.console.access import Giving, Owner, Reader, giving
 from paylatch_services.console.language import N_
 from paylatch_services.console.visit import ROOT, Visit
@@ -25,7 +23,6 @@ router = APIRouter()
 
 _PAGE: Final = 25
 _CHANGED: Final = N_("The mandate changed after your page was loaded, so it stays suspended.")
-_FIXED_TIME: Final = re.compile(r"(\d+) (\d+) (\*|\d+) \* (\*|1-5)")
 
 
 class _RunRow(NamedTuple):
@@ -43,20 +40,6 @@ class _RunRow(NamedTuple):
         return is_open and all(payment.status in UNSENT for payment in self.payments)
 
 
-def schedule_in_words(cron: str) -> tuple[str, dict[str, str]]:
-    """A message and its values. Only the usual schedules are translated, and have values."""
-    if fixed := _FIXED_TIME.fullmatch(cron):
-        minute, hour, day, weekday = fixed.groups()
-        values = {"time": f"{int(hour):02}:{int(minute):02}", "day": day}
-        if day == weekday == "*":
-            return N_("Every day at %(time)s"), values
-        if day == "*":
-            return N_("Monday to Friday at %(time)s"), values
-        if weekday == "*":
-            return N_("On day %(day)s of every month at %(time)s"), values
-    return CronSim(cron, datetime.now(UTC)).explain(), {}
-
-
 @router.get("/mandates")
 async def mandates_page(visit: Reader, cursor: str | None = None) -> Response:
     who, backend = visit.who, visit.backend
@@ -69,9 +52,7 @@ async def mandates_page(visit: Reader, cursor: str | None = None) -> Response:
         _RunRow.of,
         lambda account, run_id: account.runs[run_id].status == "unconfirmed",
     )
-    return visit.page(
-        "mandates/list.html", page=page, waiting=waiting.items, in_words=schedule_in_words
-    )
+    return visit.page("mandates/list.html", page=page, waiting=waiting.items, schedules=schedules)
 
 
 @router.get("/mandates/{id}")
@@ -96,7 +77,7 @@ async def mandate_page(id: Id, visit: Reader, cursor: str | None = None) -> Resp
         seen_seq=row.changed_seq,
         payees=payees,
         page=page,
-        in_words=schedule_in_words,
+        schedules=schedules,
     )
 
 

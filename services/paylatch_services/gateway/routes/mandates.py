@@ -47,7 +47,10 @@ class SignalView(BaseModel):
 async def set_mandate(
     id: Id, body: MandateDocument, who: Giving[SetMandate], backend: Paylatch
 ) -> MandateView:
-    """Registers a mandate or amends it. What it has spent, and when it last fired, carry over."""
+    """Registers a mandate or amends it. What it has spent, and when it last fired, carry over.
+
+    Check `next_runs` and `warnings` in the answer to see that a schedule means what you meant.
+    """
     await backend.command(who, SetMandate(id, body.to_terms()), attach(purpose=body.purpose))
     return await mandates.read(backend, who, id)
 

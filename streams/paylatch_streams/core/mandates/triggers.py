@@ -6,7 +6,15 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
 from typing import Final
 
-from paylatch_schemas.mandates import Condition, MandateTerms, Once, Schedule, Trigger
+from paylatch_schemas.mandates import (
+    LAST,
+    Condition,
+    MandateTerms,
+    Monthly,
+    Once,
+    Schedule,
+    Trigger,
+)
 from paylatch_schemas.times import timezones, to_ms
 from paylatch_streams.core.budgets.windows import local_time
 from paylatch_streams.core.refusals import invalid
@@ -20,17 +28,36 @@ _LAST_SEARCHED_MS: Final = 250_000_000_000_000
 def check_trigger(trigger: Trigger, now_ms: int) -> None:
     if isinstance(trigger, Condition) and holds(trigger, trigger.value) is None:
         raise invalid("when.value", f"`{trigger.op}` compares decimals; write one such as 49.90")
+    if isinstance(trigger, Schedule | Monthly) and trigger.timezone not in timezones():
+        raise invalid("schedule.timezone", "use a known zone, such as Europe/Amsterdam")
+    if isinstance(trigger, Monthly) and trigger.weekday is not None and trigger.nth > 4:
+        raise invalid("schedule.monthly", "not every month has that weekday; use the last")
     if isinstance(trigger, Schedule):
         from cronsim import CronSimError
 
-        if trigger.timezone not in timezones():
-            raise invalid("schedule.timezone", "use a known zone, such as Europe/Amsterdam")
         try:
             next(_scheduled(trigger, now_ms))
         except (CronSimError, ValueError, StopIteration) as error:
             cause = str(error) or "It never fires"
             advice = "write minute, hour, day, month and weekday, as in `0 10 * * *`"
             raise invalid("schedule.cron", f"{cause}; {advice}") from None
+
+
+def _as_cron(trigger: Schedule | Monthly) -> list[Schedule]:
+    """It is due whenever one of these is. No single expression says "the 30th, or the last"."""
+    if isinstance(trigger, Schedule):
+        return [trigger]
+    nth, weekday = trigger.nth, trigger.weekday
+    if weekday is not None:
+        dates = [f"* * {weekday}L" if nth == LAST else f"* * {weekday}#{nth}"]
+    elif nth in (LAST, 31):
+        dates = ["L * *"]
+    elif nth in (29, 30):
+        dates = [f"{nth} * *", "L FEB *"]
+    else:
+        dates = [f"{nth} * *"]
+    hour, minute = divmod(trigger.minute_of_day, 60)
+    return [Schedule(f"{minute} {hour} {each}", trigger.timezone) for each in dates]
 
 
 def _scheduled(schedule: Schedule, after_ms: int) -> Iterator[int]:
@@ -59,11 +86,20 @@ def _first_reached(reading: datetime, zone: tzinfo | None) -> datetime:
 
 def next_due_ms(terms: MandateTerms, after_ms: int) -> int | None:
     after_ms, due_ms = max(after_ms, terms.valid_from_ms - 1), None
-    if isinstance(terms.trigger, Schedule) and 0 <= after_ms < _LAST_SEARCHED_MS:
-        due_ms = next(_scheduled(terms.trigger, after_ms), None)
+    if isinstance(terms.trigger, Schedule | Monthly) and 0 <= after_ms < _LAST_SEARCHED_MS:
+        firsts = (next(_scheduled(each, after_ms), None) for each in _as_cron(terms.trigger))
+        due_ms = min((first for first in firsts if first is not None), default=None)
     elif isinstance(terms.trigger, Once) and terms.trigger.at_ms > after_ms:
         due_ms = terms.trigger.at_ms
     return due_ms if due_ms is not None and due_ms < terms.valid_until_ms else None
+
+
+def due_times_ms(terms: MandateTerms, first_ms: int | None) -> Iterator[int]:
+    """The time that is due next and each one after it, as the ledger will reach them."""
+    due_ms = first_ms
+    while due_ms is not None:
+        yield due_ms
+        due_ms = next_due_ms(terms, due_ms)
 
 
 def holds(condition: Condition, value: str) -> bool | None:
