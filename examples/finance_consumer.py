@@ -23,9 +23,10 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaExcepti
 
 PREFIX = os.environ.get("PAYLATCH_TOPIC_PREFIX", "paylatch")
 TOPIC = f"{PREFIX}.settlements"
-TABLE = """CREATE TABLE IF NOT EXISTS postings (
+TABLES = """CREATE TABLE IF NOT EXISTS postings (
     event_id, line, account, intent_id, ledger_account, currency, amount_minor,
-    PRIMARY KEY (event_id, line))"""
+    PRIMARY KEY (event_id, line));
+CREATE TABLE IF NOT EXISTS metadata (event_id, key, value, PRIMARY KEY (event_id, key))"""
 BALANCES = """SELECT account, ledger_account, currency, sum(amount_minor)
     FROM postings GROUP BY 1, 2, 3"""
 
@@ -50,7 +51,8 @@ def kafka_settings() -> dict[str, Any]:
     return dict(line.split("=", 1) for line in lines)
 
 
-def settlements(schemas: dict[bytes, Any]) -> Iterator[Any]:
+def settlements(schemas: dict[bytes, Any]) -> Iterator[tuple[Any, Any]]:
+    """Each event, and its header `details`, which has the payment's metadata."""
     consumer = Consumer(
         {
             **kafka_settings(),
@@ -71,7 +73,9 @@ def settlements(schemas: dict[bytes, Any]) -> Iterator[Any]:
                 sys.exit("Kafka fell silent before the end of the topic.")
             if (error := record.error()) is None:
                 value = record.value() or b""
-                yield fastavro.schemaless_reader(io.BytesIO(value[10:]), schemas[value[:10]], None)
+                body, schema = io.BytesIO(value[10:]), schemas[value[:10]]
+                details = json.loads(dict(record.headers() or ()).get("details") or "{}")
+                yield fastavro.schemaless_reader(body, schema, None), details
             elif error.code() == KafkaError._PARTITION_EOF:
                 unread.discard(record.partition() or 0)
             else:
@@ -83,8 +87,10 @@ def settlements(schemas: dict[bytes, Any]) -> Iterator[Any]:
 def main(path: str = "books.sqlite") -> None:
     schemas = fetch_schemas(os.environ["PAYLATCH_URL"], os.environ["PAYLATCH_TOKEN"])
     with sqlite3.connect(path) as books:
-        books.execute(TABLE)
-        for event in settlements(schemas):
+        books.executescript(TABLES)
+        for event, details in settlements(schemas):
+            labels = ((event["event_id"], *pair) for pair in details.get("metadata", {}).items())
+            books.executemany("INSERT OR IGNORE INTO metadata VALUES (?,?,?)", labels)
             for line, posting in enumerate(event["postings"]):
                 source = (event["event_id"], line, event["account"], event["intent_id"])
                 entry = (posting["account"], event["currency"], posting["amount_minor"])

@@ -55,6 +55,7 @@ def main() -> None:
         "amount": "30.00",
         "currency": "EUR",
         "reference": "301",
+        "metadata": {"cost_centre": "freight"},
         "expires_at": (datetime.now(UTC) + timedelta(minutes=10)).isoformat(timespec="seconds"),
     }
     value = json.dumps(intent).encode()

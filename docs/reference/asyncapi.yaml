@@ -50,6 +50,13 @@ channels:
             description: {type: [string, "null"]}
             confidence: {type: [number, "null"], minimum: 0, maximum: 100}
             evidence: {type: [object, "null"]}
+            execute_at: {type: [string, "null"], format: date-time}
+            capture: {enum: [automatic, manual, null]}
+            metadata:
+              type: [object, "null"]
+              maxProperties: 20
+              propertyNames: {minLength: 1, maxLength: 40}
+              additionalProperties: {type: string, maxLength: 256}
   results:
     address: paylatch.results
     description: At least one answer to each record of the intents topic, under that record's key.
@@ -59,6 +66,8 @@ channels:
           retention.ms: 2592000000
     messages:
       result:
+        headers:
+          $ref: "#/components/schemas/about_wait"
         payload:
           schemaFormat: application/vnd.apache.avro+json;version=1.9.0
           schema:
@@ -72,6 +81,8 @@ channels:
           retention.ms: -1
     messages:
       decision:
+        headers:
+          $ref: "#/components/schemas/about_payment"
         payload:
           schemaFormat: application/vnd.apache.avro+json;version=1.9.0
           schema:
@@ -85,19 +96,23 @@ channels:
           retention.ms: -1
     messages:
       approval:
+        headers:
+          $ref: "#/components/schemas/about_payment"
         payload:
           schemaFormat: application/vnd.apache.avro+json;version=1.9.0
           schema:
             $ref: ../../schemas/paylatch_schemas/avro/approval.v1.avsc
   attempts:
     address: paylatch.attempts
-    description: Each send, each new answer from the rail, and each conclusion. Keyed ACCOUNT/INTENT_ID.
+    description: A hold's capture, each send, each new answer from the rail, and each conclusion. Keyed ACCOUNT/INTENT_ID.
     bindings:
       kafka:
         topicConfiguration:
           retention.ms: -1
     messages:
       attempt:
+        headers:
+          $ref: "#/components/schemas/about_payment"
         payload:
           schemaFormat: application/vnd.apache.avro+json;version=1.9.0
           schema:
@@ -111,6 +126,8 @@ channels:
           retention.ms: -1
     messages:
       callback:
+        headers:
+          $ref: "#/components/schemas/about_payment"
         payload:
           schemaFormat: application/vnd.apache.avro+json;version=1.9.0
           schema:
@@ -124,6 +141,8 @@ channels:
           retention.ms: -1
     messages:
       settlement:
+        headers:
+          $ref: "#/components/schemas/about_payment"
         payload:
           schemaFormat: application/vnd.apache.avro+json;version=1.9.0
           schema:
@@ -137,6 +156,8 @@ channels:
           retention.ms: -1
     messages:
       run:
+        headers:
+          $ref: "#/components/schemas/about_payment"
         payload:
           schemaFormat: application/vnd.apache.avro+json;version=1.9.0
           schema:
@@ -205,3 +226,17 @@ components:
         signature:
           type: string
           description: Ed25519 over the value's bytes, in standard base64.
+    about_payment:
+      type: object
+      properties:
+        details:
+          type: string
+          description: >-
+            A JSON object with those of metadata, execute_at, delegation, hold_minor and
+            captured_minor that the payment has. A settlement never has the last two.
+    about_wait:
+      type: object
+      properties:
+        details:
+          type: string
+          description: A JSON object with waits_for and waits_until, if the payment waits.

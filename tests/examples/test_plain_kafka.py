@@ -42,4 +42,7 @@ def test_an_intent_produced_twice_is_paid_once_and_booked_once(stack, tmp_path):
     with closing(sqlite3.connect(tmp_path / "books")) as books:
         query = "SELECT intent_id, amount_minor FROM postings WHERE account = ? ORDER BY 2"
         booked = books.execute(query, (account.id,)).fetchall()
+        query = "SELECT DISTINCT key, value FROM metadata JOIN postings USING (event_id)"
+        labels = books.execute(f"{query} WHERE account = ?", (account.id,)).fetchall()
+    assert labels == [("cost_centre", "freight")]
     assert booked == [("inv-301", -30_00), ("inv-301", 30_00)]

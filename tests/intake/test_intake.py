@@ -76,13 +76,14 @@ def test_a_rejection_does_not_say_what_exists(stack, platform, account, bank):
     platform.send(as_json(platform.intent("x", agent="nobody")))
     platform.send(as_json(platform.intent("x", agent="other")))
     platform.send(value.replace(b"10.00", b"90.00"), signed)
+    platform.send(value[:-1] + b', "metadata": {"team": "other"}}', signed)
     for key_id in ("unknown", "first", others.id):  # `first` is the agent's bearer token.
         platform.send(value, signed | {"key-id": key_id})
     for key in (others, strangers, revoked):
         platform.send(value, key.headers(value))
     platform.send(first, revoked.headers(first))
 
-    assert platform.answers() == [UNAUTHENTICATED] * 11
+    assert platform.answers() == [UNAUTHENTICATED] * 12
     assert len(account.events("payment_proposed")) == 1
     assert account.paid(bank) == ["first"]
 
@@ -105,13 +106,19 @@ def test_bad_records_are_rejected_by_cause_and_block_nothing(platform, account, 
         (header + vast, "unreadable", None),
         (header + b"\x09abc", "unreadable", None),
         (header + b"\xff" * 1000, "unreadable", None),
-        (no_calls[:-1] + vast, "unreadable", None),
+        (no_calls[:-5] + vast, "unreadable", None),  # Four nulls follow the array's length.
+        (changed(as_avro, metadata={})[:-1] + vast, "unreadable", None),
         (changed(as_avro, confidence=float("nan")), "unreadable", None),
         (b"[]", "invalid_input", None),
         (changed(expires_at=None), "invalid_input", "expires_at"),
         (changed(amount=10), "invalid_input", "amount"),
         (changed(as_avro, amount="10.001"), "invalid_input", "amount"),
         (changed(as_avro, account="a/b"), "invalid_input", "account"),
+        (changed(as_avro, capture="later"), "invalid_input", "capture"),
+        (changed(as_avro, execute_at="Friday"), "invalid_input", "execute_at"),
+        (changed(execute_at="2099-01-01T00:00:00Z"), "invalid_input", "expires_at"),
+        (changed(as_avro, metadata={"Jane Doe": "x" * 257}), "invalid_input", "metadata"),
+        (changed(delegation="trip"), "invalid_input", None),
         (changed(**{"Jane Doe, 1 High St": 1}), "invalid_input", None),
         (changed(description="x" * 70_000), "too_large", None),
         (changed(as_avro, description="\0" * 60_000), "too_large", None),

@@ -31,7 +31,7 @@ class Scene:
         self.cluster, self.account = cluster, f"acme-{os.urandom(4).hex()}"
         ledger = harness.Ledger.ready()
         ledger.pay("a")
-        ledger.pay("b", "41")
+        ledger.pay("b", "41", metadata=(("team", "kitchen"),))
         names = {"account": self.account, "ledger_id": cluster.ledger_id}
         self.lines = forged(ledger.lines, lambda entries: [each.update(names) for each in entries])
         self.replica = Replica(cluster.ledger_id, MemoryRows())
@@ -44,15 +44,15 @@ class Scene:
 
     def produce(self, records):
         producer = self.cluster.producer({"enable.idempotence": False})
-        for topic, key, value in records:
-            producer.produce(self.cluster.name(topic), value, key=key)
+        for topic, key, value, *headers in records:
+            producer.produce(self.cluster.name(topic), value, key=key, headers=dict(*headers))
         assert producer.flush(10) == 0
 
     def journal(self, lines):
         self.produce((Topic.JOURNAL, self.account, line) for line in lines)
 
     def publish(self, events):
-        self.produce((event.feed.topic, event.key, event.encode()) for event in events)
+        self.produce((each.feed.topic, each.key, each.encode(), each.headers()) for each in events)
 
     def settlement_with(self, **fields):
         return self.settlement._replace(fields=self.settlement.fields | fields)
@@ -111,6 +111,20 @@ def test_forged_settlements_are_found(scene):
 
     assert kinds(answer) == ["extra_event", "altered_event", "extra_event", "extra_event"]
     assert "amount_minor is 7, not 4000" in answer["findings"][1]["detail"]
+
+
+def test_details_that_were_changed_dropped_added_or_damaged_are_found(scene):
+    plain, labelled = (each for each in scene.events if each.feed.topic is Topic.SETTLEMENTS)
+    other = {"metadata": {"team": "sales"}}
+    forgeries = [labelled._replace(details=other), labelled._replace(details={})]
+    scene.publish([*scene.events, *forgeries, plain._replace(details=other)])
+    scene.produce([(Topic.SETTLEMENTS, plain.key, plain.encode(), {"details": b"["})])
+
+    answer = scene.compare()
+
+    assert kinds(answer) == ["altered_event"] * 4
+    assert [finding["intent_id"] for finding in answer["findings"]] == ["b", "b", "a", "a"]
+    assert all(word in answer["findings"][0]["detail"] for word in ("sales", "kitchen"))
 
 
 def test_redis_may_lag_and_may_not_disagree(scene, redis_url):

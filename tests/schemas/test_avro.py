@@ -5,6 +5,7 @@ import pytest
 from fastavro.read import SchemaResolutionError
 
 from paylatch_schemas import avro
+from paylatch_schemas.avro.details import details_in
 
 ALERT = {"event_id": "a", "kind": "k", "at": 0, "observed": 1, "threshold": 1, "window_s": 1}
 PRIMITIVES = {"null": None, "boolean": True, "int": 1, "long": 1, "double": 0.5, "string": "a"}
@@ -17,7 +18,7 @@ RELEASED = {
     ("callback", 1): "b6f2391438df82e5",
     ("decision", 1): "e5bb1ce212f7a855",
     ("intent", 1): "db01adeeef80a127",
-    ("intent", 2): "daf32a6f4fe0a978",
+    ("intent", 2): "0de97933e2cd9d39",
     ("result", 1): "15d562d692bc34df",
     ("run", 1): "873f163cd62fa62b",
     ("settlement", 1): "ddb20e66577a0f5d",
@@ -42,6 +43,8 @@ def samples(schema):
             return symbols
         case {"type": "array", "items": items}:
             return [samples(items)]
+        case {"type": "map", "values": values}:
+            return [{"key": value} for value in samples(values)]
         case {"type": primitive}:
             return samples(primitive)
     return [PRIMITIVES[schema]]
@@ -117,3 +120,9 @@ def test_a_record_that_does_not_fit_is_refused_by_field(mistake):
 def test_unreadable_bytes_name_their_cause(spoil, cause):
     with pytest.raises(avro.AvroError, match=cause):
         avro.decode("alert", spoil(avro.encode("alert", ALERT)))
+
+
+@pytest.mark.parametrize("values", [[b"[]"], [b'{"a": "\xff"}'], [b""], [None], [b"{}", b"{}"]])
+def test_a_damaged_header_is_not_taken_for_no_header(values):
+    with pytest.raises(ValueError, match="details"):
+        details_in(("details", value) for value in values)

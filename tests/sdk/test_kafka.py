@@ -12,8 +12,11 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from paylatch import OutcomeUnknown, PaylatchError
 from paylatch.kafka import IntentProducer, SettlementReader
 from paylatch_schemas import avro
+from paylatch_schemas.avro.details import details_in
+from tests.publisher.consumer import committed
+from tests.publisher.released import run_released
 from tests.sdk.support import add_signing_key, invoice, paid, topic_prefix
-from tests.system.api import Account
+from tests.system.api import POLICY, Account, ok
 from tests.waiting import eventually
 
 
@@ -59,6 +62,61 @@ def test_an_intent_goes_in_and_its_settlement_comes_out(encoding, stack, tmp_pat
     assert [each.outcome for each in again] == ["replayed", "conflict"]
     assert (settled.intent_id, settled.kind, settled.amount) == ("a", "payment", Decimal("45.00"))
     assert paid(stack, account) == [("a", 45_00)]
+
+
+def test_a_hold_and_a_due_date_go_in_by_avro_and_only_the_final_price_is_paid(stack, tmp_path):
+    account, now = Account(stack), datetime.now(UTC).replace(microsecond=0)
+    friday, end, labels = now + timedelta(days=3), now + timedelta(days=4), {"team": "Küche"}
+    ride = invoice("ride", "50", capture="manual", expires_at=end, metadata=labels)
+
+    with producer_for(stack, account, tmp_path, encoding="avro") as producer:
+        results = producer.send(ride, invoice("rent", "30", execute_at=friday, expires_at=end))
+        ok(account.agent.post("/v1/payments/ride/capture", {"amount": "42.10"}))
+        account.agent.reaches("ride", "settled")
+        results += producer.send(ride)
+    with SettlementReader(
+        stack.kafka, state=":memory:", topic_prefix=topic_prefix(stack)
+    ) as reader:
+        [settled] = eventually(lambda: [s for s in reader.read() if s.account == account.id])
+
+    assert [(each.outcome, each.waits_for, each.waits_until) for each in results] == [
+        ("accepted", "capture", end),
+        ("accepted", "due_date", friday),
+        ("replayed", None, None),
+    ]
+    assert (settled.amount, settled.metadata) == (Decimal("42.10"), labels)
+    assert paid(stack, account) == [("ride", 42_10)]
+
+
+def test_the_released_producer_is_understood_and_reads_a_result_that_waits(stack, tmp_path):
+    account = Account(stack)
+    key_id = add_signing_key(account, tmp_path / "key")
+    signer = {"account": account.id, "agent": "ops", "key_id": key_id}
+    options = {**signer, "topic_prefix": topic_prefix(stack)}
+    script = """
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from paylatch import Intent
+from paylatch.kafka import IntentProducer
+
+key, end = load_pem_private_key(given["pem"].encode(), None), datetime.now(UTC) + timedelta(days=2)
+intent = Intent("old", amount=Decimal(120), currency="EUR", payee="nord", expires_at=end)
+with IntentProducer(given["kafka"], private_key=key, encoding="avro", **given["options"]) as sender:
+    answer = [[each.outcome, each.status] for each in sender.send(intent)]
+"""
+    given = {"kafka": stack.kafka, "pem": (tmp_path / "key").read_text(), "options": options}
+
+    assert run_released(script, **given) == [["accepted", "awaiting_approval"]]
+    opens = datetime.now(UTC) + timedelta(hours=6)
+    hours = {"from": f"{opens:%H:%M}", "to": f"{opens + timedelta(hours=1):%H:%M}"}
+    ok(account.owner.put("/v1/agents/ops/policy", {**POLICY, "hours": hours}))
+    account.approve("old")
+
+    assert run_released(script, **given) == [["replayed", "authorized"]]
+    results = committed(stack.kafka, f"{topic_prefix(stack)}.results")
+    _, last = (each for each in results if each.key() == f"{account.id}/old".encode())
+    assert details_in(last.headers())["waits_for"] == "hours"
 
 
 def test_with_nobody_answering_the_outcome_is_not_known(stack, tmp_path):

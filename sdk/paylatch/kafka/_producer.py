@@ -4,6 +4,7 @@ import base64
 import json
 import time
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import partial
 from typing import Any, Literal
 
@@ -33,6 +34,8 @@ class IntentResult(msgspec.Struct, frozen=True, kw_only=True):
     reason: str | None
     partition: int
     offset: int
+    waits_for: str | None = None  # due_date, capture or hours.
+    waits_until: datetime | None = None  # When it is sent, or when its hold expires.
 
 
 class IntentProducer(Closeable):

@@ -2,15 +2,17 @@
 
 import time
 from collections.abc import Mapping
-from typing import Any, Final, TypeVar
+from typing import Any, Final, TypeVar, cast
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from paylatch._results import parse
 from paylatch_common.errors import PaylatchError
 from paylatch_schemas import avro
+from paylatch_schemas.avro.details import details_in
 
 T = TypeVar("T")
+_Headers = list[tuple[str, bytes | None]]
 
 TIMEOUT_S: Final = 15.0
 
@@ -52,8 +54,9 @@ def end_of(consumer: Consumer, topic: str, number: int) -> int:
 
 def decode(record: Message, subject: str, kind: type[T]) -> T:
     try:
-        return parse(avro.decode(subject, record.value() or b""), kind)
-    except avro.AvroError as error:
+        fields = avro.decode(subject, record.value() or b"")
+        return parse(details_in(cast("_Headers", record.headers() or [])) | fields, kind)
+    except ValueError as error:
         place = f"{record.topic()}, partition {record.partition()}, offset {record.offset()}"
         raise PaylatchError(
             f"Cannot read {place}: {error}. If the server is newer, upgrade paylatch."

@@ -61,6 +61,9 @@ class Settlement(msgspec.Struct, frozen=True, kw_only=True):
     booked_on: date | None
     recorded_at: datetime
     postings: tuple[Posting, ...]
+    metadata: dict[str, str] = {}
+    execute_at: datetime | None = None
+    delegation: str | None = None
 
     @property
     def amount(self) -> Decimal:

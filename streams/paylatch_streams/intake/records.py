@@ -2,8 +2,7 @@
 
 import base64
 import json
-from operator import methodcaller
-from typing import Final, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from confluent_kafka import Message
 from cryptography.exceptions import InvalidSignature
@@ -16,6 +15,7 @@ from paylatch_schemas.documents.fields import Id, Time
 from paylatch_schemas.documents.intent import IntentDocument
 from paylatch_schemas.documents.strict_json import MAX_BYTES, BadJson, read_json
 from paylatch_schemas.identifiers import agent_credential
+from paylatch_streams.kafka.headers import headers_of
 
 Cause = Literal[
     "too_large",
@@ -28,10 +28,6 @@ Cause = Literal[
     "restore_unreconciled",
     "paid_before_restore",
 ]
-
-# For a header name that is not UTF-8, the client returns a broken list with an error still set.
-# Called this way, Python always notices and raises SystemError; an optimised direct call does not.
-_HEADERS_OF: Final = methodcaller("headers")
 
 
 class AddressedIntent(IntentDocument):
@@ -102,7 +98,7 @@ def _json_form(value: bytes) -> bytes:
 
 
 def _header(record: Message, name: str) -> bytes:
-    match [value for key, value in _HEADERS_OF(record) or () if key == name]:
+    match [value for key, value in headers_of(record) or () if key == name]:
         case [bytes(value)] if value:
             return value
     raise ValueError(f"there must be exactly one {name} header")

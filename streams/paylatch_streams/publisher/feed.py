@@ -7,6 +7,7 @@ from typing import Any, Final, NamedTuple
 from msgspec import Struct
 
 from paylatch_schemas import avro
+from paylatch_schemas.avro.details import headers_with
 from paylatch_schemas.entry import Entry
 from paylatch_schemas.events import Event, MandateRevoked, MandateSuspended, PaymentFact
 from paylatch_schemas.times import parse_time
@@ -14,6 +15,7 @@ from paylatch_streams.core.account import Account
 from paylatch_streams.core.engine.replica import Replica
 from paylatch_streams.core.payments.state import Payment
 from paylatch_streams.kafka.topics import Topic
+from paylatch_streams.publisher.details import labels_and_hold_of
 
 Fields = dict[str, Any]
 
@@ -48,11 +50,13 @@ class Feed(NamedTuple):
     subject: str
     derive: Callable[[Moment], Fields | list[Fields] | None]
     keyed_by: str = "intent_id"  # The field that follows the account in a record's key.
+    details_of: Callable[[Payment], Fields] = labels_and_hold_of
 
 
 class PublicEvent(NamedTuple):
     feed: Feed
     fields: Fields
+    details: Fields
 
     @property
     def id(self) -> str:
@@ -65,6 +69,9 @@ class PublicEvent(NamedTuple):
 
     def encode(self) -> bytes:
         return avro.encode(self.feed.subject, self.fields)
+
+    def headers(self) -> dict[str, bytes]:
+        return headers_with(self.details)
 
 
 def apply_and_derive(replica: Replica, entry: Entry, feeds: Iterable[Feed]) -> list[PublicEvent]:
@@ -99,11 +106,13 @@ def _events_of(
     entry = moment.entry
     event_id = f"{feed.subject}-{entry.hash[:32]}-{index}"
     envelope = {"account": entry.account, "seq": entry.seq, "recorded_at": moment.at_ms}
+    details = feed.details_of(moment.payment) if isinstance(moment.fact, PaymentFact) else {}
     if isinstance(derived, list):
         for number, fields in enumerate(derived):
-            yield PublicEvent(feed, {"event_id": f"{event_id}-{number}", **envelope, **fields})
+            numbered = f"{event_id}-{number}"
+            yield PublicEvent(feed, {"event_id": numbered, **envelope, **fields}, details)
     else:
-        yield PublicEvent(feed, {"event_id": event_id, **envelope, **derived})
+        yield PublicEvent(feed, {"event_id": event_id, **envelope, **derived}, details)
 
 
 def as_code(providers_words: str | None) -> str | None:

@@ -111,7 +111,7 @@ class Outputs(Closeable):
             self._names[event.feed.topic],
             event.encode(),
             key=event.key,
-            headers={_SHARD: self._shard, _EVENT_ID: event.id},
+            headers={_SHARD: self._shard, _EVENT_ID: event.id, **event.headers()},
             on_delivery=on_delivery,
         )
 

@@ -1,5 +1,6 @@
 """Holds the public topics against the events that the publisher's own feeds derive."""
 
+import json
 import sqlite3
 from collections.abc import Iterable
 from typing import Final
@@ -7,8 +8,10 @@ from typing import Final
 from confluent_kafka import Message
 
 from paylatch_schemas import avro
+from paylatch_schemas.avro.details import details_in
 from paylatch_streams.following.tail import Tail
 from paylatch_streams.kafka.cluster import Cluster, offset_of
+from paylatch_streams.kafka.headers import headers_of
 from paylatch_streams.publisher.feed import Feed, PublicEvent
 from paylatch_streams.publisher.feeds import FEEDS
 from paylatch_streams.replay.documents import differences
@@ -16,8 +19,8 @@ from paylatch_streams.replay.findings import Finding, Findings, Tally
 
 _FEED_OF_TOPIC: Final = {feed.topic: feed for feed in FEEDS}
 _TABLES: Final = """
-    CREATE TABLE expected (topic, id, seq, intent_id, key, value, PRIMARY KEY (topic, id));
-    CREATE TABLE published (topic, id, place, key, value, is_early);
+    CREATE TABLE expected (topic, id, seq, intent_id, key, value, details, PRIMARY KEY (topic, id));
+    CREATE TABLE published (topic, id, place, key, value, details, is_early);
     CREATE INDEX published_by_id ON published (topic, id);
 """
 
@@ -34,9 +37,11 @@ class PublicTopics:
     def expect(self, events: Iterable[PublicEvent]) -> None:
         for event in events:
             about = (event.fields["seq"], event.fields.get("intent_id"))
+            details = _comparable(details_in(event.headers().items()))
+            record = (event.key.encode(), event.encode(), details)
             self._database.execute(
-                "INSERT INTO expected VALUES (?, ?, ?, ?, ?, ?)",
-                (event.feed.topic.value, event.id, *about, event.key.encode(), event.encode()),
+                "INSERT INTO expected VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (event.feed.topic.value, event.id, *about, *record),
             )
 
     def observe(self) -> None:
@@ -51,11 +56,12 @@ class PublicTopics:
     def judge(self, findings: Findings, observed_at_seq: int) -> Tally:
         """The publisher keeps the journal's order, so a gap before a later event is no lag."""
         compared = reached_seq = 0
-        for topic, event_id, place, key, value, is_early, *expected in self._database.execute(
-            "SELECT topic, id, place, p.key, p.value, is_early, seq, intent_id, e.key, e.value"
+        for topic, event_id, place, is_early, seq, intent_id, *both in self._database.execute(
+            "SELECT topic, id, place, is_early, seq, intent_id,"
+            " p.key, p.value, p.details, e.key, e.value, e.details"
             " FROM published p LEFT JOIN expected e USING (topic, id) ORDER BY p.rowid"
         ):
-            seq, intent_id, due_key, due_value = expected
+            key, value, details, due_key, due_value, due_details = both
             compared += 1
             if seq is None:
                 what = "a record that cannot be read" if event_id is None else f"{event_id:.200}"
@@ -63,8 +69,12 @@ class PublicTopics:
                 findings.add(Finding("extra_event", None, None, detail))
                 continue
             reached_seq = max(reached_seq, seq if is_early else 0)
-            differing = differences({"key": key}, {"key": due_key})
-            if differing := differing or _altered(_FEED_OF_TOPIC[topic], value, due_value):
+            differing = (
+                differences({"key": key}, {"key": due_key})
+                or _altered(_FEED_OF_TOPIC[topic], value, due_value)
+                or differences({"details": details}, {"details": due_details})
+            )
+            if differing:
                 findings.add(Finding("altered_event", seq, intent_id, f"{place}: {differing}"))
 
         behind, since_seq = 0, None
@@ -92,10 +102,23 @@ class PublicTopics:
             fields = {}
         if has_our_key or fields.get("account") == self._account_id:
             place = f"{record.topic()}[{record.partition()}]@{offset_of(record)}"
+            details = _details_of(record)
             self._database.execute(
-                "INSERT INTO published VALUES (?, ?, ?, ?, ?, ?)",
-                (feed.topic.value, fields.get("event_id"), place, key, value, is_early),
+                "INSERT INTO published VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (feed.topic.value, fields.get("event_id"), place, key, value, details, is_early),
             )
+
+
+def _comparable(details: dict[str, object]) -> str:
+    return json.dumps(details, sort_keys=True)
+
+
+def _details_of(record: Message) -> str:
+    """No header is excused: an older publisher stops at an entry that would give one."""
+    try:
+        return _comparable(details_in(headers_of(record) or ()))
+    except (ValueError, SystemError):
+        return "unreadable"
 
 
 def _altered(feed: Feed, value: bytes, due_value: bytes) -> str:

@@ -1,4 +1,4 @@
-"""Each send, each answer to a call of ours, and what the ledger concluded."""
+"""A hold's capture, each send, each answer to a call of ours, and what the ledger concluded."""
 
 from typing import Final
 
@@ -10,6 +10,8 @@ from paylatch_streams.publisher.feed import Feed, Fields, Moment, as_code
 
 def _derive(moment: Moment) -> Fields | None:
     match moment.fact:
+        case e.PaymentCaptured():
+            return _step(moment, "captured")
         case e.PreparationRequested(order=order):
             return _step(moment, "preparing", key=order.key)
         case e.PaymentPrepared(key=key, prepared_id=prepared_id):

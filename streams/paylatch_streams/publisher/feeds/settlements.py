@@ -7,9 +7,13 @@ from msgspec import to_builtins
 
 from paylatch_common.books import movements
 from paylatch_common.books.movements import Listing, Movement, Particulars
+from paylatch_schemas import avro
 from paylatch_schemas import events as e
 from paylatch_streams.kafka.topics import Topic
+from paylatch_streams.publisher.details import labels_of
 from paylatch_streams.publisher.feed import Feed, Fields, Moment
+
+_IN_SCHEMA: Final = {field["name"] for field in avro.latest("settlement").schema["fields"]}
 
 
 def _derive(moment: Moment) -> Fields | None:
@@ -35,7 +39,7 @@ def _particulars(moment: Moment) -> Particulars:
 
 def _fields(movement: Movement, sent_ms: int | None) -> Fields:
     return {
-        **to_builtins(movement),
+        **{name: each for name, each in to_builtins(movement).items() if name in _IN_SCHEMA},
         "amount_minor": movement.amount_minor,
         "postings": to_builtins(list(movement.postings)),
         "booked_on": movement.booked_on and date.fromisoformat(movement.booked_on),
@@ -43,4 +47,5 @@ def _fields(movement: Movement, sent_ms: int | None) -> Fields:
     }
 
 
-FEED: Final = Feed(Topic.SETTLEMENTS, "settlement", _derive)
+# What was held never moved, so a settlement does not tell of it.
+FEED: Final = Feed(Topic.SETTLEMENTS, "settlement", _derive, details_of=labels_of)
