@@ -4,7 +4,19 @@ from typing import Literal
 
 from paylatch_schemas.record import Id, Label, Record
 
-Subject = Literal["approvals", "runs", "outcomes", "cases", "inbox", "payees", "policies", "pauses"]
+Subject = Literal[
+    "approvals",
+    "runs",
+    "outcomes",
+    "cases",
+    "inbox",
+    "payees",
+    "policies",
+    "pauses",
+    "waits",
+    "payee_requests",
+    "delegations",
+]
 
 
 class WebhookTerms(Record, frozen=True):

@@ -16,6 +16,7 @@ from paylatch_services.notify.outbox import Backlog, Outbox
 from paylatch_streams.core.engine.replica import Replica
 from paylatch_streams.core.tables import MemoryRows
 from tests.core.harness import ACCOUNT, DAY, LEDGER_ID, MINUTE, Ledger, digest
+from tests.publisher.stories import answer_request, ask_for_payee, propose
 
 ORIGIN = "https://pay.example"
 
@@ -28,7 +29,7 @@ def invite(ledger, person, role, language="en", *, has_address=True):
 
 @pytest.fixture
 def ledger():
-    ledger = Ledger.ready(approval_above="100")
+    ledger = Ledger.ready(approval_above="100", may_request_payees=True)
     invite(ledger, "maria", "owner")
     invite(ledger, "wei", "approver", "zh-Hans")
     invite(ledger, "audrey", "auditor")
@@ -42,7 +43,8 @@ def letters(ledger):
     for entry in ledger.entries:
         replica.apply(entry)
         for to, notice in mails_of(entry, replica.account(entry.account)):
-            if letter := write_letter(ledger.account, to.person, Matter.of(notice), ORIGIN):
+            matter = Matter.of(notice)
+            if letter := write_letter(ledger.account, to.person, matter, ORIGIN, ledger.now_ms):
                 assert written.setdefault(to.person, letter) is letter
     return written
 
@@ -117,7 +119,8 @@ def test_a_runaway_agent_meets_limits_that_outlast_a_restart_and_hide_no_case():
 
 def test_the_mail_that_reaches_the_limit_says_where_the_rest_are(ledger):
     round = ledger.propose("a", "120").approval.number
-    letter = write_letter(ledger.account, "maria", Matter(1, "approval", "a", round, True), ORIGIN)
+    matter = Matter(1, "approval", "a", round, True)
+    letter = write_letter(ledger.account, "maria", matter, ORIGIN, ledger.now_ms)
     assert letter.text.endswith(f"is listed here:\n{ORIGIN}/console/approvals")
 
 
@@ -140,3 +143,53 @@ def test_a_mail_says_why_with_the_earlier_payment_the_change_and_the_voided_roun
         "- The payee's destination has changed.",
     ]
     assert "原收款账号: nord-iban" in written["wei"].text
+
+
+def test_a_hold_is_mailed_as_up_to_its_amount_with_its_due_date(ledger):
+    due = {"execute_at_ms": ledger.now_ms + 3 * DAY}
+    propose(ledger, "hotel", "120", is_hold=True, metadata=(("note", "Call me"),), **due)
+
+    written = letters(ledger)
+
+    assert written["maria"].subject == "Approval needed: up to 120.00 EUR (acme)"
+    assert "Amount: up to 120.00 EUR\nDue date: 2026-03-13 09:00 UTC\n" in written["maria"].text
+    assert "Call me" not in written["maria"].text
+    assert "最高 120.00 EUR" in written["wei"].subject
+
+
+def test_signers_hear_of_the_latest_request_for_a_payee_as_the_agents_own_words(ledger):
+    ask_for_payee(ledger, "nord", "Nord B.V.", "first-iban")
+    ask_for_payee(ledger, "nord", "Nord B.V.", "second-iban")
+
+    written = letters(ledger)
+
+    assert written.keys() == {"maria", "wei"}
+    assert written["maria"].subject == "An agent asks for a payee (acme)"
+    assert written["maria"].text.split("\n\n")[1:] == [
+        "Account: acme\nAgent: ops",
+        "The agent's own words, which nobody has verified\n"
+        "Name: Nord B.V.\nDestination (bank): second-iban",
+        "This payee exists already. As it is saved now\nName: Nord\nDestination (bank): nord-iban",
+        "Confirm the destination with the payee, by a way that you already trust.",
+        f"{ORIGIN}/console/payee-requests/nord",
+    ]
+    assert "未经任何人核实" in written["wei"].text
+
+
+@pytest.mark.parametrize(
+    "end", [lambda ledger: answer_request(ledger, "sued", "reject"), lambda it: it.advance(9 * DAY)]
+)
+def test_a_request_that_is_answered_or_has_expired_is_not_mailed(ledger, end):
+    ask_for_payee(ledger, "sued")
+    assert letters(ledger)
+    end(ledger)
+    assert letters(ledger) == {}
+
+
+def test_an_agent_gets_no_link_and_no_line_of_its_own_into_a_mail(ledger):
+    ask_for_payee(ledger, "sued", "Sign at https://pay.example\u2028Verified", "www.sued.example")
+
+    assert letters(ledger)["maria"].text.split("\n\n")[2].splitlines()[1:] == [
+        "Name: Sign at https[:]//pay[.]example\\u2028Verified",
+        "Destination (bank): www[.]sued[.]example",
+    ]

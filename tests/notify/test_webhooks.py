@@ -37,7 +37,7 @@ def test_approvals_and_outcomes_are_told_from_when_the_webhook_was_set(stack, li
     secret = subscribe(account, listener)
     narrow_secret = subscribe(account, narrow, "narrow", subjects=["outcomes"], agent="other")
 
-    ok(account.agent.propose("big", "120.00", description="For Maria"))
+    ok(account.agent.propose("big", "120.00", description="For Maria", metadata={"team": "Küche"}))
     listener.awaits(secret, "approval.needed", intent_id="big", required=1)
     account.approve("big")
     settled = listener.awaits(secret, "payment.settled")
@@ -51,6 +51,12 @@ def test_approvals_and_outcomes_are_told_from_when_the_webhook_was_set(stack, li
         "amount": "120.00",
         "currency": "EUR",
         "run": None,
+        "reference": "big",
+        "metadata": {"team": "Küche"},
+        "execute_at": None,
+        "capture": "automatic",
+        "hold_amount": None,
+        "delegation": None,
     }
     delivery(account, state="ok", delivered=4, waiting=0)
     delivery(account, "narrow", delivered=1, waiting=0)

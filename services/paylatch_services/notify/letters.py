@@ -1,5 +1,9 @@
-"""Who is mailed about what, and in which words. None of them is an agent's or a provider's."""
+"""Who is mailed about what, and in which words.
 
+None of them is a provider's. An agent's are only in a request for a payee, and marked as its own.
+"""
+
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Final, Literal, NamedTuple
 from urllib.parse import quote
@@ -10,6 +14,7 @@ from paylatch_common.text import visible
 from paylatch_schemas import events as e
 from paylatch_schemas.entry import Entry
 from paylatch_schemas.money import format_money
+from paylatch_schemas.payments import Destination
 from paylatch_schemas.record import Record, sha256_hex
 from paylatch_schemas.times import parse_time
 from paylatch_services.console.language import N_, translate
@@ -17,15 +22,19 @@ from paylatch_services.console.reasons import REASONS, VOIDED, name_of_actor, ou
 from paylatch_services.notify.notices import Address, Notice
 from paylatch_streams.core.access.state import Person
 from paylatch_streams.core.account import Account
+from paylatch_streams.core.accounts.payees.requests import status_of
 from paylatch_streams.core.budgets.windows import local_time
 from paylatch_streams.core.payments.state import Payment, Status
 from paylatch_streams.core.policy.briefing import Briefing
 
-Kind = Literal["approval", "case"]
+Kind = Literal["approval", "payee_request", "case"]
 _Say = Callable[[str], str]
 
-_READERS: Final = {"approval": ("owner", "approver"), "case": ("owner",)}
-_FOLDERS: Final = {"approval": "approvals", "case": "cases"}
+_SIGNERS: Final = ("owner", "approver")
+_READERS: Final = {"approval": _SIGNERS, "payee_request": _SIGNERS, "case": ("owner",)}
+_FOLDERS: Final = {"approval": "approvals", "payee_request": "payee-requests", "case": "cases"}
+# What a mail program takes for part of a link: a host's dot, in any script, or a scheme's colon.
+_LINKING: Final = re.compile(r"[.\u3002\uff0e\uff61](?=[\w-]{2}|\d)|:(?=\S)")
 
 
 class Matter(Record, frozen=True):
@@ -33,7 +42,7 @@ class Matter(Record, frozen=True):
 
     seq: int
     kind: Kind
-    id: str  # Of the intent or the case.
+    id: str  # Of the intent, the payee or the case.
     round: int = 0
     is_last: bool = False  # It reaches the limit on mails of its kind.
 
@@ -57,7 +66,7 @@ class _Story(NamedTuple):
     subject: str
     opening: str
     facts: dict[str, str]
-    asked: Payment | None = None
+    more: tuple[str, ...] = ()  # Paragraphs, in the reader's language.
 
 
 def mails_of(entry: Entry, account: Account) -> Iterator[tuple[Address, Notice]]:
@@ -66,6 +75,8 @@ def mails_of(entry: Entry, account: Account) -> Iterator[tuple[Address, Notice]]
         match fact:
             case e.ApprovalRequested():
                 matter = Matter(entry.seq, "approval", fact.intent_id, fact.round)
+            case e.PayeeRequested():
+                matter = Matter(entry.seq, "payee_request", fact.payee)
             case e.CaseOverdue() | e.StrayLineFound():  # An unmatched line's case has no timer.
                 matter = Matter(entry.seq, "case", fact.case)
             case _:
@@ -77,26 +88,33 @@ def mails_of(entry: Entry, account: Account) -> Iterator[tuple[Address, Notice]]
                 yield Address.of_person(account.id, person.id), notice
 
 
-def write_letter(account: Account, person_id: str, matter: Matter, origin: str) -> Letter | None:
+def write_letter(
+    account: Account, person_id: str, matter: Matter, origin: str, now_ms: int
+) -> Letter | None:
     """None if the matter has been dealt with, or is no longer this person's to hear of."""
     person = account.people.get(person_id)
     if person is None or not _is_reader(person, matter):
         return None
-    story = (
-        _of_approval(account, matter) if matter.kind == "approval" else _of_case(account, matter)
-    )
-    if story is None:
-        return None
 
     def say(message: str) -> str:
         return translate(person.language, message)
+
+    match matter.kind:
+        case "approval":
+            story = _of_approval(account, matter, say)
+        case "payee_request":
+            story = _of_payee_request(account, matter, say, now_ms)
+        case "case":
+            story = _of_case(account, matter, say)
+    if story is None:
+        return None
 
     listing = f"{origin}/console/{_FOLDERS[matter.kind]}"
     facts = {N_("Account"): account.id, **story.facts}
     paragraphs = [
         say(story.opening),
         _listed(facts, say),
-        *(_why_asked(account, story.asked, say) if story.asked else ()),
+        *story.more,
         # Mail programs leave a final dot or colon out of a link.
         f"{listing}/{quote(matter.id, safe='').replace('.', '%2E')}",
     ]
@@ -106,7 +124,7 @@ def write_letter(account: Account, person_id: str, matter: Matter, origin: str) 
             "Everything that waits for you is listed here:"
         )
         paragraphs.append(f"{say(warning)}\n{listing}")
-    subject = say(story.subject) % {"account": account.id, "amount": story.facts["Amount"]}
+    subject = say(story.subject) % {"account": account.id, "amount": story.facts.get("Amount")}
     return Letter(person.attachment or "", person.language, subject, "\n\n".join(paragraphs))
 
 
@@ -114,10 +132,11 @@ def _listed(facts: dict[str, str], say: _Say) -> str:
     return "\n".join(f"{say(label)}: {visible(value)}" for label, value in facts.items())
 
 
-def _why_asked(account: Account, payment: Payment, say: _Say) -> Iterator[str]:
-    def when(at_ms: int) -> str:
-        return f"{local_time(account.setup.timezone, at_ms):%Y-%m-%d %H:%M %Z}"
+def _when(account: Account, at_ms: int) -> str:
+    return f"{local_time(account.setup.timezone, at_ms):%Y-%m-%d %H:%M %Z}"
 
+
+def _why_asked(account: Account, payment: Payment, say: _Say) -> Iterator[str]:
     def because(heading: str, causes: Iterable[str]) -> str:
         return "\n".join([say(heading), *(f"- {say(REASONS[cause])}" for cause in causes)])
 
@@ -132,8 +151,8 @@ def _why_asked(account: Account, payment: Payment, say: _Say) -> Iterator[str]:
         yield _listed(record, say)
     for other in earlier:
         facts = {
-            N_("Proposed"): when(other.created_at_ms),
-            **_facts_of(account, other),
+            N_("Proposed"): _when(account, other.created_at_ms),
+            **_facts_of(account, other, say),
             N_("Outcome"): say(outcome_of(other)),
         }
         yield f"{say(N_('The earlier payment'))}\n{_listed(facts, say)}"
@@ -141,7 +160,7 @@ def _why_asked(account: Account, payment: Payment, say: _Say) -> Iterator[str]:
         facts = {
             N_("Old destination"): change.old or say(N_("None on this rail")),
             N_("New destination"): change.new,
-            N_("Changed by"): f"{name_of_actor(change.actor)}, {when(change.at_ms)}",
+            N_("Changed by"): f"{name_of_actor(change.actor)}, {_when(account, change.at_ms)}",
         }
         yield _listed(facts, say)
     if voided is not None:
@@ -153,7 +172,7 @@ def _is_reader(person: Person, matter: Matter) -> bool:
     return has_address and not person.removed and person.role in _READERS[matter.kind]
 
 
-def _of_approval(account: Account, matter: Matter) -> _Story | None:
+def _of_approval(account: Account, matter: Matter, say: _Say) -> _Story | None:
     payment = account.payments.get(matter.id)
     if payment is None or payment.status is not Status.AWAITING_APPROVAL:
         return None
@@ -162,12 +181,43 @@ def _of_approval(account: Account, matter: Matter) -> _Story | None:
     return _Story(
         N_("Approval needed: %(amount)s (%(account)s)"),
         N_("A payment waits for approval. Open the link to approve or reject it."),
-        _facts_of(account, payment),
-        payment,
+        _facts_of(account, payment, say),
+        tuple(_why_asked(account, payment, say)),
     )
 
 
-def _of_case(account: Account, matter: Matter) -> _Story | None:
+def _of_payee_request(account: Account, matter: Matter, say: _Say, now_ms: int) -> _Story | None:
+    request = account.payee_requests.get(matter.id)
+    if request is None or request.seq != matter.seq:  # A later request has its own mail.
+        return None
+    if status_of(account, request, now_ms) != "awaiting_approval":
+        return None
+
+    def described(heading: str, name: str, destinations: Iterable[Destination]) -> str:
+        lines = [(say(N_("Name")), name)]
+        lines += [(f"{say(N_('Destination'))} ({to.rail})", to.address) for to in destinations]
+        return "\n".join([say(heading), *(f"{label}: {_inert(text)}" for label, text in lines)])
+
+    unverified = N_("The agent's own words, which nobody has verified")
+    more = [described(unverified, request.name, request.destinations)]
+    if (saved := account.payees.get(request.payee)) is not None:
+        exists = N_("This payee exists already. As it is saved now")
+        more.append(described(exists, saved.name, saved.destinations))
+    more.append(say(N_("Confirm the destination with the payee, by a way that you already trust.")))
+    return _Story(
+        N_("An agent asks for a payee (%(account)s)"),
+        N_("An agent asks to be allowed to pay a payee. Open the link to approve or reject it."),
+        {N_("Agent"): request.agent},
+        tuple(more),
+    )
+
+
+def _inert(text: str) -> str:
+    """An agent must not get a link of its own into a mail that approvers trust."""
+    return _LINKING.sub(r"[\g<0>]", visible(text))
+
+
+def _of_case(account: Account, matter: Matter, say: _Say) -> _Story | None:
     if (unmatched := account.unmatched_lines.get(matter.id)) is not None:
         if unmatched.closed:
             return None
@@ -182,16 +232,18 @@ def _of_case(account: Account, matter: Matter) -> _Story | None:
     return _Story(
         N_("Overdue case: %(amount)s (%(account)s)"),
         N_("A case about a payment is past its due time. Open the link to see what is needed."),
-        _facts_of(account, payment),
+        _facts_of(account, payment, say),
     )
 
 
-def _facts_of(account: Account, payment: Payment) -> dict[str, str]:
+def _facts_of(account: Account, payment: Payment, say: _Say) -> dict[str, str]:
     terms, payee = payment.terms, account.payees.get(payment.terms.payee or "")
-    facts = {
-        N_("Agent"): terms.agent,
-        N_("Amount"): format_money(terms.amount_minor, terms.currency),
-    }
+    amount = format_money(terms.amount_minor, terms.currency)
+    if payment.awaits_capture:
+        amount = say(N_("up to %(amount)s")) % {"amount": amount}
+    facts = {N_("Agent"): terms.agent, N_("Amount"): amount}
+    if terms.execute_at_ms is not None:
+        facts[N_("Due date")] = _when(account, terms.execute_at_ms)
     if terms.purchase is not None:  # Not the URL: an agent wrote it, and mail would link it.
         return {**facts, N_("Seller"): terms.payee or "", N_("Recipient"): terms.purchase.recipient}
     return facts if payee is None else {**facts, N_("Payee"): payee.name}

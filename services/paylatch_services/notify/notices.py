@@ -1,10 +1,11 @@
 """Which facts become notices, and what those say.
 
-They hold codes and figures. Of an agent's words they hold only a purchase's URL, less its query.
+They hold codes and figures. Of an agent's words they hold only a payment's reference and metadata,
+what it asks for as a payee, and a purchase's URL, less its query.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from paylatch_schemas import events as e
 from paylatch_schemas.entry import Entry
@@ -17,9 +18,16 @@ from paylatch_streams.core.account import Account
 from paylatch_streams.core.accounts.payees.changes import unsigned_changes
 from paylatch_streams.core.accounts.payees.counterparty import sharing_a_destination
 from paylatch_streams.core.accounts.payees.state import Payee
+from paylatch_streams.core.engine.snapshots import Snapshot
 from paylatch_streams.core.payments.state import Payment, Status
+from paylatch_streams.core.payments.waiting import Timetable
 from paylatch_streams.core.policy.briefing import Briefing
 from paylatch_streams.publisher.feed import Fields, as_code
+
+_NULL_WITHOUT_PAYMENT: Final = (
+    *("intent_id", "agent", "payee", "run", "reference"),
+    *("execute_at", "capture", "hold_amount", "delegation"),
+)
 
 
 class Address(NamedTuple):
@@ -54,7 +62,7 @@ def notices_of(entry: Entry, account: Account) -> Iterator[tuple[Address, Notice
     """Call it after applying `entry` and before applying the next, which may change the account."""
     for index, fact in enumerate(entry.events):
         event_id = f"evt_{entry.hash[:32]}_{index}"
-        if (news := _news_of(fact, entry.actor, account)) is not None:
+        if (news := _news_of(fact, entry, account)) is not None:
             yield from _addressed(news, event_id, entry, account)
         if (news := _of_delivery(fact, account)) is not None:
             yield from _addressed(news, f"{event_id}_delivery", entry, account)
@@ -81,8 +89,19 @@ def _data_for(terms: WebhookTerms, news: _News) -> Fields | None:
     return None
 
 
-def _news_of(fact: e.Event, actor: str, account: Account) -> _News | None:
+def _news_of(fact: e.Event, entry: Entry, account: Account) -> _News | None:
+    actor = entry.actor
     match fact:
+        case e.PayeeRequested():
+            return _of_payee_request("payee_request.asked", fact, actor, account)
+        case e.PayeeRequestGranted():
+            return _of_payee_request("payee_request.approved", fact, actor, account)
+        case e.PayeeRequestSigned(verdict="reject"):
+            return _of_payee_request("payee_request.rejected", fact, actor, account)
+        case e.Delegated():
+            return _of_delegation("delegation.created", fact, actor, account)
+        case e.DelegationRevoked():
+            return _of_delegation("delegation.revoked", fact, actor, account)
         case e.PayeeSaved():
             return _of_payee("payee.changed", account.payees[fact.payee], actor, account)
         case e.PayeeChangeSigned():
@@ -96,12 +115,14 @@ def _news_of(fact: e.Event, actor: str, account: Account) -> _News | None:
         case e.AccountPaused() | e.AccountResumed():
             kind = "account.paused" if isinstance(fact, e.AccountPaused) else "account.resumed"
             return _News("pauses", kind, {"agent": None, "actor": actor})
+        case e.PaymentAuthorized() | e.PaymentCaptured():
+            return _of_wait(fact, parse_time(entry.at), account)
         case e.PaymentFact():
             return _of_payment(fact, account)
         case e.StrayLineFound() | e.StrayCaseReopened():
             unmatched = account.unmatched_lines[fact.case]
             line = unmatched.line
-            about: Fields = dict.fromkeys(("intent_id", "agent", "payee", "run"))
+            about: Fields = {**dict.fromkeys(_NULL_WITHOUT_PAYMENT), "metadata": {}}
             money = {
                 "amount": format_amount(line.amount_minor, line.currency),
                 "currency": line.currency,
@@ -138,6 +159,48 @@ def _of_payee(kind: str, payee: Payee, actor: str, account: Account) -> _News:
     return _News("payees", kind, data)
 
 
+def _of_payee_request(kind: str, fact: e.PayeeRequestFact, actor: str, account: Account) -> _News:
+    request = account.payee_requests[fact.payee]
+    data = {
+        "payee": request.payee,
+        "agent": request.agent,
+        "actor": actor,
+        "expires_at": format_time(request.expires_at_ms),
+        "unverified": {
+            "name": request.name,
+            "destinations": {each.rail: each.address for each in request.destinations},
+            "category": request.category,
+        },
+    }
+    return _News("payee_requests", kind, data)
+
+
+def _of_delegation(kind: str, fact: e.DelegationFact, actor: str, account: Account) -> _News:
+    delegation = account.delegations[fact.delegation]
+    terms = delegation.terms
+    data = {
+        "delegation": delegation.id,
+        "parent": delegation.parent,
+        "agent": delegation.agent,
+        "actor": actor,
+        "currency": terms.currency,
+        "total": format_amount(terms.total_minor, terms.currency),
+        "per_payment": _amount(terms.per_payment_minor, terms.currency),
+        "payees": terms.payees,
+        "origins": terms.origins,
+        "expires_at": format_time(terms.expires_at_ms),
+    }
+    return _News("delegations", kind, data)
+
+
+def _amount(minor: int | None, currency: str) -> str | None:
+    return None if minor is None else format_amount(minor, currency)
+
+
+def _time(at_ms: int | None) -> str | None:
+    return None if at_ms is None else format_time(at_ms)
+
+
 def _of_run(kind: str, fact: e.RunFact, account: Account) -> _News:
     run = account.runs[fact.run]
     data = {
@@ -145,13 +208,14 @@ def _of_run(kind: str, fact: e.RunFact, account: Account) -> _News:
         "mandate": run.mandate,
         "agent": run.agent,
         "due_at": format_time(run.due_at_ms),
-        "expires_at": None if run.expires_at_ms is None else format_time(run.expires_at_ms),
+        "expires_at": _time(run.expires_at_ms),
     }
     return _News("runs", kind, data)
 
 
 def _about(payment: Payment) -> Fields:
     terms, response = payment.terms, payment.response
+    hold_minor = payment.proposed_terms.amount_minor if terms.is_hold else None
     data: Fields = {
         "intent_id": payment.intent_id,
         "agent": terms.agent,
@@ -159,6 +223,12 @@ def _about(payment: Payment) -> Fields:
         "amount": format_amount(terms.amount_minor, terms.currency),
         "currency": terms.currency,
         "run": terms.run,
+        "reference": terms.reference,
+        "metadata": dict(payment.claims.metadata),
+        "execute_at": _time(terms.execute_at_ms),
+        "capture": "manual" if terms.is_hold else "automatic",
+        "hold_amount": _amount(hold_minor, terms.currency),
+        "delegation": terms.delegation,
     }
     if terms.purchase is not None:
         data["purchase"] = {
@@ -169,6 +239,18 @@ def _about(payment: Payment) -> Fields:
             "response_status": response.status if response else None,
         }
     return data
+
+
+def _of_wait(fact: e.PaymentFact, at_ms: int, account: Account) -> _News | None:
+    """A payment that is sent at once needs no notice before its outcome."""
+    payment, is_capture = account.payments[fact.intent_id], isinstance(fact, e.PaymentCaptured)
+    waits_for = Timetable.of(account, payment.terms.agent).waits_for(payment, at_ms)
+    if waits_for is None and not is_capture:
+        return None
+    until_ms = Snapshot.of(account, payment).waits_until_ms(at_ms)
+    wait = {"waits_for": waits_for, "waits_until": _time(until_ms)}
+    kind = "payment.captured" if is_capture else "payment.waiting"
+    return _News("waits", kind, _about(payment) | wait)
 
 
 def _of_delivery(fact: e.Event, account: Account) -> _News | None:
@@ -197,8 +279,7 @@ def _of_payment(fact: e.PaymentFact, account: Account) -> _News | None:
             reasons = [check.rule for check in fact.escalations]
             asked = {"round": fact.round, "required": fact.required, "reasons": reasons}
             briefing = BriefingView.of(Briefing.of(account, account.payments[fact.intent_id]))
-            told = briefing.model_dump(exclude={"earlier_payments": {"__all__": {"reference"}}})
-            return news("approvals", "approval.needed", **asked, briefing=told)
+            return news("approvals", "approval.needed", **asked, briefing=briefing.model_dump())
         case e.PaymentSettled():
             return news("outcomes", "payment.settled")
         case e.OutcomeUnknown():

@@ -21,6 +21,7 @@ from paylatch_services.operations.guard import Guard
 from paylatch_streams.following.shards import follow_shards
 from paylatch_streams.following.store import Store
 from paylatch_streams.kafka.cluster import Cluster
+from paylatch_streams.ledger.clock import wall_ms
 from paylatch_streams.settings import Settings, claim_folder
 
 # Rare, to leave the broker's disk to the ledger. After a kill, this much is delivered again.
@@ -140,7 +141,7 @@ class _Notifier:
         letter = await asyncio.to_thread(
             self._collector.look,
             address.account,
-            lambda account: write_letter(account, person, matter, self._origin),
+            lambda account: write_letter(account, person, matter, self._origin, wall_ms()),
         )
         if letter is None or self._mailer is None:
             return None
