@@ -44,7 +44,9 @@ COMMIT_SECONDS: Final = Histogram(
 )
 DECISIONS: Final = Counter("paylatch_decisions", "New intents, once committed.", ["outcome"])
 OPEN_PAYMENTS: Final = Gauge(
-    "paylatch_open_payments", "Payments that have not ended.", ["shard", "status"]
+    "paylatch_open_payments",
+    "Payments that have not ended, and wait for no due date, capture or hours.",
+    ["shard", "status"],
 )
 OLDEST_UNKNOWN: Final = Gauge(
     "paylatch_oldest_unknown_seconds",

@@ -1,8 +1,10 @@
 from paylatch_schemas import commands as c
 from paylatch_schemas.books import StatementLine
 from paylatch_schemas.identifiers import provider_key
+from paylatch_schemas.policy import Hours
 from paylatch_streams.ledger.census import Census
 from tests.core.harness import ACCOUNT, BARE, DAY, HOUR, LEDGER_ID, OPERATOR, Ledger
+from tests.publisher.stories import capture, propose
 
 
 def count(ledger):
@@ -48,3 +50,32 @@ def test_its_work_does_not_grow_with_history_and_can_pause_at_each_payment():
     for number in range(21, 26):
         ledger.propose(f"open-{number}", str(number))
     assert count(ledger)[1] == at_first + 5
+
+
+def test_a_payment_that_waits_is_no_backlog_until_its_wait_is_over():
+    ledger = Ledger.ready(hours=Hours(8 * 60, 17 * 60), approval_above="100")
+    propose(ledger, "due", "1", execute_at_ms=ledger.now_ms + 2 * DAY)
+    propose(ledger, "held", "2", is_hold=True)
+    ledger.propose("late", "120")
+    ledger.advance(9 * HOUR)
+    ledger.sign("late")
+    assert count(ledger)[0] == Census()
+
+    ledger.advance_to("2026-03-11T08:00:00Z")
+    assert count(ledger)[0] == Census({"authorized": 1})
+    ledger.work("send", "succeeded")
+    ledger.advance_to("2026-03-12T09:00:00Z")
+    capture(ledger, "held", 1_50)
+    assert count(ledger)[0] == Census({"authorized": 2})
+
+
+def test_a_night_between_a_send_that_did_not_run_and_the_next_is_not_time_unknown():
+    ledger = Ledger.ready(at="2026-03-10T16:59:58Z", hours=Hours(8 * 60, 17 * 60))
+    ledger.propose("a")
+    job = ledger.next_job()
+    ledger.advance(3000)
+    ledger.report(job, "not_run")
+    ledger.advance_to("2026-03-11T08:00:00Z")
+    ledger.work("send", "no_answer")
+
+    assert count(ledger)[0].oldest_unknown_ms == ledger.now_ms

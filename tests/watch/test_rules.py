@@ -1,8 +1,11 @@
 import pytest
 
+from paylatch_schemas import avro
 from paylatch_streams.watch.rules import Memory, alerts_for, strike
-from paylatch_streams.watch.sightings import AutoPause, Sighting, Subject
+from paylatch_streams.watch.sightings import AutoPause, Sighting, Subject, sighting_of
 from paylatch_streams.watch.windows import WINDOW_S, Minute, Tally
+from tests.publisher.stories import week_of_purchases
+from tests.publisher.test_feeds import events
 
 NOW_MS = 1_800_000_000_000
 
@@ -56,3 +59,17 @@ def test_a_lasting_condition_is_raised_once_in_each_window():
     assert len(memory.alerts) == 1
     assert not list(alerts_for(denial(2, 1), window, memory))
     assert list(alerts_for(denial(3), window, memory))
+
+
+def test_a_wait_is_neither_a_slow_rail_nor_spent_and_a_hold_counts_at_its_final_price():
+    seen = [
+        sighting
+        for event in events(week_of_purchases())
+        if (fields := avro.decode(event.feed.subject, event.encode()))
+        and (sighting := sighting_of(event.feed.subject, fields, 0))
+    ]
+
+    assert [each.latency_ms for each in seen if each.kind == "send"] == [0] * 5
+    spent = [each.amount_minor for each in seen if each.kind == "spend"]
+    assert spent == [5_00, 30_00, 87_50, 15_00, 6_00]
+    assert [each.subject.name for each in seen if each.kind == "denial"] == ["ops"]
