@@ -14,6 +14,7 @@ import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from paylatch_schemas import commands as c
+from paylatch_schemas.delegations import DelegationTerms
 from paylatch_schemas.entry import Entry, unseal
 from paylatch_schemas.money import format_amount, parse_amount
 from paylatch_schemas.payments import Claims, Destination, Funding, Terms
@@ -24,6 +25,7 @@ from paylatch_schemas.times import parse_time
 from paylatch_streams.core.access.approvers import endorsement_statement
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.accounts.payees.changes import payee_statement
+from paylatch_streams.core.accounts.payees.requests import request_statement
 from paylatch_streams.core.cases.findings import finding_statement
 from paylatch_streams.core.engine.replica import Replica
 from paylatch_streams.core.engine.replies import Reply
@@ -264,6 +266,9 @@ class Ledger:
         run=None,
         task=None,
         invoice_total=None,
+        execute_at=None,
+        hold=False,
+        delegation=None,
         **claims,
     ) -> c.ProposePayment:
         """The reference is the intent's ID unless one is given, or None."""
@@ -273,12 +278,46 @@ class Ledger:
         total = invoice_total and parse_amount(invoice_total, currency)
         ties = (refund_of, reverses, run, task)
         terms = Terms(agent, minor, currency, payee, reference, *ties, total)
+        due_ms = parse_time(execute_at) if isinstance(execute_at, str) else execute_at
+        terms = msgspec.structs.replace(
+            terms, execute_at_ms=due_ms, is_hold=hold, delegation=delegation
+        )
         return c.ProposePayment(intent_id, terms, self.now_ms, Claims(**claims))
 
     def propose(self, intent_id: str, amount="40", **fields) -> Payment:
         """The payment as decided. Takes what `intent` takes."""
         intent = self.intent(intent_id, amount, **fields)
-        return self.do(intent, bearer(intent.terms.agent)).snapshot.payment
+        return self.do(
+            intent, bearer(intent.terms.delegation or intent.terms.agent)
+        ).snapshot.payment
+
+    def capture(self, intent_id: str, amount: str, by=None) -> Reply:
+        terms = self.payment(intent_id).terms
+        command = c.CapturePayment(intent_id, parse_amount(amount, terms.currency))
+        return self.send(command, by or bearer(terms.delegation or terms.agent))
+
+    def delegate(
+        self, name: str, total="60", *, by="ops", life_ms=DAY, per_payment=None, **limits
+    ) -> Reply:
+        """Its token is its ID. `by` is an agent, or a delegation."""
+        currency = limits.pop("currency", "EUR")
+        most = per_payment and parse_amount(per_payment, currency)
+        ends_ms = limits.pop("expires_at_ms", self.now_ms + life_ms)
+        terms = DelegationTerms(currency, parse_amount(total, currency), ends_ms, most, **limits)
+        return self.send(c.Delegate(name, terms, digest(name)), bearer(by))
+
+    def request_payee(self, payee: str, address=None, *, by="ops", name=None, **more) -> Reply:
+        destinations = (Destination(more.pop("rail", "bank"), address or f"{payee}-iban"),)
+        command = c.RequestPayee(payee, name or payee.title(), destinations, **more)
+        return self.send(command, bearer(by))
+
+    def request_statement(self, payee: str, verdict="approve"):
+        request = self.account.payee_requests[payee]
+        return request_statement(self.account, request, verdict, self.now_ms)
+
+    def sign_request(self, payee: str, verdict="approve", device=ANNA, by=OWNER) -> Reply:
+        signed = device.sign(self.request_statement(payee, verdict).text)
+        return self.send(c.AnswerPayeeRequest(payee, signed), by)
 
     def statement(self, intent_id: str, verdict="approve"):
         return approval_statement(self.account, self.payment(intent_id), verdict, self.now_ms)

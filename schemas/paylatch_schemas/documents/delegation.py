@@ -9,6 +9,10 @@ from paylatch_schemas.money import parse_amount
 from paylatch_schemas.times import parse_time
 
 
+class WrongAmount(ValueError):
+    """A field, and how to fix it."""
+
+
 class DelegationDocument(Document):
     """It can only narrow what its maker may do. What it spends counts against its maker too."""
 
@@ -23,13 +27,19 @@ class DelegationDocument(Document):
     origins: list[Origin] | None = Field(None, max_length=MOST_ORIGINS)
 
     def to_terms(self, currency: str) -> DelegationTerms:
-        """Validate it with its currency first, so that a wrong amount is named."""
-        each = self.per_payment
+        """Raises WrongAmount, since an amount can be checked only once its currency is known."""
+
+        def minor(field: str) -> int:
+            try:
+                return parse_amount(getattr(self, field), currency)
+            except ValueError as error:
+                raise WrongAmount(field, str(error)) from None
+
         return DelegationTerms(
             currency,
-            parse_amount(self.total, currency),
+            minor("total"),
             parse_time(self.expires_at),
-            None if each is None else parse_amount(each, currency),
+            None if self.per_payment is None else minor("per_payment"),
             None if self.payees is None else tuple(sorted(set(self.payees))),
             None if self.origins is None else tuple(sorted(set(self.origins))),
         )

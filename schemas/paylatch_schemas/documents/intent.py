@@ -22,6 +22,11 @@ from paylatch_schemas.money import parse_amount
 from paylatch_schemas.payments import MOST_METADATA, Claims, Terms
 from paylatch_schemas.times import parse_time
 
+Metadata = Annotated[
+    dict[Annotated[Line, Field(max_length=40)], Annotated[Text, Field(max_length=256)]],
+    Field(max_length=MOST_METADATA),
+]
+
 
 class Grounds(Document):
     """Why the agent pays, in its own words. Kept for people to read; no rule trusts it."""
@@ -44,11 +49,8 @@ class Circumstances(Document):
         None, description="Percent; rounded down."
     )
     evidence: Grounds | None = None
-    metadata: (
-        dict[Annotated[Line, Field(max_length=40)], Annotated[Text, Field(max_length=256)]] | None
-    ) = Field(
+    metadata: Metadata | None = Field(
         None,
-        max_length=MOST_METADATA,
         description="Labels such as a cost centre. They cannot be erased, so name no person.",
     )
 

@@ -9,7 +9,7 @@ from fastapi.security import HTTPBearer
 
 from paylatch_schemas.documents.strict_json import read_json
 from paylatch_schemas.events import Role
-from paylatch_services.operations.access import Access
+from paylatch_services.operations.access import PAYERS, Access
 from paylatch_services.operations.backend import Backend, Principal
 from paylatch_services.operations.limits.shares import SLOT_TIMEOUT_S
 from paylatch_services.operations.paging import Paging
@@ -103,10 +103,12 @@ PageQuery = InQuery[Paging]
 # For routes that give no command.
 Operator = Annotated[Principal, _admitting(Access({"operator"}))]
 Owner = Annotated[Principal, _admitting(Access({"owner"}))]
-OwnerOrAgent = Annotated[Principal, _admitting(Access({"owner", "agent"}))]
+OwnerOrPayer = Annotated[Principal, _admitting(Access({"owner", *PAYERS}))]
 Signer = Annotated[Principal, _admitting(Access({"owner", "approver"}))]
 Reader = Annotated[Principal, _admitting(Access({"owner", "auditor"}))]
 ReaderOrAgent = Annotated[Principal, _admitting(Access({"owner", "auditor", "agent"}))]
-PaymentReader = Annotated[Principal, _admitting(Access({"owner", "auditor", "agent", "approver"}))]
+ReaderOrPayer = Annotated[Principal, _admitting(Access({"owner", "auditor", *PAYERS}))]
+PaymentReader = Annotated[Principal, _admitting(Access({"owner", "auditor", "approver", *PAYERS}))]
+RequestReader = Annotated[Principal, _admitting(Access({"owner", "auditor", "approver", "agent"}))]
 Overseer = Annotated[Principal, _admitting(Access({"operator", "owner", "auditor"}))]
 Anyone = Annotated[Principal, _admitting(Access({"operator", *get_args(Role)}))]

@@ -30,6 +30,8 @@ _SUBJECTS: Final = (
     "purchases",
     "agents",
     "payees",
+    "payee_requests",
+    "delegations",
     "oversight",
     "mandates",
     "tasks",

@@ -1,10 +1,12 @@
 """Whom a route, a page or the MCP endpoint admits, and which commands it gives for them."""
 
 from collections.abc import Set
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from paylatch_streams.core.engine.router import COMMANDS
 from paylatch_streams.core.envelope import Authority
+
+PAYERS: Final[Set[Authority]] = frozenset({"agent", "delegate"})
 
 
 class Access(NamedTuple):

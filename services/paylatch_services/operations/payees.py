@@ -5,7 +5,9 @@ from typing import Final
 from pydantic import Field
 
 from paylatch_schemas.documents.fields import Document, Id, Line
+from paylatch_schemas.payments import Destination
 from paylatch_schemas.policy import RiskLevel
+from paylatch_services.operations.backend import Backend
 from paylatch_services.operations.payments.briefing import DestinationChangeView
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.accounts.payees.changes import unsigned_changes
@@ -22,6 +24,16 @@ class PayeeDocument(Document):
     name: Line
     category: Line | None = None
     destinations: dict[Id, Line] = Field(max_length=100, description="An address for each rail.")
+
+
+def spelled_destinations(backend: Backend, payee: PayeeDocument) -> tuple[Destination, ...]:
+    """Each as its rail spells it. Refuses an address or a name that the rail cannot carry."""
+    destinations = tuple(
+        Destination(rail, backend.spelled_for(rail, "destination", address, f"destinations.{rail}"))
+        for rail, address in sorted(payee.destinations.items())
+    )
+    backend.check_payee_name(payee.name, sorted(payee.destinations))
+    return destinations
 
 
 class PayeeView(PayeeDocument):

@@ -2,6 +2,7 @@
 
 An index keeps one run of payments, in order of seq, for each status and agent. A filter chooses
 among the runs, and they are merged, so no combination has to step over payments that do not fit.
+A filter by reference, metadata or delegation reads only the payments that have that value.
 """
 
 import heapq
@@ -9,7 +10,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from typing import Final, NamedTuple
 
 from paylatch_streams.core.payments.state import Payment, Status
@@ -28,6 +29,11 @@ CREATE INDEX payments_by_reference ON payments (account, reference) WHERE refere
 CREATE INDEX payments_by_provider_ref ON payments (account, provider_ref)
     WHERE provider_ref IS NOT NULL;
 CREATE INDEX cases_by_due ON payments (account, case_due_ms, seq) WHERE case_due_ms IS NOT NULL;
+CREATE TABLE labels (
+    account TEXT, value TEXT COLLATE NOCASE, name TEXT, seq INT,
+    PRIMARY KEY (account, value, name, seq)
+) WITHOUT ROWID;
+CREATE INDEX labels_by_payment ON labels (account, seq);
 """
 
 MOST_EXAMINED: Final = 500  # By one page of a search.
@@ -42,14 +48,25 @@ UNION ALL SELECT seq FROM payments INDEXED BY payments_by_reference
     WHERE account = :account AND reference BETWEEN :low AND :high
 UNION ALL SELECT seq FROM payments INDEXED BY payments_by_provider_ref
     WHERE account = :account AND provider_ref BETWEEN :low AND :high
+UNION ALL SELECT seq FROM labels WHERE account = :account AND value BETWEEN :low AND :high
 LIMIT :limit
 """
 _IS_NAMED: Final = """
 SELECT 1 FROM payments WHERE account = :account AND seq = :seq AND (
     intent_id BETWEEN :low AND :high OR reference BETWEEN :low AND :high
     OR provider_ref BETWEEN :low AND :high OR payee IN (SELECT value FROM json_each(:payees))
+    OR EXISTS (
+        SELECT 1 FROM labels INDEXED BY labels_by_payment
+        WHERE account = :account AND seq = :seq AND value BETWEEN :low AND :high
+    )
 )
 """
+_HAS_LABEL: Final = """ AND EXISTS (
+    SELECT 1 FROM labels AS l
+    WHERE l.account = payments.account AND l.name = ? AND l.value = ? AND l.seq = payments.seq
+)"""
+
+_Label = tuple[str, str]  # A name and a value.
 
 
 @dataclass(frozen=True)
@@ -59,10 +76,25 @@ class PaymentFilter:
     payee: str | None = None
     since_ms: int | None = None  # Inclusive.
     until_ms: int | None = None  # Exclusive.
+    reference: str | None = None  # This and the values of `metadata` match in either case of A-Z.
+    metadata: tuple[_Label, ...] = ()
+    delegations: tuple[str, ...] = ()  # It is under each of these.
+
+    @property
+    def labels(self) -> tuple[_Label, ...]:
+        """A delegation's name is exact in case, and no key of metadata has a line break."""
+        return *self.metadata, *((f"\n{each}", each) for each in self.delegations)
+
+    def conditions(self, payee: str | None) -> tuple[str, list[str]]:
+        """SQL to add to a WHERE on `payments`, which chooses no index, and its arguments."""
+        equal = {"status": self.status, "agent": self.agent, "payee": payee}
+        given = {name: it for name, it in (equal | {"reference": self.reference}).items() if it}
+        sql = "".join(f" AND +{name} = ?" for name in given) + _HAS_LABEL * len(self.labels)
+        return sql, [*given.values(), *chain.from_iterable(self.labels)]
 
 
 class Search(NamedTuple):
-    """Payments whose intent ID or either reference starts with `text`, or that go to `payees`."""
+    """Payments to `payees`, or whose ID, either reference or any label starts with `text`."""
 
     text: str
     payees: tuple[str, ...] = ()
@@ -78,11 +110,20 @@ class PaymentIndex:
         self._db = db
 
     def save(self, changes: Iterable[Change]) -> None:
+        rows = [(account, row) for _, account, _, row in changes if isinstance(row, Payment)]
         self._db.executemany(
             "INSERT INTO payments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (account, seq) "
             "DO UPDATE SET (provider_ref, status, case_due_ms) = "
             "(excluded.provider_ref, excluded.status, excluded.case_due_ms)",
-            [_indexed(account, row) for _, account, _, row in changes if isinstance(row, Payment)],
+            [_indexed(account, row) for account, row in rows],
+        )
+        self._db.executemany(
+            "INSERT OR IGNORE INTO labels VALUES (?, ?, ?, ?)",
+            [
+                (account, value, name, row.seq)
+                for account, row in rows
+                for name, value in _labels_of(row)
+            ],
         )
 
     def newest(
@@ -161,19 +202,18 @@ class PaymentIndex:
     def _among(
         self, account: str, wanted: PaymentFilter, seqs: list[int], span: range
     ) -> list[int]:
-        query = (
-            "SELECT seq FROM json_each(?1) CROSS JOIN payments ON account = ?2 AND seq = value "
-            "WHERE (?3 IS NULL OR +status = ?3) AND (?4 IS NULL OR +agent = ?4) "
-            "AND (?5 IS NULL OR +payee = ?5)"
-        )
+        query = "SELECT seq FROM json_each(?) CROSS JOIN payments WHERE account = ? AND seq = value"
+        conditions, arguments = wanted.conditions(wanted.payee)
         chosen = json.dumps([seq for seq in seqs if seq in span])
-        rows = self._db.execute(query, (chosen, account, wanted.status, wanted.agent, wanted.payee))
+        rows = self._db.execute(query + conditions, (chosen, account, *arguments))
         return sorted({seq for (seq,) in rows}, reverse=True)
 
     def _fitting(
         self, account: str, wanted: PaymentFilter, payee: str | None, span: range
     ) -> Iterator[int]:
         """Newest first."""
+        if wanted.reference or wanted.labels:
+            return self._labelled(account, wanted, payee, span)
         if (wanted.status, wanted.agent, payee) == (None, None, None):
             return self._run("payments WHERE account = ?", (account,), span)
         source, key = "payments INDEXED BY payments_by_status WHERE account = ?", [account]
@@ -187,6 +227,18 @@ class PaymentIndex:
             for agent in ([wanted.agent] if wanted.agent else self._agents(source, (*key, status)))
         ]
         return heapq.merge(*runs, reverse=True)
+
+    def _labelled(
+        self, account: str, wanted: PaymentFilter, payee: str | None, span: range
+    ) -> Iterator[int]:
+        conditions, arguments = wanted.conditions(payee)
+        if wanted.reference:
+            source = "payments INDEXED BY payments_by_reference WHERE account = ? AND reference = ?"
+            return self._run(source + conditions, (account, wanted.reference, *arguments), span)
+        name, value = wanted.labels[0]
+        source = "labels CROSS JOIN payments USING (account, seq) WHERE account = ?"
+        source += f" AND value = ? AND name = ?{conditions}"
+        return self._run(source, (account, value, name, *arguments), span)
 
     def _agents(self, source: str, key: tuple[str, ...]) -> Iterator[str]:
         query, agent = f"SELECT agent FROM {source} AND agent > ? ORDER BY agent LIMIT 1", ""
@@ -214,6 +266,10 @@ class PaymentIndex:
         query = "SELECT seq FROM payments WHERE account = ? AND at_ms >= ? ORDER BY at_ms, seq"
         found = self._db.execute(f"{query} LIMIT 1", (account, at_ms)).fetchone()
         return found[0] if found else _END_OF_JOURNAL
+
+
+def _labels_of(payment: Payment) -> tuple[_Label, ...]:
+    return PaymentFilter(metadata=payment.claims.metadata, delegations=payment.lineage).labels
 
 
 def _indexed(account: str, payment: Payment) -> tuple[object, ...]:

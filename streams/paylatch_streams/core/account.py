@@ -185,12 +185,6 @@ class Account:
         approver = self.approvers[signed.approver]
         return approver.public_key == signed.public_key and not approver.revoked
 
-    def is_within(self, delegation: str | None, asking: str | None) -> bool:
-        """Whether a delegate may see what belongs to this delegation. Others are not limited."""
-        if asking is None:
-            return True
-        return delegation is not None and asking in self.delegations[delegation].lineage
-
     def is_frozen(self, payment: Payment) -> bool:
         return payment.status in UNSENT and self.agents[payment.terms.agent].is_frozen
 
@@ -232,7 +226,7 @@ def find_payment(
     if (
         payment is None
         or asking_agent not in (None, payment.terms.agent)
-        or not account.is_within(payment.terms.delegation, asking_delegate)
+        or asking_delegate not in (None, *payment.lineage)
     ):
         raise not_found("payment", intent_id)
     return payment
@@ -248,7 +242,7 @@ def find_delegation(
     if (
         found is None
         or asking_agent not in (None, found.agent)
-        or not account.is_within(found.id, asking_delegate)
+        or asking_delegate not in (None, *found.lineage)
     ):
         raise not_found("delegation", delegation_id)
     return found

@@ -50,6 +50,7 @@ class Identity(BaseModel):
     role: str
     account: str | None
     agent: str | None
+    delegation: str | None = Field(None, exclude_if=lambda value: value is None)
 
 
 @router.post("/accounts", status_code=201)
@@ -82,4 +83,5 @@ async def get_account(who: Reader, backend: Paylatch) -> AccountView:
 
 @router.get("/whoami")
 async def who_am_i(who: Anyone) -> Identity:
-    return Identity(role=who.role, account=who.account or None, agent=who.agent)
+    account = who.account or None
+    return Identity(role=who.role, account=account, agent=who.agent, delegation=who.delegation)

@@ -15,12 +15,13 @@ from paylatch_services.gateway.access import (
     Paylatch,
     Reader,
     ReaderOrAgent,
+    ReaderOrPayer,
 )
 from paylatch_services.gateway.routes.tokens import Token
 from paylatch_services.operations.accounts import add_agent
 from paylatch_services.operations.agents.backtest_report import BacktestReport
 from paylatch_services.operations.agents.backtests import backtest
-from paylatch_services.operations.agents.budget import AgentBudget
+from paylatch_services.operations.agents.budget import AgentBudget, read_budget
 from paylatch_services.operations.paging import Page, QueryModel, page_of_table
 from paylatch_streams.core.account import Account, find_agent
 from paylatch_streams.core.accounts.state import Agent
@@ -119,8 +120,8 @@ async def resume_agent(id: Id, who: Giving[ResumeAgent], backend: Paylatch) -> S
 
 
 @router.get("/agents/{id}/budget")
-async def get_budget(id: Id, who: ReaderOrAgent, backend: Paylatch) -> AgentBudget:
-    return AgentBudget.within(await backend.allowance(who, id))
+async def get_budget(id: Id, who: ReaderOrPayer, backend: Paylatch) -> AgentBudget:
+    return await read_budget(backend, who, id)
 
 
 @router.post("/agents/{id}/backtest")

@@ -4,11 +4,15 @@ from fastapi import APIRouter
 
 from paylatch_schemas.commands import SavePayee, SignPayeeChange
 from paylatch_schemas.documents.fields import Id
-from paylatch_schemas.payments import Destination
 from paylatch_services.gateway.access import Giving, PageQuery, Paylatch, Reader, Signer
 from paylatch_services.gateway.routes.approvers import SignedDocument, StatementView
 from paylatch_services.operations.paging import Page, page_of_table
-from paylatch_services.operations.payees import PayeeDocument, PayeeView, changes_of
+from paylatch_services.operations.payees import (
+    PayeeDocument,
+    PayeeView,
+    changes_of,
+    spelled_destinations,
+)
 from paylatch_services.operations.payments.briefing import DestinationChangeView
 from paylatch_streams.core.account import Account, find_payee
 from paylatch_streams.core.accounts.payees.changes import payee_statement
@@ -26,11 +30,7 @@ async def save_payee(
     id: Id, body: PayeeDocument, who: Giving[SavePayee], backend: Paylatch
 ) -> PayeeView:
     """After a change of destination, payments wait for a person until one of them is sent."""
-    destinations = tuple(
-        Destination(rail, backend.spelled_for(rail, "destination", address, f"destinations.{rail}"))
-        for rail, address in sorted(body.destinations.items())
-    )
-    backend.check_payee_name(body.name, sorted(body.destinations))
+    destinations = spelled_destinations(backend, body)
     await backend.command(who, SavePayee(id, body.name, destinations, body.category))
     return await get_payee(id, who, backend)
 

@@ -3,17 +3,17 @@
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from paylatch_schemas.commands import AnswerApproval, CancelPayment, ProposePayment
-from paylatch_schemas.documents.fields import Id
+from paylatch_schemas.commands import AnswerApproval, CancelPayment, CapturePayment, ProposePayment
+from paylatch_schemas.documents.fields import Amount, Document, Id
 from paylatch_schemas.documents.intent import IntentDocument
 from paylatch_schemas.signed_statements import Verdict
 from paylatch_services.gateway.access import (
     Giving,
     InQuery,
-    OwnerOrAgent,
+    OwnerOrPayer,
     Paylatch,
     PaymentReader,
-    ReaderOrAgent,
+    ReaderOrPayer,
     Signer,
 )
 from paylatch_services.gateway.routes.approvers import SignedDocument, StatementView
@@ -22,6 +22,7 @@ from paylatch_services.operations.paging import Page, QueryModel
 from paylatch_services.operations.payments.actions import (
     PaymentsQuery,
     answer_request,
+    capture_hold,
     find_payments,
     read_payment,
     withdraw_payment,
@@ -43,7 +44,7 @@ class WaitQuery(QueryModel):
         0,
         ge=0,
         allow_inf_nan=False,
-        description="Seconds to wait, at most 60, while it is `authorized` or `processing`.",
+        description="Seconds to wait, at most 60, while it is on its way to an outcome.",
     )
 
 
@@ -53,6 +54,10 @@ class AgentQuery(QueryModel):
 
 class VerdictQuery(QueryModel):
     verdict: Verdict
+
+
+class CaptureDocument(Document):
+    amount: Amount = Field(description="The final price: at most what is held.")
 
 
 class AnswerDocument(SignedDocument):
@@ -78,7 +83,7 @@ async def propose_payment(
 
 @router.post("/payments/dry-run")
 async def try_payment(
-    body: TrialDocument, query: InQuery[AgentQuery], who: OwnerOrAgent, backend: Paylatch
+    body: TrialDocument, query: InQuery[AgentQuery], who: OwnerOrPayer, backend: Paylatch
 ) -> DryRun:
     """The decision that the intent would get now. It reserves nothing and promises nothing."""
     return await dry_run(backend, who, body, query.agent)
@@ -88,7 +93,10 @@ async def try_payment(
 async def list_payments(
     query: InQuery[PaymentsQuery], who: PaymentReader, backend: Paylatch
 ) -> Page[PaymentView]:
-    """Newest first. An agent sees its own, and an approver those that wait for approval."""
+    """Newest first. An agent sees its own, and an approver those that wait for approval.
+
+    `metadata.KEY=VALUE` filters by metadata.
+    """
     return await find_payments(backend, who, query)
 
 
@@ -100,7 +108,7 @@ async def get_payment(
 
 
 @router.get("/payments/{intent_id}/explain")
-async def explain_payment(intent_id: Id, who: ReaderOrAgent, backend: Paylatch) -> Explanation:
+async def explain_payment(intent_id: Id, who: ReaderOrPayer, backend: Paylatch) -> Explanation:
     """What was authorized, why each send was allowed, and what proves the outcome."""
     snapshot = await backend.payment(who, intent_id)
     findings = snapshot.payment.findings if who.agent is None else ()
@@ -115,6 +123,14 @@ async def cancel_payment(
 ) -> PaymentView:
     """Answers 409 once money may have moved."""
     return await withdraw_payment(backend, who, intent_id)
+
+
+@router.post("/payments/{intent_id}/capture")
+async def capture_payment(
+    intent_id: Id, body: CaptureDocument, who: Giving[CapturePayment], backend: Paylatch
+) -> PaymentView:
+    """Sends this much of a hold, and frees the rest. It is safe to repeat."""
+    return await capture_hold(backend, who, intent_id, body.amount)
 
 
 @router.get("/payments/{intent_id}/statement")

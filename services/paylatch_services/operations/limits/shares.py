@@ -8,7 +8,7 @@ from typing import Final
 from paylatch_services.operations.limits.rates import Rates
 from paylatch_services.operations.limits.slots import NoSlot, Slots
 from paylatch_streams.core.engine.quota import Quota
-from paylatch_streams.core.envelope import Authority
+from paylatch_streams.core.envelope import ON_PROPOSALS_LANE, Authority
 from paylatch_streams.core.refusals import Refusal
 from paylatch_streams.kafka.cluster import Unavailable
 from paylatch_streams.settings import Settings
@@ -45,7 +45,7 @@ class Limits:
             detail = f"This token or session is sending requests too fast. {_RETRY}"
             raise Refusal("too_many", "rate_limited", detail)
         # People have a share apart from programs, so an owner can still see a runaway agent.
-        holder = (account, role in ("agent", "reporter"))
+        holder = (account, role in ON_PROPOSALS_LANE)
         slots = self._waits if is_long_poll else self._requests
         try:
             await slots.take(holder, 0 if is_long_poll else timeout_s)

@@ -1,16 +1,23 @@
 """Proposing and reading payments, whichever protocol asks."""
 
 from contextlib import suppress
-from typing import Final
+from typing import Any, Final
 
 import structlog
-from pydantic import Field
+from pydantic import Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from paylatch_schemas import commands
-from paylatch_schemas.documents.fields import Id, Time
-from paylatch_schemas.documents.intent import IntentDocument
+from paylatch_schemas.attachment import Attachment
+from paylatch_schemas.documents.fields import Id, Line, Time
+from paylatch_schemas.documents.intent import IntentDocument, Metadata
 from paylatch_schemas.minting import attach
-from paylatch_schemas.signed_statements import ApprovalStatement, parse_signed_statement
+from paylatch_schemas.money import parse_amount
+from paylatch_schemas.signed_statements import (
+    ApprovalStatement,
+    PayeeRequestStatement,
+    parse_signed_statement,
+)
 from paylatch_schemas.times import parse_time
 from paylatch_services.operations.backend import Backend, Principal
 from paylatch_services.operations.paging import Page, Paging, cut_page
@@ -22,7 +29,7 @@ from paylatch_streams.core.engine.replies import Reply
 from paylatch_streams.core.engine.snapshots import Snapshot
 from paylatch_streams.core.payments.state import Status
 from paylatch_streams.core.policy.briefing import Briefing
-from paylatch_streams.core.refusals import invalid, not_found
+from paylatch_streams.core.refusals import Refusal, invalid, not_found
 from paylatch_streams.kafka.cluster import Unavailable
 from paylatch_streams.ledger.clock import wall_ms
 from paylatch_streams.logs import is_debugging
@@ -60,7 +67,7 @@ async def propose(
 ) -> tuple[PaymentView, bool]:
     """The payment, and whether it is new."""
     attachment = intent.to_attachment()
-    command = intent.to_command(who.agent or "", wall_ms())
+    command = intent.to_command(who.agent or "", wall_ms(), who.delegation)
     about = {"account": who.account, "intent_id": intent.intent_id}
     try:
         reply = await backend.command(who, command, attachment)
@@ -80,21 +87,47 @@ async def withdraw_payment(backend: Backend, who: Principal, intent_id: str) -> 
     return await show_payment(backend, who, _snapshot_in(reply))
 
 
-async def answer_request(
-    backend: Backend, who: Principal, command: commands.AnswerApproval, note: str | None
+async def capture_hold(
+    backend: Backend, who: Principal, intent_id: str, amount: str
 ) -> PaymentView:
+    try:
+        held = await backend.payment(who, intent_id)
+    except Refusal:  # Another gateway may have taken it a moment ago.
+        await backend.catch_up(who)
+        held = await backend.payment(who, intent_id)
+    try:
+        amount_minor = parse_amount(amount, held.payment.terms.currency)
+    except ValueError as error:
+        raise invalid("amount", str(error)) from None
+    reply = await backend.command(who, commands.CapturePayment(intent_id, amount_minor))
+    return await show_payment(backend, who, _snapshot_in(reply))
+
+
+def note_with(
+    signed: commands.Signed, kind: type[ApprovalStatement | PayeeRequestStatement], note: str | None
+) -> Attachment | None:
     note = (note or "").replace("\r\n", "\n").strip() or None
     if note is not None and len(note) > LONGEST_NOTE:
         raise invalid("note", f"keep it to {LONGEST_NOTE} characters")
     with suppress(ValueError):  # The ledger says what is wrong with a statement.
-        if (
-            note
-            and parse_signed_statement(command.signed.statement, ApprovalStatement).verdict
-            != "reject"
-        ):
+        if note and parse_signed_statement(signed.statement, kind).verdict != "reject":
             raise invalid("note", "only a rejection carries one")
-    reply = await backend.command(who, command, attach(note=note))
+    return attach(note=note)
+
+
+async def answer_request(
+    backend: Backend, who: Principal, command: commands.AnswerApproval, note: str | None
+) -> PaymentView:
+    reply = await backend.command(who, command, note_with(command.signed, ApprovalStatement, note))
     return await show_payment(backend, who, _snapshot_in(reply))
+
+
+def _is_moving(snapshot: Snapshot, within_s: float) -> bool:
+    """It is not worth waiting for a capture, or for a time that will not come so soon."""
+    soon_ms = wall_ms() + int(within_s * 1000)
+    if snapshot.waits_for(wall_ms()) is None:
+        return snapshot.payment.status in _MOVING
+    return (snapshot.timetable.ready_ms(snapshot.payment, wall_ms()) or soon_ms) < soon_ms
 
 
 async def read_payment(
@@ -103,10 +136,10 @@ async def read_payment(
     snapshot = await backend.payment(who, intent_id)
     if who.role == "approver" and snapshot.payment.approval is None:
         raise not_found("payment", intent_id)
-    if wait_s and snapshot.payment.status in _MOVING:
+    if wait_s and _is_moving(snapshot, wait_s):
 
         def has_stopped(account: Account) -> bool:
-            return account.payments[intent_id].status not in _MOVING
+            return not _is_moving(Snapshot.of(account, account.payments[intent_id]), wait_s)
 
         await backend.history.settle(who.account)
         await backend.history.long_poll(
@@ -123,6 +156,18 @@ class PaymentsQuery(Paging):
     payee: Id | None = None
     since: Time | None = Field(None, description="Proposed at or after this.")
     until: Time | None = Field(None, description="Proposed before this.")
+    reference: Line | None = None
+    delegation: Id | None = Field(None, description="Under this, or one that is below it.")
+    metadata: SkipJsonSchema[Metadata] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_metadata(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A query spells each pair as `metadata.KEY=VALUE`."""
+        spelled = {name for name in given if name.startswith("metadata.")}
+        pairs = {name.removeprefix("metadata."): given[name] for name in spelled}
+        others = {name: value for name, value in given.items() if name not in spelled}
+        return others | {"metadata": pairs} if pairs else others
 
 
 async def find_payments(
@@ -136,6 +181,9 @@ async def find_payments(
         payee=query.payee,
         since_ms=parse_time(query.since) if query.since else None,
         until_ms=parse_time(query.until) if query.until else None,
+        reference=query.reference,
+        metadata=tuple(query.metadata.items()),
+        delegations=tuple(each for each in (query.delegation, who.delegation) if each),
     )
     if query.agent not in (None, wanted.agent) or query.status not in (None, wanted.status):
         return Page(items=[], next=None)

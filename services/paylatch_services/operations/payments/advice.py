@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from typing import Final, Literal
 
+from paylatch_schemas.times import format_time
 from paylatch_services.operations.payments.purchase import awaits_response, is_checking_out
 from paylatch_streams.core.engine.snapshots import Snapshot
 from paylatch_streams.core.payments.state import NOTHING_MOVED, OPEN, SENT, Payment, Status
+from paylatch_streams.core.payments.waiting import Wait
 from paylatch_streams.ledger.clock import wall_ms
 
 Retry = Literal["same_id", "new_id", "never"]
@@ -55,6 +57,28 @@ _WHILE_WAITING: Final = {
     "destination_changed": "No money has moved yet: the payee's destination has changed, so a "
     "person must approve it; tell the user and check this same intent ID later.",
 }
+
+_WHILE_AUTHORIZED: Final[Mapping[Wait, str]] = {
+    "due_date": "No money has moved yet: it will be checked again and sent at {until}, unless you "
+    "withdraw it, so do not propose it again, and check this same intent ID after that.",
+    "capture": "No money has moved, and none will until you capture the final price under this "
+    "same intent ID: do so before {until}, or withdraw it.",
+    "hours": "No money has moved yet: it waits for the policy's hours, and will be sent at "
+    "{until}, so do not propose it again, and check this same intent ID after that.",
+}
+_PURCHASE_OUTSIDE_HOURS: Final = (
+    "No money has moved yet: it waits for the policy's hours, so repeat this same fetch under the "
+    "same intent ID at {until}."
+)
+_ASK_FOR_THE_PAYEE: Final = (
+    "No money moved: the policy does not list this payee, so check its ID or, if it is new, ask "
+    "for it with a payee request (`request_payee`, or POST /v1/payee-requests), and once a person "
+    "has approved that, use a new intent ID."
+)
+_BEYOND_THE_DELEGATION: Final = (
+    "No money moved: it is beyond the budget that was handed down, and the `delegation` check says "
+    "why, so tell whoever handed it down, and do not split or reword it."
+)
 
 _BEYOND_THE_RAIL: Final = (
     "No money moved: the rail can never carry this, and the `rail_limit` check says why; if only "
@@ -184,12 +208,26 @@ def next_step(snapshot: Snapshot) -> str:
         return _UNPAID_ON_WORD
     if payment.findings and (payment.status, payment.reason) == (Status.FAILED, "found_not_paid"):
         return _FOUND_UNPAID
-    if payment.terms.purchase is not None and (advice := _about_purchase(payment, wall_ms())):
+    if (wait := snapshot.waits_for(now_ms := wall_ms())) is not None:
+        told = _PURCHASE_OUTSIDE_HOURS if payment.terms.purchase else _WHILE_AUTHORIZED[wait]
+        return told.format(until=format_time(snapshot.waits_until_ms(now_ms) or now_ms))
+    if payment.terms.purchase is not None and (advice := _about_purchase(payment, now_ms)):
         return advice
     if payment.status is Status.AWAITING_APPROVAL and payment.approval is not None:
         asked = {check.rule for check in payment.approval.escalations}
         if advice := next((text for rule, text in _WHILE_WAITING.items() if rule in asked), None):
             return advice
-    if payment.reason == "rail_limit" and payment.status in (Status.DENIED, Status.CANCELLED):
-        return _BEYOND_THE_RAIL
-    return _final_word(payment) or _BY_STATUS[payment.status].format(reason=payment.reason)
+    advice = _about_rule(snapshot) or _final_word(payment)
+    return advice or _BY_STATUS[payment.status].format(reason=payment.reason)
+
+
+def _about_rule(snapshot: Snapshot) -> str | None:
+    payment = snapshot.payment
+    if payment.status not in (Status.DENIED, Status.CANCELLED):
+        return None
+    may_ask = snapshot.may_request_payees and payment.terms.delegation is None
+    return {
+        "rail_limit": _BEYOND_THE_RAIL,
+        "delegation": _BEYOND_THE_DELEGATION,
+        "payee_not_allowed": _ASK_FOR_THE_PAYEE if may_ask else None,
+    }.get(payment.reason or "")

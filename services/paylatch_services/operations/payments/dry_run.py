@@ -14,6 +14,7 @@ from paylatch_streams.core.access.state import Credential
 from paylatch_streams.core.account import Account, find_agent
 from paylatch_streams.core.engine.rehearsal import rehearse
 from paylatch_streams.core.envelope import Envelope
+from paylatch_streams.core.payments.waiting import Wait
 from paylatch_streams.core.refusals import invalid
 from paylatch_streams.ledger.clock import wall_ms
 
@@ -31,6 +32,8 @@ class Plan(BaseModel):
     amount: str
     currency: str
     reference: str | None
+    waits_for: Wait | None
+    waits_until: str | None
     rail: str
     funding: str
     approvals_required: int
@@ -61,8 +64,10 @@ async def dry_run(
         key = agent_credential(agent.id, "")  # Stands for any valid key of the agent.
         scratch.credentials.put(key, Credential(key, "agent", agent.id, None, now_ms, 0))
         exists = scratch.payments.get(intent.intent_id) is not None
-        envelope = Envelope(now_ms, "agent", f"agent:{key}", key, agent.id)
-        snapshot = rehearse(scratch, intent.to_command(agent.id, now_ms), envelope)
+        envelope = Envelope(
+            now_ms, "agent", f"agent:{key}", key, agent.id, delegation=who.delegation
+        )
+        snapshot = rehearse(scratch, intent.to_command(agent.id, now_ms, who.delegation), envelope)
         view = PaymentView.of(snapshot, None)
         route = snapshot.payment.route
         plan = None
@@ -78,6 +83,8 @@ async def dry_run(
                 amount=view.amount,
                 currency=view.currency,
                 reference=view.reference,
+                waits_for=view.waits_for,
+                waits_until=view.waits_until,
                 rail=route.rail,
                 funding=route.funding,
                 approvals_required=view.approvals_required,

@@ -15,6 +15,7 @@ from paylatch_streams.core.cases.state import SignedFinding
 from paylatch_streams.core.engine.snapshots import Snapshot
 from paylatch_streams.core.payments.key_history import CLAIMS_PAYMENT
 from paylatch_streams.core.payments.state import Attempt, Observation, Payment, Status
+from paylatch_streams.ledger.clock import wall_ms
 
 _WHY_ALLOWED: Final[Mapping[SendBasis, str]] = {
     "first": "It was the first send",
@@ -99,6 +100,9 @@ class Explanation(BaseModel):
     proof: list[EvidenceView]
 
 
+_AWAITED: Final = {"due_date": "its due date", "capture": "its capture", "hours": "the hours"}
+
+
 def explain(snapshot: Snapshot, notes: Mapping[str, str | None]) -> Explanation:
     payment = snapshot.payment
     proof = _proof(payment)
@@ -131,9 +135,9 @@ def without_messages(told: Explanation) -> Explanation:
 
 
 def _proposed(payment: Payment) -> str:
-    terms, route = payment.terms, payment.route
+    terms, route = payment.proposed_terms, payment.route
     money = format_money(terms.amount_minor, terms.currency)
-    what = f"{money} to {terms.payee}"
+    what = f"{'a hold of up to ' * terms.is_hold}{money} to {terms.payee}"
     if terms.refund_of is not None:
         what = f"a refund of {money} of charge {terms.refund_of}"
     elif terms.reverses is not None:
@@ -141,7 +145,9 @@ def _proposed(payment: Payment) -> str:
     elif (purchase := terms.purchase) is not None:
         what = f"{money} to {purchase.recipient} for {purchase.method} {purchase.url}"
     way = f", from {route.funding} over {route.rail}" if route else ""
-    return f"At {format_time(payment.created_at_ms)}, {terms.agent} proposed {what}{way}."
+    due = "" if terms.execute_at_ms is None else f", due at {format_time(terms.execute_at_ms)}"
+    who = terms.agent + (f", through delegation {terms.delegation}," if terms.delegation else "")
+    return f"At {format_time(payment.created_at_ms)}, {who} proposed {what}{way}{due}."
 
 
 def _authority(snapshot: Snapshot) -> list[str]:
@@ -161,6 +167,8 @@ def _authority(snapshot: Snapshot) -> list[str]:
         verb = "approved" if signing.verdict == "approve" else "rejected"
         signed, at = signing.signed, format_time(signing.at_ms)
         told.append(f"At {at}, {signed.approver} {verb} it on {signed.device}.")
+    if (minor := payment.captured_minor) is not None:
+        told.append(f"The hold was captured at {format_money(minor, payment.terms.currency)}.")
     denials = (check.detail for check in payment.recheck_denials)
     return told + [f"The check before the send stopped it: {detail}" for detail in denials]
 
@@ -247,6 +255,8 @@ def _outcome(snapshot: Snapshot, proof: list[EvidenceView]) -> str:
     payment = snapshot.payment
     if snapshot.being_looked_up:
         told = _BEING_LOOKED_UP
+    elif wait := snapshot.waits_for(wall_ms()):
+        told = f"It is authorized, and waits for {_AWAITED[wait]}. Nothing has been sent."
     elif payment.status in _UNDECIDED:
         undecided = _UNDECIDED_PURCHASE if payment.terms.purchase else _UNDECIDED
         told = undecided[payment.status] + (f" {_HELD}" if snapshot.held else "")

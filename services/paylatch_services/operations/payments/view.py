@@ -19,6 +19,7 @@ from paylatch_services.operations.payments.briefing import BriefingView
 from paylatch_services.operations.payments.purchase import PurchaseView
 from paylatch_streams.core.engine.snapshots import Snapshot
 from paylatch_streams.core.payments.state import Attempt, Payment, Signing
+from paylatch_streams.core.payments.waiting import Wait
 from paylatch_streams.core.policy.approvals import approval_deadline_ms
 from paylatch_streams.ledger.clock import wall_ms
 
@@ -110,12 +111,17 @@ class PaymentView(BaseModel):
     payee: str | None
     refund_of: str | None
     reverses: str | None
-    amount: str
+    amount: str = Field(description="Of a hold: the most, and once captured the final price.")
     currency: str
     reference: str | None
     invoice_total: str | None
     run: str | None
     task: str | None
+    execute_at: str | None
+    capture: Literal["automatic", "manual"]
+    hold_amount: str | None = Field(description="What is held, or was.")
+    delegation: str | None
+    metadata: dict[str, str]
     purchase: PurchaseView | None = Field(None, description="If it pays for a request.")
     description: str | None
     expires_at: str | None
@@ -124,6 +130,8 @@ class PaymentView(BaseModel):
     status: PublicStatus
     reason: str | None
     frozen: bool
+    waits_for: Wait | None
+    waits_until: str | None = Field(description="When it will be sent, or its hold expires.")
     retry: advice.Retry
     next_step: str
     policy_version: int
@@ -151,7 +159,7 @@ class PaymentView(BaseModel):
     def of(cls, snapshot: Snapshot, attachment: Attachment | None) -> Self:
         payment, terms = snapshot.payment, snapshot.payment.terms
         checks, total = snapshot.checks(), terms.invoice_total_minor
-        now_ms = wall_ms()
+        now_ms, held_minor = wall_ms(), payment.proposed_terms.amount_minor
         deadline_ms = approval_deadline_ms(snapshot.agent, payment, now_ms)
         return cls(
             intent_id=payment.intent_id,
@@ -165,6 +173,11 @@ class PaymentView(BaseModel):
             invoice_total=None if total is None else format_amount(total, terms.currency),
             run=terms.run,
             task=terms.task,
+            execute_at=time_or_none(terms.execute_at_ms),
+            capture="manual" if terms.is_hold else "automatic",
+            hold_amount=format_amount(held_minor, terms.currency) if terms.is_hold else None,
+            delegation=terms.delegation,
+            metadata=dict(payment.claims.metadata),
             purchase=PurchaseView.of(payment, attachment, now_ms),
             description=attachment.description if attachment else None,
             expires_at=time_or_none(payment.claims.expires_at_ms),
@@ -173,6 +186,8 @@ class PaymentView(BaseModel):
             status=payment.status.value,
             reason=payment.reason,
             frozen=snapshot.frozen,
+            waits_for=snapshot.waits_for(now_ms),
+            waits_until=time_or_none(snapshot.waits_until_ms(now_ms)),
             retry=advice.retry(payment),
             next_step=advice.next_step(snapshot),
             policy_version=payment.decision.policy_version,

@@ -30,6 +30,8 @@ from paylatch_services.operations.purchases.request import SellerRequest
 from paylatch_services.operations.purchases.sellers import SellerResponse
 from paylatch_services.rails.wallet import SellerOffer, wallet_rails
 from paylatch_streams.core.account import Account
+from paylatch_streams.core.delegations.standing import lineage_of
+from paylatch_streams.core.delegations.state import Delegation
 from paylatch_streams.core.engine.snapshots import Snapshot
 from paylatch_streams.core.payments.routing import funding_in_order
 from paylatch_streams.core.payments.state import Payment, Response, Status
@@ -67,6 +69,7 @@ class Fetched(BaseModel):
 
 class _Standing(NamedTuple):
     policy: Policy
+    delegations: list[Delegation]
     rails: list[str]
     earlier: Snapshot | None
 
@@ -100,12 +103,16 @@ class _Fetch:
         # No ledger stands between an agent and a free URL, so the archive must be up to date.
         await backend.catch_up(self._who)
         await backend.confirm(self._who)
-        policy, rails, earlier = await backend.read(self._who, self._standing)
+        policy, delegations, rails, earlier = await backend.read(self._who, self._standing)
         if earlier is not None and not _can_go_on(earlier):
             return await self._outcome(earlier)
         if not is_listed(policy.origins, origin):
             detail = f"The policy does not list {origin}, so it was not contacted. Tell the user."
             raise Refusal("forbidden", "origin_not_allowed", detail, "url")
+        for each in delegations:
+            if wall_ms() >= each.terms.expires_at_ms or not each.terms.allows_origin(origin):
+                detail = f"Delegation {each.id} does not allow {origin} now. It was not contacted."
+                raise Refusal("forbidden", "delegation", detail, "url")
 
         wanted = Wanted(
             self._key,
@@ -163,6 +170,7 @@ class _Fetch:
             raise intent_conflict(self._intent_id)
         return _Standing(
             account.policy_of(self._agent),
+            lineage_of(account, self._who.delegation),
             [funding.rail for funding in funding_in_order(account, self._document.run)],
             None if earlier is None else Snapshot.of(account, earlier),
         )
@@ -170,7 +178,8 @@ class _Fetch:
     def _is_repeat_of(self, terms: Terms) -> bool:
         document, request = self._document, terms.purchase and terms.purchase.request
         ours = (self._agent, self._digest, document.currency, document.run, document.task)
-        return (terms.agent, request, terms.currency, terms.run, terms.task) == ours
+        theirs = (terms.agent, request, terms.currency, terms.run, terms.task)
+        return theirs == ours and terms.delegation == self._who.delegation
 
     async def _check_room_for(self, rail: str, offer: SellerOffer) -> None:
         kept = self._backend.kept
@@ -195,6 +204,7 @@ class _Fetch:
             payee=seller_of(origin),
             run=document.run,
             task=document.task,
+            delegation=self._who.delegation,
             purchase=Purchase(
                 document.method, origin, path, self._digest, rail, offer.recipient, is_sellers
             ),
@@ -280,7 +290,8 @@ class _Fetch:
 
 
 def _can_go_on(snapshot: Snapshot) -> bool:
-    return snapshot.payment.status is Status.AUTHORIZED and not (snapshot.frozen or snapshot.held)
+    must_wait = snapshot.frozen or snapshot.held or snapshot.waits_for(wall_ms())
+    return snapshot.payment.status is Status.AUTHORIZED and not must_wait
 
 
 def _is_news(payment: Payment, response: SellerResponse) -> bool:

@@ -33,6 +33,7 @@ class Snapshot(msgspec.Struct):
     being_looked_up: bool = False
     timetable: Timetable = Timetable(None, "UTC")
     delegation_ends_ms: int | None = None
+    may_request_payees: bool = False  # Under today's policy.
 
     @classmethod
     def of(cls, account: Account, payment: Payment) -> "Snapshot":
@@ -48,6 +49,7 @@ class Snapshot(msgspec.Struct):
             being_looked_up=needs_lookup(account, payment),
             timetable=Timetable.of(account, agent.id),
             delegation_ends_ms=delegation_ends_ms(account, payment),
+            may_request_payees=account.policy_of(agent.id).may_request_payees,
         )
 
     @property

@@ -7,6 +7,7 @@ from paylatch_schemas import events as e
 from paylatch_schemas.entry import BrokenJournal
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.declarations import OnEvent, Rechecks
+from paylatch_streams.core.delegations.standing import lineage_of
 from paylatch_streams.core.payments.purchases import note_left
 from paylatch_streams.core.payments.state import COUNTED, UNSENT, Payment, Status
 from paylatch_streams.core.tables import Stamp
@@ -67,6 +68,7 @@ def _proposed(account: Account, event: e.PaymentProposed, stamp: Stamp) -> None:
         status=Status.PROPOSED,
         route=event.route,
         attachment=stamp.attachment,
+        lineage=tuple(each.id for each in lineage_of(account, event.terms.delegation)),
     )
     account.payments.put(event.intent_id, payment)
 

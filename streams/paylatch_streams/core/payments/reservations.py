@@ -6,7 +6,6 @@ from paylatch_schemas.entry import BrokenJournal
 from paylatch_streams.core.account import EVERY_AGENT, Account, spend_key
 from paylatch_streams.core.budgets.state import Spend
 from paylatch_streams.core.budgets.windows import month_of
-from paylatch_streams.core.delegations.standing import lineage_of
 from paylatch_streams.core.mandates.evolve import count_in_run
 from paylatch_streams.core.payments.duplicates.index import index_final_price, index_payment
 from paylatch_streams.core.payments.purchases import count_for_seller
@@ -84,8 +83,8 @@ def _is_spent(status: Status) -> bool:
 
 
 def _count_in_delegations(account: Account, payment: Payment, amount_minor: int) -> None:
-    for each in lineage_of(account, payment.terms.delegation) if amount_minor else ():
-        account.delegations.edit(each.id).spent_minor += amount_minor
+    for name in payment.lineage if amount_minor else ():
+        account.delegations.edit(name).spent_minor += amount_minor
 
 
 def book(account: Account, payment: Payment, day: str | None) -> None:

@@ -128,6 +128,7 @@ class Payment(Row):
     reason: str | None = None
     route: Route | None = None
     attachment: str | None = None
+    lineage: tuple[str, ...] = ()  # Its delegation, and those above that.
     previous: str | None = None  # The agent's payment before this one, unless either was denied.
     previous_to_same: str | None = None  # As `previous`, but to the same counterparty.
     # The encoded name stays, since an upgraded gateway reads it in an older ledger's reply.

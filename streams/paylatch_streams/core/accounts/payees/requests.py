@@ -198,9 +198,12 @@ def _signed(account: Account, event: events.PayeeRequestSigned, stamp: Stamp) ->
 
 def _granted(account: Account, event: events.PayeeRequestGranted, _: Stamp) -> None:
     request = account.payee_requests.edit(event.payee)
-    request.outcome = "approved"
+    last = request.signings[-1]
+    approvals = (each.signed for each in request.signings if each.payee_seq == last.payee_seq)
+    people = {account.approvers[it.approver].person for it in approvals if account.vouches(it)}
+    request.outcome, request.approved_by = "approved", tuple(sorted(people))
     rails = {each.rail for each in request.destinations}
-    sign_changes(account, event.payee, request.signings[-1].signed, rails)
+    sign_changes(account, event.payee, last.signed, rails)
 
 
 COMMANDS: Final = (

@@ -59,6 +59,7 @@ class PayeeRequest(Row):
     follows_rejection: bool = False  # The last that a person answered under this ID was rejected.
     signings: tuple[RequestSigning, ...] = ()
     outcome: Literal["approved", "rejected"] | None = None
+    approved_by: tuple[str, ...] = ()  # Once it is granted.
 
 
 def destination_key(rail: str, address: str) -> str:
