@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from paylatch_schemas.times import format_time, parse_time
+from paylatch_streams.ledger.clock import wall_ms
 from tests.cli.terminal import refused
 from tests.replay.journals import replayed, save
-from tests.system.api import Account, ok
+from tests.system.api import Account, Api, ok
 from tests.waiting import eventually
 
 
@@ -81,3 +82,26 @@ def test_a_token_of_another_account_is_refused(stack, source):
     other = ("--compare", "--url", stack.url, "--token", Account(stack).owner.token)
 
     assert "needs a token of account" in refused("replay", *source, *other)
+
+
+def test_a_delegates_hold_and_a_due_date_are_the_same_in_every_copy(account, source, views):
+    def in_days(days):
+        return format_time(wall_ms() + days * 86_400_000)
+
+    trip = {"id": "trip", "total": "60", "expires_at": in_days(1)}
+    delegate = Api(account.url, ok(account.agent.post("/v1/delegations", trip))["token"])
+    ok(delegate.propose("ride", "25", capture="manual", metadata={"cost_centre": "travel"}))
+    ok(delegate.post("/v1/payments/ride/capture", {"amount": "18.40"}))
+    ok(account.agent.propose("rent", "70", execute_at=in_days(3)))
+    account.owner.reaches("ride", "settled")
+
+    def caught_up():
+        answer = replayed(*source, *views, "--redecide")
+        assert answer["findings"] == []
+        tallies = answer["compared"].values()
+        return all(each["compared"] and not each["behind"] for each in tallies) and answer
+
+    answer = eventually(caught_up)
+
+    assert answer["balances"]["EUR"]["payee:nord"] == "18.40"
+    assert list(answer["budgets"]["ops"]["scheduled"].values()) == ["70.00"]

@@ -14,7 +14,13 @@ from paylatch.cli.session import AsJson, Session
 from paylatch_common.audit.notes import parse_keys
 from paylatch_common.http import route
 from paylatch_common.receipts.proof import BadReceipt, Proved, verify
-from paylatch_common.receipts.story import delivery_of, other_payments_named, outcome_of, tell
+from paylatch_common.receipts.story import (
+    delivery_of,
+    other_payments_named,
+    outcome_of,
+    payees_granted,
+    tell,
+)
 from paylatch_schemas.receipts import MOST_BYTES
 
 app = Commands()
@@ -54,6 +60,8 @@ def get(
     proved = verify(data)
     if others := other_payments_named(proved):
         output.remark(f"Its entries also name {', '.join(others)}.", "yellow")
+    if payees := [each for each in payees_granted(proved) if each != proved.terms.payee]:
+        output.remark(f"Its entries also show where {', '.join(payees)} is paid.", "yellow")
     if file is None or str(file) == "-":
         sys.stdout.buffer.write(data)
         return

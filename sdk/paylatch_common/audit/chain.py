@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from paylatch_common.audit.findings import Findings
 from paylatch_common.audit.history import History, OperatorAct, Restore
 from paylatch_common.audit.lines import LONGEST_LINE, Flaw, read_entry
+from paylatch_common.audit.payee_requests import PayeeRequests
 from paylatch_common.audit.signatures import Signatures
 from paylatch_common.errors import PaylatchError
 from paylatch_schemas.checkpoints import Checkpoint
@@ -64,6 +65,7 @@ def _follow(
     lines: Iterable[bytes], history: History, signatures: Signatures, apply: Apply
 ) -> Verified:
     last: Entry | None = None
+    payee_requests = PayeeRequests(signatures)
     for number, raw in enumerate(lines, start=1):
         try:
             if len(raw) > LONGEST_LINE:
@@ -73,6 +75,7 @@ def _follow(
             entry = read_entry(line)
             _check_link(last, entry)
             history.follow(entry)
+            payee_requests.follow(entry)
             signatures.follow(entry)
         except Flaw as flaw:
             raise BadJournal(str(flaw), seq=last.seq + 1 if last else 1, line=number) from None

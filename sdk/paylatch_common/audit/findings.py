@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, Final
 
+from msgspec.structs import replace
+
 from paylatch_common.audit.lines import Flaw
 from paylatch_common.audit.payments import Payment, Payments
 from paylatch_common.audit.signed_statements import amount_as_in, require_same
@@ -29,6 +31,7 @@ class Findings:
         self._payments = Payments()
         self._steps: dict[type, Callable[[Any], None]] = {
             e.PaymentProposed: self._propose,
+            e.PaymentCaptured: self._capture,
             e.SendPermitted: self._count_send,
             e.CaseOpened: self._open_case,
             e.StrayLineFound: self._open_unmatched_case,
@@ -46,7 +49,17 @@ class Findings:
             step(event)
 
     def _propose(self, event: e.PaymentProposed) -> None:
-        self._payments.add(Payment(event.intent_id, event.terms.amount_minor, event.terms.currency))
+        self._payments.add(Payment.of(event.intent_id, event.terms))
+
+    def _capture(self, event: e.PaymentCaptured) -> None:
+        payment, name = self._payments.get(event.intent_id), repr(event.intent_id)
+        if payment is None or not payment.is_hold:
+            raise Flaw(f"it captures {name}, which is no hold")
+        if payment.captured_minor is not None:
+            raise Flaw(f"it captures {name} a second time")
+        if not 0 < event.amount_minor <= payment.proposed_minor:
+            raise Flaw(f"it captures an amount that the hold of {name} does not cover")
+        payment.captured_minor = event.amount_minor
 
     def _count_send(self, event: e.SendPermitted) -> None:
         if payment := self._payments.get(event.intent_id):
@@ -71,10 +84,12 @@ class Findings:
         self._payment_of_open_case.pop(event.case, None)
 
     def _check_receipt(self, event: e.ReceiptIssued) -> None:
-        payment, terms = self._payments.get(event.intent_id), event.terms
+        payment = self._payments.get(event.intent_id)
+        stated = Payment.of(event.intent_id, event.terms)
+        stated.captured_minor = event.captured_minor
         if (
             payment is None
-            or (payment.amount_minor, payment.currency) != (terms.amount_minor, terms.currency)
+            or payment != replace(stated, sends=payment.sends, state=payment.state)
             or (payment.state == "paid") != (event.status == "settled")
         ):
             raise Flaw(f"its receipt does not state payment {event.intent_id!r} as it stands")

@@ -5,15 +5,30 @@ from typing import Final
 
 import msgspec
 
+from paylatch_schemas.payments import Terms
+
 MOST_IN_MEMORY: Final = 10_000
 
 
 class Payment(msgspec.Struct, gc=False):
     intent_id: str
-    amount_minor: int
+    proposed_minor: int
     currency: str
+    is_hold: bool = False
+    execute_at_ms: int | None = None
+    delegation: str | None = None
+    captured_minor: int | None = None
     sends: int = 0
     state: str = "open"
+
+    @classmethod
+    def of(cls, intent_id: str, terms: Terms) -> "Payment":
+        later = (terms.is_hold, terms.execute_at_ms, terms.delegation)
+        return cls(intent_id, terms.amount_minor, terms.currency, *later)
+
+    @property
+    def amount_minor(self) -> int:
+        return self.captured_minor or self.proposed_minor
 
 
 class Payments:
@@ -24,8 +39,8 @@ class Payments:
         # With no name, SQLite keeps a small cache and spills to a file that it deletes itself.
         self._older = sqlite3.connect("")
         self._older.execute(
-            "CREATE TABLE payments (id TEXT PRIMARY KEY, amount_minor INTEGER, currency TEXT,"
-            " sends INTEGER, state TEXT) WITHOUT ROWID"
+            "CREATE TABLE payments (id TEXT PRIMARY KEY, proposed_minor, currency, is_hold,"
+            " execute_at_ms, delegation, captured_minor, sends, state) WITHOUT ROWID"
         )
 
     def close(self) -> None:
@@ -34,7 +49,9 @@ class Payments:
     def add(self, payment: Payment) -> None:
         if len(self._recent) >= MOST_IN_MEMORY:
             rows = sorted(map(msgspec.structs.astuple, self._recent.values()))
-            self._older.executemany("REPLACE INTO payments VALUES (?, ?, ?, ?, ?)", rows)
+            self._older.executemany(
+                "REPLACE INTO payments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows
+            )
             self._recent.clear()
         self._recent[payment.intent_id] = payment
 

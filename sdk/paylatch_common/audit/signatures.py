@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from paylatch_common.audit.findings import Findings, require_finding
 from paylatch_common.audit.lines import Flaw
-from paylatch_common.audit.signed_statements import amount_as_in, require_same
+from paylatch_common.audit.signed_statements import require_same, terms_as_signed
 from paylatch_schemas import events as e
 from paylatch_schemas.entry import Entry
 from paylatch_schemas.payments import Signature, Terms
@@ -32,8 +32,15 @@ class _Approver:
 @dataclass(slots=True)
 class _OpenPayment:
     terms: Terms
+    captured_minor: int | None = None
     request: e.ApprovalRequested | None = None
     approvals: list[Signature] = field(default_factory=list)  # Of the present request.
+
+
+class SavedPayee(NamedTuple):
+    seq: int  # Zero if it never was.
+    addresses: dict[str, str]  # By rail.
+    category: str | None = None
 
 
 class Signatures:
@@ -45,13 +52,14 @@ class Signatures:
         self.recoveries: list[int] = []
         self._approvers: dict[str, _Approver] = {}
         self._payments: dict[str, _OpenPayment] = {}
-        self._payees: dict[str, tuple[int, dict[str, str]]] = {}  # Its entry, and its addresses.
+        self._payees: dict[str, SavedPayee] = {}
         # A table, because a `match` tries every class in turn for each event.
         self._steps: dict[type, Callable[[Entry, Any], None]] = {
             e.PaymentProposed: self._propose,
             e.ApprovalRequested: self._open_request,
             e.ApprovalSigned: self._check_approval,
             e.PaymentAuthorized: self._close_request,
+            e.PaymentCaptured: self._capture,
             e.PaymentDenied: self._end,
             e.PaymentCancelled: self._end,
             e.PaymentSettled: self._end,
@@ -72,6 +80,9 @@ class Signatures:
             if step := self._steps.get(type(event)):
                 step(entry, event)
 
+    def payee(self, payee: str) -> SavedPayee:
+        return self._payees.get(payee) or SavedPayee(0, {})
+
     def _propose(self, _: Entry, event: e.PaymentProposed) -> None:
         self._payments[event.intent_id] = _OpenPayment(event.terms)
 
@@ -79,23 +90,28 @@ class Signatures:
         payment = self._open_payment(event)
         payment.request, payment.approvals = event, []
 
+    def _capture(self, _: Entry, event: e.PaymentCaptured) -> None:
+        if payment := self._payments.get(event.intent_id):
+            payment.captured_minor = event.amount_minor
+
     def _end(self, _: Entry, event: e.PaymentFact) -> None:
         self._payments.pop(event.intent_id, None)
 
     def _check_finding(self, entry: Entry, event: e.FindingSigned) -> None:
-        statement = self._signed_statement(entry, event.signed, FindingStatement)
+        statement = self.statement_in(entry, event.signed, FindingStatement)
         self._findings.check(entry, event, statement)
 
     def _check_unmatched_finding(self, entry: Entry, event: e.StrayCaseClosed) -> None:
-        statement = self._signed_statement(entry, event.signed, FindingStatement)
+        statement = self.statement_in(entry, event.signed, FindingStatement)
         self._findings.check_unmatched(entry, event.case, statement)
 
     def _save_payee(self, entry: Entry, event: e.PayeeSaved) -> None:
-        self._payees[event.payee] = entry.seq, {d.rail: d.address for d in event.destinations}
+        addresses = {each.rail: each.address for each in event.destinations}
+        self._payees[event.payee] = SavedPayee(entry.seq, addresses, event.category)
 
     def _check_payee_change(self, entry: Entry, event: e.PayeeChangeSigned) -> None:
-        statement = self._signed_statement(entry, event.signed, PayeeStatement)
-        seq, addresses = self._payees.get(event.payee, (0, {}))
+        statement = self.statement_in(entry, event.signed, PayeeStatement)
+        seq, addresses, _ = self.payee(event.payee)
         require_same(
             statement,
             entry,
@@ -122,7 +138,7 @@ class Signatures:
     def _close_request(self, _: Entry, event: e.PaymentAuthorized) -> None:
         payment = self._open_payment(event)
         if payment.request is not None:
-            people, required = self._people(payment.approvals), payment.request.required
+            people, required = self.people(payment.approvals), payment.request.required
             if not people:
                 raise Flaw(f"it authorizes {event.intent_id!r}, whose approval nobody has signed")
             if len(people) < required:
@@ -132,7 +148,7 @@ class Signatures:
                 )
         payment.request = None
 
-    def _people(self, approvals: list[Signature]) -> set[str]:
+    def people(self, approvals: list[Signature]) -> set[str]:
         """A signature stops counting when its key is revoked or replaced."""
         return {
             approver.enrolment.person
@@ -143,31 +159,19 @@ class Signatures:
 
     def _check_approval(self, entry: Entry, event: e.ApprovalSigned) -> None:
         payment = self._open_payment(event)
-        terms, request = payment.terms, payment.request
-        if request is None:
+        if (request := payment.request) is None:
             raise Flaw(f"payment {event.intent_id!r} was not waiting for a signature")
-        statement = self._signed_statement(entry, event.signed, ApprovalStatement)
-        total, purchase = terms.invoice_total_minor, terms.purchase
+        statement = self.statement_in(entry, event.signed, ApprovalStatement)
         require_same(
             statement,
             entry,
             intent_id=event.intent_id,
             round=request.round,
-            agent=terms.agent,
-            payee=terms.payee,
             rail=request.route.rail,
             destination=request.route.destination,
-            amount=amount_as_in(statement.amount, terms.amount_minor, terms.currency),
-            currency=terms.currency,
-            verdict=event.verdict,
-            reference=terms.reference,
-            refund_of=terms.refund_of,
-            reverses=terms.reverses,
             original_ref=request.route.original_ref,
-            invoice_total=amount_as_in(statement.amount, total, terms.currency) if total else None,
-            method=purchase.method if purchase else None,
-            url=purchase.url if purchase else None,
-            request=purchase.request if purchase else None,
+            verdict=event.verdict,
+            **terms_as_signed(statement.amount, payment.terms, payment.captured_minor),
         )
         if event.verdict == "approve":
             payment.approvals.append(event.signed)
@@ -177,7 +181,7 @@ class Signatures:
     def _check_enrolment(self, entry: Entry, event: e.ApproverEnrolled) -> None:
         earlier = self._approvers.get(event.approver)
         if event.endorsement is not None:
-            statement = self._signed_statement(entry, event.endorsement, EndorsementStatement)
+            statement = self.statement_in(entry, event.endorsement, EndorsementStatement)
             require_same(
                 statement,
                 entry,
@@ -212,7 +216,7 @@ class Signatures:
             case "operator_recovery":
                 return entry.actor.partition(":")[0] == "operator"
 
-    def _signed_statement(self, entry: Entry, signed: Signature, kind: type[S]) -> S:
+    def statement_in(self, entry: Entry, signed: Signature, kind: type[S]) -> S:
         approver = self._approvers.get(signed.approver)
         if approver is None or approver.revoked:
             raise Flaw(f"its signer {signed.approver!r} is not enrolled at this point")

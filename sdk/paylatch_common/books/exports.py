@@ -3,11 +3,14 @@
 import codecs
 import csv
 import io
+import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Final
 
 from paylatch_common.books.fold import Booking, Books
+from paylatch_common.books.movements import Movement
 from paylatch_schemas.money import format_amount, format_money
 
 _COLUMNS: Final = (
@@ -28,6 +31,8 @@ _COLUMNS: Final = (
     "seq",
     "movement",
 )
+# Agents choose the keys, and a spreadsheet has only so many columns.
+MOST_METADATA_COLUMNS: Final = 100
 
 # Listed here, because Python's idea of what is printable changes with its version.
 _CONTROLS: Final = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -45,12 +50,16 @@ _BEANCOUNT_ROOTS: Final = {
     "charge": "Income:Refunds",
 }
 _PLAIN_ID: Final = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
+_PLAIN_KEY: Final = re.compile(r"[A-Za-z0-9_]+(-[A-Za-z0-9_]+)*")
 
 
 def as_csv(bookings: Iterable[Booking]) -> Iterator[bytes]:
     """One row for each posting. Without the byte order mark, Excel would not read it as UTF-8."""
-    yield codecs.BOM_UTF8 + _row(_COLUMNS)
-    for booking in bookings:
+    bookings = list(bookings)
+    labels = _labels_by_column([booking.movement for booking in bookings])
+    added = sorted({column for each in labels for column in each})
+    yield codecs.BOM_UTF8 + _row((*_COLUMNS, *added))
+    for booking, its_labels in zip(bookings, labels, strict=True):
         movement = booking.movement
         for posting in movement.postings:
             amount = format_amount(abs(posting.amount_minor), movement.currency)
@@ -71,13 +80,33 @@ def as_csv(bookings: Iterable[Booking]) -> Iterator[bytes]:
                     movement.provider_ref,
                     str(booking.seq),
                     booking.id,
+                    *map(its_labels.get, added),
                 )
             )
 
 
+def _labels_by_column(movements: list[Movement]) -> list[dict[str, str]]:
+    """Only what some movement has gets a column, so a period without any keeps its bytes."""
+    # A key that would be rewritten could take the column of another.
+    uses = Counter(key for each in movements for key, _ in each.metadata if _cell(key) == key)
+    keys = {key for key, _ in uses.most_common(MOST_METADATA_COLUMNS)}
+
+    def labels_of(movement: Movement) -> dict[str, str]:
+        labels = {f"metadata.{key}": value for key, value in movement.metadata if key in keys}
+        if others := {key: value for key, value in movement.metadata if key not in keys}:
+            labels["other_metadata"] = json.dumps(others, ensure_ascii=False)
+        return labels | ({"delegation": movement.delegation} if movement.delegation else {})
+
+    return list(map(labels_of, movements))
+
+
+def _cell(text: str | None) -> str:
+    return _BEFORE_FORMULA.sub("'", _one_line(text or ""))
+
+
 def _row(cells: Iterable[str | None]) -> bytes:
     row = io.StringIO()
-    csv.writer(row).writerow(_BEFORE_FORMULA.sub("'", _one_line(cell or "")) for cell in cells)
+    csv.writer(row).writerow(map(_cell, cells))
     return row.getvalue().encode()
 
 
@@ -103,8 +132,10 @@ def _transaction(booking: Booking) -> Iterator[str]:
         "intent_id": movement.intent_id,
         "agent": movement.agent,
         "provider_ref": movement.provider_ref,
+        "delegation": movement.delegation,
     }
     yield from (f"  {name}: {_quoted(text)}" for name, text in notes.items() if text)
+    yield from (f"  {_beancount_key(key)}: {_quoted(text)}" for key, text in movement.metadata)
     yield f"  seq: {booking.seq}"
     for posting in movement.postings:
         money = format_money(posting.amount_minor, movement.currency)
@@ -120,8 +151,16 @@ def _beancount_account(account: str) -> str:
         return root
     if _PLAIN_ID.fullmatch(name):
         return f"{root}:{name.capitalize()}"
-    escaped = re.sub(rb"[^A-Za-z0-9]", lambda found: b"-%02X" % found[0][0], name.encode())
-    return f"{root}:ID--{escaped.decode()}"
+    return f"{root}:ID--{_escaped(name)}"
+
+
+def _beancount_key(key: str) -> str:
+    """The prefix keeps an agent's key apart from ours, and from Beancount's own."""
+    return f"metadata-{key}" if _PLAIN_KEY.fullmatch(key) else f"metadata--{_escaped(key)}"
+
+
+def _escaped(name: str) -> str:
+    return re.sub(rb"[^A-Za-z0-9]", lambda found: b"-%02X" % found[0][0], name.encode()).decode()
 
 
 def _quoted(text: str) -> str:

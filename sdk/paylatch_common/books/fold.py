@@ -19,6 +19,7 @@ from paylatch_common.books.movements import (
 from paylatch_schemas import events as e
 from paylatch_schemas.entry import GENESIS, Entry
 from paylatch_schemas.money import decimals
+from paylatch_schemas.payments import Terms
 from paylatch_schemas.times import parse_time, to_datetime, zone_named
 
 
@@ -49,6 +50,7 @@ class _Journey(Struct):
 
     intent_id: str
     first_day: str
+    terms: Terms  # As they were on its days.
     end: _Recorded | str | None = None  # Its settlement, or the day when it ended without one.
 
 
@@ -99,7 +101,9 @@ class Books:
             if (booking := self._booking(each)).day <= last_day
         )
         under_way = (each for each in self._journeys if self._is_under_way(each, last_day))
-        return draw_up(moved, (self._payments[each.intent_id] for each in under_way))
+        return draw_up(
+            moved, (replace(self._payments[each.intent_id], terms=each.terms) for each in under_way)
+        )
 
     def _booking(self, recorded: _Recorded) -> Booking:
         """It is dated by the bank, or else by its entry, but never in a period locked before."""
@@ -125,13 +129,19 @@ class Books:
     def _follow_journey(self, fact: e.Event, entry: Entry, recorded: _Recorded | None) -> None:
         match fact:
             case e.SendPermitted() | e.OutcomeUnknown() if fact.intent_id not in self._in_transit:
-                self._payment(fact.intent_id)
-                journey = _Journey(fact.intent_id, self._day_of(entry))
-                self._in_transit[fact.intent_id] = journey
-                self._journeys.append(journey)
+                self._begin_journey(fact.intent_id, self._day_of(entry))
+            case e.PaymentCaptured() if journey := self._in_transit.get(fact.intent_id):
+                # A restore lost the capture. The final price counts on all days but locked ones.
+                journey.end = max(journey.first_day, self._first_open_day)
+                self._begin_journey(fact.intent_id, journey.end)
             case e.SendsRuledOut() | e.KeyFenced() | e.PaymentFailed() | e.PaymentSettled():
                 if (ended := self._in_transit.pop(fact.intent_id, None)) is not None:
                     ended.end = recorded or self._day_of(entry)
+
+    def _begin_journey(self, intent_id: str, day: str) -> None:
+        journey = _Journey(intent_id, day, self._payment(intent_id).terms)
+        self._in_transit[intent_id] = journey
+        self._journeys.append(journey)
 
     def _follow(self, fact: e.Event) -> None:
         match fact:
@@ -145,7 +155,14 @@ class Books:
                     self._payee_names.setdefault(terms.payee, terms.payee)
                 original = self._payments.get(terms.reverses or "")
                 payee = original.payee if original else terms.payee
-                self._payments[fact.intent_id] = Particulars(terms, fact.route, payee)
+                # A reversal keeps its original's labels, so that sums by label come out net.
+                labels = dict((*(original.metadata if original else ()), *fact.claims.metadata))
+                self._payments[fact.intent_id] = Particulars(
+                    terms, fact.route, payee, metadata=tuple(sorted(labels.items()))
+                )
+            case e.PaymentCaptured():
+                held = self._payment(fact.intent_id).terms
+                self._amend(fact.intent_id, terms=replace(held, amount_minor=fact.amount_minor))
             case e.PaymentDenied():
                 self._payments.pop(fact.intent_id, None)
             case e.ApprovalRequested():

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from paylatch_schemas import events as e
 from paylatch_schemas.books import LineOutcome, StatementLine
-from paylatch_schemas.payments import Posting, Route, Terms
+from paylatch_schemas.payments import Metadata, Posting, Route, Terms
 
 Kind = Literal["payment", "refund", "reversal", "return", "fee", "correction"]
 UnmatchedLineFact = e.StrayLineFound | e.StrayLineCleared
@@ -23,11 +23,12 @@ class Listing(NamedTuple):
 class Particulars(Struct, frozen=True):
     """What is known of a payment that has a route."""
 
-    terms: Terms
+    terms: Terms  # Once a hold is captured, with its final price.
     route: Route
     payee: str | None  # For a reversal, the original's.
     provider_ref: str | None = None
     listings: tuple[Listing, ...] = ()
+    metadata: Metadata = ()
 
 
 class Movement(Struct, frozen=True, kw_only=True):
@@ -44,6 +45,8 @@ class Movement(Struct, frozen=True, kw_only=True):
     refund_of: str | None = None
     reverses: str | None = None
     rail: str | None = None
+    delegation: str | None = None
+    metadata: Metadata = ()
 
     @property
     def amount_minor(self) -> int:
@@ -95,6 +98,8 @@ def of_payment(
         refund_of=terms.refund_of,
         reverses=terms.reverses,
         rail=payment.route.rail,
+        delegation=terms.delegation,
+        metadata=payment.metadata,
     )
 
 

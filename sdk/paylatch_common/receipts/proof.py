@@ -11,7 +11,7 @@ import msgspec
 from paylatch_common.audit.findings import Findings
 from paylatch_common.audit.lines import Flaw, read_entry
 from paylatch_common.audit.signatures import Signatures
-from paylatch_common.audit.signed_statements import amount_as_in
+from paylatch_common.audit.signed_statements import amount_as_in, terms_as_signed
 from paylatch_common.decoding import decode
 from paylatch_common.errors import PaylatchError
 from paylatch_schemas import events as e
@@ -20,6 +20,7 @@ from paylatch_schemas.checkpoints import BadNote, Checkpoint, VerifierKey, first
 from paylatch_schemas.documents.strict_json import BadJson, read_json
 from paylatch_schemas.entry import Entry
 from paylatch_schemas.merkle import leaf_hash, proves_inclusion
+from paylatch_schemas.payments import Terms
 from paylatch_schemas.receipts import (
     BRIEF,
     FULL,
@@ -35,6 +36,7 @@ from paylatch_schemas.signed_statements import (
     is_signed_by,
     parse_signed_statement,
 )
+from paylatch_schemas.times import parse_time
 
 F = TypeVar("F", bound=e.Fact)
 
@@ -66,6 +68,17 @@ class Proved:
     def proposal(self) -> tuple[Entry, e.PaymentProposed]:
         return next(self.each(e.PaymentProposed))
 
+    @property
+    def terms(self) -> Terms:
+        """As proposed: a hold's give the amount that was held."""
+        return (self.stated or self.proposal[1]).terms
+
+    @property
+    def captured_minor(self) -> int | None:
+        if (stated := self.stated) is not None:
+            return stated.captured_minor
+        return next((event.amount_minor for _, event in self.each(e.PaymentCaptured)), None)
+
     def each(self, kind: type[F]) -> Iterator[tuple[Entry, F]]:
         for entry in self.entries:
             yield from ((entry, event) for event in entry.events if isinstance(event, kind))
@@ -86,6 +99,7 @@ def verify(data: bytes, trusted: Sequence[VerifierKey] = ()) -> Proved:
     _check_attachments(proved)
     _check_signatures(proved)
     _check_sends(proved)
+    _check_terms_were_kept(proved)
     return proved
 
 
@@ -144,6 +158,9 @@ def _check_brief(proved: Proved) -> None:
     is_alone = [entry.events for entry in proved.entries] == [(stated,)] and not proved.attachments
     if stated is None or stated.intent_id != proved.intent_id or not is_alone:
         raise BadReceipt(f"it must hold one entry, which states {proved.intent_id!r}, and no text")
+    held_minor = stated.terms.amount_minor if stated.terms.is_hold else 0
+    if stated.captured_minor is not None and not 0 < stated.captured_minor <= held_minor:
+        raise BadReceipt("it states a capture that no hold covers")
     for word in stated.signatures:
         signed = word.signed
         if not is_signed_by(
@@ -160,24 +177,27 @@ def _check_brief(proved: Proved) -> None:
 
 def _is_about(word: e.PersonsWord, stated: e.ReceiptIssued, entry: Entry) -> bool:
     statement: ApprovalStatement | FindingStatement
+    terms, captured_minor = stated.terms, stated.captured_minor
     if word.said in ("approve", "reject"):
         statement = parse_signed_statement(word.signed.statement, ApprovalStatement)
-        destination = stated.route.destination if stated.route else None
-        agrees = (statement.verdict, statement.destination) == (word.said, destination)
-        bought = stated.terms.purchase
-        agrees &= (statement.method, statement.url, statement.request) == (
-            (bought.method, bought.url, bought.request) if bought else (None, None, None)
+        # A signature on the hold covers its capture. One that came later names the final price.
+        implied = terms_as_signed(
+            statement.amount, terms, None if statement.capture else captured_minor
         )
+        destination = stated.route.destination if stated.route else None
+        implied |= {"verdict": word.said, "destination": destination}
+        agrees = all(getattr(statement, name) == value for name, value in implied.items())
     else:
         statement = parse_signed_statement(word.signed.statement, FindingStatement)
-        agrees = statement.finding == word.said
-    terms = stated.terms
-    amount = amount_as_in(statement.amount, terms.amount_minor, terms.currency)
-    return agrees and (
-        (statement.ledger_id, statement.account, statement.intent_id)
-        == (entry.ledger_id, entry.account, stated.intent_id)
-        and (statement.amount, statement.currency) == (amount, terms.currency)
-    )
+        amounts = [captured_minor or terms.amount_minor]
+        if word.said == "not_paid":  # It may have come before the news of a lost capture.
+            amounts.append(terms.amount_minor)
+        agrees = (statement.finding, statement.currency) == (word.said, terms.currency) and any(
+            statement.amount == amount_as_in(statement.amount, minor, terms.currency)
+            for minor in amounts
+        )
+    signed_for = (statement.ledger_id, statement.account, statement.intent_id)
+    return agrees and signed_for == (entry.ledger_id, entry.account, stated.intent_id)
 
 
 def _check_selection(proved: Proved) -> None:
@@ -239,3 +259,24 @@ def _check_sends(proved: Proved) -> None:
             is_whole = proved.checkpoint.origin == first_origin(entry.ledger_id, entry.account)
             if is_whole and (event.evidence.permit or 0) > sends:
                 raise BadReceipt(f"it lacks the entry that permitted send {sends + 1}")
+
+
+def _check_terms_were_kept(proved: Proved) -> None:
+    """Without this, a receipt that left out the capture would tell the held amount as paid."""
+    terms = proved.terms
+    final_minor = None if terms.is_hold else terms.amount_minor
+    for entry, event in proved.each(e.PaymentFact):
+        if isinstance(event, e.PaymentCaptured):
+            final_minor = event.amount_minor
+        elif isinstance(event, e.SendPermitted):
+            if final_minor is None:
+                raise BadReceipt(f"entry {entry.seq} permits a send that no entry captured")
+            if event.order.amount_minor != final_minor:
+                raise BadReceipt(f"entry {entry.seq} sends another amount than the payment's")
+            if parse_time(entry.at) < (terms.execute_at_ms or 0):
+                raise BadReceipt(f"entry {entry.seq} permits a send before the due date")
+        elif isinstance(event, e.PaymentSettled):
+            # After a restore, a bank's statement can show a hold paid whose capture is lost.
+            settled_minor = sum(max(0, each.amount_minor) for each in event.postings)
+            if settled_minor != (final_minor or terms.amount_minor):
+                raise BadReceipt(f"entry {entry.seq} settles another amount than the payment's")

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Mapping
 from paylatch_common.delivery import delivery_in_words
 from paylatch_schemas import events as e
 from paylatch_schemas.money import format_money
-from paylatch_schemas.payments import Check, Signature
+from paylatch_schemas.payments import Check, Signature, Terms
 from paylatch_schemas.purchases import is_delivery
 from paylatch_schemas.settling import Evidence
+from paylatch_schemas.signed_statements import ApprovalStatement, parse_signed_statement
+from paylatch_schemas.times import format_time
 
 Enrolments = Mapping[str, e.ApproverEnrolled]
 
@@ -19,14 +21,24 @@ def money(minor: int, currency: str | None) -> str:
         return f"{minor} minor units of {currency or 'no named currency'}"
 
 
-def sentence(event: e.Event, enrolled: Enrolments) -> str:
+def sentence(event: e.Event, enrolled: Enrolments, terms: Terms) -> str:
+    if isinstance(event, e.PaymentCaptured):
+        return f"Captured at {money(event.amount_minor, terms.currency)}."
     return _on_authority(event, enrolled) or _on_settling(event) or _by_name(event)
+
+
+def proposal(terms: Terms) -> str:
+    who = f"Delegate {terms.delegation} of {terms.agent}" if terms.delegation else terms.agent
+    how = " as a hold" if terms.is_hold else ""
+    due_ms = terms.execute_at_ms
+    when = "" if due_ms is None else f", to be sent no earlier than {format_time(due_ms)}"
+    return f"{who} proposed it{how}{when}."
 
 
 def _on_authority(event: e.Event, enrolled: Enrolments) -> str | None:
     match event:
         case e.PaymentProposed():
-            return f"{event.terms.agent} proposed it."
+            return proposal(event.terms)
         case e.PaymentDenied():
             return f"Denied ({event.reason})."
         case e.ApprovalRequested():
@@ -37,7 +49,7 @@ def _on_authority(event: e.Event, enrolled: Enrolments) -> str | None:
             )
         case e.ApprovalSigned():
             verb = "approved" if event.verdict == "approve" else "rejected"
-            return f"{_signer(event.signed, enrolled)} {verb} it."
+            return f"{_signer(event.signed, enrolled)} {verb} it{covered(event.signed)}."
         case e.PaymentAuthorized():
             return "Authorized."
         case e.PaymentCancelled():
@@ -48,6 +60,12 @@ def _on_authority(event: e.Event, enrolled: Enrolments) -> str | None:
             what = f"paid, as {event.provider_ref}" if event.finding == "paid" else "not paid"
             return f"{_signer(event.signed, enrolled)} signed that it was {what}."
     return None
+
+
+def covered(signed: Signature) -> str:
+    """What a verified approval says of a hold, in its own words."""
+    covers = parse_signed_statement(signed.statement, ApprovalStatement).covers
+    return f", for {covers}" if covers else ""
 
 
 def _on_settling(event: e.Event) -> str | None:

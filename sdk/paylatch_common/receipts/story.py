@@ -6,12 +6,12 @@ from typing import Final, NamedTuple
 from paylatch_common.delivery import delivery_in_words
 from paylatch_common.receipts.proof import Proved
 from paylatch_common.receipts.rules import RULES_OF_VERSION
-from paylatch_common.receipts.sentences import money, sentence
+from paylatch_common.receipts.sentences import covered, money, proposal, sentence
 from paylatch_schemas import events as e
 from paylatch_schemas.entry import Entry
-from paylatch_schemas.payments import Terms
+from paylatch_schemas.policy import Hours
 from paylatch_schemas.purchases import is_delivery
-from paylatch_schemas.times import format_time
+from paylatch_schemas.times import format_minute, format_time, parse_time
 
 Section = dict[str, str | None]
 
@@ -22,6 +22,13 @@ _ENDINGS: Final[dict[type, str]] = {
     e.PaymentFailed: "failed",
     e.PaymentReturned: "returned",
 }
+_TURNS: Final = (
+    e.PaymentAuthorized,
+    e.ApprovalRequested,
+    e.SendPermitted,
+    e.OutcomeUnknown,
+    *_ENDINGS,
+)
 _TEXTS: Final = {
     "url": "Whole URL",
     "description": "Description",
@@ -54,11 +61,11 @@ class Outcome:
 
 
 def outcome_of(proved: Proved) -> Outcome:
+    amount = money(proved.captured_minor or proved.terms.amount_minor, proved.terms.currency)
     if (stated := proved.stated) is not None:
         status = stated.status if stated.status in _ENDINGS.values() else "open"
         if stated.provider_ref is None or stated.route is None:
             return Outcome(status)
-        amount = money(stated.terms.amount_minor, stated.terms.currency)
         return Outcome(status, amount, stated.route.rail, stated.provider_ref)
     _, proposed = proved.proposal
     status, settled, rail = "open", None, proposed.route.rail if proposed.route else None
@@ -75,7 +82,6 @@ def outcome_of(proved: Proved) -> Outcome:
             rail_of_key[event.order.key] = event.rail.name
     if settled is None:
         return Outcome(status)
-    amount = money(proposed.terms.amount_minor, proposed.terms.currency)
     return Outcome(status, amount, rail_of_key.get(settled.key, rail), settled.provider_ref)
 
 
@@ -108,6 +114,11 @@ def other_payments_named(proved: Proved) -> list[str]:
     return sorted(filter(None, named))
 
 
+def payees_granted(proved: Proved) -> list[str]:
+    """The entry that set a policy may also save a payee, with its destinations."""
+    return sorted({granted.payee for _, granted in proved.each(e.PayeeRequestGranted)})
+
+
 def tell(proved: Proved) -> dict[str, dict[str, str]]:
     """Titled sections of labelled texts."""
     outcome = outcome_of(proved)
@@ -115,6 +126,7 @@ def tell(proved: Proved) -> dict[str, dict[str, str]]:
         **(_in_brief(proved, proved.stated) if proved.stated else _in_full(proved)),
         "Outcome": {
             "Status": outcome.status,
+            "Waits for": _wait(proved),
             "Settled amount": outcome.amount,
             "Rail": outcome.rail,
             "Rail's reference": outcome.provider_ref,
@@ -126,6 +138,21 @@ def tell(proved: Proved) -> dict[str, dict[str, str]]:
         for title, section in sections.items()
         if section
     }
+
+
+def _wait(proved: Proved) -> str | None:
+    """As of its last entry. A wait for the hours turns on a time zone, which no receipt holds."""
+    if (stated := proved.stated) is not None:
+        is_authorized = stated.status == "authorized"
+    else:
+        turns = (event for _, event in proved.each(e.PaymentFact) if isinstance(event, _TURNS))
+        is_authorized = isinstance([None, *turns][-1], e.PaymentAuthorized)
+    if not is_authorized:
+        return None
+    if proved.terms.is_hold and proved.captured_minor is None:
+        return "Its capture"
+    is_early = parse_time(proved.entries[-1].at) < (proved.terms.execute_at_ms or 0)
+    return "Its due date" if is_early else None
 
 
 def _delivery(proved: Proved, outcome: Outcome) -> str | None:
@@ -140,7 +167,8 @@ def _delivery(proved: Proved, outcome: Outcome) -> str | None:
 def _in_full(proved: Proved) -> dict[str, Section]:
     entry, proposed = proved.proposal
     return {
-        "Request": _request(proved.intent_id, entry, proposed.terms) | _texts(proved, entry),
+        "Request": _request(proved, entry) | _texts(proved, entry),
+        "Metadata": {f'"{key}"': f'"{value}"' for key, value in proposed.claims.metadata},
         "Checks": _checks(proved),
         "Signers": _signers(proved),
         "What happened": _timeline(proved),
@@ -151,7 +179,7 @@ def _in_brief(proved: Proved, stated: e.ReceiptIssued) -> dict[str, Section]:
     [entry], route = proved.entries, stated.route
     reason = f" ({stated.reason})" if stated.reason else ""
     steps = [
-        (stated.proposed_at_ms, f"{stated.terms.agent} proposed it."),
+        (stated.proposed_at_ms, proposal(stated.terms)),
         *((word.at_ms, _signed(word)) for word in stated.signatures),
         (stated.changed_at_ms, f"By then it was {stated.status.replace('_', ' ')}{reason}."),
     ]
@@ -161,7 +189,7 @@ def _in_brief(proved: Proved, stated: e.ReceiptIssued) -> dict[str, Section]:
         happened[at] = f"{happened.get(at) or ''} {told}".lstrip()
     return {
         "Request": {
-            **_request(proved.intent_id, entry, stated.terms),
+            **_request(proved, entry),
             "From": route.source if route else None,
             "To": route.destination if route and not stated.terms.purchase else None,
         },
@@ -170,16 +198,28 @@ def _in_brief(proved: Proved, stated: e.ReceiptIssued) -> dict[str, Section]:
 
 
 def _signed(word: e.PersonsWord) -> str:
-    return f'{word.signed.approver} ("{word.name}", on "{word.signed.device}") {_SAID[word.said]}.'
+    said = _SAID[word.said] + (covered(word.signed) if word.said in ("approve", "reject") else "")
+    return f'{word.signed.approver} ("{word.name}", on "{word.signed.device}") {said}.'
 
 
-def _request(intent_id: str, entry: Entry, terms: Terms) -> Section:
-    total, purchase = terms.invoice_total_minor, terms.purchase
+def _amount(proved: Proved) -> str:
+    terms, captured_minor = proved.terms, proved.captured_minor
+    amount = money(terms.amount_minor, terms.currency)
+    if captured_minor is not None:
+        return f"Held up to {amount}, captured {money(captured_minor, terms.currency)}"
+    return f"Held up to {amount}, with no capture recorded" if terms.is_hold else amount
+
+
+def _request(proved: Proved, entry: Entry) -> Section:
+    terms = proved.terms
+    total, purchase, due_ms = terms.invoice_total_minor, terms.purchase, terms.execute_at_ms
     return {
-        "Payment": intent_id,
+        "Payment": proved.intent_id,
         "Account": entry.account,
         "Agent": terms.agent,
-        "Amount": money(terms.amount_minor, terms.currency),
+        "Delegation": terms.delegation,
+        "Amount": _amount(proved),
+        "Due": None if due_ms is None else format_time(due_ms),
         "Payee": terms.payee,
         "For the request": f"{purchase.method} {purchase.url}" if purchase else None,
         "Recipient": purchase.recipient if purchase else None,
@@ -228,9 +268,15 @@ def _checks(proved: Proved) -> Section:
             for what, minor in limits.items()
             if minor is not None
         ),
+        "Hours": _hours(policy.hours) if policy.hours else None,
         **objections,
         "Passed (inferred)": passed,
     }
+
+
+def _hours(hours: Hours) -> str:
+    span = f"{format_minute(hours.from_minute)} to {format_minute(hours.to_minute)}"
+    return f"{span} in the account's time zone"
 
 
 def _signers(proved: Proved) -> Section:
@@ -248,10 +294,11 @@ def _signers(proved: Proved) -> Section:
 def _timeline(proved: Proved) -> Section:
     told: Section = {}
     enrolled: dict[str, e.ApproverEnrolled] = {}
+    terms = proved.terms
     for entry in proved.entries:
         enrolled |= {f.approver: f for f in entry.events if isinstance(f, e.ApproverEnrolled)}
         if entry.intent_id == proved.intent_id:
-            told[_when(entry)] = " ".join(sentence(event, enrolled) for event in entry.events)
+            told[_when(entry)] = " ".join(sentence(each, enrolled, terms) for each in entry.events)
             if entry is not proved.proposal[0]:
                 texts = _texts(proved, entry)
                 told |= {f"{label} (entry {entry.seq})": text for label, text in texts.items()}

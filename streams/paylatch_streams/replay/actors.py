@@ -9,7 +9,9 @@ from paylatch_schemas import events as e
 from paylatch_schemas.entry import Entry
 from paylatch_schemas.times import parse_time
 from paylatch_streams.core.access.approvers import may_revoke
+from paylatch_streams.core.access.credentials import READS_AFTER_EXPIRY_MS
 from paylatch_streams.core.account import Account
+from paylatch_streams.core.delegations.standing import ending_of
 from paylatch_streams.core.engine.router import COMMANDS
 from paylatch_streams.core.envelope import Authority, Envelope
 
@@ -38,9 +40,12 @@ def _may_cause(role: str) -> frozenset[type]:
 def envelope_of(account: Account, entry: Entry) -> Envelope:
     """As the ledger had it, if the entry names its actor truly."""
     role, _, name = entry.actor.partition(":")
+    at_ms, person = parse_time(entry.at), name[1:] if name.startswith("@") else None
+    if role == "delegate" and (given := account.delegations.get(name)):
+        key, owner = given.credential, given.agent
+        return Envelope(at_ms, "delegate", entry.actor, key, owner, delegation=given.id)
     held = None if role in _WITHOUT_CREDENTIALS else account.credentials.get(name)
     credential, agent = (held.id, held.agent) if held else ("", None)
-    at_ms, person = parse_time(entry.at), name[1:] if name.startswith("@") else None
     return Envelope(at_ms, cast("Authority", role), entry.actor, credential, agent, person=person)
 
 
@@ -54,6 +59,11 @@ def objections_to_actor(account: Account, entry: Entry) -> Iterator[str]:
         person = account.people.get(name[1:])
         if person is None or person.removed or person.role != role:
             yield f"{entry.actor} is no person in that role"
+    elif role == "delegate":
+        # For a while after its expiry it may still propose, and is then denied.
+        given, at_ms = account.delegations.get(name), parse_time(entry.at)
+        if given is None or ending_of(account, given, at_ms - READS_AFTER_EXPIRY_MS):
+            yield f"{entry.actor} is no delegation in force"
     elif role not in _WITHOUT_CREDENTIALS:
         held = account.credentials.get(name)
         if held is None or held.revoked or held.role != role:
@@ -61,9 +71,20 @@ def objections_to_actor(account: Account, entry: Entry) -> Iterator[str]:
     for kind in dict.fromkeys(map(type, entry.events)):
         if kind not in _may_cause(role):
             yield f"{entry.actor} may not cause {e.snake_case(kind.__name__)}"
+    if role in ("agent", "delegate"):
+        yield from _objections_to_reach(account, entry)
     for event in entry.events if role in ("approver", "auditor") else ():
         if isinstance(event, e.ApproverRevoked | e.PasskeyRevoked):
             key = event.id if isinstance(event, e.PasskeyRevoked) else event.approver
             if not may_revoke(account, key, envelope_of(account, entry)):
                 yield f"{entry.actor} may not revoke {key}"
                 return
+
+
+def _objections_to_reach(account: Account, entry: Entry) -> Iterator[str]:
+    """An agent reaches only its own payments, and a delegate only those under its delegation."""
+    if entry.intent_id is None or (payment := account.payments.get(entry.intent_id)) is None:
+        return
+    envelope = envelope_of(account, entry)
+    if envelope.agent != payment.terms.agent or envelope.delegation not in (None, *payment.lineage):
+        yield f"{entry.actor} may not change payment {entry.intent_id}, which is another's"

@@ -4,6 +4,7 @@ The journal is replayed into a shadow account, in which each of the agent's inte
 again. A changed decision changes the budgets and rates that the later ones meet.
 """
 
+import heapq
 from collections.abc import Iterable, Iterator
 from http import HTTPStatus
 from typing import Final, NamedTuple
@@ -17,8 +18,9 @@ from paylatch_schemas.times import parse_time
 from paylatch_streams.core.account import ONLY, Account, Head
 from paylatch_streams.core.accounts.state import policy_key
 from paylatch_streams.core.engine.router import decide, evolve
-from paylatch_streams.core.envelope import Envelope
+from paylatch_streams.core.envelope import Authority, Envelope
 from paylatch_streams.core.payments.state import Status
+from paylatch_streams.core.payments.waiting import Timetable
 from paylatch_streams.core.tables import Change, MemoryRows, Stamp
 
 # After a restore the ledger refuses to deny, which would hide what a draft does.
@@ -70,17 +72,17 @@ class _Shadow:
         self._draft = draft
         self._since_ms = since_ms
         self._diverged: set[str] = set()  # Payments whose real later events no longer apply.
+        self._assumed_due: list[tuple[int, str]] = []  # A heap of those that will be paid later.
 
     def apply(self, entry: Entry) -> Redecision | None:
         stamp = Stamp(entry.seq, parse_time(entry.at), entry.actor)
+        self._pay_what_is_due(stamp)
         redecision = None
         for index, event in enumerate(entry.events):
             if isinstance(event, e.PaymentProposed) and self._is_tested(event, stamp):
                 redecision = self._decide_again(event, _outcome(entry.events[index + 1]), stamp)
                 break
-            if isinstance(event, _OF_A_RESTORE):
-                continue
-            if not (isinstance(event, e.PaymentFact) and event.intent_id in self._diverged):
+            if self._still_happens(event):
                 evolve(self._account, event, stamp)
         self._account.heads.put(ONLY, Head(entry.seq, entry.hash, stamp.at_ms))
         if entry.seq % _COMPACT_EVERY == 0:
@@ -89,6 +91,21 @@ class _Shadow:
             self._rows.save(changes)
         return redecision
 
+    def _still_happens(self, event: e.Event) -> bool:
+        if not (isinstance(event, e.PaymentFact) and event.intent_id in self._diverged):
+            return not isinstance(event, _OF_A_RESTORE)
+        # A hold's final price does not depend on who let it through.
+        is_denied = self._account.payments[event.intent_id].status is Status.DENIED
+        return isinstance(event, e.PaymentCaptured) and not is_denied
+
+    def _pay_what_is_due(self, stamp: Stamp) -> None:
+        while self._assumed_due and self._assumed_due[0][0] <= stamp.at_ms:
+            due_ms, intent_id = heapq.heappop(self._assumed_due)
+            evolve(self._account, self._settled(intent_id, due_ms), stamp)
+
+    def _settled(self, intent_id: str, at_ms: int) -> e.Event:
+        return e.PaymentSettled(intent_id, "", "", (), self._account.today(at_ms))
+
     def _is_tested(self, proposed: e.PaymentProposed, stamp: Stamp) -> bool:
         return proposed.terms.agent == self._agent and stamp.at_ms >= self._since_ms
 
@@ -96,7 +113,9 @@ class _Shadow:
         account, intent_id, version = self._account, real.intent_id, real.decision.policy_version
         account.policies.put(policy_key(self._agent, version), self._draft)
         command = ProposePayment(intent_id, real.terms, real.received_at_ms, real.claims)
-        envelope = Envelope(stamp.at_ms, "agent", "backtest", real.credential, self._agent)
+        key, delegation = real.credential, real.terms.delegation
+        role: Authority = "delegate" if delegation else "agent"
+        envelope = Envelope(stamp.at_ms, role, "backtest", key, self._agent, delegation=delegation)
         decided = decide(account, command, envelope)
         would_be = _outcome(decided[-1])
         for event in (*decided, *self._assumed(real, was.status, would_be.status, stamp)):
@@ -116,7 +135,12 @@ class _Shadow:
         self._diverged.add(intent_id)
         if now is Status.DENIED:
             return []
-        settled = e.PaymentSettled(intent_id, "", "", (), self._account.today(stamp.at_ms))
+        if (due_ms := real.terms.execute_at_ms or 0) > stamp.at_ms:
+            # Until then it is a reservation, which counts against the day when it is due.
+            sent_ms = Timetable.of(self._account, self._agent).next_open_ms(due_ms)
+            heapq.heappush(self._assumed_due, (sent_ms, intent_id))
+            return []
+        settled = self._settled(intent_id, stamp.at_ms)
         if real.terms.purchase is None:
             return [settled]
         # A loss that never happened must not count against the seller.

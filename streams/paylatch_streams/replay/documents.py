@@ -4,6 +4,7 @@ from typing import Any
 
 from paylatch_schemas.money import format_amount
 from paylatch_schemas.times import format_time
+from paylatch_streams.core.budgets.windows import day_at
 from paylatch_streams.core.engine.snapshots import Allowance, Usage
 from paylatch_streams.core.payments.state import Payment
 
@@ -32,9 +33,12 @@ def _in_one_currency(allowance: Allowance, at_ms: int) -> Document:
         }
 
     daily, monthly = allowance.daily_and_monthly(at_ms)
+    today = day_at(allowance.timezone, at_ms)
+    later = sorted(each for each in allowance.spend.due_by_day.items() if each[0] > today)
     return {
         "currency": currency,
-        "reserved": format_amount(allowance.spend.reserved_minor, currency),
+        "reserved": format_amount(allowance.spend.reserved_in(today, today), currency),
+        "scheduled": {day: format_amount(minor, currency) for day, minor in later},
         "daily": window(daily),
         "monthly": window(monthly),
         "per_payment": format_amount(policy.per_payment_minor, currency),
@@ -43,7 +47,8 @@ def _in_one_currency(allowance: Allowance, at_ms: int) -> Document:
 
 
 def payment_document(payment: Payment) -> Document:
-    terms = payment.terms
+    terms, due_ms = payment.terms, payment.terms.execute_at_ms
+    held = format_amount(payment.proposed_terms.amount_minor, terms.currency)
     return {
         "status": payment.status.value,
         "agent": terms.agent,
@@ -52,6 +57,10 @@ def payment_document(payment: Payment) -> Document:
         "currency": terms.currency,
         "reference": terms.reference,
         "provider_ref": payment.provider_ref,
+        "execute_at": None if due_ms is None else format_time(due_ms),
+        "hold_amount": held if terms.is_hold else None,
+        "delegation": terms.delegation,
+        "metadata": dict(payment.claims.metadata),
     }
 
 

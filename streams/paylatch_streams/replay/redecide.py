@@ -7,19 +7,22 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Final
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from paylatch_schemas import commands as c
 from paylatch_schemas import events as e
 from paylatch_schemas.entry import Entry
+from paylatch_schemas.payments import Terms
 from paylatch_schemas.times import MAX_MS, format_time
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.engine.router import decide
 from paylatch_streams.core.envelope import Envelope
 from paylatch_streams.core.policy import rules
+from paylatch_streams.core.policy.rules.delegations import WithinDelegation
 from paylatch_streams.core.refusals import Refusal
 from paylatch_streams.replay import sends
 from paylatch_streams.replay.actors import envelope_of, objections_to_actor
+from paylatch_streams.replay.causes import as_presented, command_behind, needs_its_command
 from paylatch_streams.replay.documents import Document, differences
 from paylatch_streams.replay.findings import Finding, Findings, Kind
 
@@ -46,9 +49,14 @@ class Redecider:
         facts: list[e.Event] = [
             fact for fact in entry.events if not isinstance(fact, e.TokenFirstUsed)
         ]
+        # The whole entry is held against its command, so one such fact is enough.
+        caused = next((fact for fact in facts if needs_its_command(fact, envelope)), None)
         for fact in facts:
             try:
-                self._judge_fact(account, entry, fact, facts, envelope)
+                if fact is caused:
+                    self._judge_by_command(account, entry, facts, envelope)
+                else:
+                    self._judge_fact(account, entry, fact, facts, envelope)
             except (Refusal, LookupError, ValueError) as error:
                 kind = _KIND_BY_EVENT.get(type(fact), "unjustified")
                 self._find(kind, entry, f"the ledger refuses this: {str(error).rstrip('.')}")
@@ -80,6 +88,22 @@ class Redecider:
                     detail = "it may be sent again, though no evidence proves that nothing ran"
                     self._find("unjustified", entry, detail)
 
+    def _judge_by_command(
+        self, account: Account, entry: Entry, facts: list[e.Event], envelope: Envelope
+    ) -> None:
+        if (command := command_behind(account, facts)) is None:
+            detail = f"nothing that was asked for or signed gives {_names(facts)}"
+            self._find("unjustified", entry, detail)
+            return
+        decided = decide(account, command, envelope)
+        if list(map(type, decided)) != list(map(type, facts)):
+            detail = f"the journal has {_names(facts)}, and the ledger gives {_names(decided)}"
+            self._find("unjustified", entry, detail)
+            return
+        for fact, due in zip(facts, decided, strict=True):
+            if differing := differences(_substance(fact), _substance(due)):
+                self._find("unjustified", entry, f"in {_names([fact])}, {differing}")
+
     def _judge_decision(
         self,
         account: Account,
@@ -90,6 +114,9 @@ class Redecider:
     ) -> None:
         version = proposed.decision.rules_version
         self.decisions_by_version[version] += 1
+        if version < _first_version_with(proposed.terms):
+            detail = f"rules version {version} had no due dates, holds or delegations"
+            self._find("decision_differs", entry, detail)
         command = c.ProposePayment(
             proposed.intent_id, proposed.terms, proposed.received_at_ms, proposed.claims
         )
@@ -119,7 +146,7 @@ class Redecider:
         self, account: Account, entry: Entry, send: e.SendPermitted, now_ms: int
     ) -> None:
         payment = account.payments[send.intent_id]
-        if objections := list(sends.objections_to_send(account, send)):
+        if objections := list(sends.objections_to_send(account, send, now_ms)):
             self._find("send_without_authority", entry, "; ".join(objections))
         elif objection := sends.objection_of_recheck(account, payment, now_ms):
             version = payment.decision.rules_version
@@ -145,6 +172,23 @@ class Redecider:
 
 def _concern_one_payment(facts: Sequence[e.Event]) -> bool:
     return len({getattr(fact, "intent_id", None) for fact in facts}) == 1
+
+
+def _first_version_with(terms: Terms) -> int:
+    """A forger could claim older rules, under which a difference is no finding."""
+    is_plain = terms.execute_at_ms is None and not terms.is_hold and terms.delegation is None
+    return 0 if is_plain else WithinDelegation.since_version
+
+
+def _names(facts: Sequence[e.Event]) -> str:
+    return ", ".join(e.snake_case(type(fact).__name__) for fact in facts) or "nothing"
+
+
+def _substance(fact: e.Event) -> Document:
+    """All of a fact but the wording of its checks."""
+    if isinstance(fact, e.ApprovalRequested):
+        return asdict(fact) | {"escalations": [check.rule for check in fact.escalations]}
+    return asdict(fact)
 
 
 def _outcome(fact: e.Event) -> str:
@@ -180,8 +224,7 @@ def _grounds(facts: Sequence[e.Event]) -> Document:
 def _is_approved(account: Account, facts: list[e.Event], envelope: Envelope) -> bool:
     if not isinstance(first := facts[0], e.ApprovalSigned):
         return False
-    kept = first.signed
-    signed = c.Signed(kept.approver, kept.statement, kept.signature, kept.assertion)
+    signed = as_presented(first.signed)
     return decide(account, c.AnswerApproval(first.intent_id, signed), envelope) == facts
 
 
@@ -189,6 +232,7 @@ def _weighed(
     account: Account, intent_id: str, facts: list[e.Event], envelope: Envelope
 ) -> list[e.Event]:
     """What the core concludes from the entry's evidence, or else from what it knew already."""
-    if isinstance(first := facts[0], e.EvidenceRecorded) and first.evidence.source != "timer":
+    first = next(fact for fact in facts if not isinstance(fact, e.PaymentCaptured))
+    if isinstance(first, e.EvidenceRecorded) and first.evidence.source != "timer":
         return decide(account, c.ReportEvidence(first.evidence), envelope)
     return decide(account, c.ReviewPayment(intent_id, MAX_MS), envelope)

@@ -7,7 +7,9 @@ from msgspec.structs import asdict
 
 from paylatch_schemas import commands as c
 from paylatch_schemas import events as e
+from paylatch_schemas.times import format_time
 from paylatch_streams.core.account import Account
+from paylatch_streams.core.delegations.standing import ending_of
 from paylatch_streams.core.engine.router import decide
 from paylatch_streams.core.envelope import ledger_envelope
 from paylatch_streams.core.payments.orders import order_for
@@ -22,7 +24,7 @@ from paylatch_streams.replay.documents import differences
 _NOT_THE_PAYMENTS_OWN: Final = ("payee_name", "prepared_id", "wallet")
 
 
-def objections_to_send(account: Account, send: e.SendPermitted) -> Iterator[str]:
+def objections_to_send(account: Account, send: e.SendPermitted, now_ms: int) -> Iterator[str]:
     """What no version of the rules allows."""
     payment = account.payments[send.intent_id]
     if account.agents[payment.terms.agent].is_frozen:
@@ -31,6 +33,14 @@ def objections_to_send(account: Account, send: e.SendPermitted) -> Iterator[str]
         yield "sends were held after a restore"
     elif needs_lookup(account, payment):
         yield "the rail had not been asked about it since the restore"
+    if payment.awaits_capture:
+        yield "the hold had not been captured"
+    if (due_ms := payment.terms.execute_at_ms) is not None and now_ms < due_ms:
+        yield f"it was not due until {format_time(due_ms)}"
+    if (name := payment.terms.delegation) is not None and (
+        ending := ending_of(account, account.delegations[name], now_ms)
+    ):
+        yield f"delegation {name} had ended ({ending})"
     if payment.approval is not None:
         signed, needed = len(people_approving(account, payment)), approvals_needed(account, payment)
         if signed < needed:
