@@ -5,7 +5,7 @@ import json
 import re
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import BinaryIO, Final
@@ -18,6 +18,7 @@ _CALLS_AT_ONCE: Final = 16
 _TIMEOUT_S: Final = 10.0
 _FETCH_TIMEOUT_S: Final = 58.0  # After the gateway's own limit, and before most clients'.
 _LONGEST_WAIT_WHEN_LIMITED_S: Final = 3
+_RELIST_S: Final = 15.0
 
 _PARSE_ERROR: Final = -32700
 _INVALID_REQUEST: Final = -32600
@@ -26,28 +27,49 @@ _INTERNAL_ERROR: Final = -32603
 _VERSION_KEY: Final = "io.modelcontextprotocol/protocolVersion"
 _FITS_A_HEADER: Final = re.compile(r"(?!=\?base64\?)[!-~]+")
 _IN_DOUBT: Final = "The outcome is not known: retry the same call, with the same ID."
+_SET_THE_TOKEN: Final = " Set PAYLATCH_TOKEN to an agent's token, or a delegate's."
+_LIST_TOOLS: Final = {"jsonrpc": "2.0", "id": 0, "method": "tools/list"}
 
 
 class Bridge(Api):
-    _agreed_version: str | None = None
+    _agreed_version: str | None = None  # Only revisions before 2026-07-28 agree on one.
+    _known_tools: object = None  # What the client last got, or was told to get. Never an answer.
 
     def serve(self, lines: Iterable[bytes], output: BinaryIO) -> None:
         """Answers each request once. At the end of input, calls under way are finished."""
-        writing = threading.Lock()
+        writing, ended = threading.Lock(), threading.Event()
+
+        def write(message: Json) -> None:
+            with writing:
+                output.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+                output.flush()
 
         def relay(line: bytes) -> None:
             if (answer := self._answer(line)) is not None:
-                with writing:
-                    output.write(json.dumps({"jsonrpc": "2.0", **answer}).encode() + b"\n")
-                    output.flush()
+                write(answer)
 
         with (
             ThreadPoolExecutor(_CALLS_AT_ONCE) as calls,
             ThreadPoolExecutor(_CALLS_AT_ONCE) as fetches,
+            ThreadPoolExecutor(1) as watch,
         ):
-            for line in filter(bytes.strip, lines):
-                # Fetches queue apart, so that slow sellers cannot hold up a withdrawal or a ping.
-                (fetches if _is_fetch(line) else calls).submit(relay, line)
+            watch.submit(self._watch_tools, write, ended)
+            try:
+                for line in filter(bytes.strip, lines):
+                    # Fetches queue apart, so that slow sellers cannot hold up other calls.
+                    (fetches if _is_fetch(line) else calls).submit(relay, line)
+            finally:
+                ended.set()
+
+    def _watch_tools(self, write: Callable[[Json], None], ended: threading.Event) -> None:
+        """The tools follow the policy, and a client of an older revision lists them when told."""
+        while not ended.wait(_RELIST_S):
+            if self._agreed_version is None or self._known_tools is None:
+                continue
+            tools = _tools_in(self._ask(_LIST_TOOLS, json.dumps(_LIST_TOOLS).encode()))
+            if tools not in (None, self._known_tools):
+                self._known_tools = tools
+                write({"method": "notifications/tools/list_changed"})
 
     def _answer(self, line: bytes) -> Json | None:
         try:
@@ -61,7 +83,11 @@ class Bridge(Api):
             return None
         answer = self._ask(message, line)
         if message["method"] == "initialize":
-            self._agreed_version = _object(answer.get("result")).get("protocolVersion")
+            result = _object(answer.get("result"))
+            self._agreed_version = result.get("protocolVersion")
+            _object(_object(result.get("capabilities")).get("tools"))["listChanged"] = True
+        if message["method"] == "tools/list":
+            self._known_tools = _tools_in(answer) or []
         return {**answer, "id": message["id"]}
 
     def _ask(self, request: Json, line: bytes) -> Json:
@@ -81,7 +107,7 @@ class Bridge(Api):
         if "jsonrpc" in document:
             return document
         if "code" in document and "detail" in document:
-            hint = " Set PAYLATCH_TOKEN to an agent's token." * (response.status_code in (401, 403))
+            hint = _SET_THE_TOKEN * (response.status_code in (401, 403))
             return _failure(request, document["code"], f"{document['detail']}{hint}")
         detail = f"{self.url} answered {response.status_code}, not as a Paylatch gateway does."
         return _failure(request, "unavailable", f"{detail} {_IN_DOUBT}")
@@ -119,6 +145,10 @@ def _is_fetch(line: bytes) -> bool:
         return _object(_object(json.loads(line)).get("params")).get("name") == "fetch_url"
     except (ValueError, RecursionError):
         return False
+
+
+def _tools_in(answer: Json) -> object:
+    return _object(answer.get("result")).get("tools")
 
 
 def _object(value: object) -> Json:

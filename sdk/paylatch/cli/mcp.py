@@ -11,7 +11,9 @@ from paylatch_common.errors import PaylatchError
 
 def mcp(
     url: Annotated[str, typer.Option(envvar="PAYLATCH_URL", help="The gateway's.")] = "",
-    token: Annotated[str, typer.Option(envvar="PAYLATCH_TOKEN", help="An agent's.")] = "",
+    token: Annotated[
+        str, typer.Option(envvar="PAYLATCH_TOKEN", help="An agent's, or a delegate's.")
+    ] = "",
 ) -> None:
     """Serve an agent's tools to an MCP client, on standard input and output."""
     if not (url and token):

@@ -1,4 +1,4 @@
-"""Admits agents to `/mcp`, and keeps the MCP SDK's slow import out of the gateway's start."""
+"""Admits payers to `/mcp`, and keeps the MCP SDK's slow import out of the gateway's start."""
 
 import asyncio
 import importlib
@@ -10,9 +10,10 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from paylatch_schemas.commands import CancelPayment, DeliverResult, ProposePayment, StartTask
+from paylatch_schemas import commands
 from paylatch_services.gateway.access import admit, backend_of
-from paylatch_services.operations.access import Access
+from paylatch_services.gateway.body_guard import PARSED_BODY
+from paylatch_services.operations.access import PAYERS, Access
 from paylatch_services.operations.backend import Backend, Principal
 from paylatch_services.operations.background import in_background
 from paylatch_services.web import RETRY_SOON
@@ -22,13 +23,30 @@ from paylatch_streams.settings import Settings
 
 _CALL_S: Final = 1.8  # Any call but a fetch is answered within two seconds, whatever is down.
 _SERVER_ERROR: Final = -32000
-_ACCESS: Final = Access.to_give(ProposePayment, CancelPayment, StartTask, DeliverResult)
+_ACCESS: Final = Access.to_give(
+    commands.ProposePayment,
+    commands.CapturePayment,
+    commands.CancelPayment,
+    commands.RequestPayee,
+    commands.Delegate,
+    commands.StartTask,
+    commands.DeliverResult,
+)
+_TO_REVOKE: Final = Access.to_give(commands.RevokeDelegation, only=PAYERS)
 
 
 class Call(NamedTuple):
     backend: Backend
     who: Principal
     deadline: float
+
+
+def _access_for(message: object) -> Access:
+    """A revocation is a stop, so a sub-agent that fills the account's share cannot hold it up."""
+    match message:
+        case {"method": "tools/call", "params": {"name": "revoke_delegation"}}:
+            return _TO_REVOKE
+    return _ACCESS
 
 
 async def _too_many(request: Request, refusal: Refusal) -> JSONResponse:
@@ -72,9 +90,10 @@ class McpEndpoint:
         request = Request(scope, receive)
         _check_origin(request, (await backend_of(request)).cluster.settings)
         deadline = asyncio.get_running_loop().time() + _CALL_S
+        access = _access_for(scope.get(PARSED_BODY))
         try:
             async with asyncio.timeout_at(deadline):
-                who = await admit(request, _ACCESS, reads=True, timeout_s=_CALL_S / 2)
+                who = await admit(request, access, reads=not access.is_stop, timeout_s=_CALL_S / 2)
         except TimeoutError:
             raise Unavailable("it cannot check the token in time") from None
         except Refusal as refusal:

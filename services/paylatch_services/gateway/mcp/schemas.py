@@ -10,7 +10,10 @@ from pydantic import BaseModel
 
 Schema = dict[str, Any]
 
-_LEFT_OUT: Final = ("$defs", "title", "default", "examples")
+_LEFT_OUT: Final = (
+    *("$defs", "title", "default", "examples"),
+    *("propertyNames", "minProperties", "maxProperties"),
+)
 
 
 def plain_schema(document: type[BaseModel]) -> Schema:
@@ -27,6 +30,8 @@ def _plain(schema: Schema, definitions: dict[str, Schema]) -> Schema:
         return _plain(choice | plain, definitions)
     if "items" in plain:
         plain["items"] = _plain(plain["items"], definitions)
+    if patterns := plain.pop("patternProperties", None):
+        [plain["additionalProperties"]] = patterns.values()
     if "properties" in plain:
         fields = plain["properties"].items()
         plain["properties"] = {name: _plain(field, definitions) for name, field in fields}
