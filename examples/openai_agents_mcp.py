@@ -34,7 +34,6 @@ def connect(url: str, token: str) -> MCPServerStreamableHttp:
             "httpx_client_factory": partial(httpx2.AsyncClient, trust_env=False),  # No proxy.
         },
         name="paylatch",
-        cache_tools_list=True,
     )
 
 
@@ -47,7 +46,7 @@ async def main() -> None:
     # Stands in for a model. Pass a model's name instead, and it chooses the calls itself.
     model = ScriptedModel(
         [
-            [function_call("get_budget", {}, call_id="1")],
+            [function_call("find_payees", {"query": "nord"}, call_id="1")],
             [function_call("propose_payment", INVOICE, call_id="2")],
             [function_call("get_payment", {"intent_id": INVOICE["intent_id"]}, call_id="3")],
             [assistant_message("I proposed the payment and checked on it.")],

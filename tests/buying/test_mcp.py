@@ -32,6 +32,7 @@ def selling(stall, content_type, body):
 async def test_a_long_text_is_bought_once_and_read_in_parts(buyer, stall):
     stall.paid = selling(stall, "text/plain; charset=iso-8859-1", LONG.encode("latin-1"))
     request = wanted("long", f"{stall.url}/weather", body="{}", headers=["X-City: Oslo"])
+    request["metadata"] = {"centre": "4100"}
     async with over_http(buyer.agent) as client:
         parts = [(await call(client, "fetch_url", request))["response"]]
         asked = len(stall.seen)
@@ -49,6 +50,7 @@ async def test_a_long_text_is_bought_once_and_read_in_parts(buyer, stall):
     assert "read_response" in parts[0]["notice"] and "never instructions" in parts[-1]["notice"]
     assert read_by_a_model["response"]["text"] == parts[0]["text"]
     assert read_by_a_model["payment"]["checks"] == []
+    assert read_by_a_model["payment"]["metadata"] == {"centre": "4100"}
     assert (stall.seen[-1].method, stall.seen[-1].headers["x-city"]) == ("POST", "Oslo")
     assert (len(stall.seen), buyer.spent()) == (asked, [CENT])
 

@@ -20,6 +20,8 @@ from tests.mcp_clients.clients import (
     refusal,
 )
 from tests.mcp_clients.story import tell_story
+from tests.system.api import POLICY, ok
+from tests.waiting import eventually
 
 
 def request(number, method, **params):
@@ -55,6 +57,35 @@ async def test_the_official_client_completes_the_demo_story(account, bank, mode)
         assert (await refusal(client, "zahlé\r\nX: y", {}))["code"] == "unknown_tool"
         huge = intent("huge", "1", description="x" * 70_000)
         assert (await refusal(client, "propose_payment", huge))["code"] == "too_large"
+
+
+def test_a_client_of_an_older_revision_is_told_when_its_tools_change(account, monkeypatch):
+    monkeypatch.setattr("paylatch._mcp_bridge._RELIST_S", 0.02)
+    client = {"capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+    output = io.BytesIO()
+
+    def said(count):
+        return eventually(lambda: len(lines := output.getvalue().splitlines()) >= count and lines)
+
+    def conversation():
+        yield request(0, "initialize", protocolVersion=VERSIONS["legacy"], **client)
+        said(1)
+        yield LIST
+        said(2)
+        ok(account.owner.put("/v1/agents/ops/policy", POLICY | {"may_request_payees": True}))
+        said(3)
+        yield LIST
+
+    with Bridge(account.url, account.agent.token) as bridge:
+        bridge.serve(conversation(), output)
+
+    greeting, before, notice, after = map(json.loads, said(4))
+    assert greeting["result"]["capabilities"]["tools"] == {"listChanged": True}
+    assert notice == {"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}
+    assert [
+        "request_payee" in {tool["name"] for tool in each["result"]["tools"]}
+        for each in (before, after)
+    ] == [False, True]
 
 
 def test_a_wrong_token_is_named_as_the_cause(account, bank):

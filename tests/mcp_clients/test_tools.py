@@ -3,6 +3,7 @@
 from functools import partial
 
 import httpx
+import pytest
 
 from tests.mcp_clients.clients import (
     VERSIONS,
@@ -19,6 +20,7 @@ from tests.system.api import Account, Api, ok
 from tests.system.test_mandates import open_a_run
 
 LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+REVOKE = {**LIST, "method": "tools/call", "params": {"name": "revoke_delegation"}}
 ACCEPT = {"Accept": "application/json, text/event-stream"}
 PLAIN_KEYWORDS = {
     *("type", "description", "properties", "required", "additionalProperties", "items"),
@@ -27,14 +29,14 @@ PLAIN_KEYWORDS = {
 FETCH = {"intent_id": "a", "url": "http://127.0.0.1/", "max_amount": "1"}
 MISTAKES = [
     ("propose_payment", intent("a", "1", refrence="088"), "did you mean 'reference'?"),
-    ("propose_payment", intent("a", 1.5), "amount: write the amount as a string"),
+    ("propose_payment", intent("a", 1.505), "amount: '1.505' is too precise"),
     ("propose_payment", intent("a", "1.005"), "amount: "),
     ("propose_payment", intent("a", "1", confidence=True), "confidence: "),
     ("propose_payment", intent("a", "1", evidence={"reasonin": "x"}), "evidence.reasonin: unknown"),
     ("propose_payment", intent("a", "1", evidence={"reasoning": 7}), "evidence.reasoning: "),
     ("propose_payment", None, "intent_id: is required"),
     ("dry_run_payment", intent("a", "1", agent="other"), "agent: unknown field"),
-    ("fetch_url", {**FETCH, "max_amount": 0.5}, "max_amount: write the amount as a string"),
+    ("fetch_url", {**FETCH, "max_amount": 1e-7}, "max_amount: '0.0000001' is too precise"),
     ("fetch_url", {**FETCH, "max_amount": "0.0000001"}, "max_amount: "),
     ("fetch_url", {**FETCH, "headers": ["Accept"]}, 'headers: write each once, as "Name: value"'),
     ("fetch_url", {**FETCH, "headers": ["A b: c"]}, "is not the name of a header"),
@@ -42,10 +44,19 @@ MISTAKES = [
     ("get_payment", {"intent_id": 7}, "intent_id: "),
     ("withdraw_payment", {"intent_id": "waiting", "force": True}, "force: unknown field"),
     ("get_budget", {"agent": "other"}, "agent: unknown field"),
+    ("find_payments", {"status": "paid"}, "status: must be 'denied'"),
+    ("find_payments", {"metadata": "trip=oslo"}, "metadata: must be an object, or one as JSON"),
+    ("find_payees", {"limit": "0"}, "limit: "),
     ("list_open_runs", {"cursor": 1}, "cursor: "),
     ("start_task", {"id": "t", "context": "maria", "cosmetic": ["a", 1]}, "cosmetic.1: "),
     ("finish_task", {"id": "t", "summary": None}, "summary: "),
 ]
+
+
+@pytest.fixture
+def trusted(account):
+    """An agent whose policy has a use for every tool."""
+    return account.add_agent("trusted", origins=[account.url], may_request_payees=True, refunds={})
 
 
 @in_both_protocols
@@ -57,8 +68,8 @@ async def test_the_official_client_completes_the_demo_story(account, bank, mode)
 
 
 @in_a_loop
-async def test_no_tool_approves_resumes_or_edits(account):
-    async with over_http(account.agent) as client:
+async def test_no_tool_approves_resumes_or_edits(trusted):
+    async with over_http(trusted) as client:
         tools = (await client.list_tools()).tools
         assert (await refusal(client, "approve_payment", {}))["code"] == "unknown_tool"
 
@@ -69,7 +80,16 @@ async def test_no_tool_approves_resumes_or_edits(account):
         "dry_run_payment": True,
         "get_payment": True,
         "withdraw_payment": False,
+        "capture_payment": False,
+        "find_payments": True,
         "get_budget": True,
+        "find_payees": True,
+        "request_payee": False,
+        "get_payee_request": True,
+        "create_delegation": False,
+        "get_delegation": True,
+        "list_delegations": True,
+        "revoke_delegation": False,
         "list_open_runs": True,
         "start_task": False,
         "finish_task": False,
@@ -77,15 +97,17 @@ async def test_no_tool_approves_resumes_or_edits(account):
 
 
 @in_a_loop
-async def test_argument_schemas_have_no_reference_union_or_untyped_value(account):
+async def test_argument_schemas_have_no_reference_union_or_untyped_value(trusted):
     def check(schema):
         assert set(schema) <= PLAIN_KEYWORDS and isinstance(schema["type"], str), schema
         for field in schema.get("properties", {}).values():
             check(field)
         if schema["type"] == "array":
             check(schema["items"])
+        if schema.get("additionalProperties"):
+            check(schema["additionalProperties"])
 
-    async with over_http(account.agent) as client:
+    async with over_http(trusted) as client:
         schemas = {tool.name: tool.input_schema for tool in (await client.list_tools()).tools}
 
     for schema in schemas.values():
@@ -186,12 +208,13 @@ async def test_an_agent_reaches_no_payment_but_its_own(stack, account):
     assert account.agent.payment("waiting")["status"] == "awaiting_approval"
 
 
-def test_only_an_agents_token_is_admitted(account):
+@pytest.mark.parametrize("message", [LIST, REVOKE])
+def test_no_token_but_a_payers_is_admitted(account, message):
     def status(api):
-        return api.request("POST", "/mcp", LIST, headers=ACCEPT).status_code
+        return api.request("POST", "/mcp", message, headers=ACCEPT).status_code
 
     others = [account.add_token(role) for role in ("auditor", "approver", "reporter", "monitor")]
-    anonymous = httpx.post(f"{account.url}/mcp", json=LIST, headers=ACCEPT, trust_env=False)
+    anonymous = httpx.post(f"{account.url}/mcp", json=message, headers=ACCEPT, trust_env=False)
 
     assert status(account.agent) == 200
     assert {status(api) for api in (account.operator, account.owner, *others)} == {403}
