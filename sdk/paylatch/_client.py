@@ -1,12 +1,23 @@
 """The blocking client."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import TypeVar
+from decimal import Decimal
+from typing import Self, TypeVar
 
 from paylatch import _operations as operations
 from paylatch._intent import FetchRequest, Intent
-from paylatch._results import Budget, DryRun, Fetched, Payment, Run, Task
+from paylatch._results import (
+    Budget,
+    Delegation,
+    DryRun,
+    Fetched,
+    NewDelegation,
+    PayeeRequest,
+    Payment,
+    Run,
+    Task,
+)
 from paylatch_common.closeable import Closeable
 from paylatch_common.flow import Flow, drive
 from paylatch_common.http import RETRY_FOR_S, Api, Query
@@ -22,15 +33,21 @@ class Client(Closeable):
 
     def __init__(self, url: str, token: str, *, patience_s: float = RETRY_FOR_S) -> None:
         self._api = Api(url, token, retry_for_s=patience_s)
+        self._url, self._patience_s = url, patience_s
 
     def close(self) -> None:
         self._api.close()
+
+    def with_token(self, token: str) -> Self:
+        """Another client of this gateway, as for a delegation's token. Close each on its own."""
+        return type(self)(self._url, token, patience_s=self._patience_s)
 
     def pay(self, intent: Intent, *, timeout_s: float = 60, max_ids: int = 3) -> Payment:
         """Proposes and waits; if it is certain that nothing moved, tries under the next ID.
 
         Safe to call again from any process. It waits up to `timeout_s` for each ID, and never for
-        a person. A withdrawal ends it, and so does a denial whose cause is still there.
+        a person, a capture or a later time. A withdrawal ends it, and so does a denial whose cause
+        is still there.
         """
         return self._run(operations.pay(intent, timeout_s, max_ids))
 
@@ -59,9 +76,14 @@ class Client(Closeable):
     def wait(self, intent_id: str, *, timeout_s: float = 60, for_person: bool = False) -> Payment:
         """The payment once it has ended, or as it is when time runs out.
 
+        It returns at once if the payment waits for its capture, or for a time beyond `timeout_s`.
         Unless `for_person`, it also returns if the payment awaits approval or is frozen.
         """
         return self._run(operations.wait(intent_id, timeout_s, for_person))
+
+    def capture(self, intent_id: str, amount: Decimal, *, timeout_s: float = 60) -> Payment:
+        """Pays this much of a hold, frees the rest, and waits as `pay` does. Safe to call again."""
+        return self._run(operations.capture(intent_id, amount, timeout_s))
 
     def withdraw(self, intent_id: str) -> Payment:
         """Cancels an unsent payment. Once money may have moved, the problem is `too_late`."""
@@ -72,16 +94,77 @@ class Client(Closeable):
         *,
         status: str | None = None,
         payee: str | None = None,
+        reference: str | None = None,
+        metadata: Mapping[str, str] | None = None,
+        delegation: str | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
     ) -> Iterator[Payment]:
-        """Newest first. A page is fetched when it is reached."""
-        query = operations.payment_filter(status, payee, since, until)
+        """Those that match every filter, newest first. A page is fetched when it is reached."""
+        query = operations.payment_filter(
+            since,
+            until,
+            metadata,
+            status=status,
+            payee=payee,
+            reference=reference,
+            delegation=delegation,
+        )
         return self._items("payments", Payment, query)
 
     def budget(self, *, agent: str | None = None) -> Budget:
         """By default, that of the token's own agent."""
         return self._run(operations.budget(agent))
+
+    def delegate(
+        self,
+        delegation_id: str,
+        *,
+        total: Decimal,
+        expires_at: datetime | str,
+        currency: str | None = None,
+        per_payment: Decimal | None = None,
+        payees: Sequence[str] | None = None,
+        origins: Sequence[str] | None = None,
+    ) -> NewDelegation:
+        """Hands down a part of this token's budget. With `payees` or `origins`, only those.
+
+        A repeat on the same terms gives another token for the same budget.
+        """
+        flow = operations.delegate(
+            delegation_id,
+            total=total,
+            expires_at=expires_at,
+            currency=currency,
+            per_payment=per_payment,
+            payees=payees,
+            origins=origins,
+        )
+        return self._run(flow)
+
+    def get_delegation(self, delegation_id: str) -> Delegation:
+        return self._run(operations.get_delegation(delegation_id))
+
+    def delegations(self, *, agent: str | None = None) -> Iterator[Delegation]:
+        """Also those that have ended. Each agent's newest come first."""
+        return self._items("delegations", Delegation, {"agent": agent})
+
+    def revoke_delegation(self, delegation_id: str) -> None:
+        """Ends it and those below it, and cancels their payments that have not been sent."""
+        self._run(operations.revoke_delegation(delegation_id))
+
+    def request_payee(
+        self, payee: str, *, name: str, destinations: Mapping[str, str], category: str | None = None
+    ) -> PayeeRequest:
+        """Asks a person for a new payee, or for another address. `destinations` is by rail."""
+        return self._run(operations.request_payee(payee, name, destinations, category))
+
+    def get_payee_request(self, payee: str) -> PayeeRequest:
+        return self._run(operations.get_payee_request(payee))
+
+    def payee_requests(self) -> Iterator[PayeeRequest]:
+        """Those that wait for a person."""
+        return self._items("payee-requests", PayeeRequest, {})
 
     def runs(self) -> Iterator[Run]:
         """The open runs of the agent's mandates."""

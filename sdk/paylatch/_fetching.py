@@ -7,7 +7,7 @@ from typing import Final
 from paylatch_common.errors import PaylatchError
 from paylatch_common.flow import Flow
 from paylatch_common.http import Call, Json, NoAnswer, OutcomeUnknown, Problem, route
-from paylatch_common.waiting import UNDER_WAY
+from paylatch_common.waiting import UNDER_WAY, put_off_s
 
 _HELD_S: Final = 90.0  # A gateway answers within a minute, even if the seller has not.
 _POLL_S: Final = 0.25
@@ -18,6 +18,11 @@ _TRIES_FOR_A_NONCE: Final = 3
 
 def needs_person(payment: Json) -> bool:
     return bool(payment["frozen"]) or payment["status"] == "awaiting_approval"
+
+
+def must_wait(payment: Json) -> bool:
+    """For a person, or for the policy's hours."""
+    return needs_person(payment) or put_off_s(payment) is not None
 
 
 def is_unsent(payment: Json) -> bool:
@@ -52,16 +57,18 @@ def fetch(
     poll_s = _POLL_S
     try:
         while answer["response"] is None and may_yet_deliver(payment := answer["payment"]):
-            is_held = needs_person(payment)
+            is_held = must_wait(payment)
             pause_s = _POLL_FOR_PERSON_S if is_held else poll_s
-            if (is_held and not for_person) or time.monotonic() + pause_s >= until:
+            if needs_person(payment) and not for_person:
+                break
+            if time.monotonic() + max(pause_s, put_off_s(payment) or 0) >= until:
                 break
             yield pause_s
             if is_held:  # Reading the payment is cheaper than a fetch.
                 answer = {**answer, "payment": (yield Call("GET", path, deadline=deadline))}
             elif is_unsent(payment):  # As with a node down. Each try troubles the seller.
                 poll_s = min(2 * poll_s, _LONGEST_POLL_S)
-            if not needs_person(answer["payment"]):
+            if not must_wait(answer["payment"]):
                 answer = yield from _ask(document, deadline)
     except PaylatchError as error:
         if isinstance(error, Problem) and is_unsent(answer["payment"]):

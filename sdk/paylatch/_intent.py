@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
+
+from paylatch_schemas.times import parse_time
 
 
 def derive_intent_id(*keys: str) -> str:
@@ -27,7 +29,11 @@ def derive_intent_id(*keys: str) -> str:
 
 @dataclass(frozen=True)
 class Intent:
-    """A payment to propose. It names exactly one of `payee`, `refund_of` and `reverses`."""
+    """A payment to propose. It names exactly one of `payee`, `refund_of` and `reverses`.
+
+    `execute_at` is a term, so a retry must give the same time. With `capture="manual"`, the amount
+    is only held until the final price is captured.
+    """
 
     intent_id: str
     _: KW_ONLY
@@ -38,18 +44,25 @@ class Intent:
     reverses: str | None = None
     reference: str | None = None
     invoice_total: Decimal | None = None
+    execute_at: datetime | str | None = None
+    capture: Literal["automatic", "manual"] | None = None
     run: str | None = None
     task: str | None = None
     description: str | None = None
-    expires_at: datetime | None = None
+    expires_at: datetime | str | None = None
     confidence: float | None = None
     evidence: Mapping[str, Any] | None = None
+    metadata: Mapping[str, str] | None = None
 
     def __post_init__(self) -> None:
         check_amount("amount", self.amount)
         if self.invoice_total is not None:
             check_amount("invoice_total", self.invoice_total)
-        _check_expiry(self.expires_at)
+        check_time("execute_at", self.execute_at)
+        if self.capture not in (None, "automatic", "manual"):
+            raise ValueError(f'capture must be "automatic" or "manual", not {self.capture!r}.')
+        check_time("expires_at", self.expires_at)
+        check_metadata(self.metadata)
 
 
 @dataclass(frozen=True)
@@ -67,20 +80,37 @@ class FetchRequest:
     run: str | None = None
     task: str | None = None
     description: str | None = None
-    expires_at: datetime | None = None
+    expires_at: datetime | str | None = None
     confidence: float | None = None
     evidence: Mapping[str, Any] | None = None
+    metadata: Mapping[str, str] | None = None
 
     def __post_init__(self) -> None:
         check_amount("max_amount", self.max_amount)
-        _check_expiry(self.expires_at)
+        check_time("expires_at", self.expires_at)
+        check_metadata(self.metadata)
         if not isinstance(self.body, str | None):
             raise TypeError(f"body must be a str, not {type(self.body).__name__}.")
 
 
-def _check_expiry(expires_at: datetime | None) -> None:
-    if expires_at is not None and expires_at.utcoffset() is None:
-        raise ValueError("expires_at needs a time zone, as in datetime.now(UTC).")
+def check_time(name: str, time: object) -> None:
+    if isinstance(time, str):
+        try:
+            parse_time(time)
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}.") from None
+    elif not isinstance(time, datetime | None):
+        raise TypeError(f"{name} must be a datetime or RFC 3339 text, not {type(time).__name__}.")
+    elif time is not None and time.utcoffset() is None:
+        raise ValueError(f"{name} needs a time zone, as in datetime.now(UTC).")
+
+
+def check_metadata(metadata: object) -> None:
+    if not isinstance(metadata, Mapping | None):
+        raise TypeError(f"metadata must be a dict of strings, not {type(metadata).__name__}.")
+    for key, value in (metadata or {}).items():
+        if not (isinstance(key, str) and isinstance(value, str)):
+            raise TypeError(f"metadata holds only strings, and {key!r}: {value!r} is not two.")
 
 
 def check_amount(name: str, amount: object) -> None:
@@ -105,5 +135,9 @@ def _as_json(value: object) -> object:
     return dict(value) if isinstance(value, Mapping) else value
 
 
+def document(**fields: object) -> dict[str, Any]:
+    return {name: _as_json(value) for name, value in fields.items() if value is not None}
+
+
 def intent_document(intent: Intent | FetchRequest) -> dict[str, Any]:
-    return {name: _as_json(value) for name, value in vars(intent).items() if value is not None}
+    return document(**vars(intent))

@@ -1,14 +1,33 @@
 """Everything that a client does, written once for both clients."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from decimal import Decimal
 from typing import Final, TypeVar
 
 from paylatch import _fetching as fetching
-from paylatch._intent import FetchRequest, Intent, intent_document
-from paylatch._results import Budget, DryRun, Fetched, Payment, Task, parse
+from paylatch._intent import (
+    FetchRequest,
+    Intent,
+    check_amount,
+    check_metadata,
+    check_time,
+    document,
+    intent_document,
+)
+from paylatch._results import (
+    Budget,
+    Delegation,
+    DryRun,
+    Fetched,
+    NewDelegation,
+    PayeeRequest,
+    Payment,
+    Task,
+    parse,
+)
 from paylatch_common.errors import PaylatchError
 from paylatch_common.flow import Flow
 from paylatch_common.http import Call, Json, NoAnswer, OutcomeUnknown, Problem, Query, route
@@ -62,6 +81,18 @@ def wait(intent_id: str, timeout_s: float, for_person: bool) -> Flow[Payment]:
 
 def withdraw(intent_id: str) -> Flow[Payment]:
     return parse((yield from _write(route("payments", intent_id, "cancel"))), Payment)
+
+
+def capture(intent_id: str, amount: Decimal, timeout_s: float) -> Flow[Payment]:
+    check_amount("amount", amount)
+    answer = yield from _write(route("payments", intent_id, "capture"), document(amount=amount))
+    try:
+        return parse((yield from follow(answer, timeout_s)), Payment)
+    except PaylatchError as error:
+        raise OutcomeUnknown(
+            f"{intent_id!r} is captured, and it is not known whether it was paid. Call capture "
+            "again with the same amount: a new ID could pay twice."
+        ) from error
 
 
 def pay(first: Intent, timeout_s: float, max_ids: int) -> Flow[Payment]:
@@ -124,11 +155,15 @@ def budget(agent: str | None) -> Flow[Budget]:
 
 
 def payment_filter(
-    status: str | None, payee: str | None, since: datetime | None, until: datetime | None
+    since: datetime | None,
+    until: datetime | None,
+    metadata: Mapping[str, str] | None,
+    **equal: str | None,
 ) -> Query:
+    check_metadata(metadata)
     return {
-        "status": status,
-        "payee": payee,
+        **equal,
+        **{f"metadata.{key}": value for key, value in (metadata or {}).items()},
         "since": None if since is None else since.isoformat(),
         "until": None if until is None else until.isoformat(),
     }
@@ -139,6 +174,53 @@ def page(
 ) -> Flow[tuple[list[T], str | None]]:
     answer = yield Call("GET", route(name), query={**query, "cursor": cursor})
     return [parse(item, kind) for item in answer["items"]], answer["next"]
+
+
+def delegate(
+    delegation_id: str,
+    *,
+    total: Decimal,
+    expires_at: datetime | str,
+    currency: str | None,
+    per_payment: Decimal | None,
+    payees: Sequence[str] | None,
+    origins: Sequence[str] | None,
+) -> Flow[NewDelegation]:
+    check_amount("total", total)
+    if per_payment is not None:
+        check_amount("per_payment", per_payment)
+    check_time("expires_at", expires_at)
+    if isinstance(payees, str) or isinstance(origins, str):
+        raise TypeError("payees and origins are lists, not one str.")
+    body = document(
+        id=delegation_id,
+        total=total,
+        expires_at=expires_at,
+        currency=currency,
+        per_payment=per_payment,
+        payees=None if payees is None else list(payees),
+        origins=None if origins is None else list(origins),
+    )
+    return parse((yield from _write(route("delegations"), body)), NewDelegation)
+
+
+def get_delegation(delegation_id: str) -> Flow[Delegation]:
+    return parse((yield Call("GET", route("delegations", delegation_id))), Delegation)
+
+
+def revoke_delegation(delegation_id: str) -> Flow[None]:
+    yield from _write(route("delegations", delegation_id, "revoke"))
+
+
+def request_payee(
+    payee: str, name: str, destinations: Mapping[str, str], category: str | None
+) -> Flow[PayeeRequest]:
+    body = document(id=payee, name=name, destinations=destinations, category=category)
+    return parse((yield from _write(route("payee-requests"), body)), PayeeRequest)
+
+
+def get_payee_request(payee: str) -> Flow[PayeeRequest]:
+    return parse((yield Call("GET", route("payee-requests", payee))), PayeeRequest)
 
 
 def start_task(

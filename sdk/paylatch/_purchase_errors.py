@@ -30,7 +30,7 @@ class PurchaseDenied(PurchaseError):
 
 
 class PurchaseWaiting(PurchaseError):
-    """It waits for an approval, or for a pause to end. Repeat the request to go on."""
+    """It waits for an approval, a pause to end or the hours. Repeat the request to go on."""
 
     __module__ = "paylatch"
     payment: Payment

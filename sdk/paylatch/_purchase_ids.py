@@ -35,6 +35,8 @@ class UnnamedPurchases:
         if self._buyer is None:  # Not the token, which a restarted program may have replaced.
             who = yield Call("GET", route("whoami"), deadline=deadline)
             self._buyer = f"{who['account']}/{who['agent']}"
+            if delegation := who.get("delegation"):  # It cannot see its siblings' purchases.
+                self._buyer += f"/{delegation}"
         digest = _digest(self._buyer, document)
         while True:
             note, is_new = self.unfinished.note(digest)

@@ -1,7 +1,8 @@
 """What the gateway answers. Later fields are ignored, and a `str` field may gain values."""
 
 import json
-from datetime import datetime
+from collections.abc import Iterator
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, TypeVar
 
@@ -37,7 +38,11 @@ class Purchase(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Payment(msgspec.Struct, frozen=True, kw_only=True):
-    """Only the `status` `settled` means paid. `next_step` says what is safe to do."""
+    """Only the `status` `settled` means paid. `next_step` says what is safe to do.
+
+    An `authorized` one may have `waits_for`: `due_date`, `capture` or `hours`. `waits_until` is
+    then when it is sent, or when its hold expires. A hold's `amount` becomes its final price.
+    """
 
     intent_id: str
     status: str
@@ -61,6 +66,13 @@ class Payment(msgspec.Struct, frozen=True, kw_only=True):
     invoice_total: Decimal | None = None
     rejection_note: str | None = None
     purchase: Purchase | None = None
+    execute_at: datetime | None = None
+    capture: str = "automatic"
+    hold_amount: Decimal | None = None
+    waits_for: str | None = None
+    waits_until: datetime | None = None
+    delegation: str | None = None
+    metadata: dict[str, str] = {}
     expires_at: datetime | None
     approval_expires_at: datetime | None
     created_at: datetime
@@ -102,6 +114,54 @@ class DryRun(msgspec.Struct, frozen=True, kw_only=True):
     next_step: str
 
 
+class Delegation(msgspec.Struct, frozen=True, kw_only=True):
+    """A budget handed down. `used` includes reservations, and what those below it have used."""
+
+    id: str
+    agent: str
+    parent: str | None
+    status: str
+    currency: str
+    total: Decimal
+    used: Decimal
+    remaining: Decimal
+    per_payment: Decimal | None
+    payees: tuple[str, ...] | None
+    origins: tuple[str, ...] | None
+    expires_at: datetime
+    created_at: datetime
+
+
+class NewDelegation(Delegation, frozen=True, kw_only=True):
+    """Whoever has the `token` can spend the budget, so printing this leaves it out."""
+
+    token: str
+
+    def __rich_repr__(self) -> Iterator[tuple[str, Any]]:  # type: ignore[override]
+        return ((name, getattr(self, name)) for name in Delegation.__struct_fields__)
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name}={value!r}" for name, value in self.__rich_repr__())
+        return f"NewDelegation({shown})"
+
+
+class PayeeRequest(msgspec.Struct, frozen=True, kw_only=True):
+    """Once its `status` is `approved`, the agent may pay the payee `id`."""
+
+    id: str
+    agent: str
+    name: str
+    category: str | None
+    destinations: dict[str, str]
+    status: str
+    next_step: str
+    approvals_required: int
+    approved_by: tuple[str, ...]
+    rejection_note: str | None
+    expires_at: datetime
+    created_at: datetime
+
+
 class BudgetWindow(msgspec.Struct, frozen=True, kw_only=True):
     """`used` includes reservations. Without a cap, `limit` and `remaining` are None."""
 
@@ -120,6 +180,8 @@ class Budget(msgspec.Struct, frozen=True, kw_only=True):
     approval_above: Decimal | None = None
     other_currencies: "tuple[Budget, ...]" = ()
     origins: tuple[str, ...] = ()  # Where the agent may buy over HTTP 402.
+    scheduled: dict[date, Decimal] = {}  # What is reserved for each later day of the account.
+    delegation: Delegation | None = None  # For a delegate: its own budget, which limits it besides.
 
 
 class Run(msgspec.Struct, frozen=True, kw_only=True):

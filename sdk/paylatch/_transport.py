@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Final, NamedTuple
 
@@ -12,7 +13,7 @@ from paylatch import _fetching as fetching
 from paylatch import _purchase_errors as errors
 from paylatch._async_api import AsyncApi
 from paylatch._httpx_messages import httpx_response, request_document
-from paylatch._intent import amount_text, check_amount, derive_intent_id
+from paylatch._intent import amount_text, check_amount, check_metadata, derive_intent_id
 from paylatch._purchase_ids import RETRY_WINDOW_S, UnnamedPurchases, live_id
 from paylatch._results import Fetched, Payment, parse
 from paylatch._unfinished import Note
@@ -22,6 +23,7 @@ from paylatch_common.http import RETRY_FOR_S, Api, Json, NoAnswer, OutcomeUnknow
 from paylatch_schemas.purchases import is_delivery
 
 _NAME: Final = "paylatch_intent_id"
+_METADATA: Final = "paylatch_metadata"
 _REDIRECT: Final = "paylatch_redirect"
 _WAIT_S: Final = 180.0  # For a request with no timeout. By then a response has come or is lost.
 _LONGEST_NAME: Final = 118  # Of 128, which leaves room for ":try-N".
@@ -37,8 +39,16 @@ class _Redirect(NamedTuple):
 class _Buyer:
     """Everything that a transport does, written once for both."""
 
-    def __init__(self, max_amount: Decimal, currency: str, unnamed: UnnamedPurchases) -> None:
+    def __init__(
+        self,
+        max_amount: Decimal,
+        currency: str,
+        metadata: Mapping[str, str] | None,
+        unnamed: UnnamedPurchases,
+    ) -> None:
         check_amount("max_amount", max_amount)
+        check_metadata(metadata)
+        self._metadata = dict(metadata or {})
         self._limit = {"max_amount": amount_text(max_amount), "currency": currency}
         self._unnamed = unnamed
 
@@ -46,6 +56,9 @@ class _Buyer:
         timeout_s = request.extensions.get("timeout", {}).get("read")
         deadline = math.inf if timeout_s is None else time.monotonic() + timeout_s
         document = request_document(request) | self._limit
+        check_metadata(own := request.extensions.get(_METADATA))
+        if metadata := {**self._metadata, **(own or {})}:
+            document["metadata"] = metadata
         redirect: _Redirect | None = request.extensions.get(_REDIRECT)
         if redirect is not None and redirect.source is request:  # It is being sent once more.
             redirect = None
@@ -81,7 +94,8 @@ class Transport(httpx.BaseTransport):
     A request that raised, or was answered with an error, is the same purchase when it is made
     again within `retry_window_s`, by any process that shares the folder `state`. After a good
     response it is a new purchase. An `Idempotency-Key` header, or the extension
-    `paylatch_intent_id`, names a purchase for ever.
+    `paylatch_intent_id`, names a purchase for ever. The extension `paylatch_metadata` adds to the
+    `metadata` that every purchase carries.
     """
 
     def __init__(
@@ -91,11 +105,14 @@ class Transport(httpx.BaseTransport):
         *,
         max_amount: Decimal,
         currency: str = "USDC",
+        metadata: Mapping[str, str] | None = None,
         state: str | os.PathLike[str] | None = None,
         retry_window_s: float = RETRY_WINDOW_S,
         patience_s: float = RETRY_FOR_S,
     ) -> None:
-        self._buyer = _Buyer(max_amount, currency, UnnamedPurchases(state, retry_window_s))
+        self._buyer = _Buyer(
+            max_amount, currency, metadata, UnnamedPurchases(state, retry_window_s)
+        )
         self._api = Api(url, token, retry_for_s=patience_s)
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
@@ -116,11 +133,14 @@ class AsyncTransport(httpx.AsyncBaseTransport):
         *,
         max_amount: Decimal,
         currency: str = "USDC",
+        metadata: Mapping[str, str] | None = None,
         state: str | os.PathLike[str] | None = None,
         retry_window_s: float = RETRY_WINDOW_S,
         patience_s: float = RETRY_FOR_S,
     ) -> None:
-        self._buyer = _Buyer(max_amount, currency, UnnamedPurchases(state, retry_window_s))
+        self._buyer = _Buyer(
+            max_amount, currency, metadata, UnnamedPurchases(state, retry_window_s)
+        )
         self._api = AsyncApi(url, token, retry_for_s=patience_s)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
@@ -174,6 +194,11 @@ def _no_response(shown: Json) -> errors.PurchaseError:
         why = "is on hold." if payment.frozen else f"waits for a person's approval.{objections}"
         error = errors.PurchaseWaiting(
             f"{what} {why} Nothing has been paid for it. Repeat the same request later to go on."
+        )
+    elif fetching.must_wait(shown):
+        error = errors.PurchaseWaiting(
+            f"{what} waits for the policy's hours. Nothing has been paid for it. Repeat the same "
+            f"request at {shown['waits_until']} to go on."
         )
     elif fetching.may_yet_deliver(shown):
         error = errors.PurchaseTimeout(

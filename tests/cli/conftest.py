@@ -17,7 +17,7 @@ class Account(NamedTuple):
 @pytest.fixture(autouse=True)
 def fresh_shell(monkeypatch, tmp_path):
     """No test meets the developer's own gateway, tokens or device key."""
-    for name in ("URL", "TOKEN", "OPERATOR_TOKEN", "APPROVER"):
+    for name in ("URL", "TOKEN", "OPERATOR_TOKEN", "APPROVER", "TIMEZONE"):
         monkeypatch.delenv(f"PAYLATCH_{name}", raising=False)
     monkeypatch.setenv("PAYLATCH_DEVICE_KEY", str(tmp_path / "device.key"))
     monkeypatch.chdir(tmp_path)

@@ -12,8 +12,12 @@ from msgspec.structs import replace
 
 from paylatch_common.device_key import DeviceKey
 from paylatch_common.http import Api, NoAnswer
-from paylatch_schemas.signed_statements import ApprovalStatement, FindingStatement
-from tests.cli.terminal import as_json, ok, refused
+from paylatch_schemas.signed_statements import (
+    ApprovalStatement,
+    FindingStatement,
+    PayeeRequestStatement,
+)
+from tests.cli.terminal import as_json, ok, refused, run
 
 HANG_UP = b""
 STATEMENT = ApprovalStatement(
@@ -26,6 +30,18 @@ FINDING = FindingStatement(
     *("120.00", "EUR", "paid", "tr_1"),
 )
 CLOSE = ("case", "close", "case-7", "--paid", "tr_1", "--note", "Statement 12", "--yes")
+REQUEST = PayeeRequestStatement(
+    *("ledger", "acme", "2099-01-01T00:00:00Z", "sud", "ops", "Sud", None),
+    *({"sandbox": "OLD"}, {"sandbox": "NEW\u202e\x1b[2J"}, 7, 3, "approve"),
+)
+ASKED = {
+    "id": "sud",
+    "agent": "ops",
+    "name": "Sud",
+    "destinations": REQUEST.new,
+    "briefing": {"saved": None, "lookalikes": [], "follows_rejection": False},
+}
+SAVE = ("payee", "requests", "approve", "sud", "--approver", "maria", "--yes")
 
 
 def answer(status, body):
@@ -144,6 +160,36 @@ def test_a_finding_whose_answer_was_lost_is_a_success(gateway):
     ]
 
     assert as_json(*CLOSE)["status"] == "settled"
+
+
+@pytest.mark.parametrize(
+    "other", [{"payee": "nord"}, {"verdict": "reject"}, {"new": {"sandbox": "OTHER"}}]
+)
+def test_a_payee_request_that_is_not_the_one_shown_is_not_signed(gateway, other):
+    ok("approver", "key")
+    gateway.script = [
+        answer(200, {"statement": replace(REQUEST, **other).text}),
+        answer(200, ASKED),
+    ]
+
+    assert "Nothing was signed" in refused(*SAVE)
+    assert {method for method, *_ in gateway.seen} == {"GET"}
+
+
+def test_a_payee_is_shown_from_its_statement_and_a_lost_answer_is_a_success(gateway):
+    ok("approver", "key")
+    gateway.script = [
+        answer(200, {"statement": REQUEST.text}),
+        answer(200, ASKED),  # It does not admit that the payee exists.
+        HANG_UP,
+        answer(409, {"code": "not_awaiting_approval"}),
+        answer(200, {**ASKED, "status": "approved"}),
+    ]
+
+    ran = run(*SAVE)
+
+    assert (ran.code, ran.out) == (0, "Saved payee sud. ops may now pay it.\n")
+    assert '"OLD", which this REPLACES' in ran.err and r'"NEW\u202e\x1b[2J"' in ran.err
 
 
 def test_a_broken_download_leaves_the_earlier_export(gateway):

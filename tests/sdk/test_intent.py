@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 
 import pytest
@@ -43,3 +43,26 @@ def test_an_amount_is_sent_plainly_and_never_rounded(amount, sent):
 def test_an_expiry_needs_a_zone():
     with pytest.raises(ValueError, match="time zone"):
         invoice("a", expires_at=datetime.fromisoformat("2030-01-01T00:00"))
+
+
+@pytest.mark.parametrize("given", [str, datetime.fromisoformat])
+def test_a_due_date_keeps_its_instant(given):
+    sent = intent_document(invoice("a", execute_at=given("2030-01-04T09:00:00.000+01:00")))
+
+    assert sent["execute_at"] == "2030-01-04T09:00:00.000+01:00"
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"execute_at": datetime.fromisoformat("2030-01-04T09:00")},
+        {"execute_at": "2030-01-04"},
+        {"execute_at": date(2030, 1, 4)},
+        {"capture": True},
+        {"metadata": {"project": 7}},
+        {"metadata": "team=depot"},
+    ],
+)
+def test_what_could_be_misread_is_refused_by_name(wrong):
+    with pytest.raises((TypeError, ValueError), match=f"^{next(iter(wrong))}"):
+        invoice("a", **wrong)

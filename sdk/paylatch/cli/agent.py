@@ -13,6 +13,7 @@ from paylatch.cli.option_groups import Commands
 from paylatch.cli.policy import AgentId, PolicyFlags
 from paylatch.cli.policy_view import policy_fields
 from paylatch.cli.session import Columns, Session
+from paylatch_common.errors import PaylatchError
 from paylatch_common.http import Json, route
 
 app = Commands()
@@ -41,8 +42,9 @@ def create(
         limits = policy_files.read_for_account(session.api, file, unused)
     elif not (flags.currency and flags.per_payment):
         raise typer.BadParameter("give --currency and --per-payment, or --policy FILE")
-    elif not (flags.payee or flags.origin or flags.refunds):
-        raise typer.BadParameter("name one, or give --origin or --refunds", param_hint="--payee")
+    elif not (flags.payee or flags.origin or flags.refunds or flags.may_request_payees):
+        others = "--origin, --refunds or --may-request-payees"
+        raise typer.BadParameter(f"name one, or give {others}", param_hint="--payee")
     policy_files.create_agent(session, agent, limits)
 
 
@@ -85,8 +87,13 @@ def resume(session: Session, agent: AgentId) -> None:
 
 
 @app.command()
-def budget(session: Session, agent: AgentId) -> None:
-    """Show what an agent has used and has left."""
+def budget(
+    session: Session,
+    agent: Annotated[str | None, typer.Argument(help="Default: the token's own agent.")] = None,
+) -> None:
+    """Show what an agent has used, has scheduled and has left."""
+    if agent is None and (agent := session.api.get(route("whoami"))["agent"]) is None:
+        raise PaylatchError("This token is not an agent's, so name one: paylatch agent budget ID.")
     session.show(session.api.get(route("agents", agent, "budget")), print_budget)
 
 

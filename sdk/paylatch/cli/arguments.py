@@ -2,10 +2,16 @@
 
 import math
 from collections.abc import Iterable
+from typing import Annotated
 
 import typer
 
 from paylatch_common.http import Json
+
+Metadata = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY=VALUE", help="A label, such as a cost centre. Repeatable."),
+]
 
 
 def given(**fields: object) -> Json:
@@ -25,6 +31,18 @@ def by_rail(pairs: Iterable[str], option: str) -> dict[str, str]:
             raise typer.BadParameter(f"the rail {rail!r} is named twice", param_hint=option)
         values[rail] = value
     return values
+
+
+def metadata_of(pairs: Iterable[str] | None) -> dict[str, str]:
+    metadata: dict[str, str] = {}
+    for pair in pairs or ():
+        key, equals, value = pair.partition("=")
+        if not (key and equals):
+            raise typer.BadParameter(f"write KEY=VALUE, not {pair!r}", param_hint="--metadata")
+        if key in metadata:
+            raise typer.BadParameter(f"the key {key!r} is named twice", param_hint="--metadata")
+        metadata[key] = value
+    return metadata
 
 
 def finite(number: float | None) -> float | None:

@@ -3,6 +3,7 @@
 from operator import itemgetter
 
 from paylatch.cli import output
+from paylatch.cli.delegation import print_delegation
 from paylatch_common.http import Json
 
 
@@ -14,6 +15,9 @@ def print_budget(budget: Json) -> None:
     if origins := budget.get("origins"):
         output.say("")
         output.print_fields({"May buy from": origins})
+    if delegation := budget.get("delegation"):
+        output.heading("Of the agent's budget above, this token may spend only")
+        print_delegation(delegation)
 
 
 def _print_currency(budget: Json) -> None:
@@ -23,3 +27,6 @@ def _print_currency(budget: Json) -> None:
         ((window, *figures(budget[window])) for window in ("daily", "monthly")),
     )
     output.say(f"Used includes {budget['reserved']} that is reserved and not yet sent.", "dim")
+    if scheduled := budget.get("scheduled"):
+        output.say("")
+        output.print_rows(("Day", f"Scheduled, {budget['currency']}"), scheduled.items())

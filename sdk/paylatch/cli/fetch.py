@@ -15,7 +15,7 @@ from rich.text import Text
 from paylatch import _fetching as fetching
 from paylatch._purchase_ids import UnnamedPurchases
 from paylatch.cli import output
-from paylatch.cli.arguments import given
+from paylatch.cli.arguments import Metadata, given, metadata_of
 from paylatch.cli.pay import EXIT_NOT_PAID, EXIT_STILL_OPEN
 from paylatch.cli.payment_view import money, status
 from paylatch.cli.session import Session
@@ -93,6 +93,7 @@ def fetch(
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the body there.")
     ] = None,
     description: Annotated[str | None, typer.Option(help="What it is for.")] = None,
+    metadata: Metadata = None,
     run: Annotated[
         str | None, typer.Option(metavar="ID", help="The mandate's run that it pays for.")
     ] = None,
@@ -106,7 +107,7 @@ def fetch(
         int, typer.Option(metavar="SECONDS", min=0, help="How long to wait for what is under way.")
     ] = 60,
 ) -> None:
-    """Fetch a URL, and pay if it answers 402, with an agent's token.
+    """Fetch a URL, and pay if it answers 402, with an agent's or a delegate's token.
 
     The body goes to stdout, and the payment to stderr.
 
@@ -118,6 +119,7 @@ def fetch(
     """
     document = {"url": address, "max_amount": max_amount, "currency": currency}
     document |= request.document() | given(description=description, run=run, task=task)
+    document |= given(metadata=metadata_of(metadata) or None)
     if file is not None:
         _check_writable(file)
     until, note = time.monotonic() + timeout, None
@@ -229,6 +231,9 @@ def _next_step(payment: Json, code: int, *, is_named: bool) -> str:
         return f"The same command buys again. With --id {payment['intent_id']} it buys nothing."
     if code == EXIT_STILL_OPEN and fetching.needs_person(payment):
         return f"Nothing is paid yet, and it waits for a person. {_RUN_AGAIN}"
+    if code == EXIT_STILL_OPEN and fetching.must_wait(payment):
+        opening = payment["waits_until"]
+        return f"Nothing is paid yet, and the policy's hours begin at {opening}. {_RUN_AGAIN}"
     if code == EXIT_STILL_OPEN:
         return f"There is no response yet, and money may have moved. {_RUN_AGAIN}"
     if code == EXIT_NOT_PAID and not is_named and fetching.may_go_on(payment):

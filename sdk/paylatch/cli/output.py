@@ -17,10 +17,10 @@ from paylatch_common.text import visible
 _UNWRAPPED: Final = 100_000  # A pipe gets one row to a line, for grep.
 
 _COLOURS: Final = {
-    **dict.fromkeys(("settled", "pass", "active", "kept"), "green"),
+    **dict.fromkeys(("settled", "pass", "active", "kept", "approved"), "green"),
     **dict.fromkeys(("awaiting_approval", "unknown", "escalate", "paused"), "yellow"),
     "not tested": "yellow",
-    "broken": "red",
+    **dict.fromkeys(("broken", "rejected"), "red"),
     **dict.fromkeys(("denied", "failed", "cancelled", "returned", "deny", "revoked"), "red"),
 }
 

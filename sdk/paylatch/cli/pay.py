@@ -1,11 +1,13 @@
 """`paylatch pay`, `refund` and `reverse`."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Annotated, Final
 
 import typer
 
-from paylatch.cli.arguments import given
+from paylatch.cli import output, times
+from paylatch.cli.arguments import Metadata, given, metadata_of
 from paylatch.cli.payment_view import print_dry_run, print_summary
 from paylatch.cli.session import Session
 from paylatch_common.http import Json, route
@@ -27,9 +29,35 @@ class Details:
         None
     )
     description: Annotated[str | None, typer.Option(help="What it is for.")] = None
-    expires_at: Annotated[
-        str | None, typer.Option(metavar="TIME", help="No send starts after this RFC 3339 time.")
+    metadata: Metadata = None
+    execute_at: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME",
+            help="Decide it now and send it then: an RFC 3339 time or, with --timezone, "
+            "2027-01-29T09:00, or 2027-01-29 for the start of that day.",
+        ),
     ] = None
+    expires_at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="No send starts after this.")
+    ] = None
+    timezone: times.Timezone = None
+
+    def document(self) -> Json:
+        """Echoes each time as it was understood."""
+        fields = given(reference=self.reference, description=self.description)
+        if self.metadata:
+            fields["metadata"] = metadata_of(self.metadata)
+        if self.execute_at is not None:
+            due = times.read_time(self.execute_at, self.timezone, "--execute-at")
+            passed = " That has passed, so it does not wait." if due <= datetime.now(UTC) else ""
+            output.remark(f"Due {times.echo(due)}.{passed}")
+            fields["execute_at"] = times.as_sent(due)
+        if self.expires_at is not None:
+            end = times.read_time(self.expires_at, self.timezone, "--expires-at")
+            output.remark(f"No send starts after {times.echo(end)}.")
+            fields["expires_at"] = times.as_sent(end)
+        return fields
 
 
 @dataclass(frozen=True)
@@ -61,6 +89,9 @@ def pay(
     invoice_total: Annotated[
         str | None, typer.Option(metavar="AMOUNT", help="The whole invoice, if this pays a part.")
     ] = None,
+    hold: Annotated[
+        bool, typer.Option("--hold", help="Only hold the amount, until `payment capture`.")
+    ] = False,
     confidence: Annotated[
         int | None, typer.Option(metavar="PERCENT", min=0, max=100, help="How sure the agent is.")
     ] = None,
@@ -78,13 +109,13 @@ def pay(
     ] = None,
     waiting: Waiting,
 ) -> None:
-    """Propose a payment, with an agent's token.
+    """Propose a payment, with an agent's or a delegate's token.
 
-    Exits 3 if it ended unpaid, and 4 if it is still open after --wait.
+    Exits 3 if it ended unpaid. With --wait, it exits 0 only if it is paid, and 4 if it is still
+    open, as when it waits for a person, its due date or its capture.
     """
-    intent = given(
-        intent_id=intent_id, payee=payee, amount=amount, currency=currency, **vars(details)
-    )
+    intent = given(intent_id=intent_id, payee=payee, amount=amount, currency=currency)
+    intent |= details.document() | given(capture="manual" if hold else None)
     intent |= given(invoice_total=invoice_total, confidence=confidence, run=run, task=task)
     if dry_run:
         _rehearse(session, intent, agent)
@@ -110,7 +141,7 @@ def refund(
     Exits 3 if it ended unpaid, and 4 if it is still open after --wait.
     """
     terms = given(intent_id=intent_id, refund_of=charge, amount=amount, currency=currency)
-    waiting.report(session, session.api.post(route("payments"), terms | given(**vars(details))))
+    waiting.report(session, session.api.post(route("payments"), terms | details.document()))
 
 
 def reverse(
@@ -127,7 +158,7 @@ def reverse(
     Exits 3 if it ended unpaid, and 4 if it is still open after --wait.
     """
     terms = given(intent_id=intent_id, reverses=payment, amount=amount, currency=currency)
-    waiting.report(session, session.api.post(route("payments"), terms | given(**vars(details))))
+    waiting.report(session, session.api.post(route("payments"), terms | details.document()))
 
 
 def _rehearse(session: Session, intent: Json, agent: str | None) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from paylatch.cli import output, risk, signing
+from paylatch.cli import output, payee_requests, risk, signing
 from paylatch.cli.arguments import by_rail, given
 from paylatch.cli.briefing import describe_change
 from paylatch.cli.option_groups import Commands
@@ -14,6 +14,8 @@ from paylatch_common.http import Json, route
 from paylatch_schemas.signed_statements import PayeeStatement
 
 app = Commands()
+app.command("request")(payee_requests.request_payee)
+app.add_typer(payee_requests.app, name="requests")
 
 PayeeId = Annotated[str, typer.Argument(help="The payee's ID, as policies and payments name it.")]
 

@@ -7,7 +7,9 @@ from typing import Annotated
 import typer
 
 from paylatch.cli import output, payment_view
+from paylatch.cli.arguments import Metadata, metadata_of
 from paylatch.cli.option_groups import Commands
+from paylatch.cli.pay import Waiting
 from paylatch.cli.session import Columns, Session
 from paylatch_common.http import Api, Json, Problem, route
 
@@ -19,23 +21,32 @@ IntentId = Annotated[str, typer.Argument(help="The payment's ID.")]
 @app.command("list")
 def list_payments(
     session: Session,
+    *,
     status: Annotated[str | None, typer.Option(help="Such as awaiting_approval.")] = None,
     agent: Annotated[str | None, typer.Option(metavar="ID", help="Only this agent's.")] = None,
     payee: Annotated[str | None, typer.Option(metavar="ID", help="Only to this payee.")] = None,
+    reference: Annotated[str | None, typer.Option(help="Only with this reference.")] = None,
+    metadata: Metadata = None,
+    delegation: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only under this one, or one below it.")
+    ] = None,
     since: Annotated[str | None, typer.Option(metavar="TIME", help="From, in RFC 3339.")] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Before, likewise.")] = None,
     limit: Annotated[int, typer.Option(min=0, max=10**9, help="How many; 0 for all.")] = 50,
 ) -> None:
-    """List payments, newest first."""
+    """List the payments that match every filter, newest first."""
     query = {"status": status, "agent": agent, "payee": payee, "since": since, "until": until}
+    query |= {"reference": reference, "delegation": delegation}
+    query |= {f"metadata.{key}": value for key, value in metadata_of(metadata).items()}
     payments = session.api.items(route("payments"), query)
     columns: Columns = {
         "Payment": "intent_id",
         "Agent": "agent",
         "Payee": payment_view.counterparty,
-        "Amount": payment_view.money,
+        "Amount": payment_view.amount,
         "Status": payment_view.status,
         "Reason": "reason",
+        "Reference": "reference",
     }
     session.show_list(islice(payments, limit or None), "payments", columns)
     if next(payments, None):
@@ -57,6 +68,21 @@ def cancel(session: Session, intent_id: IntentId) -> None:
     """Withdraw a payment, unless money may have moved."""
     cancelled = session.api.post(route("payments", intent_id, "cancel"))
     session.show(cancelled, payment_view.print_summary)
+
+
+@app.command()
+def capture(
+    session: Session,
+    intent_id: IntentId,
+    amount: Annotated[str, typer.Argument(help="The final price: at most what is held.")],
+    waiting: Waiting,
+) -> None:
+    """Pay the final price of a hold, and free the rest. It is safe to repeat.
+
+    Exits as `paylatch pay` does.
+    """
+    captured = session.api.post(route("payments", intent_id, "capture"), {"amount": amount})
+    waiting.report(session, captured)
 
 
 def _entries(api: Api, intent_id: str) -> list[Json] | None:

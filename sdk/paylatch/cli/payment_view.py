@@ -7,13 +7,25 @@ from rich.text import Text
 
 from paylatch.cli import output
 from paylatch.cli.briefing import briefing_fields
+from paylatch.cli.times import with_local
 from paylatch_common.delivery import delivery_in_words
 from paylatch_common.http import Json
 from paylatch_common.text import visible
+from paylatch_schemas.money import format_amount
+
+_WAITS: Final = {"due_date": "its due date", "capture": "its capture", "hours": "the hours"}
 
 
 def money(payment: Json) -> str:
     return f"{payment['amount']} {payment['currency']}"
+
+
+def amount(payment: Json) -> str:
+    """A hold's amount is only the most, until its final price is captured."""
+    is_undecided = payment["status"] in ("awaiting_approval", "denied")
+    is_whole_hold = is_undecided and payment.get("hold_amount") == payment["amount"]
+    is_most = is_whole_hold or payment.get("waits_for") == "capture"
+    return f"up to {money(payment)}" if is_most else money(payment)
 
 
 def counterparty(payment: Json) -> str | None:
@@ -28,6 +40,8 @@ def status(payment: Json) -> Text:
     text = output.state(payment["status"])
     if payment["frozen"]:
         text.append(", frozen")
+    if wait := payment.get("waits_for"):
+        text.append(f", waits for {_WAITS.get(wait) or visible(wait)}", "yellow")
     purchase = payment.get("purchase")
     if purchase and payment["status"] == "settled" and not purchase["delivered"]:
         is_reported = purchase["delivered"] is not None
@@ -47,6 +61,19 @@ def _purchase_fields(payment: Json) -> dict[str, object]:
         "Recipient": purchase["recipient"],
         "Delivery": told if is_paid or payment["attempts"] else None,
     }
+
+
+def _wait_fields(payment: Json) -> dict[str, object]:
+    """Of a payment, or of a dry run's plan."""
+    due, until = payment.get("execute_at"), payment.get("waits_until")
+    if payment.get("waits_for") == "capture":
+        return {"Due": with_local(due), "Capture by": with_local(until)}
+    return {"Due": with_local(due), "Will be sent": None if until == due else with_local(until)}
+
+
+def _metadata(payment: Json) -> Text | None:
+    pairs = [visible(f"{key}={value}") for key, value in payment.get("metadata", {}).items()]
+    return Text("\n".join(pairs)) if pairs else None
 
 
 def people(count: int) -> str:
@@ -70,7 +97,8 @@ def print_dry_run(trial: Json) -> None:
     }
     if plan := trial["plan"]:
         fields |= {
-            "Amount": money(plan),
+            "Amount": f"up to {money(plan)}" if plan["waits_for"] == "capture" else money(plan),
+            **_wait_fields(plan),
             "Payee": f"{plan['payee']} ({plan['payee_name']})",
             "Destination": f"{plan['destination']} on {plan['rail']}",
             "Funding": plan["funding"],
@@ -101,14 +129,18 @@ def print_summary(payment: Json, *, indent: int = 0) -> None:
         likeness: payment.get("duplicate_of"),
         **briefing_fields(payment),
         "Rejection note": payment.get("rejection_note"),
-        "Amount": money(payment),
+        "Amount": amount(payment),
+        "Hold": (held := payment.get("hold_amount")) and f"{held} {payment['currency']}",
+        **_wait_fields(payment),
         "Invoice total": payment.get("invoice_total"),
         "Payee": payment.get("payee"),
         **_purchase_fields(payment),
         "Refund of charge": payment.get("refund_of"),
         "Reverses payment": payment.get("reverses"),
         "Agent": payment["agent"],
+        "Delegation": payment.get("delegation"),
         "Reference": payment.get("reference"),
+        "Metadata": _metadata(payment),
         "Run": payment.get("run"),
         "Task": payment.get("task"),
         "Description": payment.get("description"),
@@ -133,7 +165,7 @@ def print_record(payment: Json, entries: Iterable[Json] | None, *, indent: int =
     if entries is not None:
         output.heading("Journal", indent=indent)
         history = (
-            (entry["seq"], entry["at"], _describe(entry, event))
+            (entry["seq"], entry["at"], _describe(entry, event, payment["currency"]))
             for entry in entries
             for event in entry["events"]
             if "intent_id" in event
@@ -141,8 +173,11 @@ def print_record(payment: Json, entries: Iterable[Json] | None, *, indent: int =
         output.print_rows(("Seq", "At", "What happened"), history, indent=indent)
 
 
-def _describe(entry: Json, event: Json) -> str:
+def _describe(entry: Json, event: Json, currency: str) -> str:
     happened: str = event["type"].replace("_", " ")
+    if event["type"] == "payment_captured":
+        price = format_amount(event["amount_minor"], currency)
+        return f"{happened}: {price} {currency} ({entry['actor']})"
     if details := _DETAILS.get(event["type"]):
         return f"{happened}: {details(event)}"
     if reason := event.get("reason"):

@@ -46,6 +46,14 @@ class PolicyFlags:
     payee: Annotated[
         list[str] | None, _flag("ID", "A payee it may pay. Repeat it to give the whole list.")
     ] = None
+    may_request_payees: Annotated[
+        bool | None,
+        _flag(
+            None,
+            "Whether it may ask for a new payee, which a person must sign.",
+            "--may-request-payees/--no-payee-requests",
+        ),
+    ] = None
     origin: Annotated[
         list[str] | None,
         _flag(

@@ -12,6 +12,7 @@ from paylatch_schemas.documents.policy import POLICY_FIELDS
 
 # What it means to leave these out is worth a line of its own.
 _WHEN_UNSET: Final = {
+    "may_request_payees": "no",
     "daily": "no cap",
     "monthly": "no cap",
     "approval_above": "never asked",
@@ -22,6 +23,7 @@ _WHEN_UNSET: Final = {
     "cosmetic_fields": "any that a task names",
 }
 _LABELS: Final = {
+    "may_request_payees": "May ask for new payees",
     "approval_ttl_s": "Approval expires after",
     "split_window_s": "Split window",
     "require_run": "Only through a run",

@@ -61,6 +61,7 @@ def whoami(session: Session) -> None:
                 "Role": who["role"],
                 "Account": who["account"],
                 "Agent": who["agent"],
+                "Delegation": who.get("delegation"),
                 "Gateway": session.api.url,
             }
         ),

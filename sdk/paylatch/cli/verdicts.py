@@ -12,6 +12,7 @@ from paylatch.cli.pay import Waiting
 from paylatch.cli.payment_view import print_summary
 from paylatch.cli.session import Session
 from paylatch.cli.signing import Signer
+from paylatch.cli.times import with_local
 from paylatch_common.errors import PaylatchError
 from paylatch_common.http import Api, Json, Problem, route
 from paylatch_schemas.signed_statements import ApprovalStatement, Verdict
@@ -43,9 +44,12 @@ def _sign(
         text, ApprovalStatement, intent_id=intent_id, verdict=verdict
     )
     approver = signer.approver or signing.look_up_approver(api, key)
+    money = f"{statement.amount} {statement.currency}"
     says = {
         "Verdict": statement.verdict,
-        "Amount": f"{statement.amount} {statement.currency}",
+        "Amount": f"up to {money}" if statement.capture else money,
+        "Covers": statement.covers,
+        "Due": with_local(statement.execute_at),
         "Payee": statement.payee,
         "Method": statement.method,
         "URL": statement.url,
@@ -66,7 +70,8 @@ def _sign(
     _print_objections(payment)
     _print_whole_url(statement, payment)
     kind = "refund" if statement.refund_of else "reversal" if statement.reverses else "payment"
-    question = f"Sign to {verdict} this {'purchase' if statement.url else kind}?"
+    what = f"hold of up to {money}" if statement.capture else "purchase" if statement.url else kind
+    question = f"Sign to {verdict} this {what}?"
     signing.obtain_consent(says, question, yes=signer.yes)
     return _submit(api, intent_id, key.signed(approver, text) | given(note=note))
 

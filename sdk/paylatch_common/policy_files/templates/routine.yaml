@@ -2,12 +2,13 @@
 # Before you apply it, `paylatch policy backtest` shows what it would have decided.
 currency: EUR
 payees: [your-payee]  # Replace with IDs from `paylatch payee list`. Nobody else can be paid.
+# may_request_payees: true  # Let the agent ask for another payee. A person signs each one.
 
 # Caps hold even against a signature.
 per_payment: "200.00"
 daily: "1000.00"
 monthly: "5000.00"
-hours: {from: "09:00", to: "22:00"}  # In the account's time zone; also for signed payments.
+hours: {from: "09:00", to: "22:00"}  # In the account's time zone. A signed payment waits for them.
 rate: {count: 10, per_s: 3600}
 blocked_categories: [crypto, gambling, gift-cards, money-transfer]
 # categories: [food, rides, utilities]  # Allow only payees that you saved with one of these.

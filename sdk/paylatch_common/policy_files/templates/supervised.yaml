@@ -2,12 +2,13 @@
 # Start here, and move on to `routine` once you find that you only ever say yes.
 currency: EUR
 payees: [your-payee]  # Replace with IDs from `paylatch payee list`. Nobody else can be paid.
+# may_request_payees: true  # Let the agent ask for another payee. A person signs each one.
 
 # Caps hold even against a signature.
 per_payment: "50.00"
 daily: "200.00"
 monthly: "1000.00"
-hours: {from: "09:00", to: "18:00"}  # In the account's time zone; also for signed payments.
+hours: {from: "09:00", to: "18:00"}  # In the account's time zone. A signed payment waits for them.
 rate: {count: 3, per_s: 3600}
 blocked_categories: [crypto, gambling, gift-cards, money-transfer]
 

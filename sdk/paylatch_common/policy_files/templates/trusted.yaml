@@ -2,6 +2,7 @@
 # Before you apply it, `paylatch policy backtest` shows what it would have decided.
 currency: EUR
 payees: [your-payee]  # Replace with IDs from `paylatch payee list`. Nobody else can be paid.
+# may_request_payees: true  # Let the agent ask for another payee. A person signs each one.
 
 # Caps hold even against a signature.
 per_payment: "1000.00"
