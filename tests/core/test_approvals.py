@@ -30,6 +30,9 @@ TAMPERINGS = {
     "method": "POST",
     "url": "https://api.example.com/other",
     "request": "0" * 64,
+    "execute_at": "2026-03-13T09:00:00.000Z",
+    "capture": "manual",
+    "covers": "any final price up to 120.00 EUR",
     "expires_at": "2036-03-10T09:00:00Z",
 }
 

@@ -1,4 +1,4 @@
-"""No order of proposals, approvals, edits and window changes passes a cap.
+"""No order of proposals, approvals, captures, edits and window changes passes a cap.
 
 The judge is a tally of the jobs that a settler was handed. It has its own calendar and its own
 note of the caps, and reads no total of the ledger's.
@@ -8,13 +8,14 @@ import random
 from collections import Counter
 from contextlib import suppress
 from datetime import datetime
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from paylatch_schemas import commands as c
 from paylatch_schemas.money import parse_amount
-from paylatch_schemas.policy import Caps
+from paylatch_schemas.policy import Caps, Hours
 from paylatch_streams.core.refusals import Refusal
 from tests.core.harness import ANNA, DAY, HOUR, MINUTE, SECOND, Device, Ledger
 from tests.core.purchases import budget
@@ -29,6 +30,14 @@ UNITS = {"EUR": 100, "USDC": 1_000_000, "JPY": 1}
 WINDOWS = {"daily": "%Y-%m-%d", "monthly": "%Y-%m"}
 
 
+class Delegated(NamedTuple):
+    agent: str
+    currency: str
+    total: int
+    ends_ms: int
+    parent: str | None
+
+
 class Spending:
     """Random steps by everyone. Each send is held against the caps of its moment, in units."""
 
@@ -41,12 +50,19 @@ class Spending:
         self.ledger.enrol(BEN, ANNA)
         self.caps, self.agent_of, self.calls = {}, {}, []
         self.may_have_paid = {}  # For each intent: its agent, currency, amount and time of sending.
-        self.filled = Counter()
+        self.filled, self.seen = Counter(), Counter()
+        self.due_ms, self.held, self.captured, self.hours = {}, {}, {}, {}
+        self.delegations, self.delegation_of, self.revoked = {}, {}, set()
         for agent in AGENTS:
             self.edit_policy(agent)
         self.edit_account_caps()
         weights = {
             self.propose: 10,
+            self.propose_for_later: 4,
+            self.propose_as_delegate: 4,
+            self.capture: 4,
+            self.hand_down: 1.2,
+            self.revoke: 0.2,
             self.approve: 6,
             self.edit_policy: 1.5,
             self.edit_account_caps: 1,
@@ -56,15 +72,69 @@ class Spending:
             self.answer: 4,
             self.ledger.restart: 0.2,
         }
-        steps = 400 * len(currencies)
+        steps = 600 + 400 * len(currencies)
         for step in self.chance.choices(list(weights), list(weights.values()), k=steps):
             step()
 
-    def propose(self):
-        intent_id, agent = f"p{len(self.agent_of)}", self.chance.choice(AGENTS)
-        self.agent_of[intent_id] = agent
-        amount, currency = map(self.chance.choice, (["20", "20", "40", "60"], self.currencies))
-        self.ledger.propose(intent_id, amount, agent=agent, currency=currency)
+    def propose(self, agent=None, currency=None, **terms):
+        intent_id, pick = f"p{len(self.agent_of)}", self.chance.choice
+        self.agent_of[intent_id] = agent = agent or pick(AGENTS)
+        amount, currency = pick(["20", "20", "40", "60"]), currency or pick(self.currencies)
+        self.ledger.propose(intent_id, amount, agent=agent, currency=currency, **terms)
+        self.due_ms[intent_id] = terms.get("execute_at")
+        self.delegation_of[intent_id] = terms.get("delegation")
+        if terms.get("hold"):
+            self.held[intent_id] = (int(amount), currency)
+
+    def propose_for_later(self, **terms):
+        due_ms = self.ledger.now_ms + self.chance.choice([-HOUR, MINUTE, 9 * HOUR, DAY, 8 * DAY])
+        later = self.chance.choice([{}, {"execute_at": due_ms}, {"execute_at": due_ms}])
+        self.propose(hold=not later or self.chance.random() < 0.2, **later, **terms)
+
+    def capture(self):
+        """It may ask for too much, and asks again for what it has captured."""
+        for intent_id in self.chance.sample(list(self.held)[-6:], min(2, len(self.held))):
+            held, currency = self.held[intent_id]
+            amount = self.chance.choice([held, held // 2, held // 2, held + 1])
+            reply = self.ledger.send(c.CapturePayment(intent_id, amount * UNITS[currency]))
+            if reply.refused is None:
+                assert amount <= held
+                assert self.captured.setdefault(intent_id, amount) == amount
+
+    def lineage(self, name):
+        return [name, *self.lineage(self.delegations[name].parent)] if name else []
+
+    def is_in_force(self, name):
+        return all(
+            each not in self.revoked and self.ledger.now_ms < self.delegations[each].ends_ms
+            for each in self.lineage(name)
+        )
+
+    def some_delegation(self):
+        return self.chance.choice([*filter(self.is_in_force, self.delegations)] or [None])
+
+    def hand_down(self):
+        pick, name = self.chance.choice, f"d{len(self.delegations)}"
+        ends_ms = self.ledger.now_ms + pick([DAY, 5 * DAY, 20 * DAY])
+        made = Delegated(pick(AGENTS), pick(self.currencies), pick([40, 60, 120]), ends_ms, None)
+        if parent := pick([None, self.some_delegation()]):
+            above = self.delegations[parent]
+            made = above._replace(total=min(made.total, above.total), parent=parent)
+        terms = {"currency": made.currency, "expires_at_ms": made.ends_ms}
+        reply = self.ledger.delegate(name, str(made.total), by=parent or made.agent, **terms)
+        if reply.refused is None:
+            self.delegations[name] = made
+
+    def revoke(self):
+        if name := self.some_delegation():
+            self.ledger.do(c.RevokeDelegation(name))
+            self.revoked.add(name)
+
+    def propose_as_delegate(self):
+        if name := self.some_delegation():
+            propose = self.chance.choice([self.propose, self.propose, self.propose_for_later])
+            agent, currency, *_ = self.delegations[name]
+            propose(agent=agent, currency=currency, delegation=name)
 
     def approve(self):
         waiting = [i for i in self.agent_of if self.ledger.payment(i).status == "awaiting_approval"]
@@ -83,6 +153,8 @@ class Spending:
             for currency in self.chance.sample(self.currencies, len(self.currencies))
         )
         budgets = tuple(budget(**limits) for limits in others)
+        self.hours[agent] = span = pick([None, None, None, (6, 22)])
+        own["hours"] = span and Hours(60 * span[0], 60 * span[1])
         self.ledger.set_policy(
             agent, approvals_required=pick([1, 2]), other_currencies=budgets, **own
         )
@@ -98,7 +170,7 @@ class Spending:
         pick = self.chance.choice
         stored = []
         for currency in self.currencies:
-            caps = {"daily": pick([80, 160, 400]), "monthly": pick([300, 600, 4000])}
+            caps = {"daily": pick([80, 160, 400]), "monthly": pick([200, 300, 600, 4000])}
             self.caps[WHOLE, currency] = caps
             stored.append(Caps(currency, *(parse_amount(str(n), currency) for n in caps.values())))
         self.ledger.do(c.SetAccountCaps(tuple(stored)))
@@ -139,6 +211,8 @@ class Spending:
         assert intent_id not in self.may_have_paid
         assert amount <= self.caps[agent, currency]["per_payment"]
         self.may_have_paid[intent_id] = (agent, currency, amount, now)
+        self.check_its_waits(intent_id, amount, now)
+        self.check_its_delegations(intent_id)
         for holder in (agent, WHOLE):
             for window, form in WINDOWS.items():
                 total = sum(
@@ -152,6 +226,28 @@ class Spending:
                 assert total <= cap, (intent_id, holder, window)
                 self.filled[holder == WHOLE, window] += total == cap
 
+    def check_its_waits(self, intent_id, amount, now):
+        opens, closes = self.hours[self.agent_of[intent_id]] or (0, 24)
+        assert opens <= now.hour < closes
+        assert self.ledger.now_ms >= (self.due_ms[intent_id] or 0)
+        self.seen["sent when due"] += self.due_ms[intent_id] is not None
+        if intent_id in self.held:
+            assert amount == self.captured[intent_id]
+            self.seen["captured below its hold"] += amount < self.held[intent_id][0]
+
+    def check_its_delegations(self, intent_id):
+        own = self.delegation_of[intent_id]
+        assert self.is_in_force(own)
+        for name in self.lineage(own):
+            total = sum(
+                paid
+                for other, (_, _, paid, _) in self.may_have_paid.items()
+                if name in self.lineage(self.delegation_of[other])
+            )
+            assert total <= self.delegations[name].total, (intent_id, name)
+            self.seen["a delegation used up"] += total == self.delegations[name].total
+            self.seen["spent from two levels"] += name != own
+
 
 @pytest.mark.parametrize(
     ("first_seed", "currencies"),
@@ -164,3 +260,4 @@ def test_no_order_of_proposals_approvals_edits_and_window_changes_passes_a_cap(
 
     filled = sum((history.filled for history in histories), Counter())
     assert len(filled) == 4, "a kind of cap was never reached, so too little happened to tell"
+    assert len(sum((history.seen for history in histories), Counter())) == 4

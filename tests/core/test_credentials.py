@@ -7,6 +7,7 @@ import pytest
 from paylatch_schemas import commands as c
 from paylatch_schemas.books import StatementLine, WalletTransfer
 from paylatch_schemas.contexts import Situation, TaskTerms
+from paylatch_schemas.delegations import DelegationTerms
 from paylatch_schemas.mandates import MandateTerms, Once
 from paylatch_schemas.passkeys import Passkey
 from paylatch_schemas.rail_limits import NO_LIMITS
@@ -187,10 +188,15 @@ def test_each_command_is_open_to_its_roles_and_no_others():
         ledger = Ledger.ready()
         for narrow in NARROW_ROLES:
             ledger.do(c.IssueToken(narrow, narrow, digest(narrow)))
+        ledger.delegate("trip")
+        ledger.set_policy(may_request_payees=True)
+        if role == "delegate" and isinstance(command, c.ProposePayment):
+            command = ledger.intent("a", delegation="trip")
         return refusal(ledger.send(command, callers[role]))
 
     tokens = {role: bearer(role) for role in ("owner", *NARROW_ROLES)} | {"agent": bearer("ops")}
-    callers = tokens | {each.kind: each for each in (OPERATOR, SETTLER, PROVIDER, WATCH)}
+    callers = tokens | {"delegate": bearer("trip")}
+    callers |= {each.kind: each for each in (OPERATOR, SETTLER, PROVIDER, WATCH)}
     callers |= {kind: c.Caller(kind) for kind in ("ledger", "notary", "visitor")}
     sample, new = Ledger.ready(), digest("new")
     key = sample.pay("paid").order.key
@@ -258,8 +264,13 @@ def test_each_command_is_open_to_its_roles_and_no_others():
         c.WithdrawTask("task"): {"owner", "agent"},
         c.DeliverResult("task"): {"agent"},
         c.AnswerInboxItem("task", "accepted"): {"owner"},
-        sample.intent("a"): {"agent"},
-        c.CancelPayment("a"): {"owner", "agent"},
+        sample.intent("a"): {"agent", "delegate"},
+        c.CancelPayment("a"): {"owner", "agent", "delegate"},
+        c.CapturePayment("a", 1): {"owner", "agent", "delegate"},
+        c.Delegate("sub", DelegationTerms("EUR", 1, 1), new): {"agent", "delegate"},
+        c.RevokeDelegation("trip"): {"owner", "agent", "delegate"},
+        c.RequestPayee("sud", "Sud", ()): {"agent"},
+        c.AnswerPayeeRequest("sud", ANNA.sign("")): {"owner", "approver"},
         c.AnswerApproval("a", ANNA.sign("")): {"owner", "approver"},
         c.ReportEvidence(Evidence("callback", "bank", key, Answer("pending"))): {"rail"},
         c.ReportEvidence(Evidence("send", "bank", key, Answer("not_run"), 1)): {"settler"},

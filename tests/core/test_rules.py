@@ -147,6 +147,7 @@ def test_every_check_is_reported_also_after_a_denial():
         ("agent_paused", "pass"),
         ("key_revoked", "pass"),
         ("expired", "pass"),
+        ("delegation", "pass"),
         ("payee_not_allowed", "deny"),
         ("origin_not_allowed", "pass"),
         ("category", "pass"),

@@ -76,7 +76,7 @@ def test_hours_begin_and_end_to_the_millisecond_in_local_time(timezone, span, op
 
 @pytest.mark.parametrize(
     ("signed_after_ms", "status"),
-    [(HOUR - 1, "processing"), (HOUR, "cancelled: hours"), (12 * HOUR, "processing")],
+    [(HOUR - 1, "processing"), (HOUR, "authorized"), (12 * HOUR, "processing")],
 )
 def test_hours_are_checked_at_the_send_and_not_while_a_person_thinks(signed_after_ms, status):
     terms = {"hours": hours("09:00", "22:00"), "approval_above": "0"}
@@ -92,13 +92,15 @@ def test_hours_are_checked_at_the_send_and_not_while_a_person_thinks(signed_afte
     assert ledger.status("a") == status
 
 
-def test_narrowed_hours_stop_an_unsent_payment():
+def test_narrowed_hours_make_an_unsent_payment_wait():
     ledger = Ledger.ready()
     ledger.propose("a")
 
     ledger.set_policy(hours=hours("09:01", "22:00"))
 
-    assert (ledger.sent(), ledger.status("a")) == ([], "cancelled: hours")
+    assert (ledger.sent(), ledger.status("a")) == ([], "authorized")
+    ledger.advance(MINUTE)
+    assert ledger.sent() == ["a"]
 
 
 def test_the_rates_window_slides_and_denials_do_not_fill_it():

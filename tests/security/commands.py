@@ -20,7 +20,7 @@ def example(kind, chosen):
         case inspect.StrType():
             return "a" * (kind.min_length or 1)
         case inspect.IntType():
-            return 1
+            return max(1, kind.ge or 0)
         case inspect.BoolType():
             return True
         case inspect.LiteralType():

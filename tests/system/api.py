@@ -4,6 +4,7 @@ import base64
 import json
 import secrets
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import httpx
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -25,6 +26,10 @@ _HTTP = httpx.Client(timeout=70, trust_env=False, limits=httpx.Limits(max_connec
 def in_parallel(work, items, threads=50):
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, items))
+
+
+def in_(**delta):
+    return (datetime.now(UTC) + timedelta(**delta)).isoformat()
 
 
 def ok(response):
@@ -119,6 +124,10 @@ class Account:
 
     def add_token(self, role):
         return Api(self.url, ok(self.owner.post("/v1/tokens", {"id": role, "role": role}))["token"])
+
+    def delegate(self, name, total="60", by=None, **limits):
+        terms = {"id": name, "total": total, "expires_at": in_(hours=1), **limits}
+        return Api(self.url, ok((by or self.agent).post("/v1/delegations", terms))["token"])
 
     def signed(self, intent_id, verdict="approve", device=None):
         text = ok(self.owner.get(f"/v1/payments/{intent_id}/statement", verdict=verdict))

@@ -9,7 +9,8 @@ from tests.system.world import AGENT, NARROW_ROLES, PAYEE_DETAILS, ROOMY_POLICY,
 
 OWNER = "owner"
 READERS = "owner auditor"
-ANY_TOKEN = " ".join(("operator", "owner", "agent", *NARROW_ROLES))
+ANY_TOKEN = " ".join(("operator", "owner", "agent", "delegate", *NARROW_ROLES))
+PAYERS = "agent delegate"
 PUBLIC = "public"
 PROVIDER = "provider"
 
@@ -59,6 +60,14 @@ def _spare_agent(w):
 
 def _waiting(w):
     return w.waiting()
+
+
+def _delegated(w):
+    return w.delegated()
+
+
+def _request_answer(w):
+    return Call(payee := w.payee_request(), body=w.rejection_of(payee))
 
 
 def _opening(w):
@@ -143,7 +152,7 @@ ROUTES = {
     "POST /v1/agents": post(OWNER, lambda w: {"id": w.name(), "policy": ROOMY_POLICY}),
     "GET /v1/agents": listing(READERS, _agent),
     "GET /v1/agents/{id}": about(f"{READERS} agent", _agent),
-    "GET /v1/agents/{id}/budget": about(f"{READERS} agent", _agent),
+    "GET /v1/agents/{id}/budget": about(f"{READERS} {PAYERS}", _agent),
     "GET /v1/agents/{id}/policy": about(f"{READERS} agent", _agent),
     "PUT /v1/agents/{id}/policy": about(OWNER, _spare_agent, ROOMY_POLICY),
     "POST /v1/agents/{id}/backtest": about(READERS, _agent, ROOMY_POLICY),
@@ -165,6 +174,13 @@ ROUTES = {
     "PUT /v1/payees/{id}/risk": about("owner monitor", lambda w: w.payee(), ELEVATED),
     "GET /v1/payees/{id}/statement": about("owner approver", lambda w: w.changed_payee()),
     "POST /v1/payees/{id}/approvals": Row("owner approver", _payee_change, strangers=404),
+    "POST /v1/payee-requests": post("agent", lambda w: w.payee_details(), strangers=403),
+    "GET /v1/payee-requests": listing(f"{READERS} approver agent", lambda w: w.payee_request()),
+    "GET /v1/payee-requests/{id}": about(f"{READERS} approver agent", lambda w: w.payee_request()),
+    "GET /v1/payee-requests/{id}/statement": about(
+        "owner approver", lambda w: w.payee_request(), verdict="approve"
+    ),
+    "POST /v1/payee-requests/{id}/approvals": Row("owner approver", _request_answer, strangers=404),
     "PUT /v1/accounts/{id}/charges/{charge}": Row(
         "operator", lambda w: Call(w.account.id, w.name(), body=w.charge_details())
     ),
@@ -187,17 +203,25 @@ ROUTES = {
     "POST /v1/accounts/{id}/passkeys/{passkey}/enrol": Row(
         "operator", lambda w: Call(w.account.id, w.passkey())
     ),
+    # Delegations
+    "POST /v1/delegations": post(PAYERS, lambda w: w.delegation_terms()),
+    "GET /v1/delegations": listing(f"{READERS} {PAYERS}", lambda w: w.delegation()),
+    "GET /v1/delegations/{id}": about(f"{READERS} {PAYERS}", lambda w: w.delegation()),
+    "POST /v1/delegations/{id}/revoke": about(f"owner {PAYERS}", lambda w: w.delegation()),
     # Payments
-    "POST /v1/payments": post("agent", lambda w: w.intent()),
+    "POST /v1/payments": post(PAYERS, lambda w: w.intent()),
     "POST /v1/payments/dry-run": Row(
-        "owner agent", lambda w: Call(body=w.intent(), agent=AGENT), strangers=404
+        f"owner {PAYERS}", lambda w: Call(body=w.intent(), agent=AGENT), strangers=404
     ),
-    "POST /v1/fetch": post("agent", lambda w: w.free_fetch(), strangers=403),
-    "GET /v1/payments": listing(f"{READERS} agent approver", _waiting),
-    "GET /v1/payments/{intent_id}": about(f"{READERS} agent approver", _waiting),
-    "GET /v1/payments/{intent_id}/explain": about(f"{READERS} agent", _waiting),
+    "POST /v1/fetch": post(PAYERS, lambda w: w.free_fetch(), strangers=403),
+    "GET /v1/payments": listing(f"{READERS} {PAYERS} approver", _delegated),
+    "GET /v1/payments/{intent_id}": about(f"{READERS} {PAYERS} approver", _delegated),
+    "GET /v1/payments/{intent_id}/explain": about(f"{READERS} {PAYERS}", _delegated),
     "GET /v1/payments/{intent_id}/entries": about(READERS, _waiting),
-    "POST /v1/payments/{intent_id}/cancel": about("owner agent", _waiting),
+    "POST /v1/payments/{intent_id}/cancel": about(f"owner {PAYERS}", _delegated),
+    "POST /v1/payments/{intent_id}/capture": about(
+        f"owner {PAYERS}", lambda w: w.hold(), {"amount": "4.00"}
+    ),
     "GET /v1/payments/{intent_id}/statement": about("owner approver", _waiting, verdict="approve"),
     "POST /v1/payments/{intent_id}/approvals": Row("owner approver", _approval, strangers=404),
     # Cases
@@ -269,16 +293,25 @@ ROUTES = {
 }
 
 TOOLS = {
-    "propose_payment": post("agent", lambda w: w.intent()),
-    "dry_run_payment": post("agent", lambda w: w.intent()),
-    "fetch_url": post("agent", lambda w: w.free_fetch(), strangers=422),
+    "propose_payment": post(PAYERS, lambda w: w.intent()),
+    "dry_run_payment": post(PAYERS, lambda w: w.intent()),
+    "capture_payment": post(PAYERS, lambda w: {"intent_id": w.hold(), "amount": 4}, strangers=404),
+    "fetch_url": post(PAYERS, lambda w: w.free_fetch(), strangers=422),
     # This stack has no chain, so nothing is kept. `tests/buying` reads a response that is.
     "read_response": post(
-        "agent", lambda w: {"intent_id": w.waiting()}, strangers=404, answers=(404,)
+        PAYERS, lambda w: {"intent_id": w.delegated()}, strangers=404, answers=(404,)
     ),
-    "get_payment": post("agent", lambda w: {"intent_id": w.waiting()}, strangers=404),
-    "withdraw_payment": post("agent", lambda w: {"intent_id": w.waiting()}, strangers=404),
-    "get_budget": listing("agent", lambda _: PAYEE_DETAILS["name"]),
+    "get_payment": post(PAYERS, lambda w: {"intent_id": w.delegated()}, strangers=404),
+    "find_payments": listing(PAYERS, _delegated),
+    "withdraw_payment": post(PAYERS, lambda w: {"intent_id": w.delegated()}, strangers=404),
+    "get_budget": listing(PAYERS, lambda _: PAYEE_DETAILS["name"]),
+    "find_payees": listing(PAYERS, lambda _: PAYEE_DETAILS["name"]),
+    "request_payee": post("agent", lambda w: w.payee_details(), strangers=403),
+    "get_payee_request": post("agent", lambda w: {"id": w.payee_request()}, strangers=404),
+    "create_delegation": post(PAYERS, lambda w: w.delegation_terms()),
+    "get_delegation": post(PAYERS, lambda w: {"id": w.delegation()}, strangers=404),
+    "list_delegations": listing(PAYERS, lambda w: w.delegation()),
+    "revoke_delegation": post(PAYERS, lambda w: {"id": w.delegation()}, strangers=404),
     "list_open_runs": listing("agent", lambda w: w.run()["agent"]),
     "start_task": post("agent", lambda w: {**_task(w), "supersedes": w.task()}, strangers=404),
     "finish_task": post("agent", lambda w: {"id": w.task(), **SUMMARY}, strangers=404),

@@ -13,6 +13,7 @@ from tests.system.world import AGENT, PAYEE, open_world, remove_webhooks, tokens
 from tests.waiting import eventually
 
 ACCEPTS = {"Accept": "application/json, text/event-stream"}
+STATUS_OF_CODE = {"not_found": 404, "forbidden": 403}
 PROVIDERS = ("rail", "settler")  # A bank's late word is journalled whenever it comes.
 
 
@@ -74,7 +75,7 @@ def use_tool(name, api, call):
         if not response.is_success or not (result := response.json()["result"]).get("isError"):
             return response.status_code, response.text
         code = json.loads(result["content"][0]["text"])["code"]
-        return code != "unavailable" and (404 if code == "not_found" else 422, response.text)
+        return code != "unavailable" and (STATUS_OF_CODE.get(code, 422), response.text)
 
     return eventually(answered)
 
@@ -127,8 +128,9 @@ def check_row(use, row, world, neighbours, unknown, brought):
     # The first of these is the very request that the others were refused.
     for index, role in enumerate(allowed):
         call = row.call(world) if index else call
-        if "another agent" in seen and call.body and "intent_id" in call.body and not row.strangers:
-            call = row.call(world)  # That agent has taken the intent ID.
+        has_id = call.body and call.body.keys() & {"intent_id", "total"}
+        if "another agent" in seen and has_id and not row.strangers:
+            call = row.call(world)  # That agent has taken the ID.
         status, text = use(world.callers[role], call)
         assert status in row.answers, f"{role}: {text}"
         assert call.shows is None or call.shows in text, role

@@ -57,6 +57,7 @@ def children_of(pid):
 def test_every_stop_works_while_a_damaged_archive_is_built_anew(stack, account):
     other, browser = Account(stack), Browser(stack).join(account)
     coffee = ok(other.owner.put("/v1/mandates/coffee", {**COFFEE, "schedule": DAILY}))
+    other.delegate("trip")
     ok(account.owner.put("/v1/mandates/tea", {**COFFEE, "schedule": DAILY}))
     tea = browser.open("mandates/tea")
     li = Browser(stack).join(account, "li", "approver")
@@ -70,7 +71,9 @@ def test_every_stop_works_while_a_damaged_archive_is_built_anew(stack, account):
         ok(other.owner.post("/v1/agents/ops/pause"))
         ok(other.owner.post("/v1/agents/ops/keys/first/revoke"))
         suspended = ok(other.owner.once("POST", "/v1/mandates/coffee/suspend"))
-        assert suspended == {**coffee, "status": "suspended", "next_run_at": None, "purpose": None}
+        without = {"next_run_at": None, "next_runs": [], "purpose": None}
+        assert suspended == {**coffee, "status": "suspended", **without}
+        ok(other.owner.once("POST", "/v1/delegations/trip/revoke"))
         assert ok(other.owner.once("POST", "/v1/mandates/coffee/revoke"))["status"] == "revoked"
         other.owner.token = ok(other.owner.post("/v1/tokens/owner/rotate"))["token"]
         assert account.agent.post("/v1/account/pause").status_code == 403

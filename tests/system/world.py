@@ -12,10 +12,11 @@ from datetime import UTC, datetime
 from paylatch_services.rails.http import webhook_for
 from paylatch_services.sandbox.client import SandboxClient
 from tests.console.browser import Browser
-from tests.system.api import POLICY, Account, Api, Device, ok
+from tests.system.api import POLICY, Account, Api, Device, in_, ok
 
 NARROW_ROLES = ("reporter", "approver", "auditor", "monitor")
 AGENT, PAYEE, RETURNING_PAYEE = "ours-agent", "ours-payee", "ours-closed"
+DELEGATION = "ours-delegation"
 ROOMY_POLICY = {
     **POLICY,
     "daily": "900000.00",
@@ -69,12 +70,18 @@ class World:
         ok(self.owner.put(f"/v1/payees/{PAYEE}", PAYEE_DETAILS))
         returning = {"name": "Closed Ltd", "destinations": {"sandbox": "closed-account"}}
         ok(self.owner.put(f"/v1/payees/{RETURNING_PAYEE}", returning))
-        self.agent = self.account.add_agent(AGENT, **ROOMY_POLICY, origins=[stack.url])
+        self.agent = self.account.add_agent(
+            AGENT, **ROOMY_POLICY, origins=[stack.url], may_request_payees=True
+        )
+        self.delegate = self.account.delegate(
+            DELEGATION, "900000", self.agent, expires_at=in_(days=1)
+        )
         ok(self.agent.get("/v1/whoami"))
         self.callers = {
             **tokens_of(self.account),
             "operator": self.operator,
             "agent": self.agent,
+            "delegate": self.delegate,
             "another agent": self.account.agent,
         }
         self._case = None
@@ -99,6 +106,36 @@ class World:
         moved = {**PAYEE_DETAILS, "destinations": {"sandbox": "ours-new-address"}}
         ok(self.owner.put(f"/v1/payees/{(name := self.payee())}", moved))
         return name
+
+    def payee_details(self):
+        return {"id": self.name(), **PAYEE_DETAILS}
+
+    def payee_request(self):
+        """A listing or a statement needs it open, and only so many may be."""
+        for waiting in self.owner.items("/v1/payee-requests")[10:]:
+            path = f"/v1/payee-requests/{in_path(waiting['id'])}/approvals"
+            ok(self.owner.post(path, self.rejection_of(waiting["id"])))
+        return ok(self.agent.post("/v1/payee-requests", self.payee_details()))["id"]
+
+    def rejection_of(self, payee):
+        text = ok(
+            self.owner.get(f"/v1/payee-requests/{in_path(payee)}/statement", verdict="reject")
+        )
+        return self.account.dana.sign(text["statement"])
+
+    def delegation_terms(self):
+        return {"id": self.name(), "total": "10", "expires_at": in_(hours=1)}
+
+    def delegation(self):
+        return ok(self.delegate.post("/v1/delegations", self.delegation_terms()))["id"]
+
+    def delegated(self, amount="120.00", **terms):
+        """A payment that the agent and its delegate can both see."""
+        return ok(self.delegate.post("/v1/payments", self.intent(amount) | terms))["intent_id"]
+
+    def hold(self):
+        self.account.approve(intent_id := self.delegated(capture="manual"))
+        return intent_id
 
     def spare_agent(self):
         self.account.add_agent(name := self.name())

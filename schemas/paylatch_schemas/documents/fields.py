@@ -25,10 +25,14 @@ from paylatch_schemas.record import CURRENCY_PATTERN, ID_PATTERN
 from paylatch_schemas.times import format_time, parse_time
 
 _ID = re.compile(ID_PATTERN)
+_MEANS_DUE_DATE = re.compile(r"due|schedul|execut|^date$|^when$|^(pay|send|payment)_?(at|on|date)")
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
     names = list(known)
+    # By spelling alone these lead to `expires_at`, which would pay at once.
+    if "execute_at" in names and _MEANS_DUE_DATE.search(name.lower()):
+        return "did you mean 'execute_at'?"
     close = difflib.get_close_matches(name.lower(), names, n=1)
     return f"did you mean {close[0]!r}?" if close else f"use one of {', '.join(names)}"
 

@@ -93,10 +93,7 @@ async def try_payment(
 async def list_payments(
     query: InQuery[PaymentsQuery], who: PaymentReader, backend: Paylatch
 ) -> Page[PaymentView]:
-    """Newest first. An agent sees its own, and an approver those that wait for approval.
-
-    `metadata.KEY=VALUE` filters by metadata.
-    """
+    """Newest first. An agent sees its own, and an approver those that wait for approval."""
     return await find_payments(backend, who, query)
 
 

@@ -5,7 +5,6 @@ from typing import Any, Final
 
 import structlog
 from pydantic import Field, model_validator
-from pydantic.json_schema import SkipJsonSchema
 
 from paylatch_schemas import commands
 from paylatch_schemas.attachment import Attachment
@@ -158,12 +157,11 @@ class PaymentsQuery(Paging):
     until: Time | None = Field(None, description="Proposed before this.")
     reference: Line | None = None
     delegation: Id | None = Field(None, description="Under this, or one that is below it.")
-    metadata: SkipJsonSchema[Metadata] = Field(default_factory=dict)
+    metadata: Metadata = Field(default_factory=dict, description="Write `metadata.KEY=VALUE`.")
 
     @model_validator(mode="before")
     @classmethod
     def _gather_metadata(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """A query spells each pair as `metadata.KEY=VALUE`."""
         spelled = {name for name in given if name.startswith("metadata.")}
         pairs = {name.removeprefix("metadata."): given[name] for name in spelled}
         others = {name: value for name, value in given.items() if name not in spelled}
