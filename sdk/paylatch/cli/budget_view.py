@@ -26,7 +26,9 @@ def _print_currency(budget: Json) -> None:
         (budget["currency"], "Limit", "Used", "Remaining", "Resets"),
         ((window, *figures(budget[window])) for window in ("daily", "monthly")),
     )
-    output.say(f"Used includes {budget['reserved']} that is reserved and not yet sent.", "dim")
+    output.say(
+        f"The day's use includes {budget['reserved']} that is reserved and not yet sent.", "dim"
+    )
     if scheduled := budget.get("scheduled"):
         output.say("")
         output.print_rows(("Day", f"Scheduled, {budget['currency']}"), scheduled.items())

@@ -111,8 +111,8 @@ def pay(
 ) -> None:
     """Propose a payment, with an agent's or a delegate's token.
 
-    Exits 3 if it ended unpaid. With --wait, it exits 0 only if it is paid, and 4 if it is still
-    open, as when it waits for a person, its due date or its capture.
+    Exits 3 if it ended unpaid. With --wait, it exits 0 only if it is paid,
+    and 4 if it is still open, as when it waits for a person, a date or a capture.
     """
     intent = given(intent_id=intent_id, payee=payee, amount=amount, currency=currency)
     intent |= details.document() | given(capture="manual" if hold else None)

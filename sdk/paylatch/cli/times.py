@@ -40,7 +40,7 @@ def _read(text: str, timezone: str | None) -> datetime:
     if (moment := datetime.fromisoformat(typed[0])).tzinfo is not None:
         return moment
     if timezone is None:
-        raise ValueError(f"say where it is {text}: add --timezone, such as Europe/Amsterdam or UTC")
+        raise ValueError(f"{text} has no zone; add --timezone, such as Europe/Amsterdam or UTC")
     try:
         zone = zone_named(timezone)
     except LookupError:
