@@ -19,6 +19,9 @@ class Page:
     def text(self):
         return " ".join(self.tree.xpath("//main")[0].text_content().split())
 
+    def part(self, id):
+        return " ".join(self.tree.get_element_by_id(id).text_content().split())
+
     def form(self, action):
         """The first whose action ends so."""
         return next(f for f in self.tree.forms if (f.action or self.path).endswith(action))

@@ -16,11 +16,11 @@ ADMITTED = {
     """,
     ROLES: """
         GET /, GET /devices, POST /devices, GET /devices/{id}/revoke, POST /devices/{id}/revoke,
-        POST /sign-out
+        POST /sign-out, GET /payee-requests, GET /payee-requests/{id}
     """,
     ("owner", "approver"): """
         GET /approvals, GET /approvals/{intent_id}, POST /approvals/{intent_id},
-        GET /approvals-payee/{id}, POST /approvals-payee/{id}
+        GET /approvals-payee/{id}, POST /approvals-payee/{id}, POST /payee-requests/{id}
     """,
     ("owner", "auditor"): """
         GET /agents, GET /agents/{id}, GET /payees, GET /payments, GET /payments/{intent_id},
@@ -43,7 +43,7 @@ ADMITTED = {
         POST /inbox/{id}/dismiss, GET /people, GET /people/invite, POST /people/invite,
         GET /people/{id}/invite, POST /people/{id}/invite, GET /people/{id}/remove,
         POST /people/{id}/remove, GET /people/keys/{id}/endorse, POST /people/keys/{id}/endorse,
-        GET /people/keys/{id}/revoke, POST /people/keys/{id}/revoke
+        GET /people/keys/{id}/revoke, POST /people/keys/{id}/revoke, POST /delegations/{id}/revoke
     """,
 }
 TABLE = {route.strip(): who for who, routes in ADMITTED.items() for route in routes.split(",")}

@@ -3,23 +3,11 @@
 import json
 import re
 
-import pytest
-
 from paylatch_services.console.rendering import templates
 from paylatch_services.sandbox.client import SandboxClient
-from tests.console.browser import Browser
-from tests.console.signing import able_to_sign, add_passkey
+from tests.console.signing import add_passkey
 from tests.system.api import POLICY, Account, ok
 from tests.waiting import eventually
-
-
-@pytest.fixture
-def li(stack, account):
-    return able_to_sign(account, Browser(stack).join(account, "li", "approver"))
-
-
-def text_of(page, id):
-    return " ".join(page.tree.get_element_by_id(id).text_content().split())
 
 
 def test_the_page_shows_what_is_signed_and_sets_the_agents_words_apart(stack, account, li):
@@ -29,7 +17,7 @@ def test_the_page_shows_what_is_signed_and_sets_the_agents_words_apart(stack, ac
 
     page = li.open("approvals/a")
 
-    signed, words = text_of(page, "signed"), text_of(page, "unverified")
+    signed, words = page.part("signed"), page.part("unverified")
     statement = json.loads(page.form("#approve").fields["statement"])
     for field in ("amount", "currency", "payee", "destination", "rail", "agent"):
         assert statement[field] in signed
@@ -79,8 +67,8 @@ def test_a_page_of_an_earlier_request_cannot_approve_a_new_destination(account, 
     refused, fresh = li.submit(stale, "#approve"), li.open("approvals/a")
 
     assert (refused.status, "Read it again" in refused.text) == (422, True)
-    assert "XX99" in text_of(fresh, "signed")
-    assert "has been replaced" in text_of(fresh, "round-1")
+    assert "XX99" in fresh.part("signed")
+    assert "has been replaced" in fresh.part("round-1")
 
 
 def test_whoever_cannot_sign_is_told_the_next_step(account, owner):
@@ -122,7 +110,7 @@ def test_the_approver_sees_the_earlier_payment_and_the_agent_reads_the_note(acco
     account.agent.propose("again", "88.00", reference="Invoice 88")
     page = li.open("approvals/again")
 
-    earlier = text_of(page, "earlier-1")
+    earlier = page.part("earlier-1")
     assert all(fact in earlier for fact in ("first", "88.00 EUR", "Settled", "INV-0088"))
     assert page.tree.xpath("//*[@id='earlier-1']//time")
     assert page.tree.xpath("//textarea[@name='note']/@form") == [page.form("#reject").get("id")]
@@ -131,7 +119,7 @@ def test_the_approver_sees_the_earlier_payment_and_the_agent_reads_the_note(acco
 
     assert account.agent.payment("again")["rejection_note"] == "Paid on <b>Monday</b>\nalready"
     account.agent.propose("lower", "44.00", reference="88")
-    assert "Rejected by a person" in text_of(li.open("approvals/lower"), "earlier-1")
+    assert "Rejected by a person" in li.open("approvals/lower").part("earlier-1")
 
 
 def test_the_approver_sees_a_change_of_destination_and_the_round_that_it_voided(account, li):
@@ -141,8 +129,8 @@ def test_the_approver_sees_a_change_of_destination_and_the_round_that_it_voided(
 
     page = li.open("approvals/a")
 
-    assert all(fact in text_of(page, "change") for fact in ("NL01", "XX99", "owner:owner"))
-    assert all(fact in text_of(page, "voided") for fact in ("is void", "has changed", "NL01"))
+    assert all(fact in page.part("change") for fact in ("NL01", "XX99", "owner:owner"))
+    assert all(fact in page.part("voided") for fact in ("is void", "has changed", "NL01"))
 
 
 def test_an_approver_signs_a_change_of_destination(account, li):

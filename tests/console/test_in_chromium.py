@@ -11,10 +11,11 @@ from paylatch_services.sandbox.client import SandboxClient
 from tests.audit.journals import find, forged
 from tests.cli import terminal
 from tests.console.chromium import chromium, new_page
+from tests.console.purchasing import ask_for, hand_down
 from tests.console.signing import endorse, passkeys
 from tests.core.authenticator import b64, b64url
 from tests.replay.journals import replayed, save
-from tests.system.api import ok
+from tests.system.api import POLICY, ok
 from tests.waiting import eventually
 
 HOSTILE = (
@@ -183,3 +184,32 @@ def test_neither_an_agents_words_nor_later_news_change_what_is_being_signed(page
     expect(page.get_by_text("This request has been replaced")).to_be_visible()
     expect(page.get_by_role("button", name="Approve")).to_be_hidden()
     assert picture() == before
+
+
+def test_a_page_gives_up_its_buttons_when_the_agent_asks_for_something_else(page, account):
+    ok(account.owner.put("/v1/agents/ops/policy", {**POLICY, "may_request_payees": True}))
+    ask_for(account.agent, "sud", "XX01", name="W" * 256)
+    page.goto(f"{page.root}/payee-requests/sud")
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+    ask_for(account.agent, "sud", "XX02")
+
+    expect(page.locator("[data-live]")).to_contain_text("The request or the payee has changed")
+    expect(page.get_by_role("button", name="Approve")).to_be_hidden()
+    assert "XX01" in page.locator("#signed").inner_text()
+    page.get_by_role("link", name="Read it again").click()
+    press(page, "Approve this payee")
+    expect(page.get_by_text("Maria approved")).to_be_visible()
+    assert ok(account.owner.get("/v1/payees/sud"))["destinations"] == {"sandbox": "XX02"}
+
+
+def test_a_delegate_that_keeps_spending_does_not_close_the_question_to_revoke_it(page, account):
+    trip = hand_down(account.agent, "trip", "60.00")
+    page.goto(f"{page.root}/agents/ops")
+    page.locator("summary", has_text="Revoke").click()
+
+    ok(trip.propose("a", "5.00"))
+
+    expect(page.get_by_text("55.00 EUR left")).to_be_visible()
+    press(page, "Revoke trip")
+    expect(page.get_by_text("Revoked", exact=True)).to_be_visible()

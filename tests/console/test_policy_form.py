@@ -25,6 +25,7 @@ FULL = Policy(
     Refunds(0), 2, (), ("a, b", " c "), Hours(0, 1440), Rate(3, 3600), 0, 0, 86_400, Risk(1, 1, ()),
     parse_time("2026-10-25T01:30:00Z"), MAX_MS, Rate(5, 600), True, True, ("<b>\u202e\u2028&amp;",),
     ORIGINS, (Budget("USDC", 1, 2_000_000, 3, 0, 5), Budget("JPY", 7)),
+    may_request_payees=True,
 )  # fmt: skip
 
 
@@ -68,6 +69,7 @@ def policies(draw):
         auto_pause=draw(rates),
         require_run=draw(st.booleans()),
         require_task=draw(st.booleans()),
+        may_request_payees=draw(st.booleans()),
         cosmetic_fields=draw(maybe(lines)),
         origins=tuple(draw(st.lists(st.sampled_from(ORIGINS), unique=True))),
         other_currencies=tuple(draw(st.lists(budgets, unique_by=lambda each: each.currency))),

@@ -22,8 +22,8 @@ from tests.core.harness import Ledger
 HOSTILE = "<b>x</b>\u202e\x1b"
 
 
-def render(name, language="en", **values):
-    visit = SimpleNamespace(timezone="UTC", language=language)
+def render(name, language="en", timezone="UTC", **values):
+    visit = SimpleNamespace(timezone=timezone, language=language)
     return html.fromstring(templates(language).from_string(name).render(values, visit=visit))
 
 
@@ -67,6 +67,7 @@ def one_of_everything(ledger):
         *(kind("a", "c") for kind in (e.CaseOverdue, e.CaseClosed, e.LookupCleared)),
         *(kind("a", permit.order) for kind in (e.PreparationRequested, e.LookupRequested)),
         e.ApprovalSigned("a", "reject", signed),
+        e.PaymentCaptured("a", 31_00),
         e.PaymentDenied("a", "daily_limit"),
         e.PaymentCancelled("a", "withdrawn"),
         e.PaymentCancelled("a", "recovery", (Check("recovery", "deny", HOSTILE),)),

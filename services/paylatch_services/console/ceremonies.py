@@ -41,6 +41,7 @@ _REFUSALS: Final = {
     "bad_signature": _UNREADABLE,
 }
 _LONGEST_PART: Final = 3072
+_LONGEST_STATEMENT: Final = 8192  # As in `Signed`.
 
 
 def _encode(raw: bytes) -> str:
@@ -111,7 +112,8 @@ def signed_in_form(visit: Visit) -> tuple[commands.Signed, str]:
     try:
         credential = parse_authentication_credential_json(visit.field("credential"))
         answer, statement = credential.response, visit.field("statement")
-        _encode(statement.encode())
+        if len(statement) > _LONGEST_STATEMENT:
+            raise ValueError("too long")
         signed = commands.Signed(
             device_id(_encode(credential.raw_id)),
             statement,

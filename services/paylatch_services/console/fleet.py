@@ -18,7 +18,8 @@ from paylatch_streams.ledger.clock import wall_ms
 class Spending(NamedTuple):
     currency: str
     budget: tuple[Usage, Usage]
-    reserved_minor: int
+    reserved_minor: int  # Of today's total.
+    scheduled: dict[str, int]  # Reserved for each later day, in order.
     paid: dict[str, int]  # For each day in the account's zone, ending today.
 
 
@@ -40,7 +41,8 @@ class AgentCard:
             return Spending(
                 of.policy.currency,
                 of.daily_and_monthly(now_ms),
-                of.spend.reserved_minor,
+                of.spend.reserved_in(names[-1], names[-1]),
+                dict(sorted(due for due in of.spend.due_by_day.items() if due[0] > names[-1])),
                 {name: paid.get(name, 0) for name in names},
             )
 

@@ -23,6 +23,7 @@ class PaymentSearch(BaseModel):
     status: PublicStatus | None = None
     agent: Id | None = None
     payee: Id | None = None
+    delegation: Id | None = None
     first_day: _Day | None = Field(None, alias="from")
     last_day: _Day | None = Field(None, alias="to")
     cursor: int | None = Field(None, ge=1, lt=2**62)
@@ -59,4 +60,7 @@ class PaymentSearch(BaseModel):
 
         eve = self.first_day and self.first_day - timedelta(days=1)
         status = Status(self.status) if self.status else None
-        return PaymentFilter(status, self.agent, self.payee, end_of(eve), end_of(self.last_day))
+        under = (self.delegation,) if self.delegation else ()
+        return PaymentFilter(
+            status, self.agent, self.payee, end_of(eve), end_of(self.last_day), delegations=under
+        )

@@ -1,11 +1,11 @@
 """Templates. Whatever they print is text: markup is escaped, and unseen characters spelled out."""
 
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import cache, partial
 from typing import Final
 
-from babel.dates import format_datetime
+from babel.dates import format_date, format_datetime
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup, escape
@@ -23,12 +23,13 @@ from paylatch_services.console.policy_form import rows_to_show
 STYLESHEETS: Final = {
     **dict.fromkeys(("agents", "payees", "policies"), "agents.css"),
     **dict.fromkeys(("cases", "health", "inbox", "mandates"), "oversight.css"),
-    **dict.fromkeys(("approvals", "people"), "signing.css"),
+    **dict.fromkeys(("approvals", "payee_requests", "people"), "signing.css"),
     "payments": "payments.css",
 }
 
 _MOST_ISO_DECIMALS: Final = 4
 _WHEN: Final = {"en": "d MMM y, HH:mm", "zh-Hans": "y年M月d日 HH:mm"}
+_DAY: Final = {"en": "EEE d MMM y", "zh-Hans": "y年M月d日 EEE"}
 
 
 def _as_text(value: object) -> object:
@@ -45,6 +46,8 @@ def _gettext(language: str, message: str, **values: object) -> Markup:
 
 
 def _lines(text: str | None) -> Markup:
+    if isinstance(text, Markup):
+        return text
     return Markup("<br>").join(
         visible(line) for line in (text or "").replace("\r\n", "\n").split("\n")
     )
@@ -73,6 +76,11 @@ def _when(context: Context, time: int | str | None) -> Markup:
     return Markup('<time datetime="%s">%s</time>') % (format_time(at_ms), text)
 
 
+def _day(language: str, day: str) -> Markup:
+    text = format_date(date.fromisoformat(day), _DAY[language], locale=language.replace("-", "_"))
+    return Markup('<time datetime="%s">%s</time>') % (day, text)
+
+
 @cache
 def templates(language: str) -> Environment:
     environment = Environment(
@@ -94,5 +102,7 @@ def templates(language: str) -> Environment:
         is_delivery=is_delivery,
     )
     # `exact` is for a field's value, which must come back unchanged.
-    environment.filters.update(lines=_lines, money=_money, when=_when, exact=escape)
+    environment.filters.update(
+        lines=_lines, money=_money, when=_when, day=partial(_day, language), exact=escape
+    )
     return environment

@@ -5,14 +5,22 @@ from typing import Annotated, Final
 from fastapi import APIRouter, Response
 
 from paylatch_common.policy_files import policy_json
-from paylatch_schemas.commands import PauseAccount, PauseAgent, ResumeAccount, ResumeAgent
+from paylatch_schemas.commands import (
+    PauseAccount,
+    PauseAgent,
+    ResumeAccount,
+    ResumeAgent,
+    RevokeDelegation,
+)
 from paylatch_schemas.documents.fields import Id
 from paylatch_schemas.documents.policy import PolicyDocument
 from paylatch_services.console.access import Giving, Reader, giving
+from paylatch_services.console.delegations import delegation_trees
 from paylatch_services.console.fleet import AgentCard
 from paylatch_services.console.language import N_
 from paylatch_services.console.visit import ROOT, Visit
 from paylatch_services.operations.paging import cut_page
+from paylatch_services.operations.payee_requests import all_waiting
 from paylatch_streams.archive.payments import PaymentFilter
 from paylatch_streams.core.account import EVERY_AGENT, Account, find_agent
 from paylatch_streams.core.engine.snapshots import usage
@@ -41,17 +49,27 @@ async def fleet_page(visit: Reader, cursor: str = "") -> Response:
             "cursor": next_cursor,
             "together": {c.currency: usage(c, s, setup.timezone, wall_ms()) for c, s in spent},
             "waiting": len(archive.payments(account.id, waits, None, _MOST_COUNTED + 1)),
+            "requests": len(all_waiting(account)),
         }
 
     return visit.page("agents/fleet.html", most_counted=_MOST_COUNTED, **await visit.read(look))
 
 
 @router.get("/agents/{id}")
-async def agent_page(visit: Reader, id: Id) -> Response:
+async def agent_page(visit: Reader, id: Id, cursor: Id | None = None) -> Response:
+    archive = visit.backend.history.archive
+
     def look(account: Account) -> dict[str, object]:
-        card = AgentCard.of(visit.backend.history.archive, account, find_agent(account, id), 30)
+        card = AgentCard.of(archive, account, find_agent(account, id), 30)
         policy = policy_json(PolicyDocument.of(account.policy_of(id)))
-        return {"setup": account.setup, "card": card, "policy": policy}
+        trees, next_cursor = delegation_trees(archive, account, id, cursor)
+        return {
+            "setup": account.setup,
+            "card": card,
+            "policy": policy,
+            "trees": trees,
+            "cursor": next_cursor,
+        }
 
     return visit.page("agents/agent.html", **await visit.read(look))
 
@@ -72,6 +90,12 @@ async def resume_agent(
 ) -> Response:
     await visit.backend.command(visit.who, ResumeAgent(id))
     return _back(visit, N_("The agent's pause is lifted."))
+
+
+@router.post("/delegations/{id}/revoke")
+async def revoke_delegation(visit: Giving[RevokeDelegation], id: Id) -> Response:
+    await visit.backend.command(visit.who, RevokeDelegation(id))
+    return _back(visit, N_("The delegation is revoked, with those below it."))
 
 
 @router.post("/account/pause")

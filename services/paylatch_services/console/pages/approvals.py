@@ -14,6 +14,8 @@ from paylatch_services.console.ceremonies import in_plain_words, signed_in_form,
 from paylatch_services.console.keyring import Keyring
 from paylatch_services.console.language import N_
 from paylatch_services.console.visit import ROOT
+from paylatch_services.console.waiting import Waiting
+from paylatch_services.operations.payee_requests import all_waiting
 from paylatch_services.operations.payments.actions import (
     LONGEST_NOTE,
     PaymentsQuery,
@@ -37,6 +39,7 @@ from paylatch_streams.ledger.clock import wall_ms
 router = APIRouter()
 
 _PAGE_SIZE: Final = 50
+_MOST_PAYEE_REQUESTS: Final = 6  # More would push the payments out of sight.
 _OF_PAYMENT: Final = {
     "not_awaiting_approval": N_("This payment no longer waits for approval."),
     "already_approved": N_("You have approved this. It needs someone else too."),
@@ -94,9 +97,20 @@ def _request(account: Account, intent_id: str) -> _Request:
 async def approvals_page(visit: Signer, cursor: str | None = None) -> Response:
     query = PaymentsQuery(status="awaiting_approval", cursor=cursor, limit=_PAGE_SIZE)
     waiting = await find_payments(visit.backend, visit.who, query)
-    changed = await visit.read(lambda a: [p for p in a.payees.values() if unsigned_changes(a, p)])
-    keyring = await Keyring.of(visit)
-    return visit.page("approvals/list.html", waiting=waiting, changed=changed, keyring=keyring)
+
+    def look(account: Account) -> dict[str, object]:
+        requests, ids = all_waiting(account), (each.intent_id for each in waiting.items)
+        return {
+            "changed": [
+                each for each in account.payees.values() if unsigned_changes(account, each)
+            ],
+            "holds": {id for id in ids if account.payments[id].awaits_capture},
+            "requests": [] if cursor else requests[:_MOST_PAYEE_REQUESTS],
+            "request_count": len(requests),
+        }
+
+    shown, keyring = await visit.read(look), await Keyring.of(visit)
+    return visit.page("approvals/list.html", waiting=waiting, keyring=keyring, **shown)
 
 
 @router.get("/approvals/{intent_id}")
@@ -106,6 +120,7 @@ async def approval_page(visit: Signer, intent_id: Id) -> Response:
     return visit.page(
         "approvals/one.html",
         request=request,
+        waiting=Waiting.of(request.snapshot, wall_ms()),
         payment=await show_payment(visit.backend, visit.who, request.snapshot),
         texts=await visit.backend.texts(visit.who, request.snapshot.payment.attachment),
         keyring=keyring,

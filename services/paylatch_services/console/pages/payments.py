@@ -13,13 +13,15 @@ from paylatch_services.console.language import N_
 from paylatch_services.console.payment_search import PaymentSearch
 from paylatch_services.console.timeline import Step, passed_at_first, steps_of
 from paylatch_services.console.visit import ROOT
+from paylatch_services.console.waiting import Waiting
 from paylatch_services.operations.audit import receipt_json
 from paylatch_services.web import saved_as
 from paylatch_streams.archive.payments import Found
 from paylatch_streams.core.account import Account, find_payment
 from paylatch_streams.core.engine.snapshots import Snapshot
-from paylatch_streams.core.payments.state import UNSENT
+from paylatch_streams.core.payments.state import UNSENT, Payment, Status
 from paylatch_streams.kafka.cluster import Unavailable
+from paylatch_streams.ledger.clock import wall_ms
 
 router = APIRouter()
 
@@ -27,9 +29,16 @@ _MOST_SELLERS_OFFERED: Final = 500  # Any other is found by typing its host.
 _CHOOSE: Final = N_("Choose one from the list.")
 _MISTAKES: Final = {
     "q": N_("Type at most 256 characters."),
+    "delegation": N_("Give the ID of a delegation."),
     "from": N_("Give a date such as 2026-03-31."),
     "to": N_("Give a date such as 2026-03-31, no earlier than the first day."),
 }
+
+
+def _row(account: Account, payment: Payment) -> tuple[Payment, bool, Waiting | None]:
+    is_authorized = payment.status is Status.AUTHORIZED
+    waiting = Waiting.of(Snapshot.of(account, payment), wall_ms()) if is_authorized else None
+    return payment, account.is_frozen(payment), waiting
 
 
 @router.get("/payments")
@@ -54,7 +63,7 @@ async def payments_page(visit: Reader) -> Response:
         return {
             "agents": {agent: agent for agent in archive.keys(account.agents.name, account.id)},
             "names": names,
-            "rows": [(payment, account.is_frozen(payment)) for payment in payments],
+            "rows": [_row(account, payment) for payment in payments],
             "cursor": found.before_seq,
         }
 
@@ -88,6 +97,7 @@ async def payment_page(intent_id: Id, visit: Reader) -> Response:
     return visit.page(
         "payments/payment.html",
         snapshot=snapshot,
+        waiting=Waiting.of(snapshot, wall_ms()),
         names=names,
         steps=steps,
         passes=passed_at_first(snapshot),

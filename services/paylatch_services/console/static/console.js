@@ -32,11 +32,14 @@ for (const name of ["pointerdown", "pointerup", "pointercancel"]) {
 
 function show(page) {
   for (const region of regions) {
-    const fresh = page.getElementById(region.id);
+    // `data-live` may name what to show once the region's subject has been replaced.
+    const fresh = page.getElementById(region.id) ?? page.getElementById(region.dataset.live);
     if (!fresh || fresh.innerHTML === shown.get(region.id)) continue;
     const focused = region.contains(document.activeElement) ? document.activeElement : null;
     shown.set(region.id, fresh.innerHTML);
+    const opened = region.querySelectorAll("details[id][open]");
     region.replaceChildren(...fresh.childNodes);
+    for (const { id } of opened) document.getElementById(id)?.setAttribute("open", "");
     const link = focused?.getAttribute("href");
     const twin = link
       ? region.querySelector(`[href="${CSS.escape(link)}"]`)
