@@ -3,6 +3,7 @@
 import pytest
 
 from paylatch_schemas import commands as c
+from paylatch_schemas.books import StatementLine
 from paylatch_schemas.rail_limits import AmountLimits, RailLimits
 from tests.core.harness import (
     DAY,
@@ -17,6 +18,7 @@ from tests.core.harness import (
 )
 from tests.core.mandates import coffee, with_first_run
 from tests.core.test_restoring import restore
+from tests.replay.journals import replayed, save
 
 
 @pytest.fixture
@@ -233,6 +235,32 @@ def test_a_capture_that_a_restore_lost_is_learnt_from_the_rail(ledger, first):
     assert (ledger.status("ride"), ledger.case("ride")) == ("settled", None)
     assert (ledger.balances()["payee:nord"], ledger.used()[0]) == (1840, "18.40")
     assert ledger.ask_for_work(within_ms=MINUTE) == []
+
+
+def test_a_bank_statement_can_show_a_lost_capture_too(ledger, tmp_path):
+    backed_up = ledger.seq
+    ledger.capture("ride", "18.40")
+    sent = ledger.work("send", "succeeded")
+    restore(ledger, backed_up)
+    lookup = ledger.next_job()
+
+    ledger.do(c.ReconcileLine(StatementLine("debit", 1840, "EUR", "2026-03-10", sent.order.key)))
+    ledger.report(lookup, "succeeded", amount_minor=1840)
+
+    assert (ledger.status("ride"), ledger.case("ride")) == ("settled", None)
+    assert ledger.balances() == {"payee:nord": 1840, "funding:main": -1840}
+    assert replayed("--file", save(tmp_path, ledger.lines), "--redecide")["findings"] == []
+
+
+def test_what_a_finding_has_booked_is_not_captured_afterwards(ledger):
+    restore(ledger, ledger.seq)
+    lookup = ledger.work("inquire", "succeeded", amount_minor=None)
+    ledger.close_case(ledger.finding("ride", "paid", "r1"))
+
+    ledger.callback(lookup, "succeeded", provider_ref="r1", amount_minor=1840)
+
+    assert ledger.payment("ride").terms.amount_minor == ledger.balances()["payee:nord"] == 6000
+    assert ledger.case("ride") == "conflicting_evidence"
 
 
 def test_a_rail_that_shows_more_than_was_held_gets_a_case(ledger):

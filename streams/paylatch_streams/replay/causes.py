@@ -20,6 +20,8 @@ def command_behind(account: Account, facts: Sequence[e.Event]) -> c.AccountComma
     match facts:
         case [e.PaymentCaptured(), e.EvidenceRecorded() as recorded, *_]:  # A restore lost it.
             return c.ReportEvidence(recorded.evidence)
+        case [e.PaymentCaptured(), e.StatementLineBooked() as booked, *_]:
+            return c.ReconcileLine(booked.line, account.payments[booked.intent_id].routed.funding)
         case [e.PaymentCaptured() as captured, *_]:
             return c.CapturePayment(captured.intent_id, captured.amount_minor)
         case [e.Delegated() as made, e.DelegateTokenAdded() as token, *_]:

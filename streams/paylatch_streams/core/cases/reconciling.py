@@ -37,6 +37,7 @@ from paylatch_streams.core.payments.own_case import (
 )
 from paylatch_streams.core.payments.state import Payment, Status
 from paylatch_streams.core.refusals import check_currency
+from paylatch_streams.core.restore.lost_captures import with_lost_capture
 from paylatch_streams.core.settlement import outcomes
 from paylatch_streams.core.settlement.evidence import weigh
 
@@ -50,8 +51,17 @@ def classify(account: Account, command: commands.ReconcileLine) -> tuple[Finding
     line = command.line
     if (match := match_of(account, line, command.funding)) is not None:
         earlier = booked_before(match, line)
-        return (earlier.outcome, True) if earlier else (outcome_of(match, line), False)
+        if earlier is not None:
+            return earlier.outcome, True
+        return outcome_of(_as_line_shows(match, line)[0], line), False
     return _without_payment(account, line)
+
+
+def _as_line_shows(match: Match, line: StatementLine) -> tuple[Match, list[Event]]:
+    if line.is_fee or not line.is_outward(match.payment.terms):
+        return match, []
+    payment, capture = with_lost_capture(match.payment, line.amount_minor, line.currency)
+    return match._replace(payment=payment), capture
 
 
 def _without_payment(account: Account, line: StatementLine) -> tuple[Finding, bool]:
@@ -75,10 +85,11 @@ def reconcile_line(
 
 
 def book_line(account: Account, match: Match, line: StatementLine, now_ms: int) -> list[Event]:
-    payment, key = match
     if (earlier := booked_before(match, line)) is not None:
-        return _fee_listed_later(payment, earlier, line)
+        return _fee_listed_later(match.payment, earlier, line)
 
+    match, capture = _as_line_shows(match, line)
+    payment, key = match
     outcome = outcome_of(match, line)
     follows: list[Event] = []
     if outcome in ("matched", "late_payment", "returned"):
@@ -88,7 +99,7 @@ def book_line(account: Account, match: Match, line: StatementLine, now_ms: int) 
     elif outcome != "fee":
         follows = _discrepancy(account, match, line, outcome, now_ms)
     booked = events.StatementLineBooked(payment.intent_id, key, line, outcome)
-    return [booked, *follows, *_new_fees(payment, line)]
+    return [*capture, booked, *follows, *_new_fees(payment, line)]
 
 
 def movement(
@@ -250,7 +261,8 @@ COMMANDS: Final = (
     Command(commands.ReconcileLine, reconcile_line, roles={"owner"},
             emits=(events.StatementLineBooked, events.MovementBooked, events.StrayLineFound,
                    events.EvidenceRecorded, events.OutcomeUnknown, events.PaymentSettled,
-                   events.PaymentReturned, events.CaseOpened, events.CaseClosed),
+                   events.PaymentReturned, events.PaymentCaptured, events.CaseOpened,
+                   events.CaseClosed),
             when_late=APPLY, is_stop=False),
     Command(commands.FlagMissing, flag_missing, roles={"owner", "operator"},
             emits=(events.MissingAtBank, events.CaseOpened, events.CaseClosed),

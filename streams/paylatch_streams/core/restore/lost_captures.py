@@ -3,19 +3,21 @@
 from msgspec.structs import replace
 
 from paylatch_schemas import events
-from paylatch_schemas.settling import Answer
+from paylatch_schemas.events import Event
 from paylatch_streams.core.payments.state import Payment
 
 
-def lost_capture(payment: Payment, answer: Answer) -> events.PaymentCaptured | None:
-    """Nothing is sent before its capture, so an amount that the rail knows is the captured one."""
-    terms, minor = payment.terms, answer.amount_minor or 0
-    is_within = answer.currency == terms.currency and 0 < minor <= terms.amount_minor
-    if payment.awaits_capture and is_within:
-        return events.PaymentCaptured(payment.intent_id, minor)
-    return None
+def with_lost_capture(
+    payment: Payment, amount_minor: int | None, currency: str | None
+) -> tuple[Payment, list[Event]]:
+    """The payment to hold evidence of this amount against, and the capture that it implies.
 
-
-def as_captured(payment: Payment, capture: events.PaymentCaptured) -> Payment:
-    terms = replace(payment.terms, amount_minor=capture.amount_minor)
-    return replace(payment, terms=terms, hold_minor=payment.terms.amount_minor)
+    Nothing is sent before its capture, so an amount that the rail knows is the captured one.
+    """
+    held, minor = payment.terms, amount_minor or 0
+    is_within = currency == held.currency and 0 < minor <= held.amount_minor
+    # Once a finding has settled it, its amount is in the books.
+    if not (payment.awaits_capture and is_within) or payment.paid_key is not None:
+        return payment, []
+    final = replace(payment, terms=replace(held, amount_minor=minor), hold_minor=held.amount_minor)
+    return final, [events.PaymentCaptured(payment.intent_id, minor)]

@@ -25,7 +25,7 @@ from paylatch_streams.core.payments.state import OPEN, SENT, UNSENT, Observation
 from paylatch_streams.core.policy.recheck import needs_person_to_resend
 from paylatch_streams.core.refusals import Refusal, not_found
 from paylatch_streams.core.restore.lookups import unmatched_case_of
-from paylatch_streams.core.restore.lost_captures import as_captured, lost_capture
+from paylatch_streams.core.restore.lost_captures import with_lost_capture
 from paylatch_streams.core.restore.lost_signatures import may_be_paid_under_a_lost_nonce
 from paylatch_streams.core.settlement import outcomes
 from paylatch_streams.core.settlement.preparing import weigh_preparation
@@ -51,10 +51,10 @@ def report_evidence(
     payment = account.payments[intent_id] if intent_id else None
     if payment is None or payment.routed.rail != evidence.rail:
         raise not_found("provider key", evidence.key[:64])
-    if (capture := lost_capture(payment, evidence.answer)) is None:
-        return _report(account, payment, evidence, envelope.now_ms)
-    follows = _report(account, as_captured(payment, capture), evidence, envelope.now_ms)
-    return follows and [capture, *follows]
+    answer = evidence.answer
+    payment, capture = with_lost_capture(payment, answer.amount_minor, answer.currency)
+    follows = _report(account, payment, evidence, envelope.now_ms)
+    return follows and [*capture, *follows]
 
 
 def _report(account: Account, payment: Payment, evidence: Evidence, now_ms: int) -> list[Event]:
