@@ -1,12 +1,12 @@
 """When a policy's `hours` are open, in the account's time zone."""
 
-from datetime import datetime, time, timedelta
 from typing import Final
 
 from paylatch_schemas.policy import Hours
-from paylatch_schemas.times import to_ms
 from paylatch_streams.core.budgets.windows import local_time
 
+_MINUTE_MS: Final = 60_000
+_MINUTES_A_DAY: Final = 1440
 _MOST_DAYS_CLOSED: Final = 4
 
 
@@ -26,16 +26,15 @@ def is_open_at(hours: Hours | None, timezone: str, at_ms: int) -> bool:
 
 def next_open_ms(hours: Hours | None, timezone: str, at_ms: int) -> int:
     """This very time if they are open, and else when they next are."""
-    if hours is None or is_open_at(hours, timezone, at_ms):
-        return at_ms
-    local = local_time(timezone, at_ms)
-    start = datetime.combine(local.date(), time(), local.tzinfo)
-    start += timedelta(minutes=hours.from_minute)
-    # When the clocks change, a start can come twice, or never.
-    starts = (
-        to_ms((start + timedelta(days=days)).replace(fold=fold))
-        for days in range(_MOST_DAYS_CLOSED)
-        for fold in (0, 1)
-    )
-    opening = (ms for ms in starts if ms > at_ms and is_open_at(hours, timezone, ms))
-    return next(opening, at_ms + _MOST_DAYS_CLOSED * 86_400_000)
+    latest_ms = at_ms + _MOST_DAYS_CLOSED * _MINUTES_A_DAY * _MINUTE_MS
+    while hours is not None and at_ms < latest_ms and not is_open_at(hours, timezone, at_ms):
+        at_ms -= at_ms % _MINUTE_MS
+        minutes = (hours.from_minute - minute_at(timezone, at_ms) - 1) % _MINUTES_A_DAY + 1
+        # A change of the clocks can itself open the hours, so no step may pass over one.
+        offset = local_time(timezone, at_ms).utcoffset()
+        while (
+            minutes > 1 and local_time(timezone, at_ms + minutes * _MINUTE_MS).utcoffset() != offset
+        ):
+            minutes //= 2
+        at_ms += minutes * _MINUTE_MS
+    return at_ms

@@ -41,6 +41,24 @@ class Timetable(NamedTuple):
         return self.next_open_ms(max(at_ms, payment.terms.execute_at_ms or 0))
 
 
+def late_ms(account: Account, payment: Payment, span_ms: int, now_ms: int) -> int | None:
+    """When it has been free to go for this long. Neither a pause nor a wait counts."""
+    agent = account.agents[payment.terms.agent]
+    if agent.is_frozen:
+        return None
+    timetable = Timetable.of(account, agent.id)
+    since_ms = agent.when_clock_reads(payment.authorized_clock_ms, now_ms)
+    since_ms = max(since_ms, agent.hours_changed_at_ms)
+    has_had_hours = timetable.hours or agent.hours_changed_at_ms >= payment.authorized_at_ms
+    if has_had_hours or payment.terms.execute_at_ms:  # A pause may have outlasted its wait.
+        since_ms = max(since_ms, agent.resumed_at_ms)
+    if (ready_ms := timetable.ready_ms(payment, since_ms)) is None:
+        return None
+    # If the hours close first, it gets the next window too, and no third.
+    opening_ms = timetable.next_open_ms(ends_ms := ready_ms + span_ms)
+    return ends_ms if opening_ms == ends_ms else opening_ms + span_ms
+
+
 def hold_ends_ms(payment: Payment) -> int | None:
     """When a hold that is never captured expires."""
     if not payment.awaits_capture or payment.status is not Status.AUTHORIZED:

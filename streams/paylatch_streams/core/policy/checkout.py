@@ -12,7 +12,7 @@ from paylatch_streams.core.payments.evolve import about_payment
 from paylatch_streams.core.payments.own_case import cancel
 from paylatch_streams.core.payments.purchases import is_open, latest_deadline_s, nonce_key
 from paylatch_streams.core.payments.state import UNSENT, Payment, Status
-from paylatch_streams.core.payments.waiting import Timetable
+from paylatch_streams.core.payments.waiting import Timetable, late_ms
 from paylatch_streams.core.refusals import Refusal, invalid
 from paylatch_streams.core.restore.lookups import refuse_until_looked_up
 from paylatch_streams.core.tables import Stamp
@@ -83,11 +83,9 @@ def abandoned_ms(account: Account, payment: Payment, now_ms: int) -> int | None:
     """When an authorized purchase expires, if its agent does not come back for it."""
     if payment.terms.purchase is None or payment.status is not Status.AUTHORIZED:
         return None
-    agent = account.agents[payment.terms.agent]
-    ttl_ms = account.policy_of(agent.id).approval_ttl_s * 1000 if payment.approval else 0
-    wait_ms = max(ttl_ms, ABANDONED_AFTER_MS)
-    since_ms = agent.when_clock_reads(payment.authorized_clock_ms, now_ms)
-    return Timetable.of(account, agent.id).next_open_ms(since_ms) + wait_ms
+    policy = account.policy_of(payment.terms.agent)
+    ttl_ms = policy.approval_ttl_s * 1000 if payment.approval else 0
+    return late_ms(account, payment, max(ttl_ms, ABANDONED_AFTER_MS), now_ms)
 
 
 def _opened(account: Account, payment: Payment, event: events.CheckoutOpened, _: Stamp) -> None:

@@ -11,7 +11,7 @@ from paylatch_streams.core.envelope import Envelope
 from paylatch_streams.core.payments.key_history import KeyHistory
 from paylatch_streams.core.payments.own_case import cancel, open_case
 from paylatch_streams.core.payments.state import SENT, UNSENT, Payment, Status
-from paylatch_streams.core.payments.waiting import Timetable, delegation_ends_ms, hold_ends_ms
+from paylatch_streams.core.payments.waiting import delegation_ends_ms, hold_ends_ms, late_ms
 from paylatch_streams.core.policy.approvals import approval_deadline_ms
 from paylatch_streams.core.policy.checkout import abandoned_ms
 from paylatch_streams.core.policy.recheck import recheck
@@ -117,29 +117,10 @@ def _case_due_ms(account: Account, payment: Payment, case_after_ms: int, now_ms:
         return None
     if payment.terms.purchase is not None:  # Until it is sent, it waits for its agent.
         return payment.attempts[-1].at_ms + case_after_ms if payment.status in SENT else None
-    times = [_late_ms(account, payment, case_after_ms, now_ms)]
+    times = [late_ms(account, payment, case_after_ms, now_ms)]
     if payment.status in SENT:  # A pause cannot freeze what has left.
         times.append(payment.attempts[-1].at_ms + case_after_ms)
     return min([time for time in times if time is not None], default=None)
-
-
-def _late_ms(account: Account, payment: Payment, case_after_ms: int, now_ms: int) -> int | None:
-    """When it has been free to go for too long. Neither a pause nor a wait counts."""
-    agent = account.agents[payment.terms.agent]
-    if agent.is_frozen:
-        return None
-    timetable = Timetable.of(account, agent.id)
-    since_ms = agent.when_clock_reads(payment.authorized_clock_ms, now_ms)
-    since_ms = max(since_ms, agent.hours_changed_at_ms)
-    if timetable.hours or payment.terms.execute_at_ms:  # A pause may have outlasted its wait.
-        since_ms = max(since_ms, agent.resumed_at_ms)
-    if (ready_ms := timetable.ready_ms(payment, since_ms)) is None:
-        return None
-    if now_ms < (late_ms := ready_ms + case_after_ms):
-        return late_ms
-    # If the hours closed first, it gets the next window too, and no third.
-    opening_ms = timetable.next_open_ms(late_ms)
-    return late_ms if opening_ms == late_ms else opening_ms + case_after_ms
 
 
 def _overdue_ms(payment: Payment) -> int | None:
