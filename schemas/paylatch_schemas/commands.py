@@ -1,6 +1,6 @@
 """Everything that can be asked of the ledger, and the envelope that carries it."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Final, Literal
 
 from msgspec import Meta
 
@@ -28,6 +28,8 @@ from paylatch_schemas.record import (
 )
 from paylatch_schemas.settling import Evidence, Offer, RailProfile, Wallet
 from paylatch_schemas.webhooks import WebhookTerms
+
+MOST_REQUESTED: Final = 5  # Destinations in a request for a payee, so that its statement fits.
 
 CredentialId = Annotated[str, Meta(max_length=257)]
 
@@ -74,7 +76,7 @@ class SignPayeeChange(AccountCommand, frozen=True):
 class RequestPayee(AccountCommand, frozen=True):
     payee: Id
     name: Label
-    destinations: Annotated[tuple[Destination, ...], Meta(max_length=20)]
+    destinations: Annotated[tuple[Destination, ...], Meta(max_length=MOST_REQUESTED)]
     category: Label | None = None
 
 

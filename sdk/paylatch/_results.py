@@ -69,6 +69,7 @@ class Payment(msgspec.Struct, frozen=True, kw_only=True):
     execute_at: datetime | None = None
     capture: str = "automatic"
     hold_amount: Decimal | None = None
+    captured_amount: Decimal | None = None
     waits_for: str | None = None
     waits_until: datetime | None = None
     delegation: str | None = None

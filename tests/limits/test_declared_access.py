@@ -27,7 +27,7 @@ def stops_in(router):
 def test_only_what_takes_authority_away_is_spared_the_limits():
     in_both = """
         /account/pause /agents/{id}/pause /mandates/{id}/suspend /mandates/{id}/revoke
-        /people/{id}/remove
+        /people/{id}/remove /delegations/{id}/revoke
     """
     api = """
         /approvers/{id}/revoke /tokens/{id}/revoke /tokens/{id}/rotate /accounts/{id}/token

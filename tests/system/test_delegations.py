@@ -58,3 +58,11 @@ def test_an_amount_is_checked_in_the_policys_currency(account):
     refused = account.agent.post("/v1/delegations", terms)
 
     assert (refused.status_code, refused.json()["field"]) == (422, "total")
+
+
+def test_no_id_hides_a_delegation_or_a_request_from_the_console(account):
+    delegation = {"id": "..", "total": "1", "expires_at": in_(hours=1)}
+    payee = {"id": "..", "name": "Dots", "destinations": {"sandbox": "NL02"}}
+
+    for path, body in {"/v1/delegations": delegation, "/v1/payee-requests": payee}.items():
+        assert account.agent.post(path, body).json()["field"] == "id"

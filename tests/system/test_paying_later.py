@@ -42,6 +42,11 @@ def test_one_that_is_approved_outside_the_hours_waits_for_them(stack, bank):
     approved = account.approve("a")
 
     assert (approved["waits_for"], approved["waits_until"]) == ("hours", f"{opens:%FT%H}:00:00Z")
+    assert "it waits for the policy's hours" in approved["next_step"]
+    ending = {**POLICY, "hours": closed, "valid_until": in_(hours=1)}
+    ends_at = ok(account.owner.put("/v1/agents/ops/policy", ending))["valid_until"]
+    doomed = account.agent.payment("a")
+    assert doomed["waits_until"] == ends_at and "none will" in doomed["next_step"]
     assert "waits for the hours" in account.explain("a")["outcome"]
     ok(account.owner.put("/v1/agents/ops/policy", POLICY))
     account.agent.reaches("a", "settled")
@@ -61,6 +66,7 @@ def test_only_the_final_price_of_a_hold_is_paid(account, bank):
 
     paid = account.agent.reaches("ride", "settled")
     assert (paid["amount"], paid["hold_amount"], paid["waits_for"]) == ("18.40", "25.00", None)
+    assert (held["captured_amount"], paid["captured_amount"]) == (None, "18.40")
     assert ok(capture("18.40"))["status"] == "settled"
     assert capture("19").json()["code"] == "already_captured"
     assert account.agent.propose("ride", "25", capture="manual").status_code == 200

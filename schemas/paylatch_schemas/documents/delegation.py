@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from paylatch_schemas.delegations import DelegationTerms
-from paylatch_schemas.documents.fields import Amount, Currency, Document, Id, Time
+from paylatch_schemas.documents.fields import Amount, Currency, Document, Id, PageId, Time
 from paylatch_schemas.documents.policy import MOST_ORIGINS, Origin
 from paylatch_schemas.money import parse_amount
 from paylatch_schemas.times import parse_time
@@ -16,7 +16,7 @@ class WrongAmount(ValueError):
 class DelegationDocument(Document):
     """It can only narrow what its maker may do. What it spends counts against its maker too."""
 
-    id: Id
+    id: PageId
     currency: Currency | None = Field(None, description="Unless set, that of its maker's budget.")
     total: Amount
     expires_at: Time

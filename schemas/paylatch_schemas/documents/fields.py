@@ -71,6 +71,12 @@ def _identifier(text: str) -> str:
     return text
 
 
+def _more_than_dots(text: str) -> str:
+    if text in (".", ".."):
+        raise ValueError("use more than dots, which a browser reads as a step in a path")
+    return text
+
+
 def _one_line(text: str) -> str:
     if not text.strip():
         raise ValueError("must not be blank; leave an optional field out")
@@ -118,6 +124,7 @@ def _schema(**more: Any) -> WithJsonSchema:
 _DECIMAL = _schema(pattern=r"^[0-9]+(\.[0-9]+)?$", examples=["120.00"])
 
 Id = Annotated[str, AfterValidator(_identifier), _schema(pattern=f"^{ID_PATTERN}$")]
+PageId = Annotated[Id, AfterValidator(_more_than_dots)]  # The console has a page for it.
 Line = Annotated[str, Field(min_length=1, max_length=256), AfterValidator(_one_line)]
 Text = Annotated[str, AfterValidator(_without_controls)]  # One line, which may be empty.
 Currency = Annotated[

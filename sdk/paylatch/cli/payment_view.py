@@ -22,9 +22,7 @@ def money(payment: Json) -> str:
 
 def amount(payment: Json) -> str:
     """A hold's amount is only the most, until its final price is captured."""
-    is_undecided = payment["status"] in ("awaiting_approval", "denied")
-    is_whole_hold = is_undecided and payment.get("hold_amount") == payment["amount"]
-    is_most = is_whole_hold or payment.get("waits_for") == "capture"
+    is_most = payment.get("hold_amount") and not payment.get("captured_amount")
     return f"up to {money(payment)}" if is_most else money(payment)
 
 

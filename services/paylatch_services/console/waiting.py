@@ -26,6 +26,6 @@ class Waiting(NamedTuple):
             return None
         if cause == "capture":
             return cls(cause, until_ms, is_outside_hours=False, expires_first_ms=None)
-        ends = (payment.claims.expires_at_ms, snapshot.delegation_ends_ms)
-        first_ms = min((ms for ms in ends if ms is not None and ms <= until_ms), default=None)
-        return cls(cause, until_ms, until_ms != payment.terms.execute_at_ms, first_ms)
+        ready_ms = snapshot.timetable.ready_ms(payment, now_ms) or until_ms
+        first_ms = until_ms if snapshot.expires_first(now_ms) else None
+        return cls(cause, ready_ms, ready_ms != payment.terms.execute_at_ms, first_ms)

@@ -6,7 +6,7 @@ from typing import Final
 from pydantic import BaseModel, Field
 
 from paylatch_schemas import commands
-from paylatch_schemas.documents.fields import Id, Line
+from paylatch_schemas.documents.fields import Id, Line, PageId
 from paylatch_schemas.signed_statements import PayeeRequestStatement
 from paylatch_schemas.times import format_time
 from paylatch_services.operations.backend import Backend, Principal
@@ -39,9 +39,9 @@ _NEXT_STEP: Final[Mapping[RequestStatus, str]] = {
 class PayeeRequestDocument(PayeeDocument):
     """Under the ID of a saved payee, it asks to change that payee, or to be allowed to pay it."""
 
-    id: Id = Field(description="The ID that the payee will have.")
+    id: PageId = Field(description="The ID that the payee will have.")
     destinations: dict[Id, Line] = Field(
-        min_length=1, max_length=20, description="An address for each rail."
+        min_length=1, max_length=commands.MOST_REQUESTED, description="An address for each rail."
     )
 
 

@@ -66,6 +66,10 @@ _WHILE_AUTHORIZED: Final[Mapping[Wait, str]] = {
     "hours": "No money has moved yet: it waits for the policy's hours, and will be sent at "
     "{until}, so do not propose it again, and check this same intent ID after that.",
 }
+_EXPIRES_FIRST: Final = (
+    "No money has moved, and as things stand none will: it, its delegation or its policy expires "
+    "at {until}, before it may be sent, so tell the user, and check this same intent ID after that."
+)
 _PURCHASE_OUTSIDE_HOURS: Final = (
     "No money has moved yet: it waits for the policy's hours, so repeat this same fetch under the "
     "same intent ID at {until}."
@@ -210,6 +214,8 @@ def next_step(snapshot: Snapshot) -> str:
         return _FOUND_UNPAID
     if (wait := snapshot.waits_for(now_ms := wall_ms())) is not None:
         told = _PURCHASE_OUTSIDE_HOURS if payment.terms.purchase else _WHILE_AUTHORIZED[wait]
+        if snapshot.expires_first(now_ms):
+            told = _EXPIRES_FIRST
         return told.format(until=format_time(snapshot.waits_until_ms(now_ms) or now_ms))
     if payment.terms.purchase is not None and (advice := _about_purchase(payment, now_ms)):
         return advice

@@ -120,6 +120,7 @@ class PaymentView(BaseModel):
     execute_at: str | None
     capture: Literal["automatic", "manual"]
     hold_amount: str | None = Field(description="What is held, or was.")
+    captured_amount: str | None
     delegation: str | None
     metadata: dict[str, str]
     purchase: PurchaseView | None = Field(None, description="If it pays for a request.")
@@ -131,7 +132,7 @@ class PaymentView(BaseModel):
     reason: str | None
     frozen: bool
     waits_for: Wait | None
-    waits_until: str | None = Field(description="When it will be sent, or its hold expires.")
+    waits_until: str | None = Field(description="When it is sent, or expires if that comes first.")
     retry: advice.Retry
     next_step: str
     policy_version: int
@@ -160,6 +161,7 @@ class PaymentView(BaseModel):
         payment, terms = snapshot.payment, snapshot.payment.terms
         checks, total = snapshot.checks(), terms.invoice_total_minor
         now_ms, held_minor = wall_ms(), payment.proposed_terms.amount_minor
+        amount = format_amount(terms.amount_minor, terms.currency)
         deadline_ms = approval_deadline_ms(snapshot.agent, payment, now_ms)
         return cls(
             intent_id=payment.intent_id,
@@ -167,7 +169,7 @@ class PaymentView(BaseModel):
             payee=terms.payee,
             refund_of=terms.refund_of,
             reverses=terms.reverses,
-            amount=format_amount(terms.amount_minor, terms.currency),
+            amount=amount,
             currency=terms.currency,
             reference=terms.reference,
             invoice_total=None if total is None else format_amount(total, terms.currency),
@@ -176,6 +178,7 @@ class PaymentView(BaseModel):
             execute_at=time_or_none(terms.execute_at_ms),
             capture="manual" if terms.is_hold else "automatic",
             hold_amount=format_amount(held_minor, terms.currency) if terms.is_hold else None,
+            captured_amount=amount if payment.captured_minor else None,
             delegation=terms.delegation,
             metadata=dict(payment.claims.metadata),
             purchase=PurchaseView.of(payment, attachment, now_ms),

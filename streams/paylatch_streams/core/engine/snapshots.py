@@ -32,13 +32,19 @@ class Snapshot(msgspec.Struct):
     held: bool = False  # Unsent, in an account that a restore has held.
     being_looked_up: bool = False
     timetable: Timetable = Timetable(None, "UTC")
-    delegation_ends_ms: int | None = None
+    expires_ms: int | None = None  # The first end: its own, its delegation's or its policy's.
     may_request_payees: bool = False  # Under today's policy.
 
     @classmethod
     def of(cls, account: Account, payment: Payment) -> "Snapshot":
         agent = account.agents[payment.terms.agent]
         policy = account.policy_for(payment.terms, payment.decision.policy_version)
+        present = account.policy_of(agent.id)
+        ends = (
+            payment.claims.expires_at_ms,
+            delegation_ends_ms(account, payment),
+            present.valid_until_ms,
+        )
         waits = payment.status is Status.AWAITING_APPROVAL
         return cls(
             payment,
@@ -48,8 +54,8 @@ class Snapshot(msgspec.Struct):
             held=payment.status in UNSENT and account.setup.is_held,
             being_looked_up=needs_lookup(account, payment),
             timetable=Timetable.of(account, agent.id),
-            delegation_ends_ms=delegation_ends_ms(account, payment),
-            may_request_payees=account.policy_of(agent.id).may_request_payees,
+            expires_ms=min((ms for ms in ends if ms is not None), default=None),
+            may_request_payees=present.may_request_payees,
         )
 
     @property
@@ -65,12 +71,19 @@ class Snapshot(msgspec.Struct):
         return self.timetable.waits_for(self.payment, now_ms)
 
     def waits_until_ms(self, now_ms: int) -> int | None:
-        """When it will be sent or, if it waits for its capture, when it expires."""
+        """When it will be sent, or else when it expires."""
         if self.waits_for(now_ms) is None:
             return None
         if (ends_ms := hold_ends_ms(self.payment)) is not None:
-            return min(ends_ms, self.delegation_ends_ms or ends_ms)
+            return min(ends_ms, self.expires_ms or ends_ms)
+        if self.expires_first(now_ms):
+            return self.expires_ms
         return self.timetable.ready_ms(self.payment, now_ms)
+
+    def expires_first(self, now_ms: int) -> bool:
+        """Whether, as things stand, it ends before it may be sent."""
+        ready_ms = self.timetable.ready_ms(self.payment, now_ms)
+        return ready_ms is not None and self.expires_ms is not None and self.expires_ms <= ready_ms
 
     def checks(self) -> list[Check]:
         """Every rule as the decision saw it, overlaid with what the recheck said later."""
