@@ -72,3 +72,18 @@ def test_a_payment_whose_hours_are_lifted_during_a_pause_has_no_case_at_the_resu
     ledger.resume()
 
     assert (ledger.case("a"), ledger.sent()) == (None, ["a"])
+
+
+@pytest.mark.parametrize("is_hold", [False, True])
+def test_a_waiting_payment_whose_payee_moves_with_a_signature_follows_once_approved(is_hold):
+    ledger = Ledger.ready(may_request_payees=True)
+    ledger.propose("a", hold=is_hold, execute_at=ledger.now_ms + HOUR)
+    ledger.request_payee("nord", "new-iban")
+
+    ledger.sign_request("nord")
+
+    assert ledger.status("a") == "awaiting_approval: destination_changed"
+    ledger.sign("a")
+    if is_hold:
+        ledger.capture("a", "30")
+    assert ledger.next_job(within_ms=2 * HOUR).order.destination == "new-iban"

@@ -8,6 +8,7 @@ from paylatch_streams.core.payments.duplicates.earlier import Earlier
 from paylatch_streams.core.payments.own_case import cancel
 from paylatch_streams.core.payments.routing import route_for
 from paylatch_streams.core.payments.state import MOST_ATTEMPTS, Payment, Status
+from paylatch_streams.core.payments.waiting import Timetable
 from paylatch_streams.core.policy import rules
 from paylatch_streams.core.policy.approvals import approvals_needed, people_approving
 from paylatch_streams.core.policy.figures import figures_for
@@ -59,6 +60,7 @@ def recheck(account: Account, payment: Payment, now_ms: int, *, sending: bool) -
     """Nothing if the payment may go on as it is; else what cancels it or asks a person again."""
     subject = subject_of(account, payment, now_ms, sending=sending)
     objections = rules.objections_to(subject)
+    objections += _rerouted_while_waiting(subject, payment, objections)
     if denials := rules.denials(objections) or _own_denials(subject, payment, objections):
         return cancel(payment, denials[0].rule, denials)
 
@@ -72,6 +74,24 @@ def recheck(account: Account, payment: Payment, now_ms: int, *, sending: bool) -
     number = approval.number + 1 if approval else 1
     escalations = rules.escalations((*asked, *objections))
     return [request_approval(subject, payment.intent_id, number, escalations)]
+
+
+def _rerouted_while_waiting(
+    subject: Subject, payment: Payment, objections: tuple[Check, ...]
+) -> tuple[Check, ...]:
+    """Its agent has moved on and would not propose it again, so a person is asked instead."""
+    if subject.route in (None, payment.route) or payment.approval or _names_change(objections):
+        return ()
+    terms = payment.terms
+    wait = Timetable.of(subject.account, terms.agent).waits_for(payment, subject.now_ms)
+    if not (wait or terms.is_hold or terms.execute_at_ms):
+        return ()
+    detail = "The destination or the funding source changed while it waited."
+    return (DestinationChanged().escalate(detail, cause_seq=subject.account.head.seq),)
+
+
+def _names_change(objections: tuple[Check, ...]) -> bool:
+    return any(check.rule == DestinationChanged.name for check in objections)
 
 
 def _holds(account: Account, payment: Payment) -> bool:
@@ -96,9 +116,7 @@ def _own_denials(
     # Another rail is another intent. Another destination is for an approver to confirm.
     # An order that the rail has prepared keeps the destination that it was prepared with.
     is_prepared = payment.preparing_key or (payment.order and payment.order.prepared_id)
-    is_asked = payment.approval or any(
-        check.rule == DestinationChanged.name for check in objections
-    )
+    is_asked = payment.approval or _names_change(objections)
     if route.rail != payment.routed.rail or not is_asked or is_prepared:
         detail = "The destination or the funding source changed after the decision."
         return (Check("no_route", "deny", detail),)
