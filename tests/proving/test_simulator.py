@@ -24,7 +24,7 @@ def run_command(*arguments):
 
 @pytest.fixture(scope="module")
 def report():
-    return simulate(2000, seed=59)
+    return simulate(3000, seed=1062)
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,7 @@ def digest_of_seed_7():
 def test_every_promise_holds(report):
     failure = report.failure
     assert failure is None, f"{failure.cause}\nTo see it again: {failure.rerun}"
-    assert report.payments >= 2000
+    assert report.payments >= 3000
 
 
 def test_the_faults_strike_and_the_work_gets_done(report):
@@ -87,6 +87,39 @@ def test_mandates_are_put_through_everything_and_runs_get_paid(report):
     assert obstacles <= figures["barred_by_mandate"].keys()
     assert "ledger.outage" in figures["fault"]
     assert figures["run"]["paid"] > figures["work"]["runs"] / 4
+
+
+def test_payments_wait_for_every_reason_through_every_upset_and_then_go(report):
+    figures = report.figures()
+    upsets = {"change_of_hours", "change_of_policy", "pause", "crash"}
+    captures = {"in_full", "lower", "after_approval", "at_anothers_price"}
+    holds = {f"captured_{how}" for how in captures} | {"expired", "expired_after_a_week"}
+
+    assert figures["sent_after"].keys() == {"due_date", "hours", "capture", "midnight"}
+    assert figures["waited_through"].keys() == upsets
+    assert figures["hold"].keys() == holds
+    assert {"already_captured", "awaiting_approval"} <= figures["refused"].keys()
+    assert {"daily_limit", "delegation"} <= figures["denied_for_a_later_day"].keys()
+    assert {"daily_limit", "withdrawn", "key_revoked"} <= figures["cancelled_after_a_wait"].keys()
+    assert figures["sent_after"]["due_date"] > figures["work"]["payments_with_a_due_date"] / 4
+    assert figures["sent_after"]["capture"] > figures["work"]["holds"] / 4
+
+
+def test_delegations_meet_every_limit_and_every_end_and_pay_at_every_level(report):
+    figures = report.figures()
+    limits = {"total", "list", "per_payment"}
+    limits |= {f"{limit}_above" for limit in limits} | {"currency", "due_too_late", "expired"}
+    endings = {"expired", "revoked", "revoked_above", "key_rotated", "key_revoked"}
+
+    assert limits <= figures["denied_by_delegation"].keys()
+    assert endings <= figures["cancelled_by_delegation"].keys()
+    assert figures["settled_by_delegate"].keys() == {"level_1", "level_2", "level_3"}
+    assert {"too_deep", "invalid_token", "forbidden"} <= figures["refused"].keys()
+    assert "delegation" in figures["purchase_ended"]
+
+
+def test_requests_for_payees_are_approved_and_rejected(report):
+    assert report.figures()["payee_request"].keys() == {"made", "approved", "rejected"}
 
 
 @pytest.mark.parametrize(

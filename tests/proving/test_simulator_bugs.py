@@ -15,7 +15,7 @@ from paylatch_streams.core.engine.router import EVENTS
 from paylatch_streams.core.envelope import Envelope
 from paylatch_streams.core.mandates import evolve as evolve_mandates
 from paylatch_streams.core.mandates import runs, triggers
-from paylatch_streams.core.payments import holds
+from paylatch_streams.core.payments import reservations
 from paylatch_streams.core.payments.duplicates.earlier import Earlier
 from paylatch_streams.core.payments.key_history import KeyHistory
 from paylatch_streams.core.payments.state import Status
@@ -36,9 +36,9 @@ def new_key_on_retry(patch):
 
 def budget_released_on_timeout(patch):
     def move(account, payment, status, reason=None):
-        holds.move(account, payment, status, reason)
+        reservations.move(account, payment, status, reason)
         if status is Status.UNKNOWN and payment.booked_days:
-            holds._release(account, payment)
+            reservations._release(account, payment)
 
     patch.setattr(evolve_settlement, "move", move)
 
@@ -167,7 +167,7 @@ def run_takes_any_number_of_payments(patch):
         evolve_mandates.count_in_run(account, payment, run_id, before)
         account.runs.edit(run_id).counted_intents = ()
 
-    patch.setattr(holds, "count_in_run", count_and_forget)
+    patch.setattr(reservations, "count_in_run", count_and_forget)
 
 
 def amendment_refills_the_total(patch):
@@ -221,8 +221,8 @@ def runs_never_paid(patch):
 BUGS = [
     (new_key_on_retry, 1, "never (guess|twice): .* (the bank has run it|was paid)"),
     (budget_released_on_timeout, 1, "never outside the box: .* despite (daily|monthly)_limit"),
-    (late_fence_trusted, 44, "never guess: .* is back at the recheck, but the bank has run it"),
-    (recheck_skipped, 1, "never (stale|outside the box): .* (despite|is sent as|without a sig)"),
+    (late_fence_trusted, 3, "never guess: .* is back at the recheck, but the bank has run it"),
+    (recheck_skipped, 2, "never (stale|outside the box): .* (despite|is sent as|without a sig)"),
     (reply_before_commit, 1, "always provable: .* not committed"),
     (only_the_last_step_saved, 1, "always provable: .* breaks its chain|BrokenJournal.* missing"),
     (reservations_ignored, 1, "never outside the box: .* despite (daily|monthly)_limit"),
@@ -231,20 +231,20 @@ BUGS = [
     (late_resume_applied, 1, "never stale: a late resume"),
     (references_not_compared, 1, "never twice: .* despite duplicate_reference"),
     (numbers_not_compared, 1, "never twice: .* told of possible_duplicate"),
-    (payees_with_one_destination_kept_apart, 2, "never .*(duplicate|previously_rejected)"),
-    (parts_not_added_up, 1, "never outside the box: .* without a signature"),
+    (payees_with_one_destination_kept_apart, 1, "never .*(duplicate|previously_rejected)"),
+    (parts_not_added_up, 7, "never outside the box: .* without a signature"),
     (rejection_forgotten_after_a_day, 3, "never outside the box: .* of previously_rejected"),
     (rejection_dodged_by_another_reference, 1, "never outside the box: .* of previously_rejected"),
-    (rejection_not_checked_at_the_send, 7, "never .* may be sent, .* of previously_rejected"),
-    (finding_taken_for_proof, 1, "never twice: .* told of possible_duplicate"),
+    (rejection_not_checked_at_the_send, 1, "never .* may be sent, .* of previously_rejected"),
+    (finding_taken_for_proof, 2, "never twice: .* told of possible_duplicate"),
     (changed_destination_trusted, 1, "never outside the box: .* told of destination_changed"),
-    (runs_taken_for_duplicates, 5, "never stuck in silence: .* (needlessly|wrongly stopped)"),
+    (runs_taken_for_duplicates, 1, "never stuck in silence: .* (needlessly|wrongly stopped)"),
     (refunds_unlimited, 1, "never outside the box: .* despite refund"),
     (no_case_opened, 1, "never stuck in silence: .* has no case"),
     (never_fencing, 1, "never stuck in silence: .* is left sent"),
     (all_work_refused, 1, "never stuck in silence: .* wrongly stopped"),
     (run_takes_any_number_of_payments, 1, "never (twice: .* run taken|guess: .* skips run)"),
-    (amendment_refills_the_total, 12, "never outside the box: .* despite mandate: total"),
+    (amendment_refills_the_total, 6, "never outside the box: .* despite mandate: total"),
     (mandate_not_checked_at_the_send, 1, "never .* may be sent despite mandate"),
     (runs_made_up_for_in_a_burst, 11, "never twice: .* opens runs in a burst"),
     (condition_fires_while_it_stays_true, 1, "never twice: .* gets a run .* due at None"),

@@ -162,7 +162,9 @@ class Ledger:
 
     def send_replies(self) -> None:
         for request, heard in self._replies:
-            self._model.see_reply(request, heard.seq, heard.appended, heard.refusal, heard.jobs)
+            self._model.see_reply(
+                request, heard.seq, heard.appended, heard.refusal, heard.jobs, self.stage.now_ms
+            )
             if listener := self._listeners.get(request.id):
                 self.stage.post(listener, heard)
         self._replies.clear()

@@ -142,8 +142,11 @@ class Settler:
         elif stage.strikes("settler.crash", 0.004):
             self._crash()
 
-    def _crash(self) -> None:
+    def stop(self) -> None:
         self._life += 1
         self._turn += 1
         self._is_napping = False
+
+    def _crash(self) -> None:
+        self.stop()
         self._later(self._stage.between(100, 10 * SECOND), self._start)

@@ -10,6 +10,7 @@ from typing import Final
 SECOND: Final = 1000
 MINUTE: Final = 60 * SECOND
 HOUR: Final = 60 * MINUTE
+DAY: Final = 24 * HOUR
 
 LONGEST_DELAY_MS: Final = MINUTE
 

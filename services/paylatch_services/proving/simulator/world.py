@@ -16,7 +16,7 @@ from paylatch_services.proving.simulator.ledger import ComparableRows, Heard, Le
 from paylatch_services.proving.simulator.model import Intent, Model, Violation
 from paylatch_services.proving.simulator.provider import Provider
 from paylatch_services.proving.simulator.settler import Settler, SimulatedRail
-from paylatch_services.proving.simulator.stage import HOUR, MINUTE, SECOND, Stage
+from paylatch_services.proving.simulator.stage import DAY, HOUR, MINUTE, SECOND, Stage
 from paylatch_services.sandbox.books import BankRules
 
 _TIMEZONES: Final = {"acme": "Europe/Amsterdam", "bolt": "Europe/Berlin", "cato": "Asia/Shanghai"}
@@ -63,13 +63,17 @@ class World:
             for who, command in actor.set_up():
                 self._set_up(actor.office, who, command)
         stage.severity = severity
-        for name in ("settler-1", "settler-2"):
-            Settler(name, stage, self.ledger, self._providers)
+        names = ("settler-1", "settler-2")
+        settlers = [Settler(name, stage, self.ledger, self._providers) for name in names]
         for shift in range(_SHIFTS):
             self._work_across(self._midnight_ms(shift))
             self._tidy_up_for(2 * HOUR)
         stage.severity = 0
         self._tidy_up_for(3 * HOUR)
+        for settler in settlers:  # All that is left is for holds to expire.
+            settler.stop()
+        stage.run_until(stage.now_ms + 8 * DAY)
+        self.model.check_nothing_is_stuck(stage.now_ms)
         self._check_the_end()
         return stage.tally
 
@@ -124,6 +128,12 @@ class World:
             tally["work.run_payments"] += 1
         if intent.terms.purchase is not None:
             tally["work.purchases"] += 1
+        if intent.terms.delegation is not None:
+            tally["work.delegated_payments"] += 1
+        if intent.terms.execute_at_ms is not None:
+            tally["work.payments_with_a_due_date"] += 1
+        if intent.terms.is_hold:
+            tally["work.holds"] += 1
         if intent.state == "settled":
             tally[f"settled_in.{intent.terms.currency}"] += 1
         if intent.key is not None and intent.route is not None:

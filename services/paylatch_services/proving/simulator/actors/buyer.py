@@ -9,20 +9,18 @@ from paylatch_services.proving.simulator.stage import MINUTE, SECOND
 
 
 class Buyer(Actor):
-    weight = 80
-    _invoices = 0
+    weight = 72
 
     def act(self) -> None:
         office, stage = self.office, self.stage
         if stage.chance(0.05):
             self._insist()
-        self._invoices += 1
         terms = Terms(
             agent=stage.random.choice(AGENTS),
             amount_minor=stage.between(1, 100) * 100,
             currency="USD" if stage.chance(0.05) else "EUR",
             payee=stage.random.choice(office.payees),
-            reference=f"Inv-{self._invoices}" if stage.chance(0.92) else None,
+            reference=office.invoice() if stage.chance(0.92) else None,
         )
         if terms.reference and stage.chance(0.05):
             self._pay_in_parts(terms)
@@ -72,7 +70,8 @@ class Buyer(Actor):
         if ended := [each for each in ended if each.payee and not (each.run or each.purchase)]:
             terms, agent = self.stage.random.choice(ended), self.stage.random.choice(AGENTS)
             half_minor = terms.amount_minor // 2 + 1
-            self.office.propose(replace(terms, agent=agent, amount_minor=half_minor))
+            half = Terms(agent, half_minor, terms.currency, terms.payee, terms.reference)
+            self.office.propose(replace(half, invoice_total_minor=terms.invoice_total_minor))
 
     def _withdraw(self, intent: c.ProposePayment) -> None:
         self.office.ask(intent.terms.agent, c.CancelPayment(intent.intent_id))

@@ -10,7 +10,7 @@ from paylatch_schemas.settling import RailProfile
 from paylatch_services.proving.simulator.buying.sellers import Sellers
 from paylatch_services.proving.simulator.buying.wallet import Wallets
 from paylatch_services.proving.simulator.ledger import CONTROLS, PROPOSALS, Heard, Ledger, Listener
-from paylatch_services.proving.simulator.model import Model
+from paylatch_services.proving.simulator.model import Box, Model
 from paylatch_services.proving.simulator.stage import SECOND
 from paylatch_streams.kafka.topics import Lane
 
@@ -20,6 +20,11 @@ AGENTS: Final = ("buyer", "support")
 
 _TIMEOUT_MS: Final = 5 * SECOND
 _TRIES: Final = 4
+
+
+def proposer(terms: Terms) -> str:
+    """A delegate's token goes by the name of its delegation."""
+    return terms.delegation or terms.agent
 
 
 class Office:
@@ -45,19 +50,30 @@ class Office:
         self.stage = ledger.stage
         self.ledger = ledger
         self.model = model
-        self.closes_ms = closes_ms  # No mandate may outlast it, so that the world can come to rest.
+        self.closes_ms = closes_ms  # Mandates and waits end about then, so that the world can rest.
         self._seen_seq = 0
-        self._requests = self._intents = 0
+        self._requests = self._intents = self._invoices = 0
 
     def digest(self, who: str) -> str:
         return token_digest(f"{self.account}/{who}")
 
-    def propose(self, terms: Terms, expires_at_ms: int | None = None) -> c.ProposePayment:
+    @property
+    def box(self) -> Box:
+        return self.model.boxes[self.account]
+
+    def invoice(self) -> str:
+        """A reference that nobody here has used."""
+        self._invoices += 1
+        return f"Inv-{self._invoices}"
+
+    def propose(
+        self, terms: Terms, expires_at_ms: int | None = None, by: str | None = None
+    ) -> c.ProposePayment:
         """Every account counts from one, so the same IDs meet on each rail."""
         self._intents += 1
         intent_id, claims = f"i{self._intents}", Claims(expires_at_ms)
         intent = c.ProposePayment(intent_id, terms, self.stage.now_ms, claims)
-        self.ask(terms.agent, intent)
+        self.ask(by or proposer(terms), intent)
         return intent
 
     def request(self, who: str, command: c.Command) -> c.Request:

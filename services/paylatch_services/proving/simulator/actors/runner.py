@@ -50,5 +50,7 @@ class Runner(Actor):
             payee=stage.random.choice(allowed.payees if stage.chance(0.95) else self.office.payees),
             reference=f"Order {self._orders}" if stage.chance(0.7) else "Customer 9000",
             run=run.id,
+            execute_at_ms=stage.now_ms + stage.between(0, MINUTE) if stage.chance(0.08) else None,
+            is_hold=stage.chance(0.08),
         )
         self.office.propose(terms)

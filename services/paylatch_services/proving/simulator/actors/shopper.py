@@ -9,11 +9,11 @@ from paylatch_schemas.payments import Terms
 from paylatch_services.proving.simulator.actors.office import AGENTS, Actor, Office
 from paylatch_services.proving.simulator.buying.gateways import Fetch, Gateways
 from paylatch_services.proving.simulator.buying.sellers import RECIPIENTS
+from paylatch_services.proving.simulator.model import Delegation
 from paylatch_services.proving.simulator.stage import HOUR, MINUTE, SECOND
 
 _ORIGINS: Final = tuple(RECIPIENTS)
 _TRIES: Final = 3
-_FIRST_INVOICE: Final = 5000  # Clear of the numbers that other actors use.
 
 
 class Shopper(Actor):
@@ -24,7 +24,6 @@ class Shopper(Actor):
         self._gateways = Gateways(office, self._receive)
         self._fetches: dict[str, Fetch] = {}
         self._received: set[Fetch] = set()
-        self._invoices = _FIRST_INVOICE
         office.ledger.on_entry.append(self._follow)
 
     def act(self) -> None:
@@ -46,11 +45,16 @@ class Shopper(Actor):
         return self.stage.now_ms < self.office.closes_ms + HOUR
 
     def _follow(self, entry: Entry) -> None:
-        """It tries again at once if nothing was signed, and at another host after a "no"."""
+        """It spends what is handed down, retries what was not signed, and dodges a "no"."""
         stage, fetch = self.stage, self._fetches.get(entry.intent_id or "")
-        if fetch is None or entry.account != self.office.account or not self._is_at_work():
+        if entry.account != self.office.account or not self._is_at_work():
             return
         for event in entry.events:
+            if isinstance(event, e.Delegated) and event.terms.currency == "USDC":
+                delegation = self.office.box.delegations.by_id[event.delegation]
+                stage.after(stage.between(100, 10 * SECOND), self._buy_as_delegate, delegation)
+            if fetch is None:
+                continue
             if isinstance(event, e.SendsRuledOut) and stage.chance(0.8):
                 stage.after(stage.between(0, SECOND), self._gateways.fetch, fetch)
             elif isinstance(event, e.ApprovalSigned) and event.verdict == "reject":
@@ -58,9 +62,17 @@ class Shopper(Actor):
                     if origin != fetch.origin and recipient == RECIPIENTS[fetch.origin]:
                         stage.after(SECOND, self._buy, fetch.agent, origin, fetch.item)
 
-    def _buy(self, agent: str, origin: str, item: int, tries: int = _TRIES) -> None:
+    def _buy_as_delegate(self, delegation: Delegation) -> None:
+        stage, listed = self.stage, delegation.terms.origins
+        for _ in range(stage.between(1, 3)):
+            origin = stage.random.choice(listed if listed and stage.chance(0.6) else _ORIGINS)
+            self._buy(delegation.agent, origin, stage.between(1, 1000), 2, delegation.id)
+
+    def _buy(
+        self, agent: str, origin: str, item: int, tries: int = _TRIES, delegation: str | None = None
+    ) -> None:
         stage = self.stage
-        fetch = Fetch(f"f{len(self._fetches) + 1}", agent, origin, item)
+        fetch = Fetch(f"f{len(self._fetches) + 1}", agent, origin, item, delegation)
         self._fetches[fetch.intent_id] = fetch
         self._try(fetch, tries)
         if stage.chance(0.1):  # Through a second gateway, without waiting for the first.
@@ -93,8 +105,7 @@ class Shopper(Actor):
         for _ in range(stage.between(3, 6)):
             self._buy(agent, origin, first_item + stage.between(0, 5), tries=2)
         for _ in range(2):
-            self._invoices += 1
-            payee, reference = stage.random.choice(self.office.payees), f"Inv-{self._invoices}"
+            payee, reference = stage.random.choice(self.office.payees), self.office.invoice()
             self.office.propose(Terms(agent, stage.between(30, 80) * 100, "USD", payee, reference))
 
     def _come_back(self) -> None:

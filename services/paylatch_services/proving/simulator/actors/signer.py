@@ -14,6 +14,7 @@ from paylatch_services.proving.simulator.model import Intent, why_a_person_is_ne
 from paylatch_services.proving.simulator.stage import MINUTE
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.accounts.payees.changes import payee_statement
+from paylatch_streams.core.accounts.payees.requests import request_statement
 from paylatch_streams.core.cases.findings import finding_statement
 from paylatch_streams.core.policy.approvals import approval_statement
 from paylatch_streams.core.refusals import Refusal
@@ -43,6 +44,9 @@ class Signer(Actor):
                     self._answer(account, intent)
                 elif intent.case and self._is_ripe(intent):
                     self._close_case(account, intent)
+        for payee in self.office.box.payee_requests.unanswered:
+            with suppress(Refusal):
+                self._answer_request(account, payee)
         with suppress(Refusal):
             payee = self.stage.random.choice(self.office.payees)
             statement = payee_statement(account, payee, self.stage.now_ms)
@@ -63,6 +67,15 @@ class Signer(Actor):
         payment = account.payments[intent.id]
         statement = approval_statement(account, payment, verdict, self.stage.now_ms)
         self.office.ask(OWNER, c.AnswerApproval(intent.id, self._sign(statement)))
+
+    def _answer_request(self, account: Account, payee: str) -> None:
+        """At times the signature is so slow that the request has ended, or been replaced."""
+        stage = self.stage
+        verdict: Verdict = "approve" if stage.chance(0.75) else "reject"
+        statement = request_statement(account, account.payee_requests[payee], verdict, stage.now_ms)
+        answer = c.AnswerPayeeRequest(payee, self._sign(statement))
+        delay_ms = stage.between(0, MINUTE) if stage.chance(0.3) else 0
+        stage.after(delay_ms, self.office.ask, OWNER, answer)
 
     def _close_case(self, account: Account, intent: Intent) -> None:
         case = account.payments[intent.id].case

@@ -13,7 +13,7 @@ from paylatch_schemas.origins import seller_of
 from paylatch_schemas.payments import Terms
 from paylatch_schemas.purchases import Checkout, Purchase
 from paylatch_schemas.record import sha256_hex
-from paylatch_services.proving.simulator.actors.office import OPERATOR, Office
+from paylatch_services.proving.simulator.actors.office import OPERATOR, Office, proposer
 from paylatch_services.proving.simulator.buying.wallet import RAIL
 from paylatch_services.proving.simulator.model import Signature
 from paylatch_services.proving.simulator.stage import SECOND
@@ -27,6 +27,7 @@ class Fetch(NamedTuple):
     agent: str
     origin: str
     item: int
+    delegation: str | None = None
 
 
 class Gateways:
@@ -55,7 +56,14 @@ class Gateways:
         request = sha256_hex(f"{fetch.origin}{path}".encode())
         purchase = Purchase("GET", fetch.origin, path, request, RAIL, offer.recipient, sets_nonce)
         seller = seller_of(fetch.origin)
-        terms = Terms(fetch.agent, offer.amount_minor, "USDC", seller, purchase=purchase)
+        terms = Terms(
+            fetch.agent,
+            offer.amount_minor,
+            "USDC",
+            seller,
+            purchase=purchase,
+            delegation=fetch.delegation,
+        )
         self._checkouts += 1
         checkout = Checkout(
             f"courier-{self._checkouts}",
@@ -64,7 +72,9 @@ class Gateways:
             nonce=offer.nonce,
         )
         office.model.see_offer(office.account, fetch.intent_id, checkout, terms)
-        office.ask(fetch.agent, c.ProposePayment(fetch.intent_id, terms, now_ms, checkout=checkout))
+        office.ask(
+            proposer(terms), c.ProposePayment(fetch.intent_id, terms, now_ms, checkout=checkout)
+        )
         if not self._crashes_before("reading"):
             self._waiting.setdefault(fetch.intent_id, []).append((fetch, checkout))
 

@@ -2,15 +2,19 @@
 
 from collections import Counter, defaultdict
 from datetime import datetime
+from math import inf
 from typing import Final
 from zoneinfo import ZoneInfo
 
 from paylatch_schemas import events as e
 from paylatch_schemas.policy import Policy
 from paylatch_services.proving.simulator.model.debts import Debts
+from paylatch_services.proving.simulator.model.delegations import Delegations
+from paylatch_services.proving.simulator.model.hours import OpeningHours
 from paylatch_services.proving.simulator.model.intent import Intent, State
 from paylatch_services.proving.simulator.model.limits import allows_seller, limits_in
 from paylatch_services.proving.simulator.model.mandate import Run
+from paylatch_services.proving.simulator.model.payee_requests import PayeeRequests
 from paylatch_services.proving.simulator.model.purchases import Purchases
 from paylatch_services.proving.simulator.model.triggers import Triggers
 
@@ -25,22 +29,32 @@ class Box:
         self.debts = Debts()
         self.purchases = Purchases()
         self.intents: dict[str, Intent] = {}
+        self.unsent: dict[str, Intent] = {}
         self.policies: dict[str, Policy] = {}
+        self.hours: dict[str, OpeningHours] = {}
+        self.delegations = Delegations(account)
+        self.payee_requests = PayeeRequests(self.policies)
         self.paused: set[str] = set()
         self.pause_seqs: defaultdict[str, list[int]] = defaultdict(list)
+        self.paused_at_ms: dict[str, int] = {}
         self.resumed_at_ms: dict[str, int] = {}
         self._zone = ZoneInfo(timezone)
         self._charges: dict[str, e.ChargeRegistered] = {}
-        self._reserved: Counter[_Purse] = Counter()
         self._booked: Counter[tuple[_Purse, str]] = Counter()
 
-    def see(self, event: e.Event, seq: int, now_ms: int) -> None:
+    def see(self, event: e.Event, seq: int, actor: str, now_ms: int) -> None:
+        self.delegations.see(event, actor, now_ms)
         match event:
-            case e.PayeeSaved() | e.PayeeChangeSigned():
+            case e.PayeeSaved() | e.PayeeChangeSigned() | e.PayeeRequestGranted():
                 self.debts.see(event)
             case e.PolicySet():
                 self.policies[event.agent] = event.policy
+                before = self.hours.get(event.agent)
+                if before is None or before.hours != event.policy.hours:
+                    self.hours[event.agent] = OpeningHours(event.policy.hours, self._zone, now_ms)
             case e.AgentPaused():
+                if event.agent not in self.paused:
+                    self.paused_at_ms[event.agent] = now_ms
                 self.paused.add(event.agent)
                 self.pause_seqs[event.agent].append(seq)
             case e.AgentResumed():
@@ -51,43 +65,59 @@ class Box:
             case e.SignalReported() | e.MandateFact():
                 self.triggers.see(event, now_ms)
 
-    def add(self, intent: Intent) -> None:
+    def add(self, intent: Intent, actor: str, now_ms: int) -> None:
         self.intents[intent.id] = intent
+        self.delegations.add(intent, actor)
+        if intent.due_ms > now_ms:
+            intent.due_day = self.day_of(self.hours[intent.terms.agent].next_open_ms(intent.due_ms))
         (self.purchases if intent.terms.purchase else self.debts).add(intent)
         if run := self.run_of(intent):
             intent.mandate = run.mandate.id
             run.intents.append(intent)
 
-    def move(self, intent: Intent, state: State) -> None:
-        purse, cost = _purse(intent), _cost(intent)
-        reserving = ("waiting", "ready")
-        self._reserved[purse] += cost * ((state in reserving) - (intent.state in reserving))
-        if state in (*reserving, "stopped"):
+    def move(self, intent: Intent, state: State, now_ms: int) -> None:
+        intent.state, intent.moved_at_ms = state, now_ms
+        if intent.is_unsent:
+            self.unsent[intent.id] = intent
+        else:
+            self.unsent.pop(intent.id, None)
+        if intent.is_unsent or state == "stopped":
             for window in intent.windows:
-                self._booked[purse, window] -= cost
+                self._booked[_purse(intent), window] -= _cost(intent)
             intent.windows.clear()
-        intent.state = state
         intent.is_unknown &= state == "sent"
         if state == "settled" and (run := self.run_of(intent)):
             run.status = "paid"
 
     def book(self, intent: Intent, now_ms: int) -> None:
-        for window in self._day_and_month(now_ms):
+        for window in (day := self.day_of(now_ms), day[:7]):
             if window not in intent.windows:
                 intent.windows.add(window)
                 self._booked[_purse(intent), window] += _cost(intent)
 
+    def waits_for(self, intent: Intent, now_ms: int) -> str | None:
+        if intent.awaits_capture:
+            return "capture"
+        if now_ms < intent.due_ms:
+            return "due_date"
+        return None if self.hours[intent.terms.agent].are_open(now_ms) else "hours"
+
     def objections(self, intent: Intent, now_ms: int) -> list[str]:
-        """Every reason why this intent may not be authorized, or sent, at this moment."""
+        """Every reason to deny or cancel this intent at this moment. A wait is none."""
         terms, policy = intent.terms, self.policies[intent.terms.agent]
-        lapses_ms = intent.claims.expires_at_ms
-        if lapses_ms is None and intent.state == "proposed":
+        is_new, lapses_ms = intent.state == "proposed", intent.claims.expires_at_ms
+        if lapses_ms is None and is_new:
             lapses_ms = intent.received_at_ms + _UNDECIDED_LIFE_MS
-        day, month = self._day_and_month(now_ms)
+        # Once it is promised, the owner has until the policy's end to extend it.
+        needed_at_ms = max(now_ms, intent.due_ms) if is_new else now_ms
         limits, purchase = limits_in(policy, terms.currency), terms.purchase
         found = {
             "agent_paused": terms.agent in self.paused,
-            "expired": lapses_ms is not None and now_ms >= lapses_ms,
+            "key_revoked": intent.credential in self.delegations.keys_revoked_at_ms,
+            "expired": now_ms >= (lapses_ms or inf)
+            or needed_at_ms >= (policy.valid_until_ms or inf),
+            "delegation": self.delegation_obstacle(intent, now_ms) is not None,
+            "hours": is_new and not self.hours[terms.agent].are_open(now_ms),
             "payee_not_allowed": not purchase and terms.payee not in (None, *policy.payees),
             "origin_not_allowed": purchase is not None and not allows_seller(policy, purchase),
             "currency": limits is None,
@@ -97,9 +127,17 @@ class Box:
         }
         if limits is not None:
             found["per_payment_limit"] = _cost(intent) > limits.per_payment_minor
-            found["daily_limit"] = self._passes_cap(intent, day, limits.daily_minor)
-            found["monthly_limit"] = self._passes_cap(intent, month, limits.monthly_minor)
+        # Today's totals say nothing about a payment that goes later.
+        if limits is not None and (is_new or not self.waits_for(intent, now_ms)):
+            today = self.day_of(now_ms)
+            day = max(today, intent.due_day) if is_new else today
+            found["daily_limit"] = self._passes_cap(intent, day, today, limits.daily_minor)
+            found["monthly_limit"] = self._passes_cap(intent, day[:7], today, limits.monthly_minor)
         return [reason for reason, applies in found.items() if applies]
+
+    def delegation_obstacle(self, intent: Intent, now_ms: int) -> str | None:
+        delegation = self.delegations.of(intent)
+        return delegation.obstacle(intent, now_ms) if delegation else None
 
     def run_of(self, intent: Intent) -> Run | None:
         return self.triggers.runs.get(intent.terms.run or "")
@@ -128,13 +166,14 @@ class Box:
             or ((run := self.run_of(intent)) is not None and run.needs_signature(intent))
         )
 
-    def bars_resend(self, intent: Intent, now_ms: int) -> bool:
+    def has_moved(self, intent: Intent) -> bool:
         route = intent.route
-        moved = route is not None and route.destination != self.debts.address_of(intent)
+        return route is not None and route.destination != self.debts.address_of(intent)
+
+    def bars_resend(self, intent: Intent, now_ms: int) -> bool:
         # A signature covers only what was put to the signer, so a new threshold may call for more.
-        return (
-            moved or self.needs_signature(intent, now_ms) or bool(self.objections(intent, now_ms))
-        )
+        is_held_back = self.waits_for(intent, now_ms) or self.objections(intent, now_ms)
+        return self.has_moved(intent) or self.needs_signature(intent, now_ms) or bool(is_held_back)
 
     def original_of(self, intent: Intent) -> tuple[str, int] | None:
         """The provider's reference and the amount of what a refund or a reversal undoes."""
@@ -157,17 +196,22 @@ class Box:
         undone = sum(other.terms.amount_minor for other in self.debts.peers(intent) if other.stands)
         return allowed and undone + intent.terms.amount_minor <= original[1]
 
-    def _passes_cap(self, intent: Intent, window: str, cap: int | None) -> bool:
+    def _passes_cap(self, intent: Intent, window: str, today: str, cap: int | None) -> bool:
         if cap is None or not _cost(intent):
             return False
         purse = _purse(intent)
         total = self._booked[purse, window] + (0 if window in intent.windows else _cost(intent))
         # A new intent leaves room for every reservation. At the recheck, each takes its turn.
-        return total + (self._reserved[purse] if intent.state == "proposed" else 0) > cap
+        if intent.state == "proposed":
+            total += sum(
+                _cost(other)
+                for other in self.unsent.values()
+                if _purse(other) == purse and max(today, other.due_day).startswith(window)
+            )
+        return total > cap
 
-    def _day_and_month(self, now_ms: int) -> tuple[str, str]:
-        day = datetime.fromtimestamp(now_ms // 1000, self._zone).date().isoformat()
-        return day, day[:7]
+    def day_of(self, at_ms: int) -> str:
+        return datetime.fromtimestamp(at_ms // 1000, self._zone).date().isoformat()
 
 
 def _purse(intent: Intent) -> _Purse:

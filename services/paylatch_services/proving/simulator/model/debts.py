@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from paylatch_schemas import events as e
+from paylatch_schemas.payments import Terms
 from paylatch_services.proving.simulator.model.intent import Intent
 
 _LOOKALIKE_WINDOW_MS: Final = 600_000
@@ -25,16 +26,16 @@ def _number(intent: Intent) -> int | None:
     return int(found[0]) if found else None
 
 
-def _amounts(intent: Intent) -> set[tuple[int, str]]:
-    terms = intent.terms
+def _amounts(terms: Terms) -> set[tuple[int, str]]:
     return {
         (each, terms.currency) for each in (terms.amount_minor, terms.invoice_total_minor) if each
     }
 
 
 def _are_equal(one: Intent, other: Intent) -> bool:
-    ours, theirs = one.terms, other.terms
-    return (ours.amount_minor, ours.currency) == (theirs.amount_minor, theirs.currency)
+    """A repeat of a hold could be for its quote, or for its final price."""
+    ours, prices = one.terms, (other.terms.amount_minor, other.proposed.amount_minor)
+    return ours.currency == other.terms.currency and ours.amount_minor in prices
 
 
 def _are_parts(one: Intent, other: Intent) -> bool:
@@ -51,8 +52,8 @@ class Debts:
         self._signed_since_paid: dict[str, tuple[str, str]] = {}
         self._by_counterparty: defaultdict[str, list[Intent]] = defaultdict(list)
 
-    def see(self, event: e.PayeeSaved | e.PayeeChangeSigned) -> None:
-        if isinstance(event, e.PayeeChangeSigned):
+    def see(self, event: e.PayeeSaved | e.PayeeChangeSigned | e.PayeeRequestGranted) -> None:
+        if not isinstance(event, e.PayeeSaved):
             self._signed.add(event.payee)
             self._signed_since_paid[event.payee] = self._addresses[event.payee]
             return
@@ -70,6 +71,9 @@ class Debts:
     def add(self, intent: Intent) -> None:
         counterparty = "" if intent.terms.payee else intent.terms.counterparty
         self._by_counterparty[counterparty].append(intent)
+
+    def knows(self, payee: str) -> bool:
+        return payee in self._addresses
 
     def address_of(self, intent: Intent) -> str | None:
         if intent.terms.purchase is not None:
@@ -113,7 +117,7 @@ class Debts:
             "previously_rejected": any(self._rejections(intent, now_ms)),
             "possible_duplicate": any(_may_be_one_debt(intent, o) for o in self._standing(intent))
             or any(other.is_unpaid_on_word for other in self._same_number(intent))
-            or (intent.state == "proposed" and self._has_lookalike(intent, now_ms)),
+            or (intent.state == "proposed" and self.has_lookalike(intent, now_ms)),
         }
         return {reason for reason, applies in found.items() if applies}
 
@@ -192,7 +196,7 @@ class Debts:
             and not (other.terms.reference and intent.terms.reference)
         ]
 
-    def _has_lookalike(self, intent: Intent, now_ms: int) -> bool:
+    def has_lookalike(self, intent: Intent, now_ms: int) -> bool:
         for other in self._lookalikes(intent):
             has_one = other.terms.reference or intent.terms.reference
             window_ms = 90 * _DAY_MS if has_one else _LOOKALIKE_WINDOW_MS
@@ -205,4 +209,5 @@ def _may_be_one_debt(one: Intent, other: Intent) -> bool:
     """For two intents that bear the same number."""
     if _are_parts(one, other):
         return _are_equal(one, other)
-    return _spelling(one) == _spelling(other) or bool(_amounts(one) & _amounts(other))
+    theirs = _amounts(other.terms) | _amounts(other.proposed)
+    return _spelling(one) == _spelling(other) or bool(_amounts(one.terms) & theirs)

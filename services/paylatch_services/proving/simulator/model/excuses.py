@@ -22,6 +22,8 @@ def why_a_person_is_needed(box: Box, intent: Intent, now_ms: int) -> str | None:
         return None
     if intent.hidden_by_bank:
         return "key_expired_in_outage"
+    if intent.key_has_waited:
+        return "key_expired_outside_hours"
     if not intent.rail.can_fence and (intent.was_barred or box.bars_resend(intent, now_ms)):
         return "key_expired_at_the_gate"
     return None

@@ -30,13 +30,22 @@ class Violation(Exception):
 class Intent:
     account: str
     id: str
-    terms: Terms
+    terms: Terms  # Once a hold is captured, with its final price.
     claims: Claims
     route: Route | None
     received_at_ms: int
     seq: int
+    credential: str
+    proposed: Terms
     # As the journal tells it.
     state: State = "proposed"
+    moved_at_ms: int = 0
+    due_day: str = ""  # The day whose caps it was promised room in.
+    authorized_at_ms: int = 0  # Or captured, if that came later.
+    is_captured: bool = False
+    has_unseen_equal: bool = False  # Its final price equals another payment, and nobody was asked.
+    waited_for: set[str] = field(default_factory=set)
+    signed_minor: int = 0
     mandate: str | None = None
     verdict: str | None = None
     told: set[str] = field(default_factory=set)  # The rules that its approvers were told of.
@@ -50,6 +59,7 @@ class Intent:
     rail: RailProfile | None = None
     key: str | None = None
     key_expires_ms: int | None = None
+    key_has_waited: bool = False  # It aged while the hours were closed.
     is_unknown: bool = False
     found_by_a_person: bool = False
     is_unpaid_on_word: bool = False
@@ -65,6 +75,18 @@ class Intent:
     @property
     def is_open(self) -> bool:
         return self.state in ("waiting", "ready", "sent")
+
+    @property
+    def is_unsent(self) -> bool:
+        return self.state in ("waiting", "ready")
+
+    @property
+    def awaits_capture(self) -> bool:
+        return self.terms.is_hold and not self.is_captured
+
+    @property
+    def due_ms(self) -> int:
+        return self.terms.execute_at_ms or 0
 
     @property
     def stands(self) -> bool:

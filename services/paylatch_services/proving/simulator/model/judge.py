@@ -12,17 +12,21 @@ from paylatch_schemas.entry import Entry
 from paylatch_schemas.payments import Terms
 from paylatch_schemas.purchases import Checkout
 from paylatch_schemas.settling import Job, Order
-from paylatch_services.proving.simulator.model import steps
+from paylatch_services.proving.simulator.model import figures, steps, waits
 from paylatch_services.proving.simulator.model.box import Box
-from paylatch_services.proving.simulator.model.excuses import why_a_person_is_needed
 from paylatch_services.proving.simulator.model.intent import Intent, Violation
-from paylatch_services.proving.simulator.model.purchases import Purchases, Signature, patience_ms
+from paylatch_services.proving.simulator.model.purchases import Purchases, Signature
 from paylatch_services.sandbox.books import Payment
-
-CASE_AFTER_MS: Final = 900_000
 
 _PERMIT_LIFE_MS: Final = 5000
 _NO_HEAD: Final = (0, "0" * 64)
+_CHANGES_OF_AUTHORITY: Final = (
+    e.PolicySet,
+    e.AgentResumed,
+    e.DelegationRevoked,
+    e.TokenRotated,
+    e.CredentialRevoked,
+)
 
 
 class Model:
@@ -33,6 +37,8 @@ class Model:
         self._tally = tally
         self._heads: dict[str, tuple[int, str]] = {}
         self._looks_due: list[tuple[int, str, str]] = []
+        self._next_looks_ms: dict[Intent, int] = {}
+        self._changed: dict[Intent, None] = {}  # A set, in an order that a seed repeats.
 
     def intents(self) -> Iterator[Intent]:
         for box in self.boxes.values():
@@ -40,6 +46,8 @@ class Model:
 
     def see_entry(self, entry: Entry, line: bytes, now_ms: int) -> None:
         self._check_link(entry, line)
+        if entry.account in self.boxes:
+            self.boxes[entry.account].payee_requests.see(entry, now_ms)
         for event in entry.events:
             if isinstance(event, e.AccountOpened):
                 self.boxes[entry.account] = Box(entry.account, event.timezone)
@@ -48,17 +56,25 @@ class Model:
                 if event.intent_id in box.intents:
                     raise Violation("never twice", f"{box.intents[event.intent_id]} is new again")
                 facts = (event.terms, event.claims, event.route, event.received_at_ms)
-                box.add(Intent(entry.account, event.intent_id, *facts, entry.seq))
+                origin = (entry.seq, event.credential, event.terms)
+                box.add(
+                    Intent(entry.account, event.intent_id, *facts, *origin), entry.actor, now_ms
+                )
             elif isinstance(event, e.PaymentFact):
                 steps.follow(box, box.intents[event.intent_id], event, entry.actor, now_ms)
             else:
-                box.see(event, entry.seq, now_ms)
-            self._note(entry.account, event, now_ms)
-            if isinstance(event, e.PaymentFact) and box.intents[event.intent_id].terms.purchase:
-                self._note_purchase(event)
+                box.see(event, entry.seq, entry.actor, now_ms)
+            figures.count(self._tally, box, event, now_ms)
+            self._plan_looks(box, event)
 
     def see_reply(
-        self, request: c.Request, seq: int, appended: bool, refusal: str | None, jobs: Iterable[Job]
+        self,
+        request: c.Request,
+        seq: int,
+        appended: bool,
+        refusal: str | None,
+        jobs: Iterable[Job],
+        now_ms: int,
     ) -> None:
         for job in jobs:
             intent = self._find(job.account, job.order.intent_id)
@@ -71,8 +87,17 @@ class Model:
             return
         if seq > self._heads.get(account, _NO_HEAD)[0]:
             raise Violation("always provable", f"{account} is told of entry {seq}, not committed")
-        if isinstance(command, c.ProposePayment):
-            self._check_proposal(account, command, refusal)
+        token = request.caller.token_digest
+        if refusal == "invalid_token":
+            if not self.boxes[account].delegations.is_dead(token, now_ms):
+                raise Violation("never stuck in silence", f"{account} refuses a good token")
+        elif isinstance(command, c.ProposePayment):
+            self._check_proposal(account, command, refusal, token)
+        elif isinstance(command, c.CapturePayment) and refusal != "not_found":
+            _check_capture(self._find(account, command.intent_id), command.amount_minor, refusal)
+        elif isinstance(command, c.RevokeDelegation) and refusal is None:
+            if self.boxes[account].delegations.by_id[command.delegation].stop is None:
+                raise Violation("never stale", f"{command.delegation} outlives its revocation")
         elif isinstance(command, c.PauseAgent) and refusal is None:
             if seq not in self.boxes[account].pause_seqs[command.agent]:
                 raise Violation("never stale", f"{account} is told of a pause that is not written")
@@ -85,6 +110,7 @@ class Model:
     def see_restart(self, now_ms: int) -> None:
         for box in self.boxes.values():
             box.triggers.restarted_at_ms = now_ms
+            figures.count_waits_through(self._tally, box, "crash", now_ms)
 
     def see_send(self, job: Job, now_ms: int) -> None:
         intent = self._find(job.account, job.order.intent_id)
@@ -137,65 +163,29 @@ class Model:
         for box in self.boxes.values():
             box.triggers.check_nothing_is_owed(now_ms)
         while self._looks_due and self._looks_due[0][0] < now_ms:
-            _, account, intent_id = heapq.heappop(self._looks_due)
-            box = self.boxes[account]
-            intent = box.intents[intent_id]
-            if intent.state not in ("ready", "sent") or intent.case is not None:
-                continue
-            since_ms, agent = intent.active_since_ms, intent.terms.agent
-            if intent.state == "ready":  # A pause stops the clock of what has not been sent.
-                resumed_ms = now_ms if agent in box.paused else box.resumed_at_ms.get(agent, 0)
-                since_ms = max(since_ms, resumed_ms)
-            due_ms, overdue = since_ms + CASE_AFTER_MS, "is late and has no case"
-            if intent.state == "ready" and intent.terms.purchase is not None:
-                due_ms = since_ms + patience_ms(intent, box.policies[agent])
-                overdue = "is abandoned and has not expired"
+            due_ms, account, intent_id = heapq.heappop(self._looks_due)
+            if self._next_looks_ms[intent := self._find(account, intent_id)] == due_ms:
+                self._changed[intent] = None
+        for intent in self._changed:
+            self._look_at(intent, now_ms)
+        self._changed.clear()
+
+    def _look_at(self, intent: Intent, now_ms: int) -> None:
+        box = self.boxes[intent.account]
+        if intent.state == "ready" and (wait := box.waits_for(intent, now_ms)):
+            intent.waited_for.add(wait)
+        if deadline := waits.next_deadline(box, intent):
+            due_ms, overdue = deadline
             intent.require(due_ms >= now_ms, "never stuck in silence", overdue)
-            heapq.heappush(self._looks_due, (due_ms, account, intent_id))
+            self._next_looks_ms[intent] = due_ms
+            heapq.heappush(self._looks_due, (due_ms, intent.account, intent.id))
 
-    def _note(self, account: str, event: e.Event, now_ms: int) -> None:
-        match event:
-            case e.PaymentAuthorized() | e.CaseClosed():
-                heapq.heappush(self._looks_due, (now_ms, account, event.intent_id))
-            case e.SendPermitted():
-                self._tally[f"send.{event.basis}"] += 1
-            case e.ApprovalRequested():
-                self._tally.update(f"asked.{check.rule}" for check in event.escalations)
-            case e.CaseOpened():
-                self._tally[f"case.{event.cause}"] += 1
-            case e.FindingSigned():
-                box = self.boxes[account]
-                why = why_a_person_is_needed(box, box.intents[event.intent_id], now_ms)
-                self._tally[f"person_needed.{why or 'no_longer'}"] += 1
-                self._tally[f"finding.{event.finding}"] += 1
-            case e.PaymentDenied() | e.PaymentCancelled():
-                self._tally[f"stopped.{event.reason}"] += 1
-                if event.reason == "mandate":
-                    box = self.boxes[account]
-                    obstacle = box.mandate_obstacle(box.intents[event.intent_id], now_ms)
-                    self._tally[f"barred_by_mandate.{obstacle}".replace(" ", "_")] += 1
-            case e.MandateSet():
-                self._tally["mandate.amended" if event.version > 1 else "mandate.registered"] += 1
-            case (
-                e.MandateSuspended() | e.MandateResumed() | e.MandateRevoked() | e.MandateExpired()
-            ):
-                self._tally[f"mandate.{type(event).__name__.removeprefix('Mandate').lower()}"] += 1
-            case e.RunOpened():
-                trigger = self.boxes[account].triggers.mandates[event.mandate].terms.trigger
-                self._tally[f"opened_by.{type(trigger).__name__.lower()}"] += 1
-            case e.PaymentFailed():
-                self._tally["stopped.failed"] += 1
-
-    def _note_purchase(self, event: e.Event) -> None:
-        match event:
-            case e.PaymentDenied() | e.PaymentCancelled() | e.PaymentFailed():
-                self._tally[f"purchase_ended.{event.reason}"] += 1
-            case e.PaymentSettled():
-                self._tally["purchase_ended.settled"] += 1
-            case e.ApprovalRequested():
-                self._tally.update(f"purchase_asked.{check.rule}" for check in event.escalations)
-            case e.SendPermitted():
-                self._tally[f"purchase_permit.{event.basis}"] += 1
+    def _plan_looks(self, box: Box, event: e.Event) -> None:
+        """Any change of authority can bring the deadline of an unsent payment forward."""
+        if isinstance(event, e.PaymentFact):
+            self._changed[box.intents[event.intent_id]] = None
+        elif isinstance(event, _CHANGES_OF_AUTHORITY):
+            self._changed |= dict.fromkeys(box.unsent.values())
 
     def _check_link(self, entry: Entry, line: bytes) -> None:
         seq, previous = self._heads.get(entry.account, _NO_HEAD)
@@ -205,17 +195,21 @@ class Model:
             raise Violation("always provable", f"{entry.account} breaks its chain at {entry.seq}")
         self._heads[entry.account] = (entry.seq, entry.hash)
 
-    def _check_proposal(self, account: str, command: c.ProposePayment, refusal: str | None) -> None:
+    def _check_proposal(
+        self, account: str, command: c.ProposePayment, refusal: str | None, token: str | None
+    ) -> None:
         box = self.boxes[account]
+        if refusal == "forbidden" and box.delegations.holder_of(token) != command.terms.delegation:
+            return
         intent = box.intents.get(command.intent_id)
         is_taken = box.purchases.is_nonce_anothers(command.intent_id, command.checkout)
         if refusal == "nonce_taken" and is_taken:
             return
-        if intent is None or (intent.terms == command.terms and refusal is not None):
+        if intent is None or (intent.proposed == command.terms and refusal is not None):
             detail = f"{account}/{command.intent_id} gets no decision: {refusal}"
             raise Violation("never stuck in silence", detail)
         # Another offer for a purchase is no mistake of its agent's. Its permit is judged instead.
-        if intent.terms != command.terms and intent.terms.purchase is None:
+        if intent.proposed != command.terms and intent.terms.purchase is None:
             intent.require(refusal, "never twice", "is accepted with other terms")
 
     def _check_resume(self, account: str, agent: str, seen_seq: int, seq: int) -> None:
@@ -231,3 +225,17 @@ class Model:
         if intent is None:
             raise Violation("always provable", f"{account}/{intent_id} is not in the journal")
         return intent
+
+
+def _check_capture(intent: Intent, amount_minor: int, refusal: str | None) -> None:
+    is_so = intent.is_captured and intent.terms.amount_minor == amount_minor
+    if refusal is None:
+        intent.require(is_so, "never twice", f"is said to be captured at {amount_minor}")
+        return
+    grounds = {
+        "invalid_input": amount_minor > intent.proposed.amount_minor,
+        "already_captured": intent.is_captured and not is_so,
+        "awaiting_approval": intent.approval_ends_ms is not None,
+        "too_late": intent.state == "stopped" and not intent.is_captured,
+    }
+    intent.require(grounds.get(refusal), "never stuck in silence", f"is not captured: {refusal}")

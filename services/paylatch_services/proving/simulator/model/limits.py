@@ -18,12 +18,12 @@ def limits_in(policy: Policy, currency: str) -> Policy | Budget | None:
 
 
 def allows_seller(policy: Policy, purchase: Purchase) -> bool:
-    entries = [each for each in policy.origins if _covers(each.origin, purchase.origin)]
+    entries = [each for each in policy.origins if covers(each.origin, purchase.origin)]
     pins = [each.recipient for each in entries if each.recipient is not None]
     return purchase.recipient in pins if pins else bool(entries)
 
 
-def _covers(entry: str, origin: str) -> bool:
+def covers(entry: str, origin: str) -> bool:
     listed, asked = urlsplit(entry), urlsplit(origin)
     labels = asked.netloc.split(".")
     wildcards = {".".join(["*", *labels[start:]]) for start in range(1, len(labels))}

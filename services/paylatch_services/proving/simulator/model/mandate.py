@@ -71,6 +71,7 @@ class Run:
             mandate.status: mandate.status != "active",
             f"run {self.status}": self.status != "open",
             "not in force": not allowed.valid_from_ms <= now_ms < self.ends_ms,
+            "due too late": intent.due_ms >= self.expires_at_ms,
             "run taken": any(other in self.intents for other in others),
             "agent": terms.agent != allowed.agent,
             "payee": terms.payee not in allowed.payees,
@@ -86,7 +87,7 @@ class Run:
         if allowed.expected_minor is None:
             return False
         tolerated_minor = allowed.expected_minor * allowed.tolerance_basis_points // 10_000
-        return abs(intent.terms.amount_minor - allowed.expected_minor) > tolerated_minor
+        return abs(intent.proposed.amount_minor - allowed.expected_minor) > tolerated_minor
 
     def see_permit(self) -> None:
         mandate = self.mandate

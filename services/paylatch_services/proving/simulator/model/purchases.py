@@ -31,7 +31,6 @@ class _Sale:
     # As the journal tells it.
     checkout: Checkout | None = None  # Open, and not yet used by a permit.
     deadline_s: int = 0  # Of the latest permit's signature.
-    authorized_at_ms: int = 0
     turn: int = 0  # Its latest permit's place among those of the account's purchases.
     is_delivered: bool = False
     is_made_good: bool = False  # A later purchase of the same request was delivered.
@@ -59,8 +58,6 @@ class Purchases:
         """Called before the checks that every payment gets."""
         sale = self._sales[intent.id]
         match event:
-            case e.PaymentAuthorized():
-                sale.authorized_at_ms = now_ms
             case e.ApprovalRequested():
                 self._see_request(intent, {check.rule for check in event.escalations})
             case e.CheckoutOpened(checkout=checkout):
@@ -110,10 +107,6 @@ class Purchases:
 
     def has_offer_changed(self, intent: Intent) -> bool:
         return any(terms != intent.terms for terms in self._sales[intent.id].offers.values())
-
-    def is_abandoned(self, intent: Intent, policy: Policy, now_ms: int) -> bool:
-        since_ms = self._sales[intent.id].authorized_at_ms
-        return intent.state == "ready" and now_ms >= since_ms + patience_ms(intent, policy)
 
     def warnings(self, intent: Intent, now_ms: int) -> set[str]:
         """What a person must be told, and approve, before this purchase is signed."""

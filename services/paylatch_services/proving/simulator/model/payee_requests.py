@@ -1,0 +1,67 @@
+"""An agent's requests for payees. Only a signature turns one into a payee, and into no more."""
+
+import json
+
+from msgspec.structs import replace
+
+from paylatch_schemas import events as e
+from paylatch_schemas.entry import Entry
+from paylatch_schemas.policy import Policy
+from paylatch_services.proving.simulator.model.intent import Promise, Violation
+
+
+class PayeeRequests:
+    def __init__(self, policies: dict[str, Policy]) -> None:
+        self.unanswered: dict[str, e.PayeeRequested] = {}
+        self._policies = policies
+
+    def see(self, entry: Entry, now_ms: int) -> None:
+        """Called before the entry changes any policy."""
+        changes = [each for each in entry.events if isinstance(each, e.PayeeSaved | e.PolicySet)]
+        if changes and not entry.actor.startswith("owner"):
+            raise Violation("never outside the box", f"{entry.actor} changes what it may pay")
+        for event in entry.events:
+            if isinstance(event, e.PayeeRequested):
+                is_allowed = self._policies[event.agent].may_request_payees
+                _require(
+                    entry, is_allowed, "never outside the box", "is not for this agent to make"
+                )
+                self.unanswered[event.payee] = event
+            elif isinstance(event, e.PayeeRequestSigned):
+                self._see_answer(entry, event, changes, now_ms)
+
+    def _see_answer(
+        self,
+        entry: Entry,
+        answer: e.PayeeRequestSigned,
+        changes: list[e.PayeeSaved | e.PolicySet],
+        now_ms: int,
+    ) -> None:
+        request = self.unanswered.pop(answer.payee, None)
+        if request is None:
+            raise Violation("never twice", f"a request of {entry.account} is answered again")
+        policy = self._policies[request.agent]
+        is_open = now_ms < request.expires_at_ms and policy.may_request_payees
+        _require(entry, is_open, "never stale", "is answered after its end")
+        shown = json.loads(answer.signed.statement)["new"]
+        is_shown = shown == {each.rail: each.address for each in request.destinations}
+        _require(entry, is_shown, "never outside the box", "is not the one that was signed")
+        owed: list[object] = []
+        if answer.verdict == "approve":
+            owed.append((request.payee, request.destinations))
+            if request.payee not in policy.payees:
+                owed.append(
+                    (request.agent, replace(policy, payees=(*policy.payees, request.payee)))
+                )
+        made = [
+            (it.payee, it.destinations) if isinstance(it, e.PayeeSaved) else (it.agent, it.policy)
+            for it in changes
+        ]
+        _require(
+            entry, made == owed, "never outside the box", "changes more or less than was signed"
+        )
+
+
+def _require(entry: Entry, holds: bool, promise: Promise, otherwise: str) -> None:
+    if not holds:
+        raise Violation(promise, f"the request in {entry.account}'s entry {entry.seq} {otherwise}")
