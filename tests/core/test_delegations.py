@@ -1,5 +1,7 @@
 """A budget that is handed down can only narrow, and is spent out of its parent's."""
 
+from pathlib import Path
+
 import pytest
 from msgspec.structs import replace
 
@@ -9,6 +11,7 @@ from paylatch_schemas.policy import Refunds
 from tests.core.harness import DAY, HOUR, OWNER, Ledger, bearer, digest, refusal
 from tests.core.purchases import API, Shop, allow
 from tests.core.test_restoring import restore
+from tests.replay.journals import replayed
 
 BEYOND = "denied: delegation"
 
@@ -243,3 +246,21 @@ def test_a_token_has_one_holder(ledger):
         assert refusal(reply) == "token_in_use"
     reply = ledger.send(c.IssueToken("books", "auditor", digest("trip")), OWNER)
     assert refusal(reply) == "token_in_use"
+
+
+def test_a_stored_journal_with_waits_delegations_and_requests_opens_and_goes_on():
+    stored = Path(__file__).parents[1] / "fixtures" / "journal-waits-and-delegations.jsonl"
+    assert replayed("--file", stored, "--redecide")["findings"] == []
+    ledger = Ledger()
+    ledger.lines = stored.read_bytes().splitlines()
+    ledger.rebuild()
+
+    assert (spent(ledger, "trip"), ledger.account.policy_of("ops").payees) == (
+        5840,
+        ("nord", "sud"),
+    )
+    assert ledger.payment("ride").claims.metadata == (("cost centre", "42"),)
+    ledger.capture("hotel", "39")
+    assert ledger.work("send", "succeeded").order.amount_minor == 3900
+    ledger.advance_to("2026-03-13T10:00:00Z")
+    assert ledger.sent() == ["friday"]

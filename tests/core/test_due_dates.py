@@ -4,7 +4,7 @@ import pytest
 
 from paylatch_schemas import commands as c
 from paylatch_schemas.times import parse_time
-from tests.core.harness import DAY, HOUR, MINUTE, Ledger, account_caps, bearer, refusal
+from tests.core.harness import DAY, HOUR, MINUTE, Ledger, account_caps, bearer, digest, refusal
 from tests.core.mandates import with_first_run
 
 FRIDAY = "2026-03-13T10:00:00Z"
@@ -121,6 +121,32 @@ def test_whatever_stops_a_payment_stops_one_that_waits_and_frees_its_day(change,
 
     assert (ledger.sent(), ledger.status("a"), ledger.used()[0]) == ([], status, "0.00")
     assert ledger.allowance().spend.due_by_day == {}
+
+
+def test_a_person_who_is_asked_about_it_later_has_until_it_is_due():
+    ledger = Ledger.ready()
+    ledger.propose("a", execute_at=APRIL)
+    ledger.save_payee("nord", "elsewhere")
+
+    ledger.advance_to("2026-04-01T09:59:00Z")
+    ledger.sign("a")
+
+    assert ledger.next_job().order.destination == "elsewhere"
+
+
+def test_what_a_rotated_token_scheduled_unseen_goes_to_a_person_once():
+    ledger = Ledger.ready(approval_above="50")
+    ledger.propose("unseen", execute_at=FRIDAY)
+    ledger.propose("signed", "60", execute_at=FRIDAY)
+    ledger.sign("signed")
+
+    ledger.do(c.RotateToken("ops/first", digest("new")))
+
+    assert ledger.status("unseen") == "awaiting_approval: key_revoked"
+    ledger.sign("unseen")
+    ledger.do(c.RotateToken("ops/first", digest("newer")))
+    ledger.advance_to(FRIDAY)
+    assert sorted(ledger.sent()) == ["signed", "unseen"]
 
 
 def test_once_due_it_gets_a_case_if_nobody_sends_it():

@@ -4,9 +4,11 @@ import pytest
 
 from paylatch_schemas import commands as c
 from paylatch_schemas.books import StatementLine
+from paylatch_schemas.payments import Destination, Funding
 from paylatch_schemas.rail_limits import AmountLimits, RailLimits
 from tests.core.harness import (
     DAY,
+    FUNDING,
     HOUR,
     MINUTE,
     OPERATOR,
@@ -137,10 +139,63 @@ def test_the_cap_of_the_day_of_the_send_applies_to_the_final_price(ledger):
     ledger.set_policy(daily="20")
     assert ledger.status("ride") == "authorized"
 
+    assert refusal(ledger.capture("ride", "20.01")) == "daily_limit"
     ledger.capture("ride", "20")
     ledger.capture("other", "1")
 
     assert (ledger.sent(), ledger.status("other")) == (["ride"], "cancelled: daily_limit")
+
+
+@pytest.mark.parametrize("hour", ["08", "10"])
+def test_it_and_an_invoice_that_fills_a_day_are_both_paid(ledger, hour):
+    ledger.propose("invoice", "90", execute_at="2026-03-11T09:00:00Z")
+    ledger.advance_to(f"2026-03-11T{hour}:00:00Z")
+    sent = ledger.sent()
+
+    assert refusal(ledger.capture("ride", "55")) == "daily_limit"
+
+    ledger.advance_to("2026-03-11T23:59:00Z")
+    sent += ledger.sent()
+    ledger.advance(MINUTE)
+    ledger.capture("ride", "55")
+    assert sent + ledger.sent() == ["invoice", "ride"]
+
+
+def test_a_lower_price_takes_the_rail_of_its_hold():
+    ledger = Ledger()
+    ledger.open_account(funding=(Funding("fast", "instant", "x"), *FUNDING))
+    both = (Destination("bank", "b"), Destination("instant", "i"))
+    ledger.do(c.SavePayee("nord", "Nord", both))
+    ledger.add_agent("ops")
+    limits = RailLimits(amounts=(AmountLimits("EUR", most_minor=2000),))
+    ledger.do(c.NoteRailLimits("instant", limits), OPERATOR)
+    ledger.propose("ride", "25", hold=True)
+
+    ledger.capture("ride", "18.40")
+
+    assert ledger.next_job().order.destination == "b"
+
+
+def test_under_a_run_it_says_that_it_ends_with_the_run():
+    ledger = with_first_run()
+    ledger.propose("a", "5", run="run-1", hold=True)
+
+    assert ledger.snapshot("a").waits_until_ms(ledger.now_ms) == ledger.now_ms + HOUR
+
+
+def test_an_approval_of_the_quote_covers_no_duplicate_that_only_the_final_price_has():
+    ledger = Ledger.ready()
+    ledger.pay("equal", "18.40", reference="Invoice 88")
+    ledger.pay("shown", "30", reference="INV-88")
+    ledger.propose("a", "25", hold=True, reference="INV-88")
+    ledger.sign("a")
+
+    ledger.capture("a", "18.40")
+
+    assert (ledger.sent(), ledger.payment("a").approval.escalations[0].duplicate_of) == (
+        [],
+        "equal",
+    )
 
 
 def test_once_captured_it_gets_a_case_if_nobody_sends_it(ledger):
@@ -205,6 +260,7 @@ def test_a_final_price_that_was_paid_directly_meanwhile_goes_to_a_person():
     ledger = Ledger.ready()
     ledger.propose("ride", "60", hold=True, reference=None)
     ledger.pay("direct", "18.40", reference=None)
+    ledger.advance(DAY)
 
     ledger.capture("ride", "18.40")
 

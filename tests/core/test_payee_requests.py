@@ -100,6 +100,34 @@ def test_a_no_is_not_asked_again_and_is_told_with_other_words(ledger):
     for name in ("Sud BV", "Sud NV"):
         ledger.request_payee("sud", name=name)
         assert ledger.account.payee_requests["sud"].follows_rejection
+    for payee, address, is_told in (("sud2", "SUD-IBAN", True), ("west", None, False)):
+        ledger.request_payee(payee, address)
+        assert ledger.account.payee_requests[payee].follows_rejection is is_told
+
+
+def test_it_vouches_for_no_change_that_its_statement_does_not_show(ledger):
+    ledger.save_payee("nord", "forged")
+    ledger.request_payee("nord", "forged")
+
+    ledger.sign_request("nord")
+
+    assert ledger.decide(agent="other") == "awaiting_approval: destination_changed"
+
+
+def test_it_cannot_give_a_destination_to_an_id_that_another_policy_awaits(ledger):
+    ledger.add_agent("treasury", payees=("tax", "sud"))
+
+    assert refusal(ledger.request_payee("tax")) == "listed_by_another"
+    assert refusal(ledger.sign_request("sud")) == "listed_by_another"
+
+
+def test_a_change_needs_as_many_people_as_the_strictest_agent_that_pays_there(ledger):
+    ledger.add_agent("treasury", approvals_required=2)
+    ledger.request_payee("nord", "new-iban")
+
+    ledger.sign_request("nord")
+
+    assert status(ledger, "nord") == "awaiting_approval"
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from paylatch_streams.core.budgets.hours import next_open_ms
 from tests.core.harness import DAY, HOUR, MINUTE, SECOND, Ledger, bearer
 from tests.core.purchases import Shop
 from tests.core.test_scope import hours
+from tests.replay.journals import replayed, save
 
 OFFICE = hours("09:00", "17:00")
 MORNING = "2026-03-11T09:00:00Z"
@@ -78,6 +79,18 @@ def test_one_that_is_due_after_hours_counts_against_the_day_of_the_next_window()
     ledger.restart()
     ledger.advance_to(MORNING)
     assert ledger.sent() == ["a"]
+
+
+def test_a_replay_decides_a_resend_under_hours_alike(tmp_path):
+    ledger = Ledger.ready(hours=OFFICE, recovery="manual")
+    ledger.propose("a")
+    ledger.work("send", "no_answer")
+    ledger.work("inquire", "not_found")
+    ledger.work("fence", "cancelled")
+    ledger.set_policy(hours=OFFICE)
+    ledger.work("send", "succeeded")
+
+    assert replayed("--file", save(tmp_path, ledger.lines), "--redecide")["findings"] == []
 
 
 def test_a_purchase_waits_too_and_is_not_given_up_before_the_window():

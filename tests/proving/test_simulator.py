@@ -24,7 +24,7 @@ def run_command(*arguments):
 
 @pytest.fixture(scope="module")
 def report():
-    return simulate(3000, seed=1062)
+    return simulate(6000, seed=1117)
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,7 @@ def digest_of_seed_7():
 def test_every_promise_holds(report):
     failure = report.failure
     assert failure is None, f"{failure.cause}\nTo see it again: {failure.rerun}"
-    assert report.payments >= 3000
+    assert report.payments >= 6000
 
 
 def test_the_faults_strike_and_the_work_gets_done(report):

@@ -235,7 +235,7 @@ BUGS = [
     (parts_not_added_up, 7, "never outside the box: .* without a signature"),
     (rejection_forgotten_after_a_day, 3, "never outside the box: .* of previously_rejected"),
     (rejection_dodged_by_another_reference, 1, "never outside the box: .* of previously_rejected"),
-    (rejection_not_checked_at_the_send, 1, "never .* may be sent, .* of previously_rejected"),
+    (rejection_not_checked_at_the_send, 9, "never .* may be sent, .* of previously_rejected"),
     (finding_taken_for_proof, 2, "never twice: .* told of possible_duplicate"),
     (changed_destination_trusted, 1, "never outside the box: .* told of destination_changed"),
     (runs_taken_for_duplicates, 1, "never stuck in silence: .* (needlessly|wrongly stopped)"),

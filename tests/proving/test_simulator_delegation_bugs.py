@@ -154,7 +154,7 @@ BUGS = [
     (hold_outlives_its_delegation, 1, f"{STUCK} has run out of time and is not cancelled"),
     (handed_down_without_end, 1, f"{OUTSIDE} too far down"),
     (delegate_spends_as_its_agent, 1, f"{OUTSIDE} is not charged to delegate"),
-    (delegate_captures_any_hold, 2, f"{OUTSIDE} is changed by delegate"),
+    (delegate_captures_any_hold, 11, f"{OUTSIDE} is changed by delegate"),
     (request_needs_no_signature, 1, f"{OUTSIDE} changes what it may pay"),
     (request_never_ends, 23, "never stale: .* is answered after its end"),
     (approval_lifts_a_cap_too, 2, f"{OUTSIDE} changes more or less than was signed"),

@@ -13,7 +13,7 @@ from paylatch_streams.core.payments import waiting
 from paylatch_streams.core.payments.state import Payment, Status
 from paylatch_streams.core.payments.waiting import Timetable
 from paylatch_streams.core.policy import approvals, capture, checkout, recheck
-from paylatch_streams.core.policy.rules import limits, scope
+from paylatch_streams.core.policy.rules import eligibility, limits, scope
 from paylatch_streams.core.policy.rules.base import Subject
 from paylatch_streams.core.settlement import permits, timers
 from paylatch_streams.core.settlement.dispatch import Dispatcher
@@ -178,6 +178,13 @@ def final_price_not_compared(patch):
     patch.setattr(capture, "_ask_if_paid_already", lambda *_: [])
 
 
+def due_dates_outlive_a_rotation(patch):
+    judge = eligibility.KeyRevoked.judge
+    patch.setattr(
+        eligibility.KeyRevoked, "judge", lambda rule, it: judge(rule, replace(it, payment=None))
+    )
+
+
 def hold_never_expires(patch):
     patch.setattr(timers, "hold_ends_ms", lambda _: None)
 
@@ -192,8 +199,8 @@ BUGS = [
     (hold_sent_without_its_capture, 1, f"{OUTSIDE} while it waits for capture"),
     (hours_not_checked_at_the_send, 1, f"{OUTSIDE} while it waits for hours"),
     (cancelled_as_the_hours_close, 1, f"{STUCK} wrongly stopped as hours"),
-    (opening_that_the_clocks_skip_is_missed, 9, f"{STUCK} is (free to go|late and has no case)"),
-    (forgotten_once_it_waits, 9, f"{STUCK} is free to go and has not been sent"),
+    (opening_that_the_clocks_skip_is_missed, 43, f"{STUCK} is (free to go|late and has no case)"),
+    (forgotten_once_it_waits, 7, f"{STUCK} is free to go and has not been sent"),
     (wait_counts_towards_a_case, 1, f"{STUCK} has a case for merely waiting"),
     (purchase_abandoned_while_the_hours_are_closed, 3, f"{STUCK} wrongly stopped as expired"),
     (reservation_counts_before_its_day, 1, f"{STUCK} wrongly stopped as (daily|monthly)_limit"),
@@ -203,10 +210,11 @@ BUGS = [
     (cancelled_when_its_payee_moves, 18, f"{STUCK} wrongly stopped as no_route"),
     (due_date_left_out_of_the_statement, 1, f"{OUTSIDE} is signed without its due date"),
     (whole_hold_paid, 1, f"{OUTSIDE} is sent as"),
-    (capture_may_pass_the_hold, 4, f"{OUTSIDE} is captured above its hold"),
+    (capture_may_pass_the_hold, 2, f"{OUTSIDE} is captured above its hold"),
     (second_price_acknowledged, 1, "never twice: .* is said to be captured at"),
     (rest_of_a_hold_stays_reserved, 1, f"{STUCK} wrongly stopped as (daily|monthly)_limit"),
     (final_price_not_compared, 3, "never twice: .* is captured at another's price"),
+    (due_dates_outlive_a_rotation, 6, "never stale: .* nobody was told of key_revoked"),
     (hold_never_expires, 3, f"{STUCK} has run out of time and is not cancelled"),
     (hold_expires_in_an_hour, 3, f"{STUCK} wrongly stopped as expired"),
 ]

@@ -90,7 +90,7 @@ def briefing_fields(briefing: Json) -> dict[str, object]:
         "Category saved today": saved.get("category"),
         "In the policy of": saved.get("paid_by") or None,
         "Looks like": Text(alike, "bold yellow") if alike else "no other payee",
-        "Rejected before": Text("a request for this ID was", "bold yellow")
+        "Rejected before": Text("a request for this ID or destination was", "bold yellow")
         if briefing["follows_rejection"]
         else None,
     }

@@ -17,6 +17,8 @@ from paylatch_services.operations.payments.actions import note_with
 from paylatch_streams.core.account import Account, find_payee_request
 from paylatch_streams.core.accounts.payees.requests import (
     RequestStatus,
+    agents_listing,
+    approvals_needed_for,
     people_approving_request,
     status_of,
     waiting_requests,
@@ -27,7 +29,7 @@ from paylatch_streams.ledger.clock import wall_ms
 _NEXT_STEP: Final[Mapping[RequestStatus, str]] = {
     "awaiting_approval": "Nothing has changed yet: a person must approve it, so tell the user, and "
     "check this same request before you pay.",
-    "approved": "The payee is saved, and your policy lists it: you may pay it under this ID.",
+    "approved": "The payee was saved, and added to your policy: pay it under this ID.",
     "rejected": "A person rejected it, so tell the user, with any `rejection_note`, and do not ask "
     "again under another ID or name.",
     "expired": "Nobody answered in time: tell the user, and ask again if it is still wanted.",
@@ -57,16 +59,16 @@ class RequestBriefing(BaseModel):
 
     saved: SavedPayee | None = Field(description="The payee that has this ID today.")
     lookalikes: list[Lookalike]
-    follows_rejection: bool = Field(description="A person rejected another request for this ID.")
+    follows_rejection: bool = Field(description="A person rejected this ID or destination before.")
 
     @classmethod
     def of(cls, account: Account, request: PayeeRequest) -> "RequestBriefing":
-        payee, agents = account.payees.get(request.payee), account.agents.values()
+        payee = account.payees.get(request.payee)
         saved = payee and SavedPayee(
             name=payee.name,
             category=payee.category,
             destinations={each.rail: each.address for each in payee.destinations},
-            paid_by=[each.id for each in agents if payee.id in account.policy_of(each.id).payees],
+            paid_by=agents_listing(account, payee.id),
         )
         return cls(
             saved=saved,
@@ -103,7 +105,7 @@ class PayeeRequestView(BaseModel):
             destinations={each.rail: each.address for each in request.destinations},
             status=status,
             next_step=_NEXT_STEP[status],
-            approvals_required=account.policy_of(request.agent).approvals_required,
+            approvals_required=approvals_needed_for(account, request),
             approved_by=sorted(request.approved_by or people),
             briefing=RequestBriefing.of(account, request) if is_briefed else None,
             expires_at=format_time(request.expires_at_ms),

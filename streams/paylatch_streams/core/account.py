@@ -73,6 +73,7 @@ class Account:
         self.payees_at = table("destinations", list[str])  # All that ever had the destination.
         self.payee_requests = table("payee_requests", PayeeRequest, never)  # The latest, by payee.
         self.payees_asked_by = table("payees_asked", list[str])  # All that may still be waiting.
+        self.rejected_payees = table("rejected_payees", bool, never)  # By ID, and by destination.
         self.agents = table("agents", Agent)
         self.policies = table("policies", Policy)
         self.spend = table("spend", Spend)

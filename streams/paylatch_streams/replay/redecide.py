@@ -13,7 +13,8 @@ from paylatch_schemas import commands as c
 from paylatch_schemas import events as e
 from paylatch_schemas.entry import Entry
 from paylatch_schemas.payments import Terms
-from paylatch_schemas.times import MAX_MS, format_time
+from paylatch_schemas.policy import MAX_SECONDS
+from paylatch_schemas.times import format_time
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.engine.router import decide
 from paylatch_streams.core.envelope import Envelope
@@ -235,4 +236,4 @@ def _weighed(
     first = next(fact for fact in facts if not isinstance(fact, e.PaymentCaptured))
     if isinstance(first, e.EvidenceRecorded) and first.evidence.source != "timer":
         return decide(account, c.ReportEvidence(first.evidence), envelope)
-    return decide(account, c.ReviewPayment(intent_id, MAX_MS), envelope)
+    return decide(account, c.ReviewPayment(intent_id, MAX_SECONDS * 1000), envelope)

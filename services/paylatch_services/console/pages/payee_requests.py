@@ -23,6 +23,7 @@ from paylatch_services.operations.payments.actions import LONGEST_NOTE
 from paylatch_streams.core.account import Account, find_payee_request
 from paylatch_streams.core.accounts.payees.requests import (
     RequestStatus,
+    approvals_needed_for,
     request_statement,
     status_of,
 )
@@ -70,7 +71,7 @@ def _shown(account: Account, id: str) -> _Shown:
         {v: request_statement(account, request, v, now_ms) for v in get_args(Verdict) if waits},
         RequestBriefing.of(account, request) if waits else None,
         answers,
-        account.policy_of(request.agent).approvals_required,
+        approvals_needed_for(account, request),
     )
 
 

@@ -31,7 +31,7 @@ class OwnBudget(FirstPayees, AgentBudget):
 
 
 class DelegatedBudget(FirstPayees):
-    """Without the agent's caps and what it has spent, which are not the delegate's to see."""
+    """Without the agent's caps and spending, which a model could take for its own budget."""
 
     currency: str
     available: str = Field(description="What may be spent today, also within the agent's caps.")

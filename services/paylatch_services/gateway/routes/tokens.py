@@ -130,7 +130,7 @@ async def list_agent_keys(
 async def rotate_agent_key(
     id: Id, key_id: Id, who: OwnerGiving[RotateToken], backend: Paylatch
 ) -> Key:
-    """The earlier token stops working at once. What it proposed carries on."""
+    """The earlier token and its delegations end at once. A person checks what it scheduled."""
     return Key(key_id=key_id, token=await rotate(backend, who, agent_credential(id, key_id)))
 
 

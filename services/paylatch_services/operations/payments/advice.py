@@ -67,8 +67,8 @@ _WHILE_AUTHORIZED: Final[Mapping[Wait, str]] = {
     "{until}, so do not propose it again, and check this same intent ID after that.",
 }
 _EXPIRES_FIRST: Final = (
-    "No money has moved, and as things stand none will: it, its delegation or its policy expires "
-    "at {until}, before it may be sent, so tell the user, and check this same intent ID after that."
+    "No money has moved, and as things stand none will: it expires at {until}, before it may be "
+    "sent, so tell the user, and check this same intent ID after that."
 )
 _PURCHASE_OUTSIDE_HOURS: Final = (
     "No money has moved yet: it waits for the policy's hours, so repeat this same fetch under the "
@@ -80,8 +80,8 @@ _ASK_FOR_THE_PAYEE: Final = (
     "has approved that, use a new intent ID."
 )
 _BEYOND_THE_DELEGATION: Final = (
-    "No money moved: it is beyond the budget that was handed down, and the `delegation` check says "
-    "why, so tell whoever handed it down, and do not split or reword it."
+    "No money moved: its delegation has ended or does not allow it, as the `delegation` check "
+    "says, so report that, and do not split or reword it."
 )
 
 _BEYOND_THE_RAIL: Final = (

@@ -32,7 +32,7 @@ class Snapshot(msgspec.Struct):
     held: bool = False  # Unsent, in an account that a restore has held.
     being_looked_up: bool = False
     timetable: Timetable = Timetable(None, "UTC")
-    expires_ms: int | None = None  # The first end: its own, its delegation's or its policy's.
+    expires_ms: int | None = None  # The first end: its own, or of what it is paid under.
     may_request_payees: bool = False  # Under today's policy.
 
     @classmethod
@@ -40,10 +40,13 @@ class Snapshot(msgspec.Struct):
         agent = account.agents[payment.terms.agent]
         policy = account.policy_for(payment.terms, payment.decision.policy_version)
         present = account.policy_of(agent.id)
+        run = account.runs.get(payment.terms.run) if payment.terms.run else None
         ends = (
             payment.claims.expires_at_ms,
             delegation_ends_ms(account, payment),
             present.valid_until_ms,
+            run.expires_at_ms if run else None,
+            account.mandates[run.mandate].terms.valid_until_ms if run else None,
         )
         waits = payment.status is Status.AWAITING_APPROVAL
         return cls(

@@ -186,6 +186,11 @@ class Payment(Row):
     def proposed_terms(self) -> Terms:
         return replace(self.terms, amount_minor=self.hold_minor) if self.hold_minor else self.terms
 
+    def captured_at(self, amount_minor: int) -> "Payment":
+        """A copy of this hold, as it would be after that capture."""
+        final = replace(self.terms, amount_minor=amount_minor)
+        return replace(self, terms=final, hold_minor=self.terms.amount_minor)
+
     @property
     def awaits_capture(self) -> bool:
         return self.terms.is_hold and self.hold_minor is None

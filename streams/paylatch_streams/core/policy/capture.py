@@ -2,12 +2,9 @@
 
 from typing import Final
 
-from msgspec.structs import replace
-
 from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event
 from paylatch_schemas.money import format_money
-from paylatch_schemas.payments import Terms
 from paylatch_streams.core.account import Account, find_payment
 from paylatch_streams.core.accounts.rail_limits import obstacle_on
 from paylatch_streams.core.declarations import APPLY, Command, OnEvent, Rechecks
@@ -16,10 +13,12 @@ from paylatch_streams.core.payments.duplicates.earlier import Earlier
 from paylatch_streams.core.payments.evolve import about_payment
 from paylatch_streams.core.payments.reservations import reduce_to
 from paylatch_streams.core.payments.state import Payment, Status
-from paylatch_streams.core.payments.waiting import hold_ends_ms
+from paylatch_streams.core.payments.waiting import Timetable, hold_ends_ms
 from paylatch_streams.core.policy import rules
+from paylatch_streams.core.policy.figures import figures_at_capture
 from paylatch_streams.core.policy.recheck import request_approval, subject_of
 from paylatch_streams.core.policy.rules.duplicates import PossibleDuplicate
+from paylatch_streams.core.policy.rules.limits import DailyLimit, MonthlyLimit
 from paylatch_streams.core.refusals import Refusal, invalid
 from paylatch_streams.core.restore.lookups import refuse_until_looked_up
 from paylatch_streams.core.tables import Stamp
@@ -39,18 +38,19 @@ def capture_payment(
     if not payment.awaits_capture:
         if command.amount_minor == payment.terms.amount_minor:
             return []
-        captured = format_money(payment.terms.amount_minor, held.currency)
-        detail = f"{name} was captured at {captured}. A hold is captured once."
+        price = format_money(payment.terms.amount_minor, held.currency)
+        detail = f"{name} was captured at {price}. A hold is captured once."
         raise Refusal("conflict", "already_captured", detail, "amount")
     _check_is_open(payment, envelope.now_ms)
     refuse_until_looked_up(account, payment)
-    final = replace(held, amount_minor=command.amount_minor)
-    if obstacle := obstacle_on(account, payment.routed.rail, final):
+    captured = payment.captured_at(command.amount_minor)
+    if obstacle := obstacle_on(account, payment.routed.rail, captured.terms):
         raise invalid("amount", obstacle.rstrip("."))
-    captured_at = events.PaymentCaptured(payment.intent_id, command.amount_minor)
-    if final == held:
-        return [captured_at]
-    return [captured_at, *_ask_if_paid_already(account, payment, final, envelope.now_ms)]
+    _check_room_today(account, captured, envelope.now_ms)
+    capture = events.PaymentCaptured(payment.intent_id, command.amount_minor)
+    if captured.terms == held:
+        return [capture]
+    return [capture, *_ask_if_paid_already(account, captured, envelope.now_ms)]
 
 
 def _check_is_open(payment: Payment, now_ms: int) -> None:
@@ -63,21 +63,36 @@ def _check_is_open(payment: Payment, now_ms: int) -> None:
         raise Refusal("conflict", "too_late", f"{name} is {state}, so nothing is held any more.")
 
 
-def _ask_if_paid_already(
-    account: Account, payment: Payment, final: Terms, now_ms: int
-) -> list[Event]:
-    """The final price is new, so it meets the equal payments that a new intent would meet."""
-    equals = list(Earlier(account, final, now_ms).lookalikes())
-    if not equals:
+def _check_room_today(account: Account, captured: Payment, now_ms: int) -> None:
+    """Payments that fell due since may have filled the day. The recheck would end the hold."""
+    if Timetable.of(account, captured.terms.agent).waits_for(captured, now_ms):
+        return
+    subject = subject_of(account, captured, now_ms, sending=True)
+    subject.figures = figures_at_capture(account, account.payments[captured.intent_id], now_ms)
+    for rule in (DailyLimit(), MonthlyLimit()):
+        if check := rule.judge(subject):
+            detail = f"{check.detail} The hold stays, so capture it once there is room."
+            raise Refusal("conflict", rule.name, detail, "amount")
+
+
+def _ask_if_paid_already(account: Account, captured: Payment, now_ms: int) -> list[Event]:
+    """The final price is new, so it meets its equals from the whole life of the hold."""
+    earlier = Earlier(account, captured.terms, captured.created_at_ms)
+    # A later one that is unsent will meet this one at its own recheck.
+    numbered = (it for it in earlier.with_same_numbers() if it.has_left or it.seq < captured.seq)
+    alike = (*numbered, *earlier.in_doubt())
+    price_minor = captured.terms.amount_minor
+    equal = (each.intent_id for each in alike if each.terms.amount_minor == price_minor)
+    if not (equals := [*earlier.lookalikes(), *equal]):
         return []
-    subject = subject_of(account, payment, now_ms, sending=False)
-    subject.route = payment.route  # If that has changed, the recheck says so.
-    detail = "Its final price equals another payment, and no reference tells them apart."
+    subject = subject_of(account, captured, now_ms, sending=False)
+    subject.route = captured.route  # If that has changed, the recheck says so.
+    detail = "Its final price equals that of a payment which looks like the same debt."
     doubt = PossibleDuplicate().escalate(detail, equals[0], account.head.seq)
-    asked = payment.approval.escalations if payment.approval else ()
-    number = payment.approval.number + 1 if payment.approval else 1
+    asked = captured.approval.escalations if captured.approval else ()
+    number = captured.approval.number + 1 if captured.approval else 1
     escalations = rules.escalations((*asked, doubt))
-    return [request_approval(subject, payment.intent_id, number, escalations)]
+    return [request_approval(subject, captured.intent_id, number, escalations)]
 
 
 def _captured(

@@ -1,5 +1,7 @@
 """What a decision, or the recheck, must count: the budgets used and the signs of risk."""
 
+from msgspec.structs import replace
+
 from paylatch_schemas.money import MAX_MINOR
 from paylatch_schemas.payments import Figures, Terms
 from paylatch_streams.core.account import EVERY_AGENT, Account
@@ -30,6 +32,27 @@ def used(spend: Spend, day: str, today: str, payment: Payment | None = None) -> 
         if month in map(month_of, payment.booked_days):
             monthly -= payment.terms.amount_minor
     return min(daily, MAX_MINOR), min(monthly, MAX_MINOR)
+
+
+def figures_at_capture(account: Account, payment: Payment, now_ms: int) -> Figures:
+    """Beside what has been sent, it must leave room for the others that are due."""
+    terms = payment.terms
+    figures = figures_for(account, terms, now_ms, payment)
+    today = figures.day
+
+    def due(agent: str, window: str) -> int:
+        spend = account.spend_of(agent, terms.currency)
+        is_own = payment.due_day is not None and max(payment.due_day, today).startswith(window)
+        return spend.reserved_in(window, today) - spend.reserved_minor - is_own * terms.amount_minor
+
+    month = month_of(today)
+    return replace(
+        figures,
+        daily_used_minor=figures.daily_used_minor + due(terms.agent, today),
+        monthly_used_minor=figures.monthly_used_minor + due(terms.agent, month),
+        account_daily_used_minor=figures.account_daily_used_minor + due(EVERY_AGENT, today),
+        account_monthly_used_minor=figures.account_monthly_used_minor + due(EVERY_AGENT, month),
+    )
 
 
 def figures_for(

@@ -8,7 +8,7 @@ from paylatch_streams.core.payments.duplicates.earlier import Earlier
 from paylatch_streams.core.payments.own_case import cancel
 from paylatch_streams.core.payments.routing import route_for
 from paylatch_streams.core.payments.state import MOST_ATTEMPTS, Payment, Status
-from paylatch_streams.core.payments.waiting import Timetable
+from paylatch_streams.core.payments.waiting import Timetable, hold_ends_ms
 from paylatch_streams.core.policy import rules
 from paylatch_streams.core.policy.approvals import approvals_needed, people_approving
 from paylatch_streams.core.policy.figures import figures_for
@@ -23,6 +23,9 @@ def request_approval(
         raise ValueError(f"payment {intent_id} has no route to approve")
     policy_version = subject.account.agents[subject.terms.agent].policy_version
     ttl_ms = subject.policy.approval_ttl_s * 1000
+    if (payment := subject.payment) is not None:  # What was promised can wait for its own time.
+        needed_ms = max(payment.terms.execute_at_ms or 0, hold_ends_ms(payment) or 0)
+        ttl_ms = max(ttl_ms, needed_ms - subject.now_ms)
     return events.ApprovalRequested(
         intent_id,
         number,
@@ -44,7 +47,7 @@ def subject_of(account: Account, payment: Payment, now_ms: int, *, sending: bool
         policy=account.policy_for(terms),
         terms=terms,
         claims=payment.claims,
-        route=route_for(account, terms),
+        route=route_for(account, payment.proposed_terms),  # A lower price chooses no other rail.
         figures=figures_for(account, terms, now_ms, payment),
         account=account,
         earlier=Earlier(account, terms, now_ms, payment),

@@ -1,7 +1,5 @@
 """A hold that entries which a restore lost have captured, and sent."""
 
-from msgspec.structs import replace
-
 from paylatch_schemas import events
 from paylatch_schemas.events import Event
 from paylatch_streams.core.payments.state import Payment
@@ -19,5 +17,4 @@ def with_lost_capture(
     # Once a finding has settled it, its amount is in the books.
     if not (payment.awaits_capture and is_within) or payment.paid_key is not None:
         return payment, []
-    final = replace(payment, terms=replace(held, amount_minor=minor), hold_minor=held.amount_minor)
-    return final, [events.PaymentCaptured(payment.intent_id, minor)]
+    return payment.captured_at(minor), [events.PaymentCaptured(payment.intent_id, minor)]

@@ -37,8 +37,9 @@ class Orchestrator(Actor):
             rotation = c.RotateToken(credential, office.digest(f"{key}-rotated"))
             ending = pick((rotation, c.RevokeCredential(credential)))
             stage.after(stage.between(5 * SECOND, 30 * SECOND), office.ask, OWNER, ending)
-            # A rotation spares what the key itself proposed. A revocation does not.
-            office.propose(replace(self._invoice(agent, None), is_hold=True), by=key)
+            # A rotation spares the key's own hold, and has a person check its due date.
+            later = pick(({"is_hold": True}, {"execute_at_ms": due_date(office)}))
+            office.propose(replace(self._invoice(agent, None), **later), by=key)
 
     def _narrowed(self, terms: DelegationTerms) -> DelegationTerms:
         """A sub-agent often leaves out the limits that it is under, and at times asks for more."""

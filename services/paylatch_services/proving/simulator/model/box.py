@@ -39,6 +39,7 @@ class Box:
         self.paused_at_ms: dict[str, int] = {}
         self.resumed_at_ms: dict[str, int] = {}
         self._zone = ZoneInfo(timezone)
+        self._rotated_seq: dict[str, int] = {}
         self._charges: dict[str, e.ChargeRegistered] = {}
         self._booked: Counter[tuple[_Purse, str]] = Counter()
 
@@ -60,13 +61,15 @@ class Box:
             case e.AgentResumed():
                 self.paused.discard(event.agent)
                 self.resumed_at_ms[event.agent] = now_ms
+            case e.TokenRotated():
+                self._rotated_seq[event.credential] = seq
             case e.ChargeRegistered():
                 self._charges[event.charge] = event
             case e.SignalReported() | e.MandateFact():
                 self.triggers.see(event, now_ms)
 
     def add(self, intent: Intent, actor: str, now_ms: int) -> None:
-        self.intents[intent.id] = intent
+        self.intents[intent.id], intent.proposed_at_ms = intent, now_ms
         self.delegations.add(intent, actor)
         if intent.due_ms > now_ms:
             intent.due_day = self.day_of(self.hours[intent.terms.agent].next_open_ms(intent.due_ms))
@@ -135,6 +138,26 @@ class Box:
             found["monthly_limit"] = self._passes_cap(intent, day[:7], today, limits.monthly_minor)
         return [reason for reason, applies in found.items() if applies]
 
+    def caps_against(self, hold: Intent, price_minor: int, now_ms: int) -> set[str]:
+        """Those that this price would pass today, beside what has gone and what is due."""
+        limits = limits_in(self.policies[hold.terms.agent], hold.terms.currency)
+        if limits is None:
+            return set()
+        today, purse = self.day_of(now_ms), _purse(hold)
+        due = [it for it in self.unsent.values() if it.due_ms and it is not hold]
+
+        def total(window: str) -> int:
+            counted = (it for it in due if max(today, it.due_day).startswith(window))
+            return self._booked[purse, window] + sum(
+                _cost(it) for it in counted if _purse(it) == purse
+            )
+
+        caps = {
+            "daily_limit": (today, limits.daily_minor),
+            "monthly_limit": (today[:7], limits.monthly_minor),
+        }
+        return {name for name, (at, cap) in caps.items() if total(at) + price_minor > (cap or inf)}
+
     def delegation_obstacle(self, intent: Intent, now_ms: int) -> str | None:
         delegation = self.delegations.of(intent)
         return delegation.obstacle(intent, now_ms) if delegation else None
@@ -149,7 +172,10 @@ class Box:
         return "no run" if needs_run else None
 
     def warnings(self, intent: Intent, now_ms: int) -> set[str]:
-        return (self.purchases if intent.terms.purchase else self.debts).warnings(intent, now_ms)
+        found = (self.purchases if intent.terms.purchase else self.debts).warnings(intent, now_ms)
+        is_unseen = intent.due_ms and intent.approval_ends_ms is None
+        is_old_tokens = self._rotated_seq.get(intent.credential, 0) > intent.seq
+        return found | {"key_revoked"} if is_unseen and is_old_tokens else found
 
     def needs_signature(self, intent: Intent, now_ms: int) -> bool:
         terms, policy = intent.terms, self.policies[intent.terms.agent]

@@ -50,15 +50,19 @@ class Debts:
         self._last_paid_at: dict[str, tuple[str, str]] = {}
         self._signed: set[str] = set()
         self._signed_since_paid: dict[str, tuple[str, str]] = {}
+        self._last_saving_moved = False
         self._by_counterparty: defaultdict[str, list[Intent]] = defaultdict(list)
 
     def see(self, event: e.PayeeSaved | e.PayeeChangeSigned | e.PayeeRequestGranted) -> None:
+        if isinstance(event, e.PayeeRequestGranted) and not self._last_saving_moved:
+            return  # Its signer was shown no change.
         if not isinstance(event, e.PayeeSaved):
             self._signed.add(event.payee)
             self._signed_since_paid[event.payee] = self._addresses[event.payee]
             return
         address = (event.destinations[0].rail, event.destinations[0].address)
-        if self._addresses.get(event.payee) != address:
+        self._last_saving_moved = self._addresses.get(event.payee) != address
+        if self._last_saving_moved:
             self._signed.discard(event.payee)
         self._addresses[event.payee] = address
         self._last_paid_at.setdefault(event.payee, address)

@@ -39,6 +39,7 @@ class Intent:
     proposed: Terms
     # As the journal tells it.
     state: State = "proposed"
+    proposed_at_ms: int = 0
     moved_at_ms: int = 0
     due_day: str = ""  # The day whose caps it was promised room in.
     authorized_at_ms: int = 0  # Or captured, if that came later.

@@ -94,7 +94,12 @@ class Model:
         elif isinstance(command, c.ProposePayment):
             self._check_proposal(account, command, refusal, token)
         elif isinstance(command, c.CapturePayment) and refusal != "not_found":
-            _check_capture(self._find(account, command.intent_id), command.amount_minor, refusal)
+            intent, price_minor = self._find(account, command.intent_id), command.amount_minor
+            if refusal not in ("daily_limit", "monthly_limit"):
+                _check_capture(intent, price_minor, refusal)
+            elif seq == self._heads[account][0]:  # A later entry may have made room.
+                is_full = refusal in self.boxes[account].caps_against(intent, price_minor, now_ms)
+                intent.require(is_full, "never stuck in silence", f"is not captured: {refusal}")
         elif isinstance(command, c.RevokeDelegation) and refusal is None:
             if self.boxes[account].delegations.by_id[command.delegation].stop is None:
                 raise Violation("never stale", f"{command.delegation} outlives its revocation")

@@ -138,6 +138,7 @@ def _may_ask(box: Box, intent: Intent, now_ms: int) -> bool:
         or box.debts.follows_a_finding(intent)
         or box.debts.has_lookalike(intent, now_ms)
         or box.has_moved(intent)
+        or intent.has_unseen_equal
     )
 
 
@@ -159,7 +160,8 @@ def _capture(box: Box, intent: Intent, amount_minor: int, now_ms: int) -> None:
     )
     intent.terms, intent.is_captured = replace(intent.terms, amount_minor=amount_minor), True
     intent.active_since_ms = intent.authorized_at_ms = now_ms
-    intent.has_unseen_equal = amount_minor < held_minor and box.debts.has_lookalike(intent, now_ms)
+    is_lower, since_ms = amount_minor < held_minor, intent.proposed_at_ms
+    intent.has_unseen_equal = is_lower and box.debts.has_lookalike(intent, since_ms)
 
 
 def _check_amount(intent: Intent, amount_minor: int, step: str) -> None:

@@ -13,7 +13,11 @@ from paylatch_streams.core.access.approvers import check_signature
 from paylatch_streams.core.account import Account, find_payee_request
 from paylatch_streams.core.accounts.payees.changes import check_name_fits
 from paylatch_streams.core.accounts.payees.evolve import sign_changes
-from paylatch_streams.core.accounts.payees.state import PayeeRequest, RequestSigning
+from paylatch_streams.core.accounts.payees.state import (
+    PayeeRequest,
+    RequestSigning,
+    destination_key,
+)
 from paylatch_streams.core.declarations import APPLY, Command, OnEvent, Rechecks
 from paylatch_streams.core.envelope import Envelope
 from paylatch_streams.core.refusals import Refusal, invalid
@@ -65,6 +69,7 @@ def request_payee(
         detail = f"{MOST_WAITING} of this agent's requests wait for a person. Retry this one later."
         raise Refusal("too_many", "too_many_open", detail)
     _check_destinations(account, command)
+    _check_is_not_meant_for_others(account, command.payee, agent.id)
     expires_at_ms = now_ms + policy.approval_ttl_s * 1000
     return [events.PayeeRequested(command.payee, *asked, envelope.credential, expires_at_ms)]
 
@@ -86,6 +91,24 @@ def _check_destinations(account: Account, command: commands.RequestPayee) -> Non
         if rail not in used:
             raise invalid("destinations", f"the account pays over {', '.join(used)}, not {rail}")
     check_name_fits(account, command.name, command.destinations)
+
+
+def agents_listing(account: Account, payee_id: str) -> list[str]:
+    agents = (agent.id for agent in account.agents.values())
+    return [agent for agent in agents if payee_id in account.policy_of(agent).payees]
+
+
+def _check_is_not_meant_for_others(account: Account, payee_id: str, agent: str) -> None:
+    """Their money would follow it too, and nobody would be shown that."""
+    if account.payees.get(payee_id) is None and set(agents_listing(account, payee_id)) - {agent}:
+        detail = f"Another agent's policy lists {payee_id!r}, so only the owner can save it."
+        raise Refusal("conflict", "listed_by_another", detail, "id")
+
+
+def approvals_needed_for(account: Account, request: PayeeRequest) -> int:
+    """As many as the strictest of the agents that would pay it."""
+    agents = (request.agent, *agents_listing(account, request.payee))
+    return max(account.policy_of(agent).approvals_required for agent in agents)
 
 
 def as_saved(account: Account, request: PayeeRequest) -> events.PayeeSaved:
@@ -150,9 +173,10 @@ def answer_payee_request(
     signed = events.PayeeRequestSigned(request.payee, statement.verdict, signature)
     if statement.verdict == "reject":
         return [signed]
+    _check_is_not_meant_for_others(account, request.payee, request.agent)
     policy, people = account.policy_of(request.agent), people_approving_request(account, request)
     person = account.approvers[signature.approver].person
-    if len(people | {person}) < policy.approvals_required:
+    if len(people | {person}) < approvals_needed_for(account, request):
         if person in people:
             detail = f"{person!r} has approved this already. It needs someone else's signature."
             raise Refusal("conflict", "already_approved", detail, "approver")
@@ -165,11 +189,13 @@ def answer_payee_request(
     return [*granted, events.PayeeRequestGranted(request.payee)]
 
 
+def _names_of(request: events.PayeeRequested | PayeeRequest) -> list[str]:
+    """An ID holds no slash, so it is never taken for a destination."""
+    destinations = (destination_key(each.rail, each.address) for each in request.destinations)
+    return [request.payee, *destinations]
+
+
 def _requested(account: Account, event: events.PayeeRequested, stamp: Stamp) -> None:
-    earlier = account.payee_requests.get(event.payee)
-    was_rejected = earlier is not None and (
-        earlier.outcome == "rejected" or (earlier.follows_rejection and earlier.outcome is None)
-    )
     request = PayeeRequest(
         event.payee,
         event.agent,
@@ -180,7 +206,7 @@ def _requested(account: Account, event: events.PayeeRequested, stamp: Stamp) -> 
         stamp.seq,
         stamp.at_ms,
         event.expires_at_ms,
-        follows_rejection=was_rejected,
+        follows_rejection=any(map(account.rejected_payees.get, _names_of(event))),
     )
     waiting = (each.payee for each in waiting_requests(account, event.agent, stamp.at_ms))
     account.payees_asked_by.put(event.agent, list(dict.fromkeys((*waiting, event.payee))))
@@ -194,15 +220,19 @@ def _signed(account: Account, event: events.PayeeRequestSigned, stamp: Stamp) ->
     request.signings += (signing,)
     if event.verdict == "reject":
         request.outcome = "rejected"
+        for name in _names_of(request):
+            account.rejected_payees.put(name, True)
 
 
-def _granted(account: Account, event: events.PayeeRequestGranted, _: Stamp) -> None:
+def _granted(account: Account, event: events.PayeeRequestGranted, stamp: Stamp) -> None:
     request = account.payee_requests.edit(event.payee)
     last = request.signings[-1]
     approvals = (each.signed for each in request.signings if each.payee_seq == last.payee_seq)
     people = {account.approvers[it.approver].person for it in approvals if account.vouches(it)}
     request.outcome, request.approved_by = "approved", tuple(sorted(people))
-    rails = {each.rail for each in request.destinations}
+    # An earlier change to the same address looked like none in the statement.
+    changes = account.payees[event.payee].changes
+    rails = {rail for rail, change in changes.items() if change.seq == stamp.seq}
     sign_changes(account, event.payee, last.signed, rails)
 
 

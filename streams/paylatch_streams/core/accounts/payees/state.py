@@ -56,7 +56,7 @@ class PayeeRequest(Row):
     seq: int
     created_at_ms: int
     expires_at_ms: int
-    follows_rejection: bool = False  # The last that a person answered under this ID was rejected.
+    follows_rejection: bool = False  # A person once rejected this ID, or one of its destinations.
     signings: tuple[RequestSigning, ...] = ()
     outcome: Literal["approved", "rejected"] | None = None
     approved_by: tuple[str, ...] = ()  # Once it is granted.

@@ -31,10 +31,16 @@ class KeyRevoked(Rule):
     name = "key_revoked"
     label = "The agent's key"
     rank = 20
+    why_asked = "The token that scheduled it has since been replaced."
 
     def judge(self, subject: Subject) -> Check | None:
-        if subject.account.credentials[subject.credential].revoked:
-            return self.deny(f"Key {subject.credential}, which proposed it, has been revoked.")
+        key, payment = subject.account.credentials[subject.credential], subject.payment
+        if key.revoked:
+            return self.deny(f"Key {key.id}, which proposed it, has been revoked.")
+        # A thief of the old token may have scheduled a year's caps. A signer has seen this one.
+        is_unseen = payment and payment.terms.execute_at_ms and payment.approval is None
+        if payment and is_unseen and key.changed_seq > payment.seq:
+            return self.escalate(f"Key {key.id} was rotated after it had scheduled this.")
         return None
 
     def explain_pass(self, decided: Decided) -> str:
