@@ -70,6 +70,8 @@ def test_the_owner_sees_the_whole_plan_and_an_agent_only_its_own(account):
         "amount": "120.00",
         "currency": "EUR",
         "reference": "088",
+        "waits_for": None,
+        "waits_until": None,
         "rail": "sandbox",
         "funding": "main",
         "approvals_required": 1,

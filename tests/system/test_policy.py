@@ -19,7 +19,7 @@ HOUSEHOLD = {
     "min_confidence": 80,
 }
 DEFAULTS = {"approvals_required": 1, "approval_ttl_s": 86400, "recovery": "auto"}
-DEFAULTS |= {"require_run": False, "require_task": False}
+DEFAULTS |= {"require_run": False, "require_task": False, "may_request_payees": False}
 
 
 def zone_where_the_hour_is(hour):
