@@ -51,5 +51,7 @@ class Spend(Row):
 
     def reserved_in(self, window: str, today: str) -> int:
         """In a day or a month."""
+        if not self.due_by_day:
+            return self.reserved_minor if today.startswith(window) else 0
         by_day = ((today, self.reserved_minor), *self.due_by_day.items())
         return sum(minor for day, minor in by_day if max(day, today).startswith(window))

@@ -56,8 +56,8 @@ class Snapshot(msgspec.Struct):
             approvals_needed(account, payment) if waits else 0,
             held=payment.status in UNSENT and account.setup.is_held,
             being_looked_up=needs_lookup(account, payment),
-            timetable=Timetable.of(account, agent.id),
-            expires_ms=min((ms for ms in ends if ms is not None), default=None),
+            timetable=Timetable(present.hours, account.setup.timezone),
+            expires_ms=min(filter(None, ends), default=None),
             may_request_payees=present.may_request_payees,
         )
 

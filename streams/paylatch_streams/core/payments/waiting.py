@@ -1,6 +1,8 @@
 """What an authorized payment waits for before it may be sent, and until when."""
 
-from typing import Final, Literal, NamedTuple
+from typing import Final, Literal
+
+import msgspec
 
 from paylatch_schemas.policy import Hours
 from paylatch_streams.core.account import Account
@@ -12,7 +14,7 @@ Wait = Literal["due_date", "capture", "hours"]
 HOLD_LIFE_MS: Final = 7 * 86_400_000  # Unless the intent has `expires_at`.
 
 
-class Timetable(NamedTuple):
+class Timetable(msgspec.Struct, frozen=True, gc=False):
     """When an agent's payments may be sent, under its present policy."""
 
     hours: Hours | None
@@ -23,7 +25,7 @@ class Timetable(NamedTuple):
         return cls(account.policy_of(agent).hours, account.setup.timezone)
 
     def next_open_ms(self, at_ms: int) -> int:
-        return next_open_ms(self.hours, self.timezone, at_ms)
+        return next_open_ms(self.hours, self.timezone, at_ms) if self.hours else at_ms
 
     def waits_for(self, payment: Payment, now_ms: int) -> Wait | None:
         if payment.status is not Status.AUTHORIZED:
