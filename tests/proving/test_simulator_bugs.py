@@ -1,13 +1,11 @@
 """Plants one bug at a time. A simulator that misses one proves nothing by passing."""
 
 import dataclasses
-import re
 
 import pytest
 from msgspec.structs import replace
 
 from paylatch_schemas import events
-from paylatch_services.proving.simulator.run import simulate
 from paylatch_services.rails import replies
 from paylatch_services.settler.dispatcher import Dispatcher
 from paylatch_streams.core.accounts.payees import counterparty
@@ -25,6 +23,7 @@ from paylatch_streams.core.policy.rules.mandates import WithinMandate
 from paylatch_streams.core.settlement import evolve as evolve_settlement
 from paylatch_streams.core.settlement import permits, timers
 from paylatch_streams.ledger.step import Step
+from tests.proving.planting import assert_is_caught
 
 pytestmark = pytest.mark.slow
 
@@ -257,7 +256,4 @@ BUGS = [
 def test_a_planted_bug_is_caught(monkeypatch, plant, seed, cause):
     plant(monkeypatch)
 
-    failure = simulate(12_000, seed).failure
-
-    assert failure is not None
-    assert re.match(cause, failure.cause), failure.cause
+    assert_is_caught(seed, cause)

@@ -1,12 +1,9 @@
 """Plants one bug at a time in budgets that are handed down, and in requests for payees."""
 
-import re
-
 import pytest
 from msgspec.structs import replace
 
 from paylatch_schemas import commands, events
-from paylatch_services.proving.simulator.run import simulate
 from paylatch_streams.core.access import credentials
 from paylatch_streams.core.account import find_payment
 from paylatch_streams.core.accounts.payees import requests
@@ -15,6 +12,7 @@ from paylatch_streams.core.payments import reservations
 from paylatch_streams.core.policy import capture, decision
 from paylatch_streams.core.policy.rules import delegations
 from paylatch_streams.core.settlement import timers
+from tests.proving.planting import assert_is_caught
 from tests.proving.test_simulator_purchase_bugs import OUTSIDE, STUCK, replace_decision
 
 pytestmark = pytest.mark.slow
@@ -166,7 +164,4 @@ BUGS = [
 def test_a_planted_bug_is_caught(monkeypatch, plant, seed, cause):
     plant(monkeypatch)
 
-    failure = simulate(12_000, seed).failure
-
-    assert failure is not None
-    assert re.match(cause, failure.cause), failure.cause
+    assert_is_caught(seed, cause)

@@ -1,7 +1,6 @@
 """Plants one bug at a time in how a purchase is decided, signed or proved."""
 
 import dataclasses
-import re
 
 import pytest
 from msgspec.structs import replace
@@ -9,7 +8,6 @@ from msgspec.structs import replace
 from paylatch_schemas import commands, events, origins
 from paylatch_schemas.policy import Policy
 from paylatch_services.proving.simulator.buying.node import SimulatedNode
-from paylatch_services.proving.simulator.run import simulate
 from paylatch_services.rails.x402 import outcome
 from paylatch_streams.core import account as accounts
 from paylatch_streams.core.engine.router import COMMANDS
@@ -20,6 +18,7 @@ from paylatch_streams.core.payments.state import Payment
 from paylatch_streams.core.policy import checkout, decision
 from paylatch_streams.core.policy.rules import eligibility
 from paylatch_streams.core.settlement import evidence, permits, responses, timers
+from tests.proving.planting import assert_is_caught
 
 pytestmark = pytest.mark.slow
 
@@ -228,7 +227,4 @@ BUGS = [
 def test_a_planted_bug_is_caught(monkeypatch, plant, seed, cause):
     plant(monkeypatch)
 
-    failure = simulate(12_000, seed).failure
-
-    assert failure is not None
-    assert re.match(cause, failure.cause), failure.cause
+    assert_is_caught(seed, cause)

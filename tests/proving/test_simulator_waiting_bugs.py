@@ -1,12 +1,9 @@
 """Plants one bug at a time in due dates, hours and holds."""
 
-import re
-
 import pytest
 from msgspec.structs import replace
 
 from paylatch_schemas import commands, events
-from paylatch_services.proving.simulator.run import simulate
 from paylatch_streams.core.budgets import hours
 from paylatch_streams.core.budgets.state import Spend
 from paylatch_streams.core.payments import waiting
@@ -17,6 +14,7 @@ from paylatch_streams.core.policy.rules import eligibility, limits, scope
 from paylatch_streams.core.policy.rules.base import Subject
 from paylatch_streams.core.settlement import permits, timers
 from paylatch_streams.core.settlement.dispatch import Dispatcher
+from tests.proving.planting import assert_is_caught
 from tests.proving.test_simulator_purchase_bugs import OUTSIDE, STUCK, replace_decision
 
 pytestmark = pytest.mark.slow
@@ -224,7 +222,4 @@ BUGS = [
 def test_a_planted_bug_is_caught(monkeypatch, plant, seed, cause):
     plant(monkeypatch)
 
-    failure = simulate(12_000, seed).failure
-
-    assert failure is not None
-    assert re.match(cause, failure.cause), failure.cause
+    assert_is_caught(seed, cause)

@@ -72,8 +72,8 @@ def _identifier(text: str) -> str:
 
 
 def _more_than_dots(text: str) -> str:
-    if text in (".", ".."):
-        raise ValueError("use more than dots, which a browser reads as a step in a path")
+    if text in (".", ".."):  # A browser would read it as a step in the path.
+        raise ValueError("use more than dots")
     return text
 
 

@@ -8,6 +8,10 @@ import typer
 
 from paylatch_common.http import Json
 
+Run = Annotated[str | None, typer.Option(metavar="ID", help="The mandate's run that it pays for.")]
+Task = Annotated[
+    str | None, typer.Option(metavar="ID", help="The task whose context must still hold.")
+]
 Metadata = Annotated[
     list[str] | None,
     typer.Option(metavar="KEY=VALUE", help="A label, such as a cost centre. Repeatable."),

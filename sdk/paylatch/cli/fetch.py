@@ -15,7 +15,7 @@ from rich.text import Text
 from paylatch import _fetching as fetching
 from paylatch._purchase_ids import UnnamedPurchases
 from paylatch.cli import output
-from paylatch.cli.arguments import Metadata, given, metadata_of
+from paylatch.cli.arguments import Metadata, Run, Task, given, metadata_of
 from paylatch.cli.pay import EXIT_NOT_PAID, EXIT_STILL_OPEN
 from paylatch.cli.payment_view import money, status
 from paylatch.cli.session import Session
@@ -94,12 +94,8 @@ def fetch(
     ] = None,
     description: Annotated[str | None, typer.Option(help="What it is for.")] = None,
     metadata: Metadata = None,
-    run: Annotated[
-        str | None, typer.Option(metavar="ID", help="The mandate's run that it pays for.")
-    ] = None,
-    task: Annotated[
-        str | None, typer.Option(metavar="ID", help="The task whose context must still hold.")
-    ] = None,
+    run: Run = None,
+    task: Task = None,
     wait: Annotated[
         bool, typer.Option("--wait", help="Wait for any approval, and then for the chain.")
     ] = False,

@@ -7,7 +7,7 @@ from typing import Annotated, Final
 import typer
 
 from paylatch.cli import output, times
-from paylatch.cli.arguments import Metadata, given, metadata_of
+from paylatch.cli.arguments import Metadata, Run, Task, given, metadata_of
 from paylatch.cli.payment_view import print_dry_run, print_summary
 from paylatch.cli.session import Session
 from paylatch_common.http import Json, route
@@ -95,12 +95,8 @@ def pay(
     confidence: Annotated[
         int | None, typer.Option(metavar="PERCENT", min=0, max=100, help="How sure the agent is.")
     ] = None,
-    run: Annotated[
-        str | None, typer.Option(metavar="ID", help="The mandate's run that it pays for.")
-    ] = None,
-    task: Annotated[
-        str | None, typer.Option(metavar="ID", help="The task whose context must still hold.")
-    ] = None,
+    run: Run = None,
+    task: Task = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only show the decision. It needs no --id.")
     ] = False,

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pydantic import TypeAdapter, ValidationError
 
 from paylatch_schemas.documents.errors import FieldError, field_error
-from paylatch_schemas.documents.fields import Id
+from paylatch_schemas.documents.fields import PageId
 from paylatch_services.console.visit import Visit
-from paylatch_streams.core.refusals import Refusal, invalid
+from paylatch_streams.core.refusals import Refusal
 
 
 class Mistakes(dict[str, str]):
@@ -35,7 +35,5 @@ class Mistakes(dict[str, str]):
 
 
 def new_id(visit: Visit) -> str:
-    id: str = TypeAdapter(Id).validate_python(visit.field("id"))
-    if id in (".", ".."):  # A browser would read it as a step in the path.
-        raise invalid("id", "use more than dots")
+    id: str = TypeAdapter(PageId).validate_python(visit.field("id"))
     return id

@@ -6,7 +6,7 @@ from paylatch_schemas import events as e
 from paylatch_streams.core.account import ONLY, Account
 from paylatch_streams.core.declarations import OnEvent, Rechecks
 from paylatch_streams.core.mandates.state import Mandate, MandateStatus, Run, RunStatus
-from paylatch_streams.core.payments.state import COUNTED, NOTHING_MOVED, Payment, Status
+from paylatch_streams.core.payments.state import COUNTED, SPENT, Payment, Status
 from paylatch_streams.core.tables import Stamp, ordered_key
 
 _MayStopPayments = (
@@ -72,8 +72,7 @@ def count_in_run(account: Account, payment: Payment, run_id: str, before: Status
 
     run.counted_intents = listing(run.counted_intents, status in COUNTED)
     mandate.unknown_intents = listing(mandate.unknown_intents, status is Status.UNKNOWN)
-    was_spent = before is not Status.PROPOSED and before not in NOTHING_MOVED
-    mandate.spent_minor += ((status not in NOTHING_MOVED) - was_spent) * payment.terms.amount_minor
+    mandate.spent_minor += ((status in SPENT) - (before in SPENT)) * payment.terms.amount_minor
     if status is Status.FAILED:
         run.failed_funding += (payment.routed.funding,)
         if before is Status.SETTLED and not run.counted_intents:

@@ -13,6 +13,7 @@ from paylatch_streams.core.payments.state import (
     COUNTED,
     NOTHING_MOVED,
     OPEN,
+    SPENT,
     TRANSITIONS,
     UNSENT,
     Payment,
@@ -44,7 +45,7 @@ def move(account: Account, payment: Payment, status: Status, reason: str | None 
     if payment.terms.run is not None and status is not Status.DENIED:
         count_in_run(account, payment, payment.terms.run, before)
     if payment.terms.delegation is not None:
-        spending = _is_spent(status) - _is_spent(before)
+        spending = (status in SPENT) - (before in SPENT)
         _count_in_delegations(account, payment, spending * payment.terms.amount_minor)
     if payment.terms.payee is None and (undoing := (status in COUNTED) - (before in COUNTED)):
         original = payment.terms.counterparty
@@ -67,7 +68,7 @@ def reduce_to(account: Account, payment: Payment, amount_minor: int) -> None:
         if day := max(payment.booked_days, default=None):  # Only after a restore.
             spend.day.release(day, freed_minor)
             spend.month.release(month_of(day), freed_minor)
-    if _is_spent(payment.status):
+    if payment.status in SPENT:
         _count_in_delegations(account, payment, -freed_minor)
         if payment.terms.run is not None:
             mandate = account.mandates.edit(account.runs[payment.terms.run].mandate)
@@ -76,10 +77,6 @@ def reduce_to(account: Account, payment: Payment, amount_minor: int) -> None:
     payment.terms = replace(payment.terms, amount_minor=amount_minor)
     if account.decides and freed_minor:
         index_final_price(account, payment)
-
-
-def _is_spent(status: Status) -> bool:
-    return status is not Status.PROPOSED and status not in NOTHING_MOVED
 
 
 def _count_in_delegations(account: Account, payment: Payment, amount_minor: int) -> None:

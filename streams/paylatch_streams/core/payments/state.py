@@ -35,6 +35,7 @@ UNSENT: Final = frozenset({Status.AWAITING_APPROVAL, Status.AUTHORIZED})
 SENT: Final = frozenset({Status.PROCESSING, Status.UNKNOWN})
 OPEN: Final = UNSENT | SENT
 COUNTED: Final = OPEN | {Status.SETTLED}  # The money has gone, or may yet go.
+SPENT: Final = COUNTED | {Status.RETURNED}  # Money that comes back refills no total.
 NOTHING_MOVED: Final = frozenset({Status.DENIED, Status.FAILED, Status.CANCELLED})
 
 MOST_ATTEMPTS: Final = 100

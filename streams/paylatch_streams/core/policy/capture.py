@@ -14,9 +14,8 @@ from paylatch_streams.core.payments.evolve import about_payment
 from paylatch_streams.core.payments.reservations import reduce_to
 from paylatch_streams.core.payments.state import Payment, Status
 from paylatch_streams.core.payments.waiting import Timetable, hold_ends_ms
-from paylatch_streams.core.policy import rules
 from paylatch_streams.core.policy.figures import figures_at_capture
-from paylatch_streams.core.policy.recheck import request_approval, subject_of
+from paylatch_streams.core.policy.recheck import next_round, subject_of
 from paylatch_streams.core.policy.rules.duplicates import PossibleDuplicate
 from paylatch_streams.core.policy.rules.limits import DailyLimit, MonthlyLimit
 from paylatch_streams.core.refusals import Refusal, invalid
@@ -89,10 +88,7 @@ def _ask_if_paid_already(account: Account, captured: Payment, now_ms: int) -> li
     subject.route = captured.route  # If that has changed, the recheck says so.
     detail = "Its final price equals that of a payment which looks like the same debt."
     doubt = PossibleDuplicate().escalate(detail, equals[0], account.head.seq)
-    asked = captured.approval.escalations if captured.approval else ()
-    number = captured.approval.number + 1 if captured.approval else 1
-    escalations = rules.escalations((*asked, doubt))
-    return [request_approval(subject, captured.intent_id, number, escalations)]
+    return [next_round(subject, captured, (doubt,))]
 
 
 def _captured(

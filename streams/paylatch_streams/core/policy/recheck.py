@@ -37,6 +37,15 @@ def request_approval(
     )
 
 
+def next_round(subject: Subject, payment: Payment, objections: tuple[Check, ...]) -> Event:
+    """Asks about these, and about all that the round before was about."""
+    approval = payment.approval
+    asked = approval.escalations if approval else ()
+    number = approval.number + 1 if approval else 1
+    escalations = rules.escalations((*asked, *objections))
+    return request_approval(subject, payment.intent_id, number, escalations)
+
+
 def needs_person_to_resend(account: Account, payment: Payment) -> bool:
     return payment.was_unknown and account.policy_of(payment.terms.agent).recovery == "manual"
 
@@ -73,10 +82,7 @@ def recheck(account: Account, payment: Payment, now_ms: int, *, sending: bool) -
     was_told = approval is not None and all(map(approval.covers, objections))
     if subject.route == payment.route and was_told and _holds(account, payment):
         return []
-    asked = approval.escalations if approval else ()
-    number = approval.number + 1 if approval else 1
-    escalations = rules.escalations((*asked, *objections))
-    return [request_approval(subject, payment.intent_id, number, escalations)]
+    return [next_round(subject, payment, objections)]
 
 
 def _rerouted_while_waiting(
