@@ -242,7 +242,7 @@ ROUTES = {
     "GET /v1/books/lock": Row(READERS, lambda _: Call()),
     "POST /v1/books/lock": post(OWNER, lambda _: {"last_day": "2020-01-31"}),
     "POST /v1/reconciliation/lines": post(
-        OWNER, lambda w: {"funding": w.funding["funding"][0]["id"], "lines": []}
+        READERS, lambda w: {"funding": w.funding["funding"][0]["id"], "lines": [], "preview": True}
     ),
     "POST /v1/reconciliation/wallets": post(OWNER, lambda _: {}),
     "POST /v1/reconciliation/statements": post(

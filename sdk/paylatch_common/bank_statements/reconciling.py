@@ -42,7 +42,7 @@ def reconcile(
     last_day: date | None = None,
     grace_days: int = GRACE_DAYS,
 ) -> Report:
-    """Needs the owner's token. If it breaks off, call it again: no line is booked twice."""
+    """An auditor's token can only preview. If it breaks off, call it again: no line books twice."""
     if first_day and last_day and first_day > last_day:
         raise PaylatchError("--from is after --to.")
     account = api.get(route("account"))

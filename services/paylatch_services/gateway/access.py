@@ -63,6 +63,12 @@ def giving(*commands: type, only: Set[Authority] | None = None) -> object:
     return _admitting(Access.to_give(*commands, only=only))
 
 
+def giving_or_previewing(command: type) -> object:
+    """Also admits an auditor, who may see what the command would do. The ledger refuses theirs."""
+    access = Access.to_give(command)
+    return _admitting(access._replace(roles={*access.roles, "auditor"}))
+
+
 class Giving(Principal, Generic[C]):
     """`Giving[PauseAccount]` is short for `Annotated[Principal, giving(PauseAccount)]`."""
 

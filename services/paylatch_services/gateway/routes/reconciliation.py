@@ -12,7 +12,15 @@ from paylatch_schemas.books import MOST_LAYOUT_CHARACTERS, MOST_OTHER_KEYS, Stat
 from paylatch_schemas.commands import FlagMissing, KeepLayout, ReconcileLine
 from paylatch_schemas.documents.fields import Amount, Currency, Document, Id, Line, Threshold
 from paylatch_schemas.money import format_amount, format_money, parse_amount
-from paylatch_services.gateway.access import Giving, InQuery, OwnerGiving, Paylatch, Reader
+from paylatch_services.gateway.access import (
+    Giving,
+    InQuery,
+    OwnerGiving,
+    Paylatch,
+    Reader,
+    giving_or_previewing,
+)
+from paylatch_services.operations.backend import Principal
 from paylatch_services.operations.paging import Page, Paging, page_of_table
 from paylatch_services.operations.payments.actions import read_payment
 from paylatch_services.operations.payments.view import PaymentView
@@ -23,6 +31,7 @@ from paylatch_streams.core.cases.reconciled_days import due_on
 from paylatch_streams.core.cases.reconciling import Finding, classify
 from paylatch_streams.core.engine.rehearsal import apply_to_scratch
 from paylatch_streams.core.envelope import Envelope
+from paylatch_streams.core.refusals import Refusal
 from paylatch_streams.ledger.clock import wall_ms
 
 router = APIRouter(tags=["books"])
@@ -76,7 +85,7 @@ class LineDocument(Document):
 class LinesDocument(Document):
     funding: Id = Field(description="The funding source whose statement this is.")
     lines: list[LineDocument] = Field(max_length=MOST_LINES)
-    preview: bool = False
+    preview: bool = Field(False, description="Changes nothing. An auditor can only preview.")
 
 
 class LineView(BaseModel):
@@ -102,7 +111,9 @@ class UnlistedView(BaseModel):
 
 @router.post("/reconciliation/lines")
 async def reconcile_lines(
-    body: LinesDocument, who: Giving[ReconcileLine], backend: Paylatch
+    body: LinesDocument,
+    who: Annotated[Principal, giving_or_previewing(ReconcileLine)],
+    backend: Paylatch,
 ) -> Page[LineView]:
     """One answer for each line. A match is evidence, and a mismatch opens a case."""
     asked = [ReconcileLine(each.to_line(), body.funding) for each in body.lines]
@@ -132,6 +143,9 @@ async def reconcile_lines(
             await backend.command(who, command)
 
     await backend.confirm(who)
+    if who.role == "auditor" and not body.preview:
+        detail = "Importing a statement needs the owner's token. An auditor's can only preview it."
+        raise Refusal("forbidden", "forbidden", detail)
     await backend.catch_up(who)
     views = await backend.read(who, rehearse)
     if not body.preview:
