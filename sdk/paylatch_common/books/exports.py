@@ -1,14 +1,19 @@
 """A period's movements as files. Their bytes are a public format, and never change."""
 
 import codecs
-import csv
-import io
-import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Final
 
+from paylatch_common.books.cells import (
+    MOST_METADATA_COLUMNS,
+    csv_row,
+    csv_text,
+    may_head_a_column,
+    metadata_by_column,
+    one_line,
+)
 from paylatch_common.books.fold import Booking, Books
 from paylatch_common.books.movements import Movement
 from paylatch_schemas.money import format_amount, format_money
@@ -30,15 +35,6 @@ _COLUMNS: Final = (
     "provider_ref",
     "seq",
     "movement",
-)
-# Agents choose the keys, and a spreadsheet has only so many columns.
-MOST_METADATA_COLUMNS: Final = 100
-
-# Listed here, because Python's idea of what is printable changes with its version.
-_CONTROLS: Final = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-# Where lists are written with semicolons, Excel starts a cell at each, even inside our quotes.
-_BEFORE_FORMULA: Final = re.compile(
-    '(?:^|(?<=;))(?=[ "\xa0\u3000]*[-=+@\uff0d\uff1d\uff0b\uff20])',
 )
 
 _BEANCOUNT_ROOTS: Final = {
@@ -87,33 +83,23 @@ def as_csv(bookings: Iterable[Booking]) -> Iterator[bytes]:
 
 def _labels_by_column(movements: list[Movement]) -> list[dict[str, str]]:
     """Only what some movement has gets a column, so a period without any keeps its bytes."""
-    # A key that would be rewritten could take the column of another.
-    uses = Counter(key for each in movements for key, _ in each.metadata if _cell(key) == key)
+    uses = Counter(key for each in movements for key, _ in each.metadata if may_head_a_column(key))
     keys = {key for key, _ in uses.most_common(MOST_METADATA_COLUMNS)}
-
-    def labels_of(movement: Movement) -> dict[str, str]:
-        labels = {f"metadata.{key}": value for key, value in movement.metadata if key in keys}
-        if others := {key: value for key, value in movement.metadata if key not in keys}:
-            labels["other_metadata"] = json.dumps(others, ensure_ascii=False)
-        return labels | ({"delegation": movement.delegation} if movement.delegation else {})
-
-    return list(map(labels_of, movements))
-
-
-def _cell(text: str | None) -> str:
-    return _BEFORE_FORMULA.sub("'", _one_line(text or ""))
+    return [
+        metadata_by_column(each.metadata, keys)
+        | ({"delegation": each.delegation} if each.delegation else {})
+        for each in movements
+    ]
 
 
 def _row(cells: Iterable[str | None]) -> bytes:
-    row = io.StringIO()
-    csv.writer(row).writerow(map(_cell, cells))
-    return row.getvalue().encode()
+    return csv_row(map(csv_text, cells))
 
 
 def as_beancount(books: Books, bookings: Iterable[Booking]) -> Iterator[bytes]:
     """It opens no account by name, so that several periods can be joined in one ledger."""
     yield (
-        f"; Paylatch account {_one_line(books.account)} at seq {books.seq}, head {books.head}\n"
+        f"; Paylatch account {one_line(books.account)} at seq {books.seq}, head {books.head}\n"
         'plugin "beancount.plugins.auto_accounts"\n'
     ).encode()
     for booking in bookings:
@@ -164,8 +150,4 @@ def _escaped(name: str) -> str:
 
 
 def _quoted(text: str) -> str:
-    return '"{}"'.format(_one_line(text).replace("\\", "\\\\").replace('"', '\\"'))
-
-
-def _one_line(text: str) -> str:
-    return _CONTROLS.sub(" ", text)
+    return '"{}"'.format(one_line(text).replace("\\", "\\\\").replace('"', '\\"'))
