@@ -7,16 +7,34 @@ from contextlib import contextmanager
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Final, Literal
+from typing import Annotated, Any, Final, Literal
 from urllib.parse import urlencode, urlsplit
 
 from filelock import FileLock, Timeout
-from pydantic import Field, FilePath, SecretStr, ValidationInfo, field_validator
+from pydantic import (
+    Field,
+    FilePath,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from yarl import URL
 
+from paylatch_streams.kafka_properties import read_properties
+
 _LOOPBACK: Final = ("localhost", "127.0.0.1", "::1")
-_SECRETS: Final = ("kafka_password", "redis_password", "operator_token", "webhook_key", "smtp_url")
+_SECRETS: Final = (
+    "kafka_password",
+    "redis_password",
+    "operator_token",
+    "webhook_key",
+    "smtp_url",
+    "schema_registry",
+)
+_TOKEN_SOURCES: Final = ("kafka_token_url", "kafka_token_file", "kafka_aws_region")
 _ADDRESS: Final = r"[\w+-]+(\.[\w+-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*"
 _SENDER: Final = re.compile(rf'{_ADDRESS}|(?u:[\w -]+|"[^"\\]+" ?)<{_ADDRESS}>', re.ASCII)
 
@@ -42,9 +60,17 @@ class Settings(BaseSettings):
     kafka_ca: FilePath | None = None
     kafka_cert: FilePath | None = None
     kafka_key: FilePath | None = None
-    kafka_mechanism: Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN"] = "SCRAM-SHA-512"
     kafka_user: str | None = None
     kafka_password: SecretStr | None = None
+    kafka_token_url: str | None = None
+    kafka_token_scope: str | None = None
+    kafka_token_file: FilePath | None = None
+    kafka_aws_region: str | None = Field(None, pattern=r"^[a-z]+(-[a-z]+)+-[0-9]+$")
+    kafka_mechanism: Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN", "OAUTHBEARER"] = (
+        "SCRAM-SHA-512"
+    )
+    # Given as a path. It may hold the password of a key.
+    kafka_properties: Annotated[dict[str, str], NoDecode] = Field({}, repr=False)
     redis: str = Field("redis://127.0.0.1:6379/0", repr=False)  # It may hold a password.
     redis_ca: FilePath | None = None
     redis_password: SecretStr | None = None
@@ -67,6 +93,9 @@ class Settings(BaseSettings):
     fetch_keep_s: int = Field(86_400, ge=1, le=30 * 86_400)
     smtp_url: SecretStr | None = None
     mail_from: str | None = Field(None, validate_default=True)
+    mirrors: Annotated[frozenset[Literal["json", "confluent"]], NoDecode] = frozenset()
+    schema_registry: SecretStr | None = None
+    schema_registry_ca: FilePath | None = None
     token_rate: int = Field(500, ge=0, le=1_000_000)  # A second; 0 is no limit.
     token_burst: int = Field(5000, ge=1)
     account_requests: int = Field(512, ge=1)
@@ -93,6 +122,28 @@ class Settings(BaseSettings):
         if not options:
             return self.redis
         return self.redis + ("&" if "?" in self.redis else "?") + urlencode(options)
+
+    @property
+    def has_kafka_credentials(self) -> bool:
+        return bool(self.kafka_user or self.kafka_cert or self.kafka_mechanism == "OAUTHBEARER")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in_for_kafka(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """From the file of properties, over which a variable wins, and from a token's source."""
+        if path := given.get("kafka_properties"):
+            try:
+                fields, further = read_properties(Path(path))
+            except ValueError as error:
+                wrong: Any = {"type": "value_error", "loc": ("kafka_properties",), "input": None}
+                wrong["ctx"] = {"error": error}
+                raise ValidationError.from_exception_data(cls.__name__, [wrong]) from None
+            if os.environ.get("PAYLATCH_KAFKA_PASSWORD_FILE"):
+                fields.pop("kafka_password", None)
+            given = {**fields, **given, "kafka_properties": further}
+        if any(map(given.get, _TOKEN_SOURCES)):
+            return {"kafka_mechanism": "OAUTHBEARER", **given}
+        return given
 
     @field_validator(*_SECRETS, mode="before")
     @classmethod
@@ -126,9 +177,46 @@ class Settings(BaseSettings):
     @classmethod
     def _hides_the_password(cls, mechanism: str, info: ValidationInfo) -> str:
         is_exposed = info.data.get("kafka_tls") is False and not info.data.get("trusted_network")
-        if mechanism == "PLAIN" and is_exposed:
-            raise ValueError("PLAIN sends the password as it is, so needs PAYLATCH_KAFKA_TLS=true")
+        if mechanism in ("PLAIN", "OAUTHBEARER") and is_exposed:
+            raise ValueError(
+                f"{mechanism} sends a secret as it is, so needs PAYLATCH_KAFKA_TLS=true"
+            )
         return mechanism
+
+    @field_validator("kafka_mechanism")
+    @classmethod
+    def _has_one_source_of_tokens(cls, mechanism: str, info: ValidationInfo) -> str:
+        if not info.data.keys() >= {"kafka_user", "kafka_password", *_TOKEN_SOURCES}:
+            return mechanism  # One of them is wrong, and is reported.
+        sources = [f"PAYLATCH_{name.upper()}" for name in _TOKEN_SOURCES if info.data[name]]
+        if mechanism != "OAUTHBEARER":
+            if sources:
+                raise ValueError(f"must be OAUTHBEARER, since {sources[0]} is set")
+        elif len(sources) != 1:
+            choice = ", ".join(f"PAYLATCH_{name.upper()}" for name in _TOKEN_SOURCES)
+            raise ValueError(f"OAUTHBEARER needs exactly one of {choice}")
+        elif bool(info.data["kafka_token_url"]) != bool(info.data["kafka_user"]):
+            takes = "needs" if info.data["kafka_token_url"] else "takes no"
+            raise ValueError(
+                f"{sources[0]} {takes} PAYLATCH_KAFKA_USER and PAYLATCH_KAFKA_PASSWORD"
+            )
+        return mechanism
+
+    @field_validator("kafka_token_url")
+    @classmethod
+    def _is_a_safe_issuer(cls, text: str | None) -> str | None:
+        if text is None:
+            return None
+        try:
+            url = URL(text)
+        except ValueError:  # Its message may quote a password.
+            url = URL()
+        is_safe = url.scheme == "https" or (url.scheme == "http" and url.host in _LOOPBACK)
+        if not (is_safe and url.host) or url.user or url.password:
+            raise ValueError(
+                "give https://HOST/PATH, with no password. http:// is only for loopback"
+            )
+        return str(url)
 
     @field_validator("redis")
     @classmethod
@@ -197,6 +285,31 @@ class Settings(BaseSettings):
         if text is not None and not (text.isprintable() and _SENDER.fullmatch(text)):
             raise ValueError("give one address, such as Paylatch <paylatch@example.com>")
         return text
+
+    @field_validator("mirrors", mode="before")
+    @classmethod
+    def _read_names(cls, value: object) -> object:
+        return value.lower().replace(",", " ").split() if isinstance(value, str) else value
+
+    @field_validator("schema_registry")
+    @classmethod
+    def _is_a_registry(cls, secret: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        if secret is None:
+            return None
+        try:
+            url = URL(secret.get_secret_value())
+        except ValueError:  # Its message may quote the password.
+            url = URL()
+        is_http = url.scheme in ("https", "http") and url.host
+        if not is_http or url.query_string or url.fragment or "@" in url.path:
+            raise ValueError(
+                "give https://USER:PASSWORD@HOST:PORT, with the user and password "
+                "percent-encoded, or with neither"
+            )
+        is_exposed = url.host not in _LOOPBACK and not info.data.get("trusted_network")
+        if url.scheme == "http" and (url.user or url.password) and is_exposed:
+            raise ValueError("http:// sends the password as it is; use https://")
+        return secret
 
     @field_validator("webhook_allow", "fetch_allow", mode="before")
     @classmethod

@@ -1,9 +1,11 @@
 """Who may use each route and tool, and a valid request for it. A new one needs a row here."""
 
+import json
 import secrets
 from collections.abc import Callable
 from typing import NamedTuple
 
+from paylatch_schemas.avro.confluent import BUILT_IN_ID, SETTLEMENT
 from tests.system.api import Device, ok
 from tests.system.world import AGENT, NARROW_ROLES, PAYEE_DETAILS, ROOMY_POLICY, remove_webhooks
 
@@ -101,6 +103,10 @@ def _payee_change(w):
     return Call(payee, body=w.account.dana.sign(text))
 
 
+def _subject(w, *more, body=None):
+    return Call(*ok(w.owner.get("/v1/registry/subjects")), *more, body=body)
+
+
 def _task(w):
     return {"id": w.name(), "context": w.context()}
 
@@ -110,6 +116,16 @@ ROUTES = {
     "GET /readyz": Row(PUBLIC),
     "GET /metrics": Row(PUBLIC),
     "GET /v1/schemas": Row(ANY_TOKEN),
+    "GET /v1/registry/schemas/ids/{id}": Row(PUBLIC, lambda _: Call(BUILT_IN_ID)),
+    "GET /v1/registry/schemas/ids/{id}/versions": Row(PUBLIC, lambda _: Call(BUILT_IN_ID)),
+    "GET /v1/registry/subjects": Row(PUBLIC),
+    "GET /v1/registry/subjects/{subject}/versions": Row(PUBLIC, _subject),
+    "GET /v1/registry/subjects/{subject}/versions/{version}": Row(
+        PUBLIC, lambda w: _subject(w, "latest")
+    ),
+    "POST /v1/registry/subjects/{subject}": Row(
+        PUBLIC, lambda w: _subject(w, body={"schema": json.dumps(SETTLEMENT.schema)})
+    ),
     "GET /v1/whoami": Row(ANY_TOKEN),
     "GET /v1/alerts": Row(f"operator {READERS}"),
     "GET /v1/rails": Row(f"operator {READERS}"),
@@ -137,6 +153,7 @@ ROUTES = {
     "POST /v1/account/pause": Row(OWNER, undo=lambda w: ok(w.owner.post("/v1/account/resume"))),
     "POST /v1/account/resume": Row(OWNER),
     "GET /v1/audit": listing(READERS, _waiting),
+    "GET /v1/history": Row(READERS, lambda _: Call(about="account")),
     "GET /v1/audit/checkpoint": listing(READERS, lambda w: w.account.id),
     "GET /v1/audit/proofs/inclusion": Row(READERS, lambda _: Call(seq=1, size=2)),
     "GET /v1/audit/proofs/consistency": Row(READERS, lambda _: Call(**{"from": 1, "to": 2})),

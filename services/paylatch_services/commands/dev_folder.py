@@ -83,7 +83,7 @@ class DevFolder:
 
     def write_client_settings(self, name: str, settings: Mapping[str, str]) -> None:
         """For librdkafka, as `kcat -F` reads them, and for Kafka's own tools in Java."""
-        java = dict(settings)
+        java = {**settings, "isolation.level": "read_committed"}  # As librdkafka does unasked.
         if user := java.pop("sasl.username", None):
             java["sasl.jaas.config"] = (
                 "org.apache.kafka.common.security.scram.ScramLoginModule required "

@@ -212,6 +212,7 @@ class DevStack:
         for server in self._servers:
             env |= server.env_of(role)
         env.setdefault("PAYLATCH_WEBHOOK_ALLOW", _LOOPBACK_NETWORKS)
+        env.setdefault("PAYLATCH_MIRRORS", "json")
         if self.chain:
             env.setdefault("PAYLATCH_FETCH_ALLOW", LOOPBACK)
 

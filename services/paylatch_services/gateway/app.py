@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from functools import cache
 from importlib import import_module
 from importlib.metadata import version
 from typing import Any, Final
@@ -14,6 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from paylatch_services.gateway import health
 from paylatch_services.gateway.body_guard import BodyGuard
 from paylatch_services.gateway.mcp.endpoint import McpEndpoint
+from paylatch_services.gateway.openapi.document import describe
 from paylatch_services.gateway.problems import MEDIA_TYPE, Problem, answer_with_problems
 from paylatch_services.gateway.shortcut import ProposalShortcut
 from paylatch_services.operations.backend import open_backend
@@ -48,9 +50,11 @@ _SUBJECTS: Final = (
     "tokens",
     "webhooks",
     "accounts",
+    "standing",
     "callbacks",
     "alerts",
     "schemas",
+    "registry",
 )
 
 _PROBLEM: Final = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
@@ -95,6 +99,7 @@ def create_app(cluster: Cluster, rails: Mapping[str, Rail]) -> FastAPI:
     app.mount("/console", _Console(), name="console")
     for path in ("/", "/console"):
         app.add_route(path, _to_console, include_in_schema=False)
+    app.openapi = cache(lambda: describe(app))  # type: ignore[method-assign]
     answer_with_problems(app)
     app.add_middleware(ProposalShortcut)
     app.add_middleware(ReleasesSlots)

@@ -16,7 +16,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 
 from paylatch_streams.kafka.cluster import TIMEOUT_S, Cluster
 from paylatch_streams.kafka.connection import Denied
-from paylatch_streams.kafka.topics import LANES, PUBLISHED, WATCH_TOPICS, Topic
+from paylatch_streams.kafka.topics import LANES, MIRRORS, PUBLISHED, WATCH_TOPICS, Topic
 
 _SDK_GROUP: Final = "paylatch-client"
 _FLAGS: Final = {
@@ -28,12 +28,14 @@ _FLAGS: Final = {
 
 # Whoever writes one of these is believed.
 GUARDED: Final = (Topic.JOURNAL, Topic.REPLIES, *LANES)
+_MIRRORED: Final = tuple(MIRRORS.values())
 
 
 class Rights(NamedTuple):
     reads: tuple[Topic, ...]
     writes: tuple[Topic, ...] = ()
     group: bool = False  # The group `PREFIX.NAME`.
+    subgroups: tuple[str, ...] = ()  # For each, the group `PREFIX.NAME-SUBGROUP`.
     transactions: bool = False  # The transactional IDs `PREFIX.NAME-*`.
     outsider: bool = False  # Uses the SDK, so sees neither `identity` nor the other topics.
 
@@ -57,7 +59,11 @@ RIGHTS: Final[Mapping[str, Rights]] = {
     ),
     "views": Rights(reads=(Topic.JOURNAL,), group=True),
     "publisher": Rights(
-        reads=(Topic.JOURNAL, *PUBLISHED), writes=PUBLISHED, group=True, transactions=True
+        reads=(Topic.JOURNAL, *PUBLISHED, *_MIRRORED),
+        writes=(*PUBLISHED, *_MIRRORED),
+        group=True,
+        subgroups=_MIRRORED,
+        transactions=True,
     ),
     "notary": Rights(
         reads=(Topic.JOURNAL, Topic.CHECKPOINTS, Topic.FROM_NOTARY),
@@ -74,9 +80,11 @@ RIGHTS: Final[Mapping[str, Rights]] = {
         group=True,
     ),
     "backup": Rights(reads=(Topic.JOURNAL, Topic.ATTACHMENTS, Topic.CHECKPOINTS)),
-    "auditor": Rights(reads=(Topic.JOURNAL, Topic.CHECKPOINTS, *PUBLISHED, Topic.ALERTS)),
+    "auditor": Rights(
+        reads=(Topic.JOURNAL, Topic.CHECKPOINTS, *PUBLISHED, *_MIRRORED, Topic.ALERTS)
+    ),
     "platform": Rights(reads=(Topic.RESULTS,), writes=(Topic.INTENTS,), group=True, outsider=True),
-    "finance": Rights(reads=(Topic.SETTLEMENTS,), group=True, outsider=True),
+    "finance": Rights(reads=(Topic.SETTLEMENTS, *_MIRRORED), group=True, outsider=True),
 }
 CLIENTS: Final = ("platform", "finance", "auditor")
 
@@ -147,11 +155,17 @@ def _not_granted(prefix: str) -> Iterator[tuple[str, _Grant]]:
 def _free_groups(prefix: str) -> Iterator[tuple[str, _Grant]]:
     """Never a role's group, in which a client would be given that role's shards."""
     any_group = _Grant(AclOperation.READ, ResourceType.GROUP, ("*",))
-    roles = tuple(f"{prefix}.{name}" for name in RIGHTS if name not in CLIENTS)
+    roles = tuple(
+        f"{prefix}.{group}" for name in RIGHTS if name not in CLIENTS for group in _groups_of(name)
+    )
     for name in CLIENTS:
         user = f"User:{prefix}-{name}"
         yield user, any_group
         yield user, any_group._replace(names=roles, permission=AclPermissionType.DENY)
+
+
+def _groups_of(name: str) -> tuple[str, ...]:
+    return (name, *(f"{name}-{subgroup}" for subgroup in RIGHTS[name].subgroups))
 
 
 def _grants(prefix: str, name: str, rights: Rights) -> Iterator[_Grant]:
@@ -164,7 +178,7 @@ def _grants(prefix: str, name: str, rights: Rights) -> Iterator[_Grant]:
     if rights.writes:
         yield _Grant(AclOperation.WRITE, ResourceType.TOPIC, named(*rights.writes))
     if rights.group:
-        yield _Grant(AclOperation.READ, ResourceType.GROUP, named(name))
+        yield _Grant(AclOperation.READ, ResourceType.GROUP, named(*_groups_of(name)))
     if rights.transactions:
         own = named(f"{name}-")
         yield _Grant(AclOperation.WRITE, ResourceType.TRANSACTIONAL_ID, own, starting_with)

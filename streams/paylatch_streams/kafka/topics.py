@@ -30,6 +30,8 @@ class Topic(StrEnum):
     ATTEMPTS = "attempts"
     CALLBACKS = "callbacks"
     SETTLEMENTS = "settlements"
+    SETTLEMENTS_JSON = "settlements.json"
+    SETTLEMENTS_CONFLUENT = "settlements.confluent"
     RUNS = "runs"
     ALERTS = "alerts"
 
@@ -73,8 +75,16 @@ PUBLISHED: Final = (
     Topic.RUNS,
 )
 
-# Made by `paylatch init` or by the watch, and by no other role.
+# Copies of `settlements`, by their names in PAYLATCH_MIRRORS.
+MIRRORS: Final[Mapping[str, Topic]] = {
+    "json": Topic.SETTLEMENTS_JSON,
+    "confluent": Topic.SETTLEMENTS_CONFLUENT,
+}
+
 WATCH_TOPICS: Final = (Topic.WATCH_SIGHTINGS, Topic.WATCH_MINUTES, Topic.WATCH_MEMORIES)
+
+# Made by `paylatch init` or by the role that writes them. Every other role starts without them.
+OPTIONAL: Final = (*WATCH_TOPICS, *MIRRORS.values())
 
 # On `notices`: the journal offset before which every notice has been queued.
 NOTIFIED_KEY: Final = "position"
@@ -125,6 +135,7 @@ CONFIGS: Final[Mapping[Topic, Mapping[str, str]]] = {
     Topic.ATTEMPTS: _FOR_EVER,
     Topic.CALLBACKS: _FOR_EVER,
     Topic.SETTLEMENTS: _FOR_EVER,
+    **dict.fromkeys(MIRRORS.values(), _FOR_EVER),
     Topic.RUNS: _FOR_EVER,
     Topic.ALERTS: _kept_for(90 * _DAY_MS),
     Topic.WATCH_SIGHTINGS: _kept_for(_DAY_MS),

@@ -6,6 +6,7 @@ if the journal holds its last entry and every output partition holds the record 
 
 import threading
 import time
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
 from typing import Final
@@ -19,10 +20,12 @@ from paylatch_streams.following.shards import follow_shards
 from paylatch_streams.following.store import Bookmark, Store
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.reader import entries_in
-from paylatch_streams.kafka.topics import Topic
+from paylatch_streams.kafka.topics import MIRRORS, Topic
 from paylatch_streams.publisher.feed import apply_and_derive
 from paylatch_streams.publisher.feeds import FEEDS
-from paylatch_streams.publisher.outputs import Marks, Outputs, TopicReplaced
+from paylatch_streams.publisher.mirrors.service import run_mirror
+from paylatch_streams.publisher.outputs import Marks, Outputs
+from paylatch_streams.publisher.writer import TopicReplaced
 from paylatch_streams.settings import claim_folder
 
 _TOPICS: Final = tuple(feed.topic for feed in FEEDS)
@@ -36,8 +39,15 @@ _log: Final = structlog.get_logger()
 
 
 def run_publisher(cluster: Cluster, stop: threading.Event) -> None:
-    with claim_folder(cluster.settings.data, "publisher") as folder:
-        follow_shards(cluster, "publisher", folder, partial(_publish_shard, cluster), stop)
+    with claim_folder(cluster.settings.data, "publisher") as folder, ThreadPoolExecutor() as pool:
+        publish = partial(_publish_shard, cluster)
+        parts = [pool.submit(follow_shards, cluster, "publisher", folder, publish, stop)]
+        for name in cluster.settings.mirrors:
+            parts.append(pool.submit(run_mirror, cluster, MIRRORS[name], str(folder), stop))
+        wait(parts, return_when=FIRST_COMPLETED)
+        stop.set()  # A part ends by itself only in a crash, which must end the process.
+    for part in parts:
+        part.result()
 
 
 def _publish_shard(cluster: Cluster, shard: int, store: Store, stop: threading.Event) -> None:

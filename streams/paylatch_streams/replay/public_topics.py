@@ -12,15 +12,17 @@ from paylatch_schemas.avro.details import details_in
 from paylatch_streams.following.tail import Tail
 from paylatch_streams.kafka.cluster import Cluster, offset_of
 from paylatch_streams.kafka.headers import headers_of
+from paylatch_streams.kafka.topics import MIRRORS, Topic
 from paylatch_streams.publisher.feed import Feed, PublicEvent
 from paylatch_streams.publisher.feeds import FEEDS
 from paylatch_streams.replay.documents import differences
 from paylatch_streams.replay.findings import Finding, Findings, Tally
+from paylatch_streams.replay.mirrors import MirroredValues, fields_in, gaps_in
 
 _FEED_OF_TOPIC: Final = {feed.topic: feed for feed in FEEDS}
 _TABLES: Final = """
     CREATE TABLE expected (topic, id, seq, intent_id, key, value, details, PRIMARY KEY (topic, id));
-    CREATE TABLE published (topic, id, place, key, value, details, is_early);
+    CREATE TABLE published (topic, id, source, partition, place, key, value, details, is_early);
     CREATE INDEX published_by_id ON published (topic, id);
 """
 
@@ -47,19 +49,21 @@ class PublicTopics:
     def observe(self) -> None:
         """Reads twice: the second time gets the rest of any transaction that the first cut."""
         cluster = self._cluster
-        topics = filter(cluster.exists, _FEED_OF_TOPIC)
+        topics = filter(cluster.exists, (*_FEED_OF_TOPIC, *MIRRORS.values()))
         tail = Tail(cluster, ((t, n) for t in topics for n in range(cluster.partition_count(t))))
         for is_early in (True, False):
             for topic, record in tail.read():
-                self._keep(_FEED_OF_TOPIC[topic], record, is_early=is_early)
+                self._keep(topic, record, is_early=is_early)
 
     def judge(self, findings: Findings, observed_at_seq: int) -> Tally:
         """The publisher keeps the journal's order, so a gap before a later event is no lag."""
         compared = reached_seq = 0
+        mirrored = MirroredValues()
         for topic, event_id, place, is_early, seq, intent_id, *both in self._database.execute(
-            "SELECT topic, id, place, is_early, seq, intent_id,"
+            "SELECT p.topic, p.id, place, is_early, seq, intent_id,"
             " p.key, p.value, p.details, e.key, e.value, e.details"
-            " FROM published p LEFT JOIN expected e USING (topic, id) ORDER BY p.rowid"
+            " FROM published p LEFT JOIN expected e ON e.topic = p.source AND e.id = p.id"
+            " ORDER BY p.rowid"
         ):
             key, value, details, due_key, due_value, due_details = both
             compared += 1
@@ -68,10 +72,14 @@ class PublicTopics:
                 detail = f"{place} holds {what}, which no entry gives"
                 findings.add(Finding("extra_event", None, None, detail))
                 continue
-            reached_seq = max(reached_seq, seq if is_early else 0)
+            if topic in _FEED_OF_TOPIC:
+                reached_seq = max(reached_seq, seq if is_early else 0)
+                in_value = _altered(_FEED_OF_TOPIC[topic], value, due_value)
+            else:
+                in_value = mirrored.altered(Topic(topic), value, due_value)
             differing = (
                 differences({"key": key}, {"key": due_key})
-                or _altered(_FEED_OF_TOPIC[topic], value, due_value)
+                or in_value
                 or differences({"details": details}, {"details": due_details})
             )
             if differing:
@@ -88,24 +96,35 @@ class PublicTopics:
                 findings.add(Finding("missing_event", seq, intent_id, detail))
             elif seq <= observed_at_seq:
                 behind, since_seq = behind + 1, since_seq or seq
+        self._judge_gaps_in_mirrors(findings)
         return Tally(compared, behind, since_seq)
 
-    def _keep(self, feed: Feed, record: Message, *, is_early: bool) -> None:
+    def _judge_gaps_in_mirrors(self, findings: Findings) -> None:
+        for mirror in MIRRORS.values():
+            for event_id, seq, intent_id, reached_seq in gaps_in(self._database, mirror):
+                detail = f"{self._cluster.name(mirror)} lacks {event_id}"
+                detail += f", though it has reached entry {reached_seq}"
+                findings.add(Finding("missing_event", seq, intent_id, detail))
+
+    def _keep(self, topic: Topic, record: Message, *, is_early: bool) -> None:
         """A consumer may go by the key or by the value, so either makes a record the account's."""
         key, value = record.key() or b"", record.value() or b""
         has_our_key = key.startswith(f"{self._account_id}/".encode())
         if not has_our_key and self._account_id.encode() not in value:
             return
+        feed = _FEED_OF_TOPIC.get(topic)
         try:
-            fields = avro.decode(feed.subject, value)
-        except avro.AvroError:
+            fields = avro.decode(feed.subject, value) if feed else fields_in(topic, value)
+        except ValueError:
             fields = {}
         if has_our_key or fields.get("account") == self._account_id:
             place = f"{record.topic()}[{record.partition()}]@{offset_of(record)}"
-            details = _details_of(record)
+            event_id = None if (said := fields.get("event_id")) is None else str(said)
+            source = topic if feed else Topic.SETTLEMENTS
+            about = (topic.value, event_id, source.value, record.partition(), place)
             self._database.execute(
-                "INSERT INTO published VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (feed.topic.value, fields.get("event_id"), place, key, value, details, is_early),
+                "INSERT INTO published VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (*about, key, value, _details_of(record), is_early),
             )
 
 
