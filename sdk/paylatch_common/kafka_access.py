@@ -20,6 +20,10 @@ _REFUSALS: Final = {
     "alert unknown ca": "refused the client certificate",
     "unsupported sasl mechanism": "does not offer this SASL mechanism",
     "not valid in current sasl state": "does not use SASL on this port",
+    "invalid_token": "refused the token. Compare its issuer and audience with the broker's",
+    "insufficient_scope": "refused the token, whose scope is too narrow",
+    "access denied": "refused access. With IAM, the policy must allow kafka-cluster:Connect",
+    "failed to retrieve oidc token": "needs a token, and the token endpoint gave none",
     "authentication failed": "refused the user name or password",
 }
 

@@ -11,6 +11,7 @@ from confluent_kafka.cimpl import NewPartitions
 
 from paylatch_infra.ports import free_port
 from paylatch_streams.kafka.cluster import Cluster
+from paylatch_streams.kafka.described import describe
 from paylatch_streams.kafka.safety import dangers
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.settings import Settings
@@ -133,7 +134,7 @@ def test_three_replicas_need_two_in_sync(ledger):
     cluster = ledger.cluster
     # One broker cannot hold three replicas, so only their number is pretended.
     cluster.listed_topics[cluster.name(Topic.JOURNAL)].partitions[0].replicas = [1, 2, 3]
-    [problem] = dangers(cluster)
+    [problem] = dangers(cluster, describe(cluster))
     assert "only one of its 3 replicas" in problem.what
     assert problem.fix.endswith("min.insync.replicas=2")
 

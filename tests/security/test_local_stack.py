@@ -32,6 +32,7 @@ from paylatch_streams.kafka.acls import RIGHTS
 from paylatch_streams.kafka.client import LedgerClient, reply_partition
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.connection import connection_config
+from paylatch_streams.kafka.exposure import beyond_role
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.settings import Settings
 from tests.intake.console_tools import console
@@ -259,7 +260,7 @@ def test_a_role_refuses_a_user_who_may_do_more_and_init_takes_that_away(stack, p
     )
     admin.admin.create_acls([allowed])[allowed].result()
     views = Cluster(settings(stack, "views"), read_only=True)
-    eventually(lambda: views.writable([Topic.CONTROLS]))
+    eventually(lambda: beyond_role(views, "views").found)
     local = {"PAYLATCH_KAFKA": stack.kafka, "PAYLATCH_TRUSTED_NETWORK": ""}
 
     code, said = paylatch("serve", "views", **env)
@@ -268,7 +269,7 @@ def test_a_role_refuses_a_user_who_may_do_more_and_init_takes_that_away(stack, p
     assert (code, "User:paylatch-views write paylatch.controls" in said) == (1, True), said
 
     assert paylatch("init", "--acls", **local)[0] == 0
-    eventually(lambda: not views.writable([Topic.CONTROLS]))
+    eventually(lambda: not beyond_role(views, "views").found)
 
 
 def test_init_sets_each_users_password_from_a_file(stack, paylatch, tmp_path):

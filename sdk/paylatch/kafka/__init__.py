@@ -1,6 +1,7 @@
 """Intents in and settlements out, over Kafka. Needs the `kafka` extra."""
 
 try:
+    from paylatch.kafka._access import msk_iam
     from paylatch.kafka._producer import IntentProducer, IntentResult
     from paylatch.kafka._settlements import Posting, Settlement, SettlementReader
 except ModuleNotFoundError as error:
@@ -11,4 +12,4 @@ except ModuleNotFoundError as error:
         name=error.name,
     ) from None
 
-__all__ = ["IntentProducer", "IntentResult", "Posting", "Settlement", "SettlementReader"]
+__all__ = ["IntentProducer", "IntentResult", "Posting", "Settlement", "SettlementReader", "msk_iam"]

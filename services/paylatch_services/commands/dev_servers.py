@@ -11,12 +11,15 @@ from paylatch_services.commands.local_stack import note_stack, settings_of
 from paylatch_streams.kafka.acls import RIGHTS, set_acls
 from paylatch_streams.kafka.cluster import Cluster, JournalLost, Unavailable
 from paylatch_streams.kafka.connection import Denied
-from paylatch_streams.kafka.topics import WATCH_TOPICS
+from paylatch_streams.kafka.topics import OPTIONAL
 from paylatch_streams.kafka.users import set_passwords
 from paylatch_streams.settings import Settings
 from paylatch_streams.views.access import REDIS_RIGHTS
 
-_KAFKA_OPTIONS = ("TLS", "CA", "CERT", "KEY", "MECHANISM", "USER", "PASSWORD", "PASSWORD_FILE")
+_KAFKA_OPTIONS = (
+    *("TLS", "CA", "CERT", "KEY", "MECHANISM", "USER", "PASSWORD", "PASSWORD_FILE"),
+    *("TOKEN_URL", "TOKEN_SCOPE", "TOKEN_FILE", "AWS_REGION", "PROPERTIES"),
+)
 _REDIS_OPTIONS = ("CA", "PASSWORD", "PASSWORD_FILE")
 
 
@@ -35,7 +38,7 @@ class DevKafka:
         try:
             set_passwords(admin, users)
             cluster = Cluster(admin)
-            cluster.create_missing(WATCH_TOPICS)
+            cluster.create_missing(OPTIONAL)
             set_acls(cluster, any_group=True)
         except (Denied, JournalLost, KafkaException, Unavailable) as error:
             raise StackError(f"Kafka could not be set up: {error}.") from None

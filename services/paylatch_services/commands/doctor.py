@@ -17,11 +17,14 @@ from paylatch_services.commands.serve import read_settings
 from paylatch_streams.kafka.acls import RIGHTS
 from paylatch_streams.kafka.cluster import Cluster, JournalLost, NoLedger, Unavailable
 from paylatch_streams.kafka.connection import Denied
+from paylatch_streams.kafka.described import describe
 from paylatch_streams.kafka.exposure import exposures
 from paylatch_streams.kafka.safety import Problem, dangers, weaknesses
-from paylatch_streams.kafka.topics import PUBLISHED, Topic
+from paylatch_streams.kafka.shortfalls import shortfalls, unchecked
+from paylatch_streams.kafka.topics import MIRRORS, PUBLISHED, Topic
 from paylatch_streams.kafka.transactions import left_open
 from paylatch_streams.logs import configure_logging
+from paylatch_streams.publisher.mirrors.health import mirror_problems
 from paylatch_streams.settings import Settings
 from paylatch_streams.views.access import RedisRefused, redis_answers
 
@@ -40,6 +43,7 @@ _TRANSACTIONAL: Final = (
     Topic.CHECKPOINTS,
     Topic.FROM_NOTARY,
     *PUBLISHED,
+    *MIRRORS.values(),
 )
 
 
@@ -60,13 +64,16 @@ def doctor(url: _GatewayUrl = None, data: DataFolder = DEFAULT_DATA) -> None:
             report([Problem(f"{error}, or none that this user may see", "paylatch init")], ())
         except JournalLost as error:
             report([Problem(str(error), "see paylatch restore --help")], ())
-        refusals = [*dangers(cluster), *exposures(cluster)]
+        topics, exposure = describe(cluster), exposures(cluster)
+        refusals = [*dangers(cluster, topics), *exposure.found]
+        unknown = [*unchecked(cluster, topics), *exposure.unchecked]
         of_rails = list(_of_rails(settings))
 
         def found(level: str) -> list[Problem]:
             return [Problem(each.what, each.fix) for each in of_rails if each.level == level]
 
-        warnings = [*weaknesses(cluster), *_in_the_clear(settings), *found("warning")]
+        warnings = [*weaknesses(cluster, topics), *shortfalls(topics), *_in_the_clear(settings)]
+        warnings += found("warning")
         try:
             if not redis_answers(settings, timeout_s=3):
                 fix = "start it, or correct PAYLATCH_REDIS (rediss:// if it uses TLS)"
@@ -75,15 +82,21 @@ def doctor(url: _GatewayUrl = None, data: DataFolder = DEFAULT_DATA) -> None:
             refusals.append(Problem(str(error), "correct the PAYLATCH_REDIS* settings"))
         for fact in found("ok"):
             typer.echo(f"ok: {fact.what}.")
-        report(refusals, warnings, [*_left_open(cluster), *_of_gateway(url), *found("problem")])
-        typer.echo(f"Nothing keeps the roles of ledger {cluster.ledger_id} from starting.")
+        stalls = [*_left_open(cluster), *_of_gateway(url), *found("problem")]
+        report(refusals, warnings, stalls, unknown)
+        nothing = "Nothing that could be checked" if unknown else "Nothing"
+        typer.echo(f"{nothing} keeps the roles of ledger {cluster.ledger_id} from starting.")
 
 
 def report(
-    refusals: Sequence[Problem], warnings: Iterable[Problem], stalls: Sequence[Problem] = ()
+    refusals: Sequence[Problem],
+    warnings: Iterable[Problem],
+    stalls: Sequence[Problem] = (),
+    unknown: Iterable[Problem] = (),
 ) -> None:
     """Exits on a refusal or a stall. Nothing is wrapped, so that a command can be copied."""
-    for label, problems in (("REFUSED", refusals), ("STUCK", stalls), ("warning", warnings)):
+    kinds = {"REFUSED": refusals, "STUCK": stalls, "warning": warnings, "not checked": unknown}
+    for label, problems in kinds.items():
         for problem in problems:
             typer.echo(f"{label}: {problem.what}.\n    fix: {problem.fix}")
     if refusals or stalls:

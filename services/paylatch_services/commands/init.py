@@ -14,8 +14,10 @@ from paylatch_services.commands.serve import read_settings
 from paylatch_streams.kafka.acls import RIGHTS, acl_commands, set_acls
 from paylatch_streams.kafka.cluster import TIMEOUT_S, Cluster
 from paylatch_streams.kafka.connection import connection_config, require_access
+from paylatch_streams.kafka.described import describe
 from paylatch_streams.kafka.safety import dangers
-from paylatch_streams.kafka.topics import WATCH_TOPICS, Replication, Topic
+from paylatch_streams.kafka.shortfalls import shortfalls, unchecked
+from paylatch_streams.kafka.topics import OPTIONAL, Replication, Topic
 from paylatch_streams.kafka.users import set_passwords
 from paylatch_streams.settings import Settings, read_secret
 
@@ -56,8 +58,13 @@ def init(
             return
         settings = as_user("admin", settings, data)
         settings = settings.model_copy(update={"shards": shards or settings.shards})
+        if (acls or passwords) and settings.kafka_aws_region:
+            raise PaylatchError(
+                "With IAM, policies in AWS take the place of Kafka's users and ACLs. Leave out "
+                "--acls and --passwords, and see docs/reference/own-kafka.md."
+            )
         cluster = Cluster(settings, replication=_choose(settings, replication, min_isr))
-        cluster.create_missing(WATCH_TOPICS)
+        cluster.create_missing(OPTIONAL)
         cluster.end_offset(Topic.JOURNAL, cluster.shards - 1)  # Waits for a new topic's leader.
         replicas = len(cluster.listed_topics[cluster.name(Topic.JOURNAL)].partitions[0].replicas)
         if shards not in (None, cluster.shards) or replication not in (None, replicas):
@@ -70,7 +77,11 @@ def init(
         if passwords is not None:
             made["Users"] = _add_users(settings, passwords)
         output.print_fields({**made, "ACLs": set_acls(cluster)} if acls else made)
-        report(dangers(cluster), ())
+        if cluster.refused_settings:
+            refused = ", ".join(sorted(cluster.refused_settings))
+            typer.echo(f"Kafka refused {refused}, so some topics have other values.")
+        topics = describe(cluster)
+        report(dangers(cluster, topics), shortfalls(topics), (), unchecked(cluster, topics))
 
 
 def _add_users(settings: Settings, folder: Path) -> int:

@@ -27,7 +27,7 @@ def note_stack(folder: DevFolder) -> None:
 
 def find_stack(settings: Settings, data: Path) -> DevFolder | None:
     """The one at PAYLATCH_KAFKA or, if that is not set, in `data`. None if credentials are set."""
-    if settings.kafka_user or settings.kafka_cert:
+    if settings.has_kafka_credentials:
         return None
     candidates = [DevFolder(data)]
     if "kafka" in settings.model_fields_set:
@@ -49,6 +49,8 @@ def settings_of(folder: DevFolder, user: str, base: Settings) -> Settings:
     return base.model_copy(
         update={
             "kafka": f"{LOOPBACK}:{folder.broker_port()}",
+            **dict.fromkeys(("kafka_ca", "kafka_cert", "kafka_key", "kafka_aws_region")),
+            "kafka_properties": {},
             "kafka_tls": False,
             "kafka_mechanism": "PLAIN" if is_admin else "SCRAM-SHA-512",
             "kafka_user": "paylatch-admin" if is_admin else f"{base.topic_prefix}-{user}",

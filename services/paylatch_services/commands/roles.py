@@ -10,13 +10,15 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Final
 
 import structlog
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaException
 
 from paylatch_streams import stalls
 from paylatch_streams.kafka.cluster import Cluster, JournalLost, Unavailable
 from paylatch_streams.kafka.connection import Denied
+from paylatch_streams.kafka.described import describe
 from paylatch_streams.kafka.exposure import beyond_role, without_credentials
-from paylatch_streams.kafka.safety import Problem, dangers
+from paylatch_streams.kafka.safety import VITAL, Problem, dangers
+from paylatch_streams.kafka.shortfalls import shortfalls, unchecked
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.settings import Settings
 
@@ -54,15 +56,18 @@ def _keep_connecting(settings: Settings, role: str) -> Cluster:
 
 
 def _if_safe(cluster: Cluster, role: str) -> Cluster:
-    try:
-        problems = [*dangers(cluster), *beyond_role(cluster, role)]
-    except KafkaException as error:
-        if error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-            raise Misconfigured(
-                "this Kafka user may not read the topics' settings. Run `paylatch init --acls`"
-            ) from None
-        raise
-    _refuse(problems)
+    speaks_for_all = role == "ledger"  # So that not every role logs the same about the topics.
+    topics = describe(cluster, Topic if speaks_for_all else VITAL)
+    if any(topics[each].is_hidden for each in VITAL if each in topics):
+        raise Misconfigured(
+            "this Kafka user may not read the topics' settings. Run `paylatch init --acls`"
+        )
+    exposure = beyond_role(cluster, role)
+    _refuse([*dangers(cluster, topics), *exposure.found])
+    for problem in shortfalls(topics) if speaks_for_all else ():
+        _log.warning("a topic lacks a setting", consequence=problem.what, fix=problem.fix)
+    for problem in (*exposure.unchecked, *(unchecked(cluster, topics) if speaks_for_all else ())):
+        _log.warning("this could not be checked", what=problem.what, fix=problem.fix)
     return cluster
 
 

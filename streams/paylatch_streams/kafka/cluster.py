@@ -19,10 +19,11 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AclOperation, AdminClient, TopicMetadata  # type: ignore[attr-defined]
-from confluent_kafka.cimpl import NewTopic
+from confluent_kafka.admin import AdminClient, TopicMetadata  # type: ignore[attr-defined]
 
-from paylatch_streams.kafka.connection import Denied, connection_config, require_access
+from paylatch_streams.kafka.connection import Unavailable as Unavailable
+from paylatch_streams.kafka.connection import connection_config, require_access
+from paylatch_streams.kafka.creation import Creation
 from paylatch_streams.kafka.identity import (
     Identity,
     RestoreState,
@@ -31,7 +32,7 @@ from paylatch_streams.kafka.identity import (
     read_identity,
 )
 from paylatch_streams.kafka.renewed import Renewed
-from paylatch_streams.kafka.topics import CONFIGS, WATCH_TOPICS, Replication, Topic
+from paylatch_streams.kafka.topics import CONFIGS, OPTIONAL, Replication, Topic
 from paylatch_streams.settings import Settings
 
 TIMEOUT_S: Final = 10.0
@@ -56,10 +57,6 @@ class _OncePerInterval(logging.Filter):
 
 _LIBRDKAFKA: Final = logging.getLogger("librdkafka")
 _LIBRDKAFKA.addFilter(_OncePerInterval())
-
-
-class Unavailable(Exception):
-    """Kafka or the ledger did not answer in time. A command may or may not have been applied."""
 
 
 class JournalLost(Exception):
@@ -93,6 +90,7 @@ class Cluster:
         """
         self.settings = settings
         self.listed_topics: Mapping[str, TopicMetadata] = {}  # As of the latest look.
+        self.refused_settings: set[str] = set()  # Of the topics that this object has made.
         self._replication = replication
         require_access(settings, TIMEOUT_S)
         self._admin = Renewed(self._new_admin)
@@ -115,7 +113,7 @@ class Cluster:
         self.journal_id = identity.journal_id
         self._check_journal(identity)
         if not read_only:
-            self.create_missing(topic for topic in Topic if topic not in WATCH_TOPICS)
+            self.create_missing(topic for topic in Topic if topic not in OPTIONAL)
 
     @property
     def admin(self) -> AdminClient:
@@ -154,20 +152,6 @@ class Cluster:
             "queued.max.messages.kbytes": 8192,
         }
         return Consumer(self._config({**defaults, **(extra or {})}))
-
-    def writable(self, topics: Iterable[Topic]) -> list[Topic]:
-        """Those that the broker would let this Kafka user write."""
-        names = {self.name(topic): topic for topic in topics}
-        asked = self.admin.describe_topics(
-            TopicCollection(list(names)),
-            include_authorized_operations=True,
-            request_timeout=TIMEOUT_S,
-        )
-        return [
-            topic
-            for name, topic in names.items()
-            if AclOperation.WRITE in (asked[name].result().authorized_operations or ())
-        ]
 
     def topic_id(self, topic: Topic) -> str:
         """Changes when a topic is made anew, which makes every offset in it meaningless."""
@@ -239,7 +223,6 @@ class Cluster:
 
     def _config(self, extra: Mapping[str, Any]) -> dict[str, Any]:
         return {
-            **connection_config(self.settings),
             "logger": _LIBRDKAFKA,
             "log_level": 3,
             "socket.nagle.disable": True,
@@ -248,6 +231,7 @@ class Cluster:
             "retry.backoff.max.ms": 250,
             "topic.metadata.refresh.fast.interval.ms": 50,
             **extra,
+            **connection_config(self.settings),  # Last, so that the user's properties hold.
         }
 
     def _list_topics(self, timeout_s: float = TIMEOUT_S) -> Mapping[str, TopicMetadata]:
@@ -255,36 +239,21 @@ class Cluster:
         self.listed_topics = listed = self.admin.list_topics(timeout=timeout_s).topics
         return listed
 
-    def _new_topic(self, topic: Topic, partitions: int) -> NewTopic:
-        if self._replication is None:
-            return NewTopic(self.name(topic), partitions, config=dict(CONFIGS[topic]))
-        config = {**CONFIGS[topic], "min.insync.replicas": str(self._replication.min_isr)}
-        return NewTopic(self.name(topic), partitions, self._replication.replicas, config=config)
-
     def _create(self, topics: Iterable[Topic], partitions: int) -> None:
         existing = self._list_topics()
-        missing = [
-            self._new_topic(topic, partitions)
+        replicas, min_isr = self._replication or (None, None)
+        in_sync = {"min.insync.replicas": str(min_isr)} if min_isr else {}
+        missing = {
+            self.name(topic): {**CONFIGS[topic], **in_sync}
             for topic in topics
             if self.name(topic) not in existing
-        ]
+        }
         if not missing:
             return
-        admin = self.admin  # Its answer is lost if another thread drops it meanwhile.
-        for name, creation in admin.create_topics(missing, request_timeout=TIMEOUT_S).items():
-            try:
-                creation.result()
-            except KafkaException as error:
-                if error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-                    raise Denied(
-                        f"the topic {name} is missing or hidden from this Kafka user, who may not "
-                        "make it. Run `paylatch init --acls` as an administrator"
-                    ) from None
-                if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                    raise
+        self.refused_settings |= Creation(self.admin, partitions, replicas).make(missing)
         # Brokers learn of a topic a moment after the controller has made it.
         deadline = time.monotonic() + TIMEOUT_S
-        while not {new.topic for new in missing} <= self._list_topics().keys():
+        while not missing.keys() <= self._list_topics().keys():
             if time.monotonic() > deadline:
                 raise Unavailable("the new topics have not appeared")
             time.sleep(0.05)

@@ -14,6 +14,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 
 from paylatch_streams.kafka.cluster import TIMEOUT_S
 from paylatch_streams.kafka.connection import Denied, connection_config
+from paylatch_streams.kafka.described import WITHHELD
 from paylatch_streams.settings import Settings
 
 _SCRAM: Final = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096)
@@ -32,4 +33,6 @@ def set_passwords(settings: Settings, password_of: Mapping[str, str]) -> None:
     except KafkaException as error:
         if error.args[0].code() == KafkaError.CLUSTER_AUTHORIZATION_FAILED:
             raise Denied("this Kafka user may not set passwords: use an administrator") from None
+        if error.args[0].code() in WITHHELD:
+            raise Denied("this Kafka takes no SCRAM users: make them at its provider") from None
         raise

@@ -3,9 +3,8 @@
 import time
 from typing import Final
 
-from confluent_kafka.admin import ConfigResource, ResourceType  # type: ignore[attr-defined]
-
-from paylatch_streams.kafka.cluster import TIMEOUT_S, Cluster
+from paylatch_streams.kafka.cluster import Cluster
+from paylatch_streams.kafka.described import describe
 from paylatch_streams.kafka.topics import CONFIGS, Topic
 
 _LAG: Final = "max.compaction.lag.ms"
@@ -16,12 +15,9 @@ class CompactionTimer:
     """Kafka compacts only closed segments, and closes one only when a later record arrives."""
 
     def __init__(self, cluster: Cluster, shard: int) -> None:
-        topic = ConfigResource(ResourceType.TOPIC, cluster.name(Topic.ATTACHMENTS))
-        admin = cluster.admin  # Its answer is lost if another thread drops it meanwhile.
-        [answer] = admin.describe_configs([topic], request_timeout=TIMEOUT_S).values()
-        lag_ms, described = int(CONFIGS[Topic.ATTACHMENTS][_LAG]), answer.result()
-        if _LAG in described:
-            lag_ms = min(lag_ms, int(described[_LAG].value))
+        lag_ms = int(CONFIGS[Topic.ATTACHMENTS][_LAG])
+        for found in describe(cluster, [Topic.ATTACHMENTS]).values():
+            lag_ms = min(lag_ms, int(found.config.get(_LAG, lag_ms)))
         self._gap_s = lag_ms / _WRITES_PER_LAG / 1000
         is_empty = cluster.end_offset(Topic.ATTACHMENTS, shard) == 0
         self._due_at = time.monotonic() + (self._gap_s if is_empty else 0)

@@ -9,7 +9,7 @@ from typing import Any, Final, cast
 
 import msgspec
 import structlog
-from faust import SASLCredentials, SSLCredentials, Stream
+from faust import Stream
 from faust.types import StreamT
 from mode import CrashingSupervisor
 from redis import RedisError
@@ -19,11 +19,10 @@ from paylatch_schemas.commands import AutoPauseAgent, Caller
 from paylatch_schemas.identifiers import shard_of_account
 from paylatch_streams.kafka.client import LedgerClient
 from paylatch_streams.kafka.cluster import Cluster, Unavailable
-from paylatch_streams.kafka.connection import tls_context
 from paylatch_streams.kafka.membership import seat_id
 from paylatch_streams.kafka.topics import Topic
-from paylatch_streams.settings import Settings
 from paylatch_streams.watch import rules
+from paylatch_streams.watch.access import broker_options
 from paylatch_streams.watch.board import Board, Report
 from paylatch_streams.watch.rules import Alert, Memory
 from paylatch_streams.watch.sightings import Sighting, Subject, sighting_of
@@ -49,23 +48,10 @@ def _acknowledged_by_hand(stream: StreamT[Any]) -> StreamT[Any]:
     return cast("Stream[Any]", stream).noack()
 
 
-def _credentials(settings: Settings) -> SASLCredentials | SSLCredentials | None:
-    tls = tls_context(settings)
-    if settings.kafka_password is None:
-        return None if tls is None else SSLCredentials(tls)
-    return SASLCredentials(
-        username=settings.kafka_user,
-        password=settings.kafka_password.get_secret_value(),
-        ssl_context=tls,
-        mechanism=settings.kafka_mechanism,
-    )
-
-
 def _new_app(cluster: Cluster, folder: Path) -> CommittedApp:
     return CommittedApp(
         cluster.name("watch"),
-        broker=[f"kafka://{server.strip()}" for server in cluster.settings.kafka.split(",")],
-        broker_credentials=_credentials(cluster.settings),
+        **broker_options(cluster.settings),
         store="memory://",
         datadir=folder,
         web_enabled=False,
@@ -76,8 +62,6 @@ def _new_app(cluster: Cluster, folder: Path) -> CommittedApp:
         topic_disable_leader=True,
         table_standby_replicas=0,
         consumer_group_instance_id=seat_id(str(folder)),
-        broker_session_timeout=10,
-        broker_heartbeat_interval=1,
         broker_commit_interval=1,
         stream_wait_empty=False,
         agent_supervisor=CrashingSupervisor,
