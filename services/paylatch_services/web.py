@@ -9,6 +9,7 @@ from starlette.responses import StreamingResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from paylatch_services.operations.backend import Principal
+from paylatch_services.operations.exports.actions import Download
 from paylatch_services.operations.limits.shares import SLOT_TIMEOUT_S, Limits
 from paylatch_streams.core.refusals import RefusalKind
 
@@ -18,6 +19,7 @@ STATUS_OF: Final[Mapping[RefusalKind, int]] = {
     "forbidden": 403,
     "not_found": 404,
     "conflict": 409,
+    "stale": 412,
     "too_many": 429,
     "upstream": 502,
 }
@@ -62,3 +64,16 @@ def saved_as(response: Response, name: str) -> Response:
     portable = re.sub(r"[^A-Za-z0-9._-]", "_", name)
     response.headers["Content-Disposition"] = f'attachment; filename="{portable}"'
     return response
+
+
+def downloading(download: Download) -> Response:
+    headers = {
+        "Content-Length": str(download.size),
+        "Cache-Control": "no-store",
+        "Paylatch-Sha256": download.sha256,
+        "Paylatch-Seq": str(download.written.seq),
+        "Paylatch-Head": download.written.head,
+        "Paylatch-Rows": str(download.written.rows),
+    }
+    answer = StreamingResponse(download.chunks(), 200, headers, download.media_type)
+    return saved_as(answer, download.name)

@@ -301,3 +301,30 @@ def test_a_fee_column_books_what_the_bank_kept(desk, options, rows, booked):
     for _ in range(2):
         desk.reconcile(text, "--sign", "fee=plus", *options)
         assert fees(desk) == booked
+
+
+def test_an_auditor_gets_the_owners_preview_and_cannot_import(desk):
+    keys = desk.pay("fine", "differs", "missing")
+    lines = (
+        entry("-10.00", transaction(keys["fine"])),
+        entry("-10.01", transaction(keys["differs"])),
+    )
+    owners = desk.reconcile(camt(desk.week, *lines), "--preview", code=3)
+    auditor = desk.account.add_token("auditor")
+    ok(auditor.get("/v1/account"))  # A token's first use is journaled, whatever it reads.
+    before = desk.head()
+    command = ("reconcile", desk.path, "--url", auditor.url, "--token", auditor.token)
+
+    preview, refusals = run(*command, "--preview", "--json"), [run(*command)]
+    desk.path.write_text(camt(desk.week))  # Without lines, an import still flags and notes.
+    refusals.append(run(*command))
+
+    assert (preview.code, json.loads(preview.out)) == (3, owners)
+    assert {finding for finding, _ in findings(owners)} == {
+        "matched",
+        "amount_differs",
+        "missing_at_bank",
+    }
+    assert [(each.code, "(forbidden)" in each.err) for each in refusals] == [(1, True)] * 2
+    assert "can only preview" in refusals[0].err
+    assert desk.head() == before

@@ -152,6 +152,8 @@ ROUTES = {
     ),
     "POST /v1/account/pause": Row(OWNER, undo=lambda w: ok(w.owner.post("/v1/account/resume"))),
     "POST /v1/account/resume": Row(OWNER),
+    "GET /v1/exports/payments": Row(READERS, lambda w: Call(shows=_waiting(w), format="csv")),
+    "GET /v1/exports/totals": Row(READERS, lambda w: Call(shows=w.account.id, by="agent")),
     "GET /v1/audit": listing(READERS, _waiting),
     "GET /v1/history": Row(READERS, lambda _: Call(about="account")),
     "GET /v1/audit/checkpoint": listing(READERS, lambda w: w.account.id),

@@ -35,7 +35,11 @@ CHECKS = [
     response_schema_conformance,
 ]
 RELIED_ON = {"owner", "first", "dana", "ops", *NARROW_ROLES}
-STARTS_A_PROCESS = "POST /v1/agents/{id}/backtest"
+STARTS_A_PROCESS = {
+    "POST /v1/agents/{id}/backtest",
+    "GET /v1/exports/payments",
+    "GET /v1/exports/totals",
+}
 MAY_GET_THE_AGENT_PAUSED = "POST /v1/payments"
 
 
@@ -145,7 +149,7 @@ def test_no_server_error_and_no_schema_violation(route, world, schema, session, 
         response = send(valid)
         assert response.status_code in (200, 201), response.text
         for turn, case in enumerate(generate(operation)):
-            if route != STARTS_A_PROCESS or turn % 6 == 5:
+            if route not in STARTS_A_PROCESS or turn % 6 == 5:
                 send(graft(case, valid, turn))
             send(case)
     finally:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from paylatch.cli import output, payment_view
+from paylatch.cli import output, payment_export, payment_view
 from paylatch.cli.arguments import Metadata, metadata_of
 from paylatch.cli.option_groups import Commands
 from paylatch.cli.pay import Waiting
@@ -83,6 +83,10 @@ def capture(
     """
     captured = session.api.post(route("payments", intent_id, "capture"), {"amount": amount})
     waiting.report(session, captured)
+
+
+app.command()(payment_export.export)
+app.command()(payment_export.totals)
 
 
 def _entries(api: Api, intent_id: str) -> list[Json] | None:

@@ -84,6 +84,10 @@ class Books:
         """In the journal's order."""
         return map(self._booking, self._recorded)
 
+    def particulars(self, intent_id: str) -> Particulars | None:
+        """None for a payment that was denied."""
+        return self._payments.get(intent_id)
+
     def period(self, first_day: str, last_day: str) -> list[Booking]:
         """By day, and within a day in the journal's order."""
         within = (each for each in self.bookings() if first_day <= each.day <= last_day)

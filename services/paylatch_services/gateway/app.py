@@ -44,6 +44,7 @@ _SUBJECTS: Final = (
     "reconciliation",
     "wallets",
     "periods",
+    "exports",
     "restoring",
     "audit",
     "erasure",

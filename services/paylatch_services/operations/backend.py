@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
@@ -39,6 +40,8 @@ from paylatch_streams.settings import claim_folder
 from paylatch_streams.views.hot import HotReader
 
 T = TypeVar("T")
+
+EXPORTS_FOLDER: Final = "exports"  # Beside the archive, for files that are being written.
 
 _NO_TEXTS: Final = Attachment(salt="")
 
@@ -248,6 +251,7 @@ class Backend:
 async def open_backend(cluster: Cluster, rails: Mapping[str, Rail]) -> AsyncIterator[Backend]:
     async with AsyncExitStack() as stack:
         folder = stack.enter_context(claim_folder(cluster.settings.data, "gateway"))
+        shutil.rmtree(folder / EXPORTS_FOLDER, ignore_errors=True)  # What a crash left there.
         history = await stack.enter_async_context(following(cluster, folder))
         ledger = await stack.enter_async_context(LedgerClient(cluster))
         await stack.enter_async_context(in_background(history.memory.keep_attesting(ledger)))

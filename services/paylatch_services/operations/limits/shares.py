@@ -16,6 +16,7 @@ from paylatch_streams.settings import Settings
 SLOT_TIMEOUT_S: Final = 5.0
 FETCHES_PER_ACCOUNT: Final = 32
 FETCHES: Final = 128  # Each may hold a whole response in memory.
+EXPORTS: Final = 2  # Each is a process. An account has one at a time.
 
 _STRANGERS_PER_ACCOUNT: Final = 256
 _STRANGERS: Final = 1024
@@ -30,6 +31,7 @@ class Limits:
         self._waits = Slots(settings.account_waits, settings.gateway_waits)
         self._strangers = Slots(_STRANGERS_PER_ACCOUNT, _STRANGERS)
         self._fetches = Slots(FETCHES_PER_ACCOUNT, FETCHES)
+        self._exports = Slots(1, EXPORTS)
 
     async def enter(
         self,
@@ -64,6 +66,18 @@ class Limits:
             detail = f"Too many fetches are in flight. {_RETRY}"
             raise Refusal("too_many", "too_many_requests", detail) from None
         return partial(self._fetches.release, account)
+
+    @asynccontextmanager
+    async def export(self, account: str) -> AsyncIterator[None]:
+        try:
+            await self._exports.take(account, SLOT_TIMEOUT_S)
+        except NoSlot:
+            detail = "Another export is being written. Try again in a moment."
+            raise Refusal("too_many", "too_many_requests", detail) from None
+        try:
+            yield
+        finally:
+            self._exports.release(account)
 
     @asynccontextmanager
     async def stranger(self, claimed_account: str | None) -> AsyncIterator[None]:

@@ -19,7 +19,7 @@ from paylatch_schemas.signed_statements import (
 )
 from paylatch_schemas.times import parse_time
 from paylatch_services.operations.backend import Backend, Principal
-from paylatch_services.operations.paging import Page, Paging, cut_page
+from paylatch_services.operations.paging import Page, Paging, QueryModel, cut_page
 from paylatch_services.operations.payments.briefing import BriefingView
 from paylatch_services.operations.payments.view import PaymentView, PublicStatus
 from paylatch_streams.archive.payments import PaymentFilter
@@ -148,8 +148,7 @@ async def read_payment(
     return await show_payment(backend, who, snapshot)
 
 
-class PaymentsQuery(Paging):
-    cursor: str | None = Field(None, pattern=r"^[0-9]{1,16}$")
+class PaymentFilters(QueryModel):
     status: PublicStatus | None = None
     agent: Id | None = None
     payee: Id | None = None
@@ -157,7 +156,16 @@ class PaymentsQuery(Paging):
     until: Time | None = Field(None, description="Proposed before this.")
     reference: Line | None = None
     delegation: Id | None = Field(None, description="Under this, or one that is below it.")
-    metadata: Metadata = Field(default_factory=dict, description="Write `metadata.KEY=VALUE`.")
+    approver: Id | None = Field(
+        None,
+        description="A person or one key, that approved or rejected it in any round. "
+        "An agent can name only a key.",
+    )
+    metadata: Metadata = Field(
+        default_factory=dict,
+        description="Each pair is a parameter of its own: `metadata.KEY=VALUE`.",
+        json_schema_extra={"propertyNames": {"pattern": r"^metadata\..{1,40}$"}},
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -168,10 +176,13 @@ class PaymentsQuery(Paging):
         return others | {"metadata": pairs} if pairs else others
 
 
-async def find_payments(
-    backend: Backend, who: Principal, query: PaymentsQuery
-) -> Page[PaymentView]:
-    wanted = PaymentFilter(
+class PaymentsQuery(PaymentFilters, Paging):
+    cursor: str | None = Field(None, pattern=r"^[0-9]{1,16}$")
+
+
+def filter_for(who: Principal, query: PaymentFilters) -> PaymentFilter:
+    """Narrowed to what the caller may see."""
+    return PaymentFilter(
         status=Status.AWAITING_APPROVAL
         if who.role == "approver"
         else query.status and Status(query.status),
@@ -182,7 +193,16 @@ async def find_payments(
         reference=query.reference,
         metadata=tuple(query.metadata.items()),
         delegations=tuple(each for each in (query.delegation, who.delegation) if each),
+        # An agent sees which key signed its payment, but not whose key that is.
+        approver=None if who.agent else query.approver,
+        approver_key=query.approver if who.agent else None,
     )
+
+
+async def find_payments(
+    backend: Backend, who: Principal, query: PaymentsQuery
+) -> Page[PaymentView]:
+    wanted = filter_for(who, query)
     if query.agent not in (None, wanted.agent) or query.status not in (None, wanted.status):
         return Page(items=[], next=None)
 

@@ -1,0 +1,1 @@
+"""Payments and their totals as spreadsheets. `actions` is the way in."""
