@@ -5,6 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from standardwebhooks.webhooks import Webhook
 
+from tests.openapi.published import as_published
 from tests.waiting import eventually
 
 
@@ -48,11 +49,11 @@ class Listener:
         self._server.server_close()
 
     def notices(self, secret, status=204):
-        """Those that got this answer. Raises unless each is signed with the secret."""
+        """Those that got this answer. Raises unless each is signed, and is as published."""
         notices = []
         for body, headers, answered in list(self.requests):
             if answered == status:
-                notices.append(Webhook(secret).verify(body, headers))
+                notices.append(as_published(Webhook(secret).verify(body, headers), "Notice"))
                 assert notices[-1]["id"] == headers["webhook-id"]
         return notices
 

@@ -6,6 +6,7 @@ import pytest
 from paylatch_schemas import merkle
 from paylatch_schemas.checkpoints import Checkpoint, VerifierKey
 from tests.cli import terminal
+from tests.openapi.published import as_published, fits
 from tests.sdk.support import bank_of
 from tests.system.api import Account, ok
 from tests.waiting import eventually
@@ -60,6 +61,8 @@ def test_an_approved_payments_receipt_verifies_and_agrees_with_the_bank(
     assert told["provider_ref"] == transfer.provider_ref
     for more in ("The invoice fits", "daily_used_minor", "per_payment_minor"):
         assert (more in file.read_text()) == full
+    receipt = as_published(json.loads(file.read_text()), "FullReceipt" if full else "ShortReceipt")
+    assert all(fits(json.loads(each["line"]), "JournalEntry") for each in receipt["entries"])
     assert len(account.events("receipt_issued")) == 1
     assert 'dana ("Dana", on "phone") approved it' in terminal.ok("receipt", "verify", file)
     assert "their-own" not in file.read_text() and "private" not in file.read_text()

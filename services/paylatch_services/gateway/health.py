@@ -7,6 +7,7 @@ from functools import cache
 from typing import Final, NamedTuple
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, Histogram, generate_latest
 from pydantic import BaseModel, Field
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -30,7 +31,7 @@ _SCRAPES: Final = ThreadPoolExecutor(1, "metrics")
 class Healthy(BaseModel):
     status: str = "ok"
     stalls: list[str] = Field(
-        [],
+        default_factory=list,
         description="Waits of this gateway or a ledger that make no progress.",
         exclude_if=lambda stalled: not stalled,
     )
@@ -90,7 +91,7 @@ async def readyz(request: Request, backend: Paylatch) -> Healthy:
     return Healthy(status="stalled" if stalled else "ok", stalls=stalled)
 
 
-@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+@router.get("/metrics", response_class=PlainTextResponse)
 async def metrics() -> Response:
     return Response(
         await asyncio.wrap_future(_SCRAPES.submit(generate_latest)), media_type=CONTENT_TYPE_LATEST

@@ -12,7 +12,8 @@ from paylatch_schemas.entry import Entry
 from paylatch_schemas.money import format_amount
 from paylatch_schemas.record import Record, canonical
 from paylatch_schemas.times import format_time, parse_time
-from paylatch_schemas.webhooks import Subject, WebhookTerms
+from paylatch_schemas.webhooks import WebhookTerms
+from paylatch_services.notify.kinds import KINDS, Heading, as_declared
 from paylatch_services.operations.payments.briefing import BriefingView, DestinationChangeView
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.accounts.payees.changes import unsigned_changes
@@ -53,8 +54,7 @@ class Notice(Record, frozen=True):
 
 
 class _News(NamedTuple):
-    subject: Subject
-    type: str
+    type: str  # One of `KINDS`.
     data: Fields
 
 
@@ -71,21 +71,22 @@ def notices_of(entry: Entry, account: Account) -> Iterator[tuple[Address, Notice
 def _addressed(
     news: _News, event_id: str, entry: Entry, account: Account
 ) -> Iterator[tuple[Address, Notice]]:
-    envelope = {"id": event_id, "timestamp": entry.at, "account": account.id, "seq": entry.seq}
     for webhook in account.webhooks.values():
         if not webhook.removed and (data := _data_for(webhook.terms, news)) is not None:
-            body = canonical({**envelope, "type": news.type, "data": data}).decode()
+            heading = Heading(id=event_id, timestamp=entry.at, account=account.id, seq=entry.seq)
+            body = canonical({**heading.model_dump(), "type": news.type, "data": data}).decode()
             yield Address(account.id, webhook.id), Notice(event_id, parse_time(entry.at), body)
 
 
 def _data_for(terms: WebhookTerms, news: _News) -> Fields | None:
     """A webhook for one agent may lead to that agent, so it is told what the agent may know."""
-    if news.subject not in terms.subjects:
+    if KINDS[news.type].subject not in terms.subjects:
         return None
+    data = as_declared(news.type, news.data)
     if terms.agent is None:
-        return news.data
-    if terms.agent == news.data["agent"] or news.type.startswith("account."):
-        return {name: value for name, value in news.data.items() if name != "briefing"}
+        return data
+    if terms.agent == data["agent"] or news.type.startswith("account."):
+        return {name: value for name, value in data.items() if name != "briefing"}
     return None
 
 
@@ -106,15 +107,15 @@ def _news_of(fact: e.Event, entry: Entry, account: Account) -> _News | None:
             return _of_payee("payee.changed", account.payees[fact.payee], actor, account)
         case e.PayeeChangeSigned():
             return _of_payee("payee.change_signed", account.payees[fact.payee], actor, account)
-        case e.PolicySet():
+        case e.PolicySet() | e.PolicyPayeeSet():
             policy = {"agent": fact.agent, "version": fact.version, "actor": actor}
-            return _News("policies", "policy.changed", policy)
+            return _News("policy.changed", policy)
         case e.AgentPaused() | e.AgentResumed():
             kind = "agent.paused" if isinstance(fact, e.AgentPaused) else "agent.resumed"
-            return _News("pauses", kind, {"agent": fact.agent, "actor": actor})
+            return _News(kind, {"agent": fact.agent, "actor": actor})
         case e.AccountPaused() | e.AccountResumed():
             kind = "account.paused" if isinstance(fact, e.AccountPaused) else "account.resumed"
-            return _News("pauses", kind, {"agent": None, "actor": actor})
+            return _News(kind, {"agent": None, "actor": actor})
         case e.PaymentAuthorized() | e.PaymentCaptured():
             return _of_wait(fact, parse_time(entry.at), account)
         case e.PaymentFact():
@@ -132,7 +133,7 @@ def _news_of(fact: e.Event, entry: Entry, account: Account) -> _News | None:
                 "cause": unmatched.case.cause,
                 "due_at": format_time(fact.due_at_ms),
             }
-            return _News("cases", "case.opened", {**about, **money, **case})
+            return _News("case.opened", {**about, **money, **case})
         case e.RunOpened(needs_confirmation=True):
             return _of_run("run.needs_confirmation", fact, account)
         case e.RunOpened() | e.RunConfirmed():
@@ -142,7 +143,7 @@ def _news_of(fact: e.Event, entry: Entry, account: Account) -> _News | None:
         case e.TaskDelivered(ruling=ruling) if ruling.delivery != "apply":
             agent = account.tasks[fact.task].terms.agent
             data = {"task": fact.task, "agent": agent, "delivery": ruling.delivery}
-            return _News("inbox", "inbox.added", data)
+            return _News("inbox.added", data)
     return None
 
 
@@ -153,10 +154,10 @@ def _of_payee(kind: str, payee: Payee, actor: str, account: Account) -> _News:
         "agent": None,
         "actor": actor,
         "destinations": {each.rail: each.address for each in payee.destinations},
-        "unsigned_changes": [change.model_dump() for change in changes],
+        "unsigned_changes": list(changes),
         "shares_destination_with": sharing_a_destination(account, payee),
     }
-    return _News("payees", kind, data)
+    return _News(kind, data)
 
 
 def _of_payee_request(kind: str, fact: e.PayeeRequestFact, actor: str, account: Account) -> _News:
@@ -172,7 +173,7 @@ def _of_payee_request(kind: str, fact: e.PayeeRequestFact, actor: str, account: 
             "category": request.category,
         },
     }
-    return _News("payee_requests", kind, data)
+    return _News(kind, data)
 
 
 def _of_delegation(kind: str, fact: e.DelegationFact, actor: str, account: Account) -> _News:
@@ -190,7 +191,7 @@ def _of_delegation(kind: str, fact: e.DelegationFact, actor: str, account: Accou
         "origins": terms.origins,
         "expires_at": format_time(terms.expires_at_ms),
     }
-    return _News("delegations", kind, data)
+    return _News(kind, data)
 
 
 def _amount(minor: int | None, currency: str) -> str | None:
@@ -210,7 +211,7 @@ def _of_run(kind: str, fact: e.RunFact, account: Account) -> _News:
         "due_at": format_time(run.due_at_ms),
         "expires_at": _time(run.expires_at_ms),
     }
-    return _News("runs", kind, data)
+    return _News(kind, data)
 
 
 def _about(payment: Payment) -> Fields:
@@ -250,7 +251,7 @@ def _of_wait(fact: e.PaymentFact, at_ms: int, account: Account) -> _News | None:
     until_ms = Snapshot.of(account, payment).waits_until_ms(at_ms)
     wait = {"waits_for": waits_for, "waits_until": _time(until_ms)}
     kind = "payment.captured" if is_capture else "payment.waiting"
-    return _News("waits", kind, _about(payment) | wait)
+    return _News(kind, _about(payment) | wait)
 
 
 def _of_delivery(fact: e.Event, account: Account) -> _News | None:
@@ -265,36 +266,36 @@ def _of_delivery(fact: e.Event, account: Account) -> _News | None:
     data = _about(payment)
     data["purchase"]["delivered"] = payment.is_delivered  # False too if a restore lost its send.
     if not payment.is_delivered:
-        return _News("outcomes", "payment.undelivered", data)
+        return _News("payment.undelivered", data)
     is_known = isinstance(fact, e.PaymentSettled)  # Then `payment.settled` says it.
-    return None if is_known else _News("outcomes", "payment.delivered", data)
+    return None if is_known else _News("payment.delivered", data)
 
 
 def _of_payment(fact: e.PaymentFact, account: Account) -> _News | None:
-    def news(subject: Subject, kind: str, **more: object) -> _News:
-        return _News(subject, kind, _about(account.payments[fact.intent_id]) | more)
+    def news(kind: str, **more: object) -> _News:
+        return _News(kind, _about(account.payments[fact.intent_id]) | more)
 
     match fact:
         case e.ApprovalRequested():
             reasons = [check.rule for check in fact.escalations]
             asked = {"round": fact.round, "required": fact.required, "reasons": reasons}
             briefing = BriefingView.of(Briefing.of(account, account.payments[fact.intent_id]))
-            return news("approvals", "approval.needed", **asked, briefing=briefing.model_dump())
+            return news("approval.needed", **asked, briefing=briefing)
         case e.PaymentSettled():
-            return news("outcomes", "payment.settled")
+            return news("payment.settled")
         case e.OutcomeUnknown():
-            return news("outcomes", "payment.unknown")
+            return news("payment.unknown")
         case e.PaymentDenied():
-            return news("outcomes", "payment.denied", reason=fact.reason)
+            return news("payment.denied", reason=fact.reason)
         case e.PaymentCancelled():
-            return news("outcomes", "payment.cancelled", reason=fact.reason)
+            return news("payment.cancelled", reason=fact.reason)
         case e.PaymentFailed():
-            return news("outcomes", "payment.failed", reason=as_code(fact.reason))
+            return news("payment.failed", reason=as_code(fact.reason))
         case e.PaymentReturned():
-            return news("outcomes", "payment.returned", reason=as_code(fact.reason))
+            return news("payment.returned", reason=as_code(fact.reason))
         case e.CaseOpened():
             due_at = format_time(fact.due_at_ms)
-            return news("cases", "case.opened", case=fact.case, cause=fact.cause, due_at=due_at)
+            return news("case.opened", case=fact.case, cause=fact.cause, due_at=due_at)
         case e.CaseOverdue():
-            return news("cases", "case.overdue", case=fact.case)
+            return news("case.overdue", case=fact.case)
     return None

@@ -54,7 +54,7 @@ class TaskDocument(Document):
     supersedes: Id | None = Field(None, description="An earlier task whose result is now unwanted.")
 
 
-class ChangeView(BaseModel):
+class FieldChangeView(BaseModel):
     name: str
     change: Literal["changed", "added", "removed", "unknown"]
     weight: Literal["cosmetic", "invalidating", "other"]
@@ -72,7 +72,7 @@ class TaskView(BaseModel):
     withdrawn: bool
     delivery: Delivery | None = Field(description="Null until a result is handed in.")
     delivered_at: str | None
-    changed: list[ChangeView]
+    changed: list[FieldChangeView]
     why: str | None
     summary: str | None
     inbox: InboxState | None
@@ -96,7 +96,7 @@ def _view_of(account: Account, task: Task) -> tuple[TaskView, str | None]:
         withdrawn=task.withdrawn,
         delivery=delivery,
         delivered_at=time_or_none(task.delivered_at_ms),
-        changed=[ChangeView(name=c.name, change=c.change, weight=c.weight) for c in changes],
+        changed=[FieldChangeView(name=c.name, change=c.change, weight=c.weight) for c in changes],
         why=describe(ruling) if ruling else None,
         summary=None,
         inbox=task.inbox,

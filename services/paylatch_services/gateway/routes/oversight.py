@@ -32,7 +32,7 @@ class AccountCaps(Document):
     caps: list[CapsDocument] = Field(description="A currency that is not listed has no cap.")
 
 
-class RiskDocument(Document):
+class RiskLevelDocument(Document):
     level: RiskLevel = Field(description="`elevated` asks a person; `high` denies.")
 
 
@@ -85,7 +85,7 @@ async def resume_account(who: Giving[ResumeAccount], backend: Paylatch) -> Switc
 
 @router.put("/agents/{id}/risk")
 async def set_agent_risk(
-    id: Id, body: RiskDocument, who: Giving[SetRiskLevel], backend: Paylatch
+    id: Id, body: RiskLevelDocument, who: Giving[SetRiskLevel], backend: Paylatch
 ) -> RiskView:
     """Applies to unsent payments too. A monitor can raise the level; only the owner lowers it."""
     await backend.command(who, SetRiskLevel("agent", id, body.level))
@@ -94,7 +94,7 @@ async def set_agent_risk(
 
 @router.put("/payees/{id}/risk")
 async def set_payee_risk(
-    id: Id, body: RiskDocument, who: Giving[SetRiskLevel], backend: Paylatch
+    id: Id, body: RiskLevelDocument, who: Giving[SetRiskLevel], backend: Paylatch
 ) -> RiskView:
     """Applies to unsent payments too. A monitor can raise the level; only the owner lowers it."""
     await backend.command(who, SetRiskLevel("payee", id, body.level))

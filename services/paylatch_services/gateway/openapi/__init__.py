@@ -1,0 +1,1 @@
+"""What /openapi.json says, written so that the types generated from it are right."""
