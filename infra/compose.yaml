@@ -200,6 +200,9 @@ services:
       <<: *settings
       PAYLATCH_KAFKA_USER: paylatch-publisher
       PAYLATCH_KAFKA_PASSWORD_FILE: /run/secrets/kafka_publisher
+      PAYLATCH_MIRRORS: ${PAYLATCH_MIRRORS-json}
+      # For a schema registry of your own, add PAYLATCH_SCHEMA_REGISTRY_FILE with its secret,
+      # and networks: [inside, outside].
     secrets: [kafka_publisher]
     volumes: [publisher:/data]
 

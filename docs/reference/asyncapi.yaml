@@ -3,8 +3,9 @@ info:
   title: Paylatch's public topics
   version: "1"
   description: >-
-    Values are Avro in single-object encoding: C3 01, the schema's CRC-64-AVRO fingerprint, then
-    the record. Read with isolation.level=read_committed. PAYLATCH_TOPIC_PREFIX replaces the
+    Except on the two mirrors of settlements, values are Avro in single-object encoding: C3 01, the
+    schema's CRC-64-AVRO fingerprint, then the record.
+    Read with isolation.level=read_committed. PAYLATCH_TOPIC_PREFIX replaces the
     "paylatch" in each address. Operations are named from Paylatch's side.
 defaultContentType: application/octet-stream
 
@@ -147,6 +148,73 @@ channels:
           schemaFormat: application/vnd.apache.avro+json;version=1.9.0
           schema:
             $ref: ../../schemas/paylatch_schemas/avro/settlement.v1.avsc
+  settlements.json:
+    address: paylatch.settlements.json
+    description: A copy of settlements in UTF-8 JSON, if PAYLATCH_MIRRORS names json.
+    bindings:
+      kafka:
+        topicConfiguration:
+          retention.ms: -1
+    messages:
+      settlement:
+        contentType: application/json
+        headers:
+          $ref: "#/components/schemas/about_payment"
+        payload:
+          type: object
+          required:
+            [event_id, account, intent_id, seq, recorded_at, agent, kind, amount_minor, currency, payee,
+             reference, refund_of, reverses, rail, funding, provider_ref, sent_at, booked_on, postings]
+          properties:
+            event_id: {type: string}
+            account: {type: string}
+            intent_id: {type: [string, "null"]}
+            seq: {type: integer}
+            recorded_at: {type: string, format: date-time}
+            agent: {type: [string, "null"]}
+            kind: {enum: [payment, refund, reversal, return, fee, correction]}
+            amount_minor: {type: integer}
+            currency: {type: string}
+            payee: {type: [string, "null"]}
+            reference: {type: [string, "null"]}
+            refund_of: {type: [string, "null"]}
+            reverses: {type: [string, "null"]}
+            rail: {type: [string, "null"]}
+            funding: {type: [string, "null"]}
+            provider_ref: {type: [string, "null"]}
+            sent_at: {type: [string, "null"], format: date-time}
+            booked_on: {type: [string, "null"], format: date}
+            postings:
+              type: array
+              items:
+                type: object
+                required: [account, amount_minor]
+                properties:
+                  account: {type: string}
+                  amount_minor: {type: integer}
+  settlements.confluent:
+    address: paylatch.settlements.confluent
+    description: >-
+      A copy of settlements, if PAYLATCH_MIRRORS names confluent. A value is a zero byte, the
+      schema's ID in four bytes, then the record. The ID is from PAYLATCH_SCHEMA_REGISTRY, or else
+      from the gateway's /v1/registry.
+    bindings:
+      kafka:
+        topicConfiguration:
+          retention.ms: -1
+    messages:
+      settlement:
+        bindings:
+          kafka:
+            schemaIdLocation: payload
+            schemaIdPayloadEncoding: confluent
+            schemaLookupStrategy: TopicNameStrategy
+        headers:
+          $ref: "#/components/schemas/about_payment"
+        payload:
+          schemaFormat: application/vnd.apache.avro+json;version=1.9.0
+          schema:
+            $ref: ../../schemas/paylatch_schemas/avro/settlement.v1.avsc
   runs:
     address: paylatch.runs
     description: Each change to a mandate's run. Keyed ACCOUNT/RUN.
@@ -205,6 +273,14 @@ operations:
     action: send
     channel:
       $ref: "#/channels/settlements"
+  send_settlements_json:
+    action: send
+    channel:
+      $ref: "#/channels/settlements.json"
+  send_settlements_confluent:
+    action: send
+    channel:
+      $ref: "#/channels/settlements.confluent"
   send_runs:
     action: send
     channel:

@@ -3,12 +3,16 @@
 import json
 from pathlib import Path
 
+import jsonschema
 import yaml
 
 from paylatch_schemas import avro
 from paylatch_streams.intake.records import AddressedIntent
 from paylatch_streams.kafka.topics import CONFIGS, Topic
 from paylatch_streams.publisher.feeds import FEEDS
+from paylatch_streams.publisher.mirrors.forms import as_json
+from tests.core.harness import Ledger
+from tests.publisher.test_feeds import events
 
 DOCS = Path(__file__).resolve().parents[2] / "docs" / "reference"
 DESCRIPTION = yaml.safe_load((DOCS / "asyncapi.yaml").read_text())
@@ -16,11 +20,12 @@ SUBJECTS = {feed.topic: feed.subject for feed in FEEDS} | {
     Topic.INTENTS: "intent",
     Topic.RESULTS: "result",
     Topic.ALERTS: "alert",
+    Topic.SETTLEMENTS_CONFLUENT: "settlement",
 }
 
 
 def test_every_public_topic_is_described_with_its_latest_schema_and_retention():
-    assert DESCRIPTION["channels"].keys() == SUBJECTS.keys()
+    assert DESCRIPTION["channels"].keys() == {*SUBJECTS, Topic.SETTLEMENTS_JSON}
     assert set(SUBJECTS.values()) == {release.subject for release in avro.releases()}
     for topic, subject in SUBJECTS.items():
         channel = DESCRIPTION["channels"][topic]
@@ -33,8 +38,19 @@ def test_every_public_topic_is_described_with_its_latest_schema_and_retention():
 
 def test_paylatch_receives_intents_and_sends_the_rest():
     actions = {op["channel"]["$ref"]: op["action"] for op in DESCRIPTION["operations"].values()}
-    sends = {f"#/channels/{topic}": "send" for topic in SUBJECTS}
+    sends = {f"#/channels/{topic}": "send" for topic in DESCRIPTION["channels"]}
     assert actions == sends | {"#/channels/intents": "receive"}
+
+
+def test_the_json_mirror_is_described_as_it_is_written():
+    payload = DESCRIPTION["channels"]["settlements.json"]["messages"]["settlement"]["payload"]
+    assert payload["required"] == list(payload["properties"])
+    ledger = Ledger.ready()
+    ledger.pay("a")
+    [event] = (each for each in events(ledger) if each.feed.topic is Topic.SETTLEMENTS)
+    written = json.loads(as_json(event.encode()))
+    assert list(written) == payload["required"]
+    jsonschema.validate(written, payload)
 
 
 def test_both_forms_of_an_intent_have_the_fields_that_the_intake_takes():

@@ -50,8 +50,8 @@ class Scene:
         assert producer.flush(10) == 0
         self.journaled = len(self.ledger.lines)
 
-    def start(self):
-        env = {"KAFKA": self.kafka, "TOPIC_PREFIX": self.prefix, "DATA": str(self.data)}
+    def start(self, **more):
+        env = {"KAFKA": self.kafka, "TOPIC_PREFIX": self.prefix, "DATA": str(self.data), **more}
         self.process = subprocess.Popen(
             [sys.executable, "-m", "paylatch", "serve", "publisher"],
             env=os.environ | {f"PAYLATCH_{name}": value for name, value in env.items()},

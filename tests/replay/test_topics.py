@@ -6,12 +6,14 @@ import socket
 import pytest
 from confluent_kafka.admin import AdminClient
 
+from paylatch_schemas.avro.confluent import framed
 from paylatch_schemas.entry import unseal
 from paylatch_streams.core.engine.replica import Replica
 from paylatch_streams.core.tables import MemoryRows
-from paylatch_streams.kafka.topics import Topic
+from paylatch_streams.kafka.topics import MIRRORS, Topic
 from paylatch_streams.publisher.feed import apply_and_derive
 from paylatch_streams.publisher.feeds import FEEDS
+from paylatch_streams.publisher.mirrors.forms import as_json
 from paylatch_streams.views.hot import HotWriter
 from tests.audit.journals import forged
 from tests.cli.terminal import refused
@@ -21,7 +23,9 @@ from tests.replay.journals import replayed
 
 @pytest.fixture(scope="module")
 def cluster(new_cluster):
-    return new_cluster()
+    made = new_cluster()
+    made.create_missing(MIRRORS.values())
+    return made
 
 
 class Scene:
@@ -53,6 +57,10 @@ class Scene:
 
     def publish(self, events):
         self.produce((each.feed.topic, each.key, each.encode(), each.headers()) for each in events)
+
+    def mirror(self, mirror, events, schema_id=7):
+        recode = as_json if mirror is Topic.SETTLEMENTS_JSON else lambda v: framed(v, schema_id)
+        self.produce((mirror, each.key, recode(each.encode()), each.headers()) for each in events)
 
     def settlement_with(self, **fields):
         return self.settlement._replace(fields=self.settlement.fields | fields)
@@ -125,6 +133,33 @@ def test_details_that_were_changed_dropped_added_or_damaged_are_found(scene):
     assert kinds(answer) == ["altered_event"] * 4
     assert [finding["intent_id"] for finding in answer["findings"]] == ["b", "b", "a", "a"]
     assert all(word in answer["findings"][0]["detail"] for word in ("sales", "kitchen"))
+
+
+@pytest.mark.parametrize("mirror", MIRRORS.values())
+def test_a_mirror_may_lag_and_may_not_skip_or_differ(scene, mirror):
+    plain, labelled = (each for each in scene.events if each.feed.topic is Topic.SETTLEMENTS)
+    scene.publish(scene.events)
+    scene.mirror(mirror, [labelled])
+    [gap] = scene.compare()["findings"]
+    assert (gap["kind"], gap["intent_id"], mirror in gap["detail"]) == ("missing_event", "a", True)
+
+    forged = [scene.settlement_with(amount_minor=7), labelled._replace(details={})]
+    scene.mirror(mirror, [plain, *forged, scene.settlement_with(event_id="x")])
+    scene.produce([(mirror, plain.key, b"{")])
+    answer = scene.compare()
+
+    assert kinds(answer) == ["altered_event"] * 2 + ["extra_event"] * 2
+    assert "amount_minor is 7, not 4000" in answer["findings"][0]["detail"]
+
+
+def test_a_mirror_that_stopped_is_no_finding_but_a_second_schema_id_is(scene):
+    scene.publish(scene.events)
+    scene.mirror(Topic.SETTLEMENTS_CONFLUENT, [scene.settlement])
+    assert scene.compare()["findings"] == []
+
+    scene.mirror(Topic.SETTLEMENTS_CONFLUENT, [scene.settlement], schema_id=8)
+    [finding] = scene.compare()["findings"]
+    assert "schema_id is 8, not 7" in finding["detail"]
 
 
 def test_redis_may_lag_and_may_not_disagree(scene, redis_url):

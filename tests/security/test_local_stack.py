@@ -20,6 +20,9 @@ from confluent_kafka.admin import (
     ResourcePatternType,
     ResourceType,
 )
+from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroDeserializer
+from confluent_kafka.serialization import MessageField, SerializationContext
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from paylatch_schemas import commands as c
@@ -67,6 +70,7 @@ MAY_ASK = {
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
     own = {"PAYLATCH_KAFKA": "", "PAYLATCH_REDIS": "", "PAYLATCH_SHARDS": "1"}
+    own["PAYLATCH_MIRRORS"] = "json,confluent"
     with ThrowawayStack(tmp_path_factory.mktemp("dev"), env=own) as running:
         yield running
 
@@ -221,7 +225,35 @@ def test_a_client_needs_only_its_settings_and_may_name_any_group(stack, account)
     assert refusal.code() == KafkaError.GROUP_AUTHORIZATION_FAILED
     config = stack.data / "clients" / "finance.properties"
     listing = ("--bootstrap-server", stack.kafka, "--command-config", str(config), "--list")
-    assert console("TopicCommand", *listing).split() == [b"paylatch.settlements"]
+    visible = [b"paylatch.settlements" + form for form in (b"", b".confluent", b".json")]
+    assert console("TopicCommand", *listing).split() == visible
+
+
+def test_finance_reads_the_mirrors_with_confluents_client_and_kafkas_console(stack, account):
+    deserializer = AvroDeserializer(SchemaRegistryClient({"url": f"{stack.url}/v1/registry"}))
+    group = {"group.id": "month-end", "auto.offset.reset": "earliest"}
+    with closing(Consumer(stack.kafka_clients["finance"] | group)) as consumer:
+        consumer.subscribe(["paylatch.settlements.confluent"])
+        record = eventually(lambda: consumer.poll(1))
+    in_avro = deserializer(record.value(), SerializationContext(record.topic(), MessageField.VALUE))
+
+    printed = console(
+        "consumer.ConsoleConsumer",
+        *("--bootstrap-server", stack.kafka, "--topic", "paylatch.settlements.json"),
+        *("--command-config", str(stack.data / "clients" / "finance.properties")),
+        *("--from-beginning", "--max-messages", "1"),
+    )
+
+    in_json = json.loads(printed)
+    assert (in_json["intent_id"], in_json["amount_minor"]) == ("paid", 4000)
+    assert list(in_json) == list(in_avro)
+    assert {name for name in in_json if in_json[name] != in_avro[name]} == {
+        "recorded_at",
+        "sent_at",
+    }
+    mirrors = ["settlements.json", "settlements.confluent"]
+    refused = dict.fromkeys(mirrors, KafkaError.TOPIC_AUTHORIZATION_FAILED)
+    assert refusals_of(stack.kafka_clients["finance"], mirrors) == refused
 
 
 def test_only_its_user_can_read_a_secret_and_no_process_shows_one(stack):
