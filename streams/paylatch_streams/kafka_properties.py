@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Final, NamedTuple
 
 _MOST_BYTES: Final = 64 * 1024
-_LINE: Final = re.compile(r"([a-z][a-z0-9._]*)(?:\s*[=:]\s*|\s+|$)(.*)", re.IGNORECASE)
+_LINE: Final = re.compile(r"([a-z][a-z0-9._]*)(?:\s*[=:]\s*|\s+)(.*)", re.IGNORECASE)
 _NAME: Final = re.compile(r"[a-z][a-z0-9_]*(\.[a-z0-9_]+)+|acks|debug|partitioner|retries")
 _EXTENSIONS: Final = re.compile(r"[A-Za-z]+=[!-+\--~]+(, *[A-Za-z]+=[!-+\--~]+)*")
 _SECRET: Final = ("sasl.password", "sasl.oauthbearer.client.secret", "ssl.key.password")

@@ -1,0 +1,3 @@
+from tests.security.conftest import paylatch
+
+__all__ = ["paylatch"]
