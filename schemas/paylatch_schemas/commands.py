@@ -61,11 +61,31 @@ class SetFunding(AccountCommand, frozen=True):
     funding: tuple[Funding, ...]
 
 
+class SuspendAccount(AccountCommand, frozen=True):
+    pass
+
+
+class UnsuspendAccount(AccountCommand, frozen=True):
+    pass
+
+
+class CloseAccount(AccountCommand, frozen=True):
+    pass
+
+
+class ReopenAccount(AccountCommand, frozen=True):
+    pass
+
+
 class SavePayee(AccountCommand, frozen=True):
     payee: Id
     name: Label
     destinations: tuple[Destination, ...]
     category: Label | None = None
+
+
+class RetirePayee(AccountCommand, frozen=True):
+    payee: Id
 
 
 class SignPayeeChange(AccountCommand, frozen=True):
@@ -94,6 +114,20 @@ class CreateAgent(AccountCommand, frozen=True):
 class SetPolicy(AccountCommand, frozen=True):
     agent: Id
     policy: Policy
+
+
+class AllowPayee(AccountCommand, frozen=True):
+    agent: Id
+    payee: Id
+
+
+class DisallowPayee(AccountCommand, frozen=True):
+    agent: Id
+    payee: Id
+
+
+class RetireAgent(AccountCommand, frozen=True):
+    agent: Id
 
 
 class PauseAgent(AccountCommand, frozen=True):
@@ -131,7 +165,7 @@ class SetRiskLevel(AccountCommand, frozen=True):
 
 class IssueToken(AccountCommand, frozen=True):
     credential: Id
-    role: Literal["reporter", "approver", "auditor", "monitor"]
+    role: Literal["owner", "reporter", "approver", "auditor", "monitor"]
     token_digest: Digest
 
 

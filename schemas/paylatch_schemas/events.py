@@ -63,6 +63,22 @@ class AccountResumed(Fact, frozen=True):
     pass
 
 
+class AccountSuspended(Fact, frozen=True):
+    """The operator's pause, which no owner can lift."""
+
+
+class AccountUnsuspended(Fact, frozen=True):
+    pass
+
+
+class AccountClosed(Fact, frozen=True):
+    """It ends every session, invitation, key and token, except auditors' tokens."""
+
+
+class AccountReopened(Fact, frozen=True):
+    """As suspended. What the closing ended stays ended."""
+
+
 class RiskLevelSet(Fact, frozen=True):
     subject: Literal["agent", "payee"]
     id: str
@@ -74,6 +90,10 @@ class PayeeSaved(Fact, frozen=True):
     name: str
     destinations: tuple[Destination, ...]
     category: str | None = None
+
+
+class PayeeRetired(Fact, frozen=True):
+    payee: str
 
 
 class PayeeChangeSigned(Fact, frozen=True):
@@ -117,6 +137,24 @@ class PolicySet(Fact, frozen=True):
     agent: str
     version: int
     policy: Policy
+
+
+class PolicyPayeeSet(Fact, frozen=True):
+    """The version before, with one payee added at the end or taken out.
+
+    If that changes nothing, `version` stays as it was.
+    """
+
+    agent: str
+    version: int
+    payee: str
+    allowed: bool
+
+
+class AgentRetired(Fact, frozen=True):
+    """It revokes all of the agent's keys."""
+
+    agent: str
 
 
 class AgentPaused(Fact, frozen=True):

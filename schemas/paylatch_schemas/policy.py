@@ -11,6 +11,7 @@ from paylatch_schemas.record import Amount, Count, Currency, Id, Instant, Label,
 MAX_SECONDS: Final = 366 * 86_400
 MAX_RATE: Final = 10_000
 MAX_APPROVALS: Final = 10
+MAX_PAYEES: Final = 5_000
 
 Seconds = Annotated[int, Meta(ge=1, le=MAX_SECONDS)]
 MinuteOfDay = Annotated[int, Meta(ge=0, le=24 * 60)]
@@ -92,6 +93,14 @@ class Policy(Record, frozen=True):
     @property
     def currencies(self) -> tuple[str, ...]:
         return self.currency, *(budget.currency for budget in self.other_currencies)
+
+    def with_payee(self, payee: str, *, allowed: bool) -> "Policy":
+        others = tuple(each for each in self.payees if each != payee)
+        return structs.replace(self, payees=(*others, payee) if allowed else others)
+
+    def without_payees(self) -> "Policy":
+        """For whoever needs only the limits. The list can be a thousand times their size."""
+        return structs.replace(self, payees=())
 
     def in_currency(self, currency: str) -> "Policy":
         """The policy as it reads in one of its other currencies. In any other, it is itself."""

@@ -7,7 +7,7 @@ import pytest
 from paylatch_schemas.commands import CancelPayment
 from paylatch_schemas.policy import Hours
 from paylatch_schemas.times import parse_time
-from paylatch_services.console.waiting import Waiting
+from paylatch_services.operations.payments.waiting import Waiting
 from paylatch_services.sandbox.client import SandboxClient
 from tests.console.purchasing import from_now
 from tests.console.test_timeline import render, timeline, words

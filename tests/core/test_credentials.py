@@ -38,6 +38,7 @@ CREATIONS = {
     "owner": (OPERATOR, lambda token: c.OpenAccount("UTC", FUNDING, token)),
     "bot/first": (OWNER, lambda token: c.CreateAgent("bot", policy(), token)),
     "ops/second": (OWNER, lambda token: c.IssueAgentKey("ops", "second", token)),
+    "maria": (OWNER, lambda token: c.IssueToken("maria", "owner", token)),
     **{
         role: (OWNER, lambda token, role=role: c.IssueToken(role, role, token))
         for role in NARROW_ROLES
@@ -203,7 +204,15 @@ def test_each_command_is_open_to_its_roles_and_no_others():
     allowed = {
         c.OpenAccount("UTC", FUNDING, new): {"operator"},
         c.SetFunding(FUNDING): {"operator"},
+        c.SuspendAccount(): {"operator"},
+        c.UnsuspendAccount(): {"operator"},
+        c.CloseAccount(): {"operator"},
+        c.ReopenAccount(): {"operator"},
         c.SavePayee("nord", "Nord", ()): {"owner"},
+        c.RetirePayee("nord"): {"owner"},
+        c.RetireAgent("ops"): {"owner"},
+        c.AllowPayee("ops", "sud"): {"owner"},
+        c.DisallowPayee("ops", "nord"): {"owner"},
         c.CreateAgent("bot", policy(), new): {"owner"},
         c.SetPolicy("ops", policy()): {"owner"},
         c.PauseAgent("ops"): {"owner"},
@@ -213,10 +222,12 @@ def test_each_command_is_open_to_its_roles_and_no_others():
         c.ResumeAccount(): {"owner"},
         c.SetAccountCaps(()): {"owner"},
         c.SetRiskLevel("agent", "ops", "high"): {"owner", "monitor"},
-        c.IssueToken("books", "auditor", new): {"owner"},
+        c.IssueToken("books", "auditor", new): {"owner", "operator"},
+        c.IssueToken("maria", "owner", new): {"owner"},
+        c.IssueToken("app", "approver", new): {"owner"},
         c.IssueAgentKey("ops", "second", new): {"owner"},
         c.RotateToken("owner", new): {"owner", "operator"},
-        c.RevokeCredential("ops/first"): {"owner"},
+        c.RevokeCredential("ops/first"): {"owner", "operator"},
         c.NoteTokenUse(): set(tokens),
         sample.enrolment(ANNA): {"owner", "operator"},
         c.RevokeApprover("anna"): {"owner"},

@@ -32,6 +32,8 @@ def test_only_what_takes_authority_away_is_spared_the_limits():
     api = """
         /approvers/{id}/revoke /tokens/{id}/revoke /tokens/{id}/rotate /accounts/{id}/token
         /agents/{id}/keys/{key_id}/revoke /agents/{id}/keys/{key_id}/rotate
+        /accounts/{id}/suspend /accounts/{id}/close /accounts/{id}/tokens/{token_id}/revoke
+        /agents/{id}/retire /payees/{id}/retire /agents/{id}/payees/{payee}/remove
     """
     console = "/devices/{id}/revoke /people/keys/{id}/revoke /sign-out"
 

@@ -76,6 +76,13 @@ def _opening(w):
     return {"id": f"new-{secrets.token_hex(4)}", "timezone": "UTC", **w.funding}
 
 
+def _spare_account(w, *first):
+    id = ok(w.operator.post("/v1/accounts", _opening(w)))["id"]
+    for step in first:
+        ok(w.operator.post(f"/v1/accounts/{id}/{step}"))
+    return Call(id)
+
+
 def _recovery(w):
     return Call(w.account.id, name := w.name(), body=Device(name).enrolment)
 
@@ -143,6 +150,18 @@ ROUTES = {
         "operator", lambda w: Call(w.account.id), undo=lambda w: w.replace_owner()
     ),
     "PUT /v1/accounts/{id}/approvers/{approver}": Row("operator", _recovery),
+    "GET /v1/accounts": Row("operator"),
+    "POST /v1/accounts/{id}/suspend": Row("operator", _spare_account),
+    "POST /v1/accounts/{id}/unsuspend": Row("operator", lambda w: _spare_account(w, "suspend")),
+    "POST /v1/accounts/{id}/close": Row("operator", _spare_account),
+    "POST /v1/accounts/{id}/reopen": Row("operator", lambda w: _spare_account(w, "close")),
+    "POST /v1/accounts/{id}/erase": Row("operator", lambda w: _spare_account(w, "close")),
+    "POST /v1/accounts/{id}/tokens": Row(
+        "operator", lambda w: Call(w.account.id, body={"id": w.name(), "role": "auditor"})
+    ),
+    "POST /v1/accounts/{id}/tokens/{token_id}/revoke": Row(
+        "operator", lambda w: Call(w.account.id, w.token())
+    ),
     "GET /v1/accounts/held": Row("operator"),
     "POST /v1/accounts/{id}/release": Row("operator", lambda w: Call(w.account.id)),
     "GET /v1/account": listing(READERS, lambda w: w.account.id),
@@ -175,6 +194,13 @@ ROUTES = {
     "GET /v1/agents/{id}/policy": about(f"{READERS} agent", _agent),
     "PUT /v1/agents/{id}/policy": about(OWNER, _spare_agent, ROOMY_POLICY),
     "POST /v1/agents/{id}/backtest": about(READERS, _agent, ROOMY_POLICY),
+    "PUT /v1/agents/{id}/payees/{payee}": Row(
+        OWNER, lambda w: Call(w.spare_agent(), w.payee()), strangers=404
+    ),
+    "POST /v1/agents/{id}/payees/{payee}/remove": Row(
+        OWNER, lambda w: Call(w.spare_agent(), w.payee()), strangers=404
+    ),
+    "POST /v1/agents/{id}/retire": about(OWNER, _spare_agent),
     "POST /v1/agents/{id}/pause": about(OWNER, _spare_agent),
     "POST /v1/agents/{id}/resume": about(OWNER, _agent),
     "PUT /v1/agents/{id}/risk": about("owner monitor", _spare_agent, ELEVATED),
@@ -190,6 +216,8 @@ ROUTES = {
     "PUT /v1/payees/{id}": put(OWNER, lambda _: PAYEE_DETAILS),
     "GET /v1/payees": listing(READERS, lambda w: w.payee()),
     "GET /v1/payees/{id}": about(READERS, lambda w: w.payee()),
+    "POST /v1/payees/{id}/retire": about(OWNER, lambda w: w.payee()),
+    "GET /v1/payee-changes": listing("owner approver", lambda w: w.changed_payee()),
     "PUT /v1/payees/{id}/risk": about("owner monitor", lambda w: w.payee(), ELEVATED),
     "GET /v1/payees/{id}/statement": about("owner approver", lambda w: w.changed_payee()),
     "POST /v1/payees/{id}/approvals": Row("owner approver", _payee_change, strangers=404),
@@ -241,6 +269,7 @@ ROUTES = {
     "POST /v1/payments/{intent_id}/capture": about(
         f"owner {PAYERS}", lambda w: w.hold(), {"amount": "4.00"}
     ),
+    "GET /v1/payments/{intent_id}/approval": about(f"{READERS} approver", _waiting),
     "GET /v1/payments/{intent_id}/statement": about("owner approver", _waiting, verdict="approve"),
     "POST /v1/payments/{intent_id}/approvals": Row("owner approver", _approval, strangers=404),
     # Cases

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Final
 
 MAX_BYTES: Final = 64 * 1024
+MAX_POLICY_BYTES: Final = 1024 * 1024  # For its payees.
 MAX_DEPTH: Final = 16
 
 

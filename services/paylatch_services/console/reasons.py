@@ -6,12 +6,12 @@ from paylatch_services.console.language import N_
 from paylatch_services.operations.payments.purchase import PurchaseView
 from paylatch_streams.core.payments.state import OPEN, UNSENT, Payment, Status
 from paylatch_streams.core.policy import rounds
-from paylatch_streams.core.policy.rules import RULES
+from paylatch_streams.core.policy.rules import RULES, WHY_ASKED
 from paylatch_streams.ledger.clock import wall_ms
 
 RULE_LABELS: Final = {rule.name: rule.label for rule in RULES}
 REASONS: Final = {
-    **{rule.name: rule.why_asked or rule.label for rule in RULES},
+    **WHY_ASKED,
     rounds.FUNDING_CHANGED: N_("It would now be paid from another funding source."),
     rounds.MORE_APPROVALS: N_("The policy now asks for more signatures."),
     rounds.APPROVER_REVOKED: N_("A key that approved it has been revoked."),

@@ -1,14 +1,19 @@
 """Bounds and checks every request body before anything else parses it."""
 
 import codecs
+import re
 from typing import Final
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from paylatch_schemas.documents.strict_json import MAX_BYTES, BadJson, read_json
+from paylatch_schemas.documents.strict_json import MAX_BYTES, MAX_POLICY_BYTES, BadJson, read_json
 from paylatch_services.gateway.problems import problem
 
 PARSED_BODY: Final = "paylatch.json"  # In a request's scope.
+
+_TAKES_A_POLICY: Final = re.compile(
+    r"/v1/agents(/[^/]+/(policy|backtest))?|/console/agents(-new|/[^/]+/policy(/edit|/review)?)"
+)
 
 
 class BodyGuard:
@@ -19,14 +24,15 @@ class BodyGuard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
 
+        most = MAX_POLICY_BYTES if _TAKES_A_POLICY.fullmatch(scope["path"]) else MAX_BYTES
         body, more = b"", True
         while more:
             message = await receive()
             if message["type"] == "http.disconnect":
                 return None
             body, more = body + message.get("body", b""), message.get("more_body", False)
-            if len(body) > MAX_BYTES:
-                detail = f"body: is over {MAX_BYTES // 1024} KiB; shorten its free text"
+            if len(body) > most:
+                detail = f"body: is over {most // 1024} KiB; shorten its free text"
                 return await problem(413, "too_large", detail, "body")(scope, receive, send)
 
         # A callback is signed in whatever form its provider chose, and the console takes forms.

@@ -196,6 +196,7 @@ KINDS: Final[Mapping[str, Kind]] = {
     "run.missed": Kind("runs", RunData),
     "inbox.added": Kind("inbox", InboxData),
     "payee.changed": Kind("payees", PayeeData),
+    "payee.retired": Kind("payees", PayeeData),
     "payee.change_signed": Kind("payees", PayeeData),
     "payee_request.asked": Kind("payee_requests", PayeeRequestData),
     "payee_request.approved": Kind("payee_requests", PayeeRequestData),
@@ -205,8 +206,11 @@ KINDS: Final[Mapping[str, Kind]] = {
     "policy.changed": Kind("policies", PolicyData),
     "agent.paused": Kind("pauses", AgentData),
     "agent.resumed": Kind("pauses", AgentData),
+    "agent.retired": Kind("pauses", AgentData),
     "account.paused": Kind("pauses", AccountData),
     "account.resumed": Kind("pauses", AccountData),
+    "account.suspended": Kind("pauses", AccountData),
+    "account.unsuspended": Kind("pauses", AccountData),
 }
 
 

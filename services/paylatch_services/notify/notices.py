@@ -116,6 +116,12 @@ def _news_of(fact: e.Event, entry: Entry, account: Account) -> _News | None:
         case e.AccountPaused() | e.AccountResumed():
             kind = "account.paused" if isinstance(fact, e.AccountPaused) else "account.resumed"
             return _News(kind, {"agent": None, "actor": actor})
+        case e.AgentRetired():
+            return _News("agent.retired", {"agent": fact.agent, "actor": actor})
+        case e.AccountSuspended():
+            return _News("account.suspended", {"agent": None, "actor": actor})
+        case e.AccountUnsuspended():
+            return _News("account.unsuspended", {"agent": None, "actor": actor})
         case e.PaymentAuthorized() | e.PaymentCaptured():
             return _of_wait(fact, parse_time(entry.at), account)
         case e.PaymentFact():

@@ -10,9 +10,11 @@ from paylatch_schemas.documents.policy import PolicyDocument
 from paylatch_schemas.identifiers import token_digest
 from paylatch_schemas.minting import new_token
 from paylatch_schemas.payments import Funding
+from paylatch_schemas.policy import Policy
 from paylatch_schemas.times import timezones
 from paylatch_services.operations.backend import Backend, Principal
 from paylatch_services.operations.rails.limits import note_limits_of
+from paylatch_streams.core.accounts.policies import check_policy
 
 
 class FundingSource(Document):
@@ -66,5 +68,11 @@ async def open_account(backend: Backend, who: Principal, account: NewAccount) ->
 
 async def add_agent(backend: Backend, who: Principal, id: str, policy: PolicyDocument) -> str:
     token = new_token(who.account)
-    await backend.command(who, commands.CreateAgent(id, policy.to_policy(), token_digest(token)))
+    await backend.command(who, commands.CreateAgent(id, sendable(policy), token_digest(token)))
     return token
+
+
+def sendable(document: PolicyDocument) -> Policy:
+    """The ledger checks it too, but would never see one that is too large for Kafka."""
+    check_policy(policy := document.to_policy())
+    return policy

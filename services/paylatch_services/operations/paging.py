@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from paylatch_services.operations.backend import Backend, Principal
 from paylatch_streams.core.account import Account
+from paylatch_streams.core.accounts.payees.state import Payee
+from paylatch_streams.core.accounts.state import Agent
 from paylatch_streams.core.tables import Table, prefix_of
 
 R = TypeVar("R")
@@ -21,6 +23,13 @@ class QueryModel(BaseModel):
 class Paging(QueryModel):
     cursor: str | None = Field(None, max_length=257, description="The last page's `next`.")
     limit: int = Field(100, ge=1, le=500)
+
+
+class RetiredPaging(Paging):
+    retired: bool = Field(False, description="Whether to list the retired as well.")
+
+    def lists(self, _: Account, row: Agent | Payee) -> bool:
+        return self.retired or not row.retired
 
 
 class Page(BaseModel, Generic[T]):

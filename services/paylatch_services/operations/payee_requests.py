@@ -33,8 +33,8 @@ _NEXT_STEP: Final[Mapping[RequestStatus, str]] = {
     "rejected": "A person rejected it, so tell the user, with any `rejection_note`, and do not ask "
     "again under another ID or name.",
     "expired": "Nobody answered in time: tell the user, and ask again if it is still wanted.",
-    "cancelled": "It lapsed, because the key that asked was replaced, or the policy no longer "
-    "allows requests: tell the user.",
+    "cancelled": "It lapsed, because the key that asked was replaced, the payee was retired, or "
+    "the policy no longer allows requests: tell the user.",
 }
 
 

@@ -38,6 +38,7 @@ def spelled_destinations(backend: Backend, payee: PayeeDocument) -> tuple[Destin
 
 class PayeeView(PayeeDocument):
     id: str
+    retired: bool
     risk_level: RiskLevel
     unsigned_changes: list[DestinationChangeView] = Field(
         description="The first payment that follows one waits for a person."
@@ -51,6 +52,7 @@ class PayeeView(PayeeDocument):
         twins = sharing_a_destination(account, payee)
         return cls(
             id=payee.id,
+            retired=payee.retired,
             name=payee.name,
             category=payee.category,
             destinations=destinations,

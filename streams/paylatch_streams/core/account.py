@@ -19,7 +19,7 @@ from paylatch_streams.core.delegations.state import Delegation
 from paylatch_streams.core.mandates.state import Mandate, Run
 from paylatch_streams.core.payments.duplicates.state import Listing, Lookalikes
 from paylatch_streams.core.payments.state import UNSENT, Charge, Payment, Seller, settled_key
-from paylatch_streams.core.refusals import not_found
+from paylatch_streams.core.refusals import not_found, retired
 from paylatch_streams.core.tables import Change, Row, Rows, SparseTable, Table, always, never
 from paylatch_streams.core.tasks.state import Task, UserContext
 from paylatch_streams.core.wallets.state import WalletWatch
@@ -155,7 +155,7 @@ class Account:
         return day_at(self.setup.timezone, now_ms)
 
     def policy_of(self, agent: str, version: int | None = None) -> Policy:
-        """The agent's present policy, or an earlier version."""
+        """The agent's present policy, or an earlier version, which no longer has its payees."""
         return self.policies[policy_key(agent, version or self.agents[agent].policy_version)]
 
     def policy_for(self, terms: Terms, version: int | None = None) -> Policy:
@@ -175,6 +175,9 @@ class Account:
 
     def risk_rating_of(self, subject: str, name: str) -> RiskRating:
         return self.risk_ratings.get(f"{subject}/{name}") or RiskRating()
+
+    def is_retired_payee(self, payee_id: str) -> bool:
+        return (payee := self.payees.get(payee_id)) is not None and payee.retired
 
     def has_settled_with(self, route: Route | None) -> bool:
         return route is not None and bool(self.settled_with.get(settled_key(route)))
@@ -200,6 +203,17 @@ def find_agent(account: Account, agent_id: str, asking_agent: str | None = None)
     if agent is None or asking_agent not in (None, agent_id):
         raise not_found("agent", agent_id)
     return agent
+
+
+def find_working_agent(account: Account, agent_id: str) -> Agent:
+    if (agent := find_agent(account, agent_id)).retired:
+        raise retired("agent", agent_id)
+    return agent
+
+
+def refuse_retired_payee(account: Account, payee_id: str) -> None:
+    if account.is_retired_payee(payee_id):
+        raise retired("payee", payee_id)
 
 
 def find_payee(account: Account, payee_id: str) -> Payee:

@@ -5,8 +5,9 @@ from typing import Literal
 from paylatch_schemas.money import decimals
 
 RefusalKind = Literal[
-    "invalid", "unauthenticated", "forbidden", "not_found", "conflict", "too_many", "upstream"
-]
+    "invalid", "unauthenticated", "forbidden", "not_found", "conflict", "stale", "too_many",
+    "upstream",
+]  # fmt: skip
 
 
 class Refusal(Exception):
@@ -22,6 +23,10 @@ class Refusal(Exception):
 
 def not_found(what: str, name: str) -> Refusal:
     return Refusal("not_found", "not_found", f"There is no {what} {name!r}. Check the ID.")
+
+
+def retired(what: str, name: str) -> Refusal:
+    return Refusal("conflict", "retired", f"The {what} {name!r} is retired. Use another ID.")
 
 
 def invalid(field: str, detail: str) -> Refusal:

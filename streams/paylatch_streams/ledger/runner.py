@@ -28,6 +28,7 @@ from paylatch_streams.ledger.witnesses import Witnesses
 from paylatch_streams.ledger.writer import Writer
 
 MAX_REQUEST_BYTES: Final = 256 * 1024
+_MAX_CONTROL_BYTES: Final = 800 * 1024  # The largest policy. Its entry must fit in a megabyte.
 
 _IDLE_WAIT_MS: Final = 200
 _REQUEST: Final = msgspec.json.Decoder(Request)
@@ -110,7 +111,7 @@ class Runner:
     def _admit(self, lane: Lane, record: Message) -> Request | None:
         """None for a record that the shard must not see. It is set aside."""
         try:
-            request = self._read(record)
+            request = self._read(lane, record)
         except (ValueError, RecursionError) as error:
             _log.error(
                 "record set aside", lane=lane.value, offset=record.offset(), cause=str(error)
@@ -132,10 +133,11 @@ class Runner:
         self.queue_reply(lane, request, Reply(request.id, refused=refused))
         return None
 
-    def _read(self, record: Message) -> Request:
+    def _read(self, lane: Lane, record: Message) -> Request:
         value = record.value() or b""
-        if len(value) > MAX_REQUEST_BYTES:
-            raise ValueError(f"the record is over {MAX_REQUEST_BYTES} bytes")
+        most = _MAX_CONTROL_BYTES if lane is Topic.CONTROLS else MAX_REQUEST_BYTES
+        if len(value) > most:
+            raise ValueError(f"the record is over {most} bytes")
         request = _REQUEST.decode(value)
         tag = tag_of_request(request)
         if tag is not None and shard_of_tag(tag, self._cluster.shards) != self._number:

@@ -1,20 +1,16 @@
 """Payments and changes of payees that wait for a person, who answers with a passkey."""
 
-from dataclasses import dataclass
-from typing import Final, get_args
+from typing import Final
 
 from fastapi import APIRouter, Response
 
 from paylatch_schemas.commands import AnswerApproval, SignPayeeChange
 from paylatch_schemas.documents.fields import Id
-from paylatch_schemas.payments import Check
-from paylatch_schemas.signed_statements import ApprovalStatement, Verdict
 from paylatch_services.console.access import Giving, Signer
 from paylatch_services.console.ceremonies import in_plain_words, signed_in_form, signing_options
 from paylatch_services.console.keyring import Keyring
 from paylatch_services.console.language import N_
 from paylatch_services.console.visit import ROOT
-from paylatch_services.console.waiting import Waiting
 from paylatch_services.operations.payee_requests import all_waiting
 from paylatch_services.operations.payments.actions import (
     LONGEST_NOTE,
@@ -23,17 +19,9 @@ from paylatch_services.operations.payments.actions import (
     find_payments,
     show_payment,
 )
-from paylatch_streams.core.account import Account, find_payment
+from paylatch_services.operations.payments.approval_request import ApprovalRequest, find_asked
+from paylatch_streams.core.account import Account
 from paylatch_streams.core.accounts.payees.changes import payee_statement, unsigned_changes
-from paylatch_streams.core.engine.snapshots import Snapshot
-from paylatch_streams.core.payments.state import ApprovalRound, Payment, Signing
-from paylatch_streams.core.policy.approvals import (
-    approval_statement,
-    people_approving,
-    statement_of_round,
-)
-from paylatch_streams.core.policy.briefing import Briefing
-from paylatch_streams.core.refusals import Refusal, not_found
 from paylatch_streams.ledger.clock import wall_ms
 
 router = APIRouter()
@@ -45,52 +33,6 @@ _OF_PAYMENT: Final = {
     "already_approved": N_("You have approved this. It needs someone else too."),
 }
 _OF_PAYEE: Final = {"not_awaiting_approval": N_("No change of this payee waits for a signature.")}
-
-
-@dataclass(frozen=True)
-class _Request:
-    snapshot: Snapshot
-    facts: ApprovalStatement
-    to_sign: dict[Verdict, str]  # Empty unless the request is open.
-    reasons: tuple[Check, ...]
-    answers: list[tuple[str, Signing]]  # By name, those that count.
-    approving: set[str]
-    payee_name: str | None
-    briefing: Briefing
-
-
-def _find(account: Account, intent_id: str) -> tuple[Payment, ApprovalRound]:
-    payment = find_payment(account, intent_id)
-    if payment.approval is None:
-        raise not_found("payment", intent_id)
-    return payment, payment.approval
-
-
-def _request(account: Account, intent_id: str) -> _Request:
-    (payment, asked), now_ms = _find(account, intent_id), wall_ms()
-    try:
-        statements = {v: approval_statement(account, payment, v, now_ms) for v in get_args(Verdict)}
-    except Refusal:
-        statements = {}
-    facts = statements.get("approve") or statement_of_round(
-        account, payment, asked.number, "approve", now_ms
-    )
-    approving, answers = people_approving(account, payment), []
-    for signing in payment.signings:
-        signer = account.approvers[signing.signed.approver]
-        if signing.round == asked.number and (not statements or signer.person in approving):
-            answers.append((signer.name, signing))
-    payee = account.payees.get(facts.payee) if facts.payee and not facts.url else None
-    return _Request(
-        Snapshot.of(account, payment),
-        facts,
-        {verdict: statement.text for verdict, statement in statements.items()},
-        asked.escalations,
-        answers,
-        approving,
-        payee.name if payee else None,
-        Briefing.of(account, payment),
-    )
 
 
 @router.get("/approvals")
@@ -115,12 +57,12 @@ async def approvals_page(visit: Signer, cursor: str | None = None) -> Response:
 
 @router.get("/approvals/{intent_id}")
 async def approval_page(visit: Signer, intent_id: Id) -> Response:
-    request = await visit.read(lambda account: _request(account, intent_id))
+    request = await visit.read(lambda account: ApprovalRequest.of(account, intent_id))
     keyring = await Keyring.of(visit)
     return visit.page(
         "approvals/one.html",
         request=request,
-        waiting=Waiting.of(request.snapshot, wall_ms()),
+        waiting=request.waiting,
         payment=await show_payment(visit.backend, visit.who, request.snapshot),
         texts=await visit.backend.texts(visit.who, request.snapshot.payment.attachment),
         keyring=keyring,
@@ -134,7 +76,7 @@ async def approval_page(visit: Signer, intent_id: Id) -> Response:
 
 @router.post("/approvals/{intent_id}")
 async def answer(visit: Giving[AnswerApproval], intent_id: Id) -> Response:
-    await visit.read(lambda account: _find(account, intent_id))
+    await visit.read(lambda account: find_asked(account, intent_id))
     signed, _ = signed_in_form(visit)
     command = AnswerApproval(intent_id, signed)
     with in_plain_words(_OF_PAYMENT):

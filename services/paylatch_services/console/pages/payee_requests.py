@@ -20,6 +20,7 @@ from paylatch_services.operations.payee_requests import (
     answer_payee_request,
 )
 from paylatch_services.operations.payments.actions import LONGEST_NOTE
+from paylatch_streams.core.access.state import Approver
 from paylatch_streams.core.account import Account, find_payee_request
 from paylatch_streams.core.accounts.payees.requests import (
     RequestStatus,
@@ -48,7 +49,7 @@ class _Shown:
     payee_seq: int  # The version of the payee that the answers are about.
     to_sign: dict[Verdict, PayeeRequestStatement]  # Empty unless it waits.
     briefing: RequestBriefing | None
-    answers: dict[str, tuple[str, RequestSigning]]  # By person: their name, and what counts.
+    answers: dict[str, tuple[Approver, RequestSigning]]  # By person, what counts.
     approvals_required: int
 
 
@@ -63,7 +64,7 @@ def _shown(account: Account, id: str) -> _Shown:
     for signing in request.signings:
         if signing.payee_seq == payee_seq and (not waits or account.vouches(signing.signed)):
             signer = account.approvers[signing.signed.approver]
-            answers[signer.person] = (signer.name, signing)
+            answers[signer.person] = (signer, signing)
     return _Shown(
         request,
         status,

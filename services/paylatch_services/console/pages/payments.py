@@ -13,8 +13,8 @@ from paylatch_services.console.language import N_
 from paylatch_services.console.payment_search import PaymentSearch
 from paylatch_services.console.timeline import Step, passed_at_first, steps_of
 from paylatch_services.console.visit import ROOT
-from paylatch_services.console.waiting import Waiting
 from paylatch_services.operations.audit import receipt_json
+from paylatch_services.operations.payments.waiting import Waiting
 from paylatch_services.web import saved_as
 from paylatch_streams.archive.payments import Found
 from paylatch_streams.core.account import Account, find_payment

@@ -31,8 +31,9 @@ class Reach(NamedTuple):
         named += [origin for terms in above for origin in terms.origins or ()]
         origins = (each for each in dict.fromkeys(named) if is_listed(policy.origins, each))
         is_confined = any(terms.names_counterparties for terms in above)
+        payees = (id for id in policy.payees if not account.is_retired_payee(id))
         return cls(
-            payees=tuple(id for id in policy.payees if all(t.allows_payee(id) for t in above)),
+            payees=tuple(id for id in payees if all(t.allows_payee(id) for t in above)),
             origins=tuple(it for it in origins if all(t.allows_origin(it) for t in above)),
             may_refund=policy.refunds is not None and not is_confined,
             may_reverse=not above,

@@ -19,12 +19,14 @@ from paylatch_services.operations.accounts import (
 from paylatch_services.operations.rails.limits import note_limits_of
 from paylatch_streams.core.access.credentials import OWNER
 from paylatch_streams.core.account import Account
+from paylatch_streams.core.accounts.state import AccountState
 
 router = APIRouter(tags=["accounts"])
 
 
 class AccountView(BaseModel):
     id: str
+    state: AccountState
     timezone: str
     funding: list[FundingSource]
     paused: bool
@@ -37,6 +39,7 @@ class AccountView(BaseModel):
         setup = account.setup
         return cls(
             id=account.id,
+            state=setup.state,
             timezone=setup.timezone,
             funding=[FundingSource(id=s.id, rail=s.rail, source=s.source) for s in setup.funding],
             paused=setup.paused,
@@ -50,6 +53,7 @@ class Identity(BaseModel):
     role: str
     account: str | None
     agent: str | None
+    timezone: str | None = Field(description="The account's.")
     delegation: str | None = Field(None, exclude_if=lambda value: value is None)
 
 
@@ -82,6 +86,11 @@ async def get_account(who: Reader, backend: Paylatch) -> AccountView:
 
 
 @router.get("/whoami")
-async def who_am_i(who: Anyone) -> Identity:
-    account = who.account or None
-    return Identity(role=who.role, account=account, agent=who.agent, delegation=who.delegation)
+async def who_am_i(who: Anyone, backend: Paylatch) -> Identity:
+    return Identity(
+        role=who.role,
+        account=who.account or None,
+        agent=who.agent,
+        timezone=await backend.read(who, lambda a: a.setup.timezone) if who.account else None,
+        delegation=who.delegation,
+    )

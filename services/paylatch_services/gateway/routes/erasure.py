@@ -8,9 +8,10 @@ from pydantic import BaseModel, Field
 from paylatch_schemas.commands import EraseText
 from paylatch_schemas.documents.fields import Id
 from paylatch_schemas.entry import unseal
-from paylatch_services.gateway.access import OwnerGiving, Paylatch
+from paylatch_services.gateway.access import OperatorGiving, OwnerGiving, Paylatch
 from paylatch_services.operations.backend import Backend, Principal
 from paylatch_streams.core.account import Account, find_payment
+from paylatch_streams.core.refusals import Refusal
 from paylatch_streams.kafka.topics import Topic
 
 router = APIRouter(tags=["audit"])
@@ -62,10 +63,25 @@ async def erase_payment_text(
 @router.post("/account/erase")
 async def erase_account_text(who: OwnerGiving[EraseText], backend: Paylatch) -> Erased:
     """All free text so far, but for the addresses that notices still go to."""
+    return await _erase_all(backend, who)
 
+
+@router.post("/accounts/{id}/erase")
+async def erase_closed_account_text(
+    id: Id, who: OperatorGiving[EraseText], backend: Paylatch
+) -> Erased:
+    """All free text of a closed account, which has no owner left to ask for it."""
+    return await _erase_all(backend, who.within(id))
+
+
+async def _erase_all(backend: Backend, who: Principal) -> Erased:
     def look(account: Account) -> list[str]:
-        in_use = {each.attachment for each in account.webhooks.values() if not each.removed}
-        in_use |= {each.attachment for each in account.people.values() if not each.removed}
+        is_closed = account.setup.state == "closed"
+        if who.role == "operator" and not is_closed:
+            detail = f"Account {account.id!r} is not closed, so only its owner can erase its text."
+            raise Refusal("conflict", "not_closed", detail)
+        addressees = (*account.webhooks.values(), *(() if is_closed else account.people.values()))
+        in_use = {each.attachment for each in addressees if not each.removed}
         most = _IN_ONE_REQUEST + len(in_use) + 1
         found = backend.history.archive.unerased(account.id, most)
         return [digest for digest in found if digest not in in_use]

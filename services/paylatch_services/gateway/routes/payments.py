@@ -14,6 +14,7 @@ from paylatch_services.gateway.access import (
     Paylatch,
     PaymentReader,
     ReaderOrPayer,
+    ReaderOrSigner,
     Signer,
 )
 from paylatch_services.gateway.routes.approvers import SignedDocument, StatementView
@@ -26,6 +27,10 @@ from paylatch_services.operations.payments.actions import (
     find_payments,
     read_payment,
     withdraw_payment,
+)
+from paylatch_services.operations.payments.approval_request import (
+    ApprovalRequestView,
+    read_approval_request,
 )
 from paylatch_services.operations.payments.dry_run import DryRun, TrialDocument, dry_run
 from paylatch_services.operations.payments.explanation import Explanation, explain, without_messages
@@ -128,6 +133,14 @@ async def capture_payment(
 ) -> PaymentView:
     """Sends this much of a hold, and frees the rest. It is safe to repeat."""
     return await capture_hold(backend, who, intent_id, body.amount)
+
+
+@router.get("/payments/{intent_id}/approval")
+async def get_approval_request(
+    intent_id: Id, who: ReaderOrSigner, backend: Paylatch
+) -> ApprovalRequestView:
+    """All that a person should see before they sign. 404 if nobody was ever asked."""
+    return await read_approval_request(backend, who, intent_id)
 
 
 @router.get("/payments/{intent_id}/statement")

@@ -4,7 +4,7 @@ import secrets
 from typing import Literal
 
 from fastapi import APIRouter
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from paylatch_schemas.commands import IssueAgentKey, IssueToken, RevokeCredential, RotateToken
 from paylatch_schemas.documents.fields import Document, Id, PublicKey
@@ -12,7 +12,14 @@ from paylatch_schemas.identifiers import agent_credential, token_digest
 from paylatch_schemas.minting import new_token
 from paylatch_schemas.record import sha256_hex
 from paylatch_schemas.times import format_time
-from paylatch_services.gateway.access import Giving, OwnerGiving, PageQuery, Paylatch, Reader
+from paylatch_services.gateway.access import (
+    Giving,
+    OperatorGiving,
+    OwnerGiving,
+    PageQuery,
+    Paylatch,
+    Reader,
+)
 from paylatch_services.operations.backend import Backend, Principal
 from paylatch_services.operations.paging import Page, page_of_table
 from paylatch_streams.core.access.state import Credential
@@ -23,7 +30,12 @@ router = APIRouter(tags=["tokens"])
 
 class NewToken(Document):
     id: Id
-    role: Literal["reporter", "approver", "auditor", "monitor"]
+    role: Literal["owner", "reporter", "approver", "auditor", "monitor"]
+
+
+class NewAuditorToken(Document):
+    id: Id
+    role: Literal["auditor"]
 
 
 class NewKey(Document):
@@ -45,23 +57,33 @@ class Revoked(BaseModel):
     revoked: bool = True
 
 
+class Retired(BaseModel):
+    id: str
+    retired: bool = True
+
+
 class CredentialView(BaseModel):
     id: str
     role: str
     public_key: str | None
     issued_at: str
+    issued_by: str = Field(description="The actor who was handed its present token.")
     used: bool
     revoked: bool
+    works: bool = Field(description="If it is neither this nor revoked, rotate it.")
 
     @classmethod
     def of(cls, _: Account, credential: Credential) -> "CredentialView":
+        has_secret = bool(credential.token_digests or credential.public_key)
         return cls(
             id=key_id_of(credential),
             role=credential.role,
             public_key=credential.public_key,
             issued_at=format_time(credential.issued_at_ms),
+            issued_by=credential.issued_by,
             used=credential.used,
             revoked=credential.revoked,
+            works=has_secret and not credential.revoked,
         )
 
 
@@ -71,11 +93,32 @@ async def rotate(backend: Backend, who: Principal, credential: str) -> str:
     return token
 
 
-@router.post("/tokens", status_code=201)
-async def issue_token(body: NewToken, who: Giving[IssueToken], backend: Paylatch) -> Token:
+async def _issue(backend: Backend, who: Principal, body: NewToken | NewAuditorToken) -> Token:
     token = new_token(who.account)
     await backend.command(who, IssueToken(body.id, body.role, token_digest(token)))
     return Token(id=body.id, token=token)
+
+
+@router.post("/tokens", status_code=201)
+async def issue_token(body: NewToken, who: OwnerGiving[IssueToken], backend: Paylatch) -> Token:
+    """An owner's token acts as `owner:ID`. It stops working with the token that issued it."""
+    return await _issue(backend, who, body)
+
+
+@router.post("/accounts/{id}/tokens", status_code=201)
+async def issue_auditor_token(
+    id: Id, body: NewAuditorToken, who: OperatorGiving[IssueToken], backend: Paylatch
+) -> Token:
+    """So that a closed account can still be read."""
+    return await _issue(backend, who.within(id), body)
+
+
+@router.post("/accounts/{id}/tokens/{token_id}/revoke")
+async def revoke_account_token(
+    id: Id, token_id: Id, who: OperatorGiving[RevokeCredential], backend: Paylatch
+) -> Revoked:
+    await backend.command(who.within(id), RevokeCredential(token_id))
+    return Revoked(id=token_id)
 
 
 @router.get("/tokens")
@@ -97,7 +140,7 @@ async def rotate_token(id: Id, who: OwnerGiving[RotateToken], backend: Paylatch)
 
 
 @router.post("/tokens/{id}/revoke")
-async def revoke_token(id: Id, who: Giving[RevokeCredential], backend: Paylatch) -> Revoked:
+async def revoke_token(id: Id, who: OwnerGiving[RevokeCredential], backend: Paylatch) -> Revoked:
     await backend.command(who, RevokeCredential(id))
     return Revoked(id=id)
 
@@ -136,7 +179,7 @@ async def rotate_agent_key(
 
 @router.post("/agents/{id}/keys/{key_id}/revoke")
 async def revoke_agent_key(
-    id: Id, key_id: Id, who: Giving[RevokeCredential], backend: Paylatch
+    id: Id, key_id: Id, who: OwnerGiving[RevokeCredential], backend: Paylatch
 ) -> Revoked:
     """What the key proposed is cancelled, unless it has been sent."""
     await backend.command(who, RevokeCredential(agent_credential(id, key_id)))

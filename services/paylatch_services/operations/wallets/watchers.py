@@ -34,7 +34,7 @@ async def watch_new_wallets(backend: Backend, rail: str) -> None:
     def unwatched(account: Account) -> list[commands.WatchWallet]:
         return [
             commands.WatchWallet(funding.id, wallet)
-            for funding in account.setup.funding
+            for funding in (() if account.setup.state == "closed" else account.setup.funding)
             for wallet in offered
             if (funding.rail, funding.source) == (rail, wallet.name)
             and needs_watching(account, watch_of(account, funding.id, wallet))

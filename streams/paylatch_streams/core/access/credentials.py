@@ -8,7 +8,7 @@ from paylatch_schemas.events import Event, Role
 from paylatch_schemas.identifiers import agent_credential
 from paylatch_streams.core.access.public_keys import check_public_key
 from paylatch_streams.core.access.state import Credential
-from paylatch_streams.core.account import Account, find_agent
+from paylatch_streams.core.account import Account, find_working_agent
 from paylatch_streams.core.declarations import APPLY, REFUSE, Command
 from paylatch_streams.core.delegations.standing import ending_of
 from paylatch_streams.core.envelope import Envelope
@@ -86,16 +86,18 @@ def issue_again(credential: Credential, token_digest: str, what: str, *, same: b
     return [events.TokenAdded(credential.id, token_digest)]
 
 
-def issue_token(account: Account, command: commands.IssueToken, _: Envelope) -> list[Event]:
+def issue_token(account: Account, command: commands.IssueToken, envelope: Envelope) -> list[Event]:
+    if envelope.authority == "operator" and command.role != "auditor":
+        raise Refusal("forbidden", "forbidden", "The operator issues only auditors' tokens.")
     existing = account.credentials.get(command.credential)
     if existing is None:
         return issue(command.credential, command.role, command.token_digest)
-    what = f"Token {existing.id!r}"
-    return issue_again(existing, command.token_digest, what, same=existing.role == command.role)
+    same = (existing.role, existing.issued_by) == (command.role, envelope.actor)
+    return issue_again(existing, command.token_digest, f"Token {existing.id!r}", same=same)
 
 
 def issue_agent_key(account: Account, command: commands.IssueAgentKey, _: Envelope) -> list[Event]:
-    agent = find_agent(account, command.agent)
+    agent = find_working_agent(account, command.agent)
     if (command.token_digest is None) == (command.public_key is None):
         raise invalid("public_key", "a key is either a token or a public key; give one of them")
     if command.public_key is not None:
@@ -136,7 +138,7 @@ def revoke_credential(
     account: Account, command: commands.RevokeCredential, _: Envelope
 ) -> list[Event]:
     credential = _find(account, command.credential)
-    if credential.role == "owner":
+    if credential.id == OWNER:
         raise Refusal(
             "conflict", "owner_token", "An account needs its owner. Rotate this token instead."
         )
@@ -167,13 +169,13 @@ def note_token_use(_account: Account, _command: commands.NoteTokenUse, _: Envelo
 
 
 COMMANDS: Final = (
-    Command(commands.IssueToken, issue_token, roles={"owner"},
+    Command(commands.IssueToken, issue_token, roles={"owner", "operator"},
             emits=(events.CredentialIssued, events.TokenAdded), when_late=APPLY, is_stop=False),
     Command(commands.IssueAgentKey, issue_agent_key, roles={"owner"},
             emits=(events.CredentialIssued, events.TokenAdded), when_late=APPLY, is_stop=False),
     Command(commands.RotateToken, rotate_token, roles={"owner", "operator"},
             emits=(events.TokenRotated,), when_late=REFUSE, is_stop=True),
-    Command(commands.RevokeCredential, revoke_credential, roles={"owner"},
+    Command(commands.RevokeCredential, revoke_credential, roles={"owner", "operator"},
             emits=(events.CredentialRevoked,), when_late=APPLY, is_stop=True),
     Command(commands.NoteTokenUse, note_token_use,
             roles={"owner", "agent", "reporter", "approver", "auditor", "monitor"},

@@ -3,6 +3,7 @@
 from typing import Final, assert_never
 
 from paylatch_schemas import events as e
+from paylatch_streams.core.access.credentials import OWNER
 from paylatch_streams.core.access.state import Approver, Credential, Device, Person, Session
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.declarations import OnEvent, Rechecks
@@ -19,6 +20,7 @@ def _credential_issued(account: Account, event: e.CredentialIssued, stamp: Stamp
     credential = Credential(
         event.credential, event.role, event.agent, event.public_key, stamp.at_ms, stamp.seq
     )
+    credential.issued_by = stamp.actor
     account.credentials.put(event.credential, credential)
 
 
@@ -32,12 +34,49 @@ def _tokens_changed(account: Account, event: _TokenEvent | _KeyEnding, stamp: St
             _set_tokens(account, credential, event.token_digest)
         case e.TokenRotated():
             credential.rotated, credential.changed_seq = True, stamp.seq
+            if stamp.actor != credential.actor:
+                credential.issued_by = stamp.actor
             _set_tokens(account, credential, event.token_digest)
         case e.CredentialRevoked():
-            credential.revoked, credential.changed_seq = True, stamp.seq
-            _set_tokens(account, credential)
+            revoke(account, credential.id, stamp)
         case _:
             assert_never(event)
+    if isinstance(event, _KeyEnding) and credential.role == "owner":
+        _void_owner_tokens_from(account, credential.actor, stamp)
+
+
+def revoke(account: Account, credential_id: str, stamp: Stamp) -> None:
+    _void(account, credential_id, stamp).revoked = True
+
+
+def _void(account: Account, credential_id: str, stamp: Stamp) -> Credential:
+    """It keeps its name, and works again once it is rotated."""
+    credential = account.credentials.edit(credential_id)
+    credential.rotated, credential.changed_seq = True, stamp.seq
+    _set_tokens(account, credential)
+    return credential
+
+
+def _void_owner_tokens_from(account: Account, actor: str, stamp: Stamp) -> None:
+    """Or a thief could outlast a rotation, under a name of their own."""
+    named = [it for it in account.credentials.values() if it.role == "owner" and it.id != OWNER]
+    ended = [actor]
+    for issuer in ended:
+        for each in named:
+            if each.issued_by == issuer and each.token_digests and each.actor not in ended:
+                ended.append(_void(account, each.id, stamp).actor)
+
+
+def end_access(account: Account, stamp: Stamp) -> None:
+    """For everybody but the holders of auditors' tokens."""
+    for credential in list(account.credentials.values()):
+        if credential.id == OWNER:
+            _void(account, OWNER, stamp)
+        elif credential.role != "auditor" and not credential.revoked:
+            revoke(account, credential.id, stamp)
+    for person_id, _ in list(account.people.items()):
+        person = account.people.edit(person_id)
+        person.invitation_digest, person.joined_seq = None, stamp.seq
 
 
 def _set_tokens(account: Account, credential: Credential, *digests: str) -> None:
@@ -97,6 +136,10 @@ def _people_changed(account: Account, event: _PeopleEvent, stamp: Stamp) -> None
             account.sessions.edit(event.session_digest).ended = True
         case _:
             assert_never(event)
+    if isinstance(event, e.PersonInvited | e.PersonRemoved):
+        person = account.people[event.person]
+        if person.removed or person.role != "owner":
+            _void_owner_tokens_from(account, f"owner:@{person.id}", stamp)
 
 
 EVENTS: Final = (

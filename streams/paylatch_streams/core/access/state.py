@@ -41,11 +41,17 @@ class Credential(Row):
     public_key: str | None
     issued_at_ms: int
     changed_seq: int
+    issued_by: str = ""  # The actor who was handed its present token.
     token_digests: tuple[str, ...] = ()
     used: bool = False
     rotated: bool = False
     revoked: bool = False
     delegation: str | None = None  # A delegate's. It has no row, and `id` is its agent's key.
+
+    @property
+    def actor(self) -> str:
+        """What the journal calls its holder."""
+        return f"{self.role}:{self.delegation or self.id}"
 
 
 class Approver(Row):

@@ -46,6 +46,13 @@ def check_funding(account: Account, funding: str | None) -> str:
     return funding
 
 
+def stop_watching(account: Account, funding: str, stamp: Stamp) -> None:
+    """What its wallet does from now on is not this account's business."""
+    if account.wallet_watches.get(funding):
+        for watch in account.wallet_watches.edit(funding):
+            watch.until_s = watch.until_s or stamp.at_ms // 1000
+
+
 def _opened(account: Account, event: events.AccountOpened, stamp: Stamp) -> None:
     account.setups.put(ONLY, Setup(event.timezone, stamp.at_ms))
 
@@ -58,9 +65,7 @@ def _funding_set(account: Account, event: events.FundingSet, stamp: Stamp) -> No
     )
     for withdrawn, _, _ in sorted(before - after):
         setup.funded_at_ms.pop(withdrawn, None)
-        if account.wallet_watches.get(withdrawn):
-            for watch in account.wallet_watches.edit(withdrawn):
-                watch.until_s = watch.until_s or stamp.at_ms // 1000
+        stop_watching(account, withdrawn, stamp)
     setup.funded_at_ms |= {granted: stamp.at_ms for granted, _, _ in sorted(after - before)}
     setup.funding, setup.funding_seq = event.funding, stamp.seq
 

@@ -4,7 +4,7 @@ from typing import Final
 
 from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event
-from paylatch_streams.core.account import ONLY, Account, find_agent
+from paylatch_streams.core.account import ONLY, Account, find_agent, find_working_agent
 from paylatch_streams.core.declarations import APPLY, REFUSE, Command, OnEvent, Rechecks
 from paylatch_streams.core.envelope import Envelope
 from paylatch_streams.core.tables import Stamp
@@ -18,7 +18,7 @@ def pause_agent(account: Account, command: commands.PauseAgent, _: Envelope) -> 
 def resume_agent(
     account: Account, command: commands.ResumeAgent, envelope: Envelope
 ) -> list[Event]:
-    agent = find_agent(account, command.agent)
+    agent = find_working_agent(account, command.agent)
     envelope.should_write(f"Agent {agent.id!r}", agent.pause_seq, already_so=not agent.paused)
     return [events.AgentResumed(agent.id)] if agent.paused else []
 
@@ -29,7 +29,9 @@ def auto_pause_agent(
     """A late or duplicated request must not undo a resume that the owner gave since."""
     agent = find_agent(account, command.agent)
     opted_in = account.policy_of(agent.id).auto_pause is not None
-    resumed_seq = max(agent.pause_seq, 0 if account.setup.paused else account.setup.pause_seq)
+    setup = account.setup
+    unsuspended_seq = setup.state_seq if setup.state == "active" else 0
+    resumed_seq = max(agent.pause_seq, 0 if setup.paused else setup.pause_seq, unsuspended_seq)
     if not opted_in or agent.paused or resumed_seq > command.denial_seq:
         return []
     return [events.AgentPaused(agent.id)]
@@ -56,8 +58,12 @@ def _agent_switched(
 def _account_switched(account: Account, event: Event, stamp: Stamp) -> None:
     setup = account.setups.edit(ONLY)
     setup.paused, setup.pause_seq = isinstance(event, events.AccountPaused), stamp.seq
+    update_clocks(account, stamp.at_ms)
+
+
+def update_clocks(account: Account, at_ms: int) -> None:
     for agent_id, _ in list(account.agents.items()):
-        account.agents.edit(agent_id).update_clock(setup, stamp.at_ms)
+        account.agents.edit(agent_id).update_clock(account.setup, at_ms)
 
 
 COMMANDS: Final = (

@@ -1,5 +1,7 @@
 """How an account is set up."""
 
+from typing import Literal
+
 from msgspec import field
 
 from paylatch_schemas.payments import Funding
@@ -8,6 +10,8 @@ from paylatch_schemas.rail_limits import RailLimits
 from paylatch_schemas.webhooks import WebhookTerms
 from paylatch_streams.core.restore.state import Restore
 from paylatch_streams.core.tables import Row
+
+AccountState = Literal["active", "suspended", "closed"]
 
 
 class Setup(Row):
@@ -19,6 +23,8 @@ class Setup(Row):
     caps_seq: int = 0
     paused: bool = False
     pause_seq: int = 0
+    state: AccountState = "active"
+    state_seq: int = 0
     runs: int = 0  # How many there have been, which numbers the next.
     restore: Restore | None = None
     has_unmatched_lines: bool = False
@@ -47,12 +53,14 @@ class Agent(Row):
     id: str
     policy_version: int = 0
     policy_seq: int = 0
+    narrowed_seq: int = 0  # The latest entry that may have taken a payee out of its policy.
     paused: bool = False
     pause_seq: int = 0
     frozen_since_ms: int | None = None
     frozen_total_ms: int = 0
     resumed_at_ms: int = 0
     hours_changed_at_ms: int = 0
+    retired: bool = False
 
     @property
     def is_frozen(self) -> bool:
@@ -63,7 +71,10 @@ class Agent(Row):
         if self.frozen_since_ms is not None:
             self.frozen_total_ms += at_ms - self.frozen_since_ms
             self.resumed_at_ms = at_ms
-        self.frozen_since_ms = at_ms if self.paused or setup.paused else None
+        is_stopped = self.paused or setup.paused or setup.state == "suspended"
+        # Its keys are revoked then, so the recheck cancels what would else stay frozen for ever.
+        has_ended = self.retired or setup.state == "closed"
+        self.frozen_since_ms = at_ms if is_stopped and not has_ended else None
 
     def clock_ms(self, now_ms: int) -> int:
         """Ledger time, less all the time that the agent has been frozen."""

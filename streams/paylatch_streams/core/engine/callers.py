@@ -31,7 +31,7 @@ def recognise(
     else:
         actor = f"{caller.kind}:{caller.name}" if caller.name else caller.kind
         return Envelope(now_ms, caller.kind, actor, seen_seq=seen_seq), []
-    actor = f"{held.role}:{held.delegation or held.id}"
+    actor = held.actor
     envelope = Envelope(
         now_ms, held.role, actor, held.id, held.agent, seen_seq, None, most_open, held.delegation
     )

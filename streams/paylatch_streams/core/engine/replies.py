@@ -39,6 +39,7 @@ class Reply(msgspec.Struct, omit_defaults=True):
     obstacle: str | None = None  # In the answer to a ping: why it takes no proposal yet.
     role: Authority | None = None  # In the answer to `Identify`.
     mandate: Mandate | None = None  # In the answer to a suspension, without its runs.
+    policy_version: int = 0  # In the answer to a change of one payee.
 
 
 def fit_for_reply(snapshot: Snapshot) -> Snapshot:

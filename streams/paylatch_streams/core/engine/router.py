@@ -7,14 +7,16 @@ from paylatch_schemas import commands as c
 from paylatch_schemas.events import Event
 from paylatch_streams.core.access import approvers, credentials, people, sessions
 from paylatch_streams.core.access import evolve as access
-from paylatch_streams.core.account import Account
+from paylatch_streams.core.account import ONLY, Account
 from paylatch_streams.core.accounts import (
     agents,
     erasure,
     funding,
     pauses,
+    policies,
     rail_limits,
     risk_levels,
+    standing,
     webhooks,
 )
 from paylatch_streams.core.accounts.payees import changes, requests
@@ -49,7 +51,8 @@ from paylatch_streams.core.wallets import watches
 # Every module that has a table of `COMMANDS` or `EVENTS`, a subject to a line.
 _MODULES: Final = (
     access, credentials, approvers, people, sessions,
-    funding, agents, pauses, risk_levels, payees, changes, requests, webhooks, rail_limits, erasure,
+    funding, standing, agents, policies, pauses, risk_levels, webhooks, rail_limits, erasure,
+    payees, changes, requests,
     caps,
     delegations,
     mandates, lifecycle, runs,
@@ -83,8 +86,11 @@ def decide(
     row = COMMANDS[type(command)]
     if envelope.authority not in row.roles:
         raise Refusal("forbidden", "forbidden", f"The {envelope.authority} role may not do this.")
-    if not account.is_open and not isinstance(command, c.OpenAccount):
-        raise not_found("account", account.id)
+    if (setup := account.setups.get(ONLY)) is None:
+        if not isinstance(command, c.OpenAccount):
+            raise not_found("account", account.id)
+    elif setup.state == "closed":
+        standing.refuse_unless_open_to(account, command, envelope)
     events = row.decide(account, command, envelope)
     credentials.check_tokens_are_free(account, events)
     return events

@@ -128,6 +128,8 @@ class Shard:
         elif isinstance(command, c.SuspendMandate):
             mandate = account.mandates[command.mandate]
             reply.mandate = msgspec.structs.replace(mandate, open_runs={}, unknown_intents=())
+        elif isinstance(command, (c.AllowPayee, c.DisallowPayee)):
+            reply.policy_version = account.agents[command.agent].policy_version
         return reply
 
     def hold_if_lost(self, mark: c.JournalMark | None, now_ms: int) -> bool:

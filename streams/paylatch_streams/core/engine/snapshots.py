@@ -26,7 +26,7 @@ from paylatch_streams.core.restore.lookups import needs_lookup
 
 class Snapshot(msgspec.Struct):
     payment: Payment
-    policy: Policy  # The version that decided it, as it reads in its currency.
+    policy: Policy  # The version that decided it, as it reads in its currency, without payees.
     agent: Agent
     approvals_needed: int = 0  # Under today's policy, while it waits for a person.
     held: bool = False  # Unsent, in an account that a restore has held.
@@ -51,7 +51,7 @@ class Snapshot(msgspec.Struct):
         waits = payment.status is Status.AWAITING_APPROVAL
         return cls(
             payment,
-            policy,
+            policy.without_payees(),
             agent,
             approvals_needed(account, payment) if waits else 0,
             held=payment.status in UNSENT and account.setup.is_held,
@@ -117,7 +117,7 @@ def usage(caps: Policy | Caps, spend: Spend, timezone: str, now_ms: int) -> tupl
 
 
 class Allowance(msgspec.Struct):
-    """An agent with its present policy and what it has spent."""
+    """An agent with its present policy's limits and what it has spent."""
 
     agent: Agent
     policy: Policy
@@ -127,7 +127,7 @@ class Allowance(msgspec.Struct):
 
     @classmethod
     def of(cls, account: Account, agent: Agent) -> "Allowance":
-        policy = account.policy_of(agent.id)
+        policy = account.policy_of(agent.id).without_payees()
         spend = {currency: account.spend_of(agent.id, currency) for currency in policy.currencies}
         return cls(agent, policy, spend.pop(policy.currency), account.setup.timezone, spend)
 

@@ -5,7 +5,7 @@ from typing import Final
 from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event
 from paylatch_schemas.mandates import Condition, MandateTerms, Once
-from paylatch_streams.core.account import Account
+from paylatch_streams.core.account import Account, find_working_agent
 from paylatch_streams.core.declarations import APPLY, REFUSE, Command
 from paylatch_streams.core.envelope import Envelope
 from paylatch_streams.core.mandates.state import Mandate
@@ -86,6 +86,7 @@ def _check_terms(account: Account, terms: MandateTerms, now_ms: int) -> None:
     check_trigger(terms.trigger, now_ms)
     if account.agents.get(terms.agent) is None:
         raise invalid("agent", f"there is no agent {terms.agent!r}")
+    find_working_agent(account, terms.agent)
     if terms.valid_until_ms <= max(now_ms, terms.valid_from_ms):
         raise invalid("valid_until", "must be in the future, and later than valid_from")
     if isinstance(terms.trigger, Once) and not (

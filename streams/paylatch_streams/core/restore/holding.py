@@ -48,7 +48,8 @@ def refuse_to_deny(account: Account, intent_id: str, reason: str) -> None:
 
 def refuse_to_end_unpaid(decided: list[Event]) -> None:
     """For as long as it is not ruled out that the journal has lost its tail."""
-    if any(isinstance(event, events.PaymentDenied | events.PaymentCancelled) for event in decided):
+    endings = (events.PaymentDenied, events.PaymentCancelled, events.AccountClosed)
+    if any(isinstance(event, endings) for event in decided):
         raise Refusal(
             "conflict",
             "being_looked_up",

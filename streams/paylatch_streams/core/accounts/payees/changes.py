@@ -1,4 +1,4 @@
-"""Saving a payee, and an approver's signature on its changed destinations."""
+"""Saving and retiring a payee, and an approver's signature on its changed destinations."""
 
 from collections.abc import Iterable
 from typing import Final
@@ -9,12 +9,12 @@ from paylatch_schemas.payments import Destination
 from paylatch_schemas.signed_statements import PayeeStatement
 from paylatch_schemas.times import format_time
 from paylatch_streams.core.access.approvers import STATEMENT_LIFE_MS, check_signature
-from paylatch_streams.core.account import Account
+from paylatch_streams.core.account import Account, find_payee, refuse_retired_payee
 from paylatch_streams.core.accounts.payees.state import DestinationChange, Payee
 from paylatch_streams.core.accounts.rail_limits import check_payee_name
 from paylatch_streams.core.declarations import APPLY, REFUSE, Command
 from paylatch_streams.core.envelope import Envelope
-from paylatch_streams.core.refusals import Refusal, not_found
+from paylatch_streams.core.refusals import Refusal
 
 
 def check_name_fits(account: Account, name: str, destinations: Iterable[Destination]) -> None:
@@ -24,6 +24,7 @@ def check_name_fits(account: Account, name: str, destinations: Iterable[Destinat
 
 
 def save_payee(account: Account, command: commands.SavePayee, envelope: Envelope) -> list[Event]:
+    refuse_retired_payee(account, command.payee)
     check_name_fits(account, command.name, command.destinations)
     saved = (command.name, command.destinations, command.category)
     payee = account.payees.get(command.payee)
@@ -34,13 +35,18 @@ def save_payee(account: Account, command: commands.SavePayee, envelope: Envelope
     return [events.PayeeSaved(command.payee, *saved)]
 
 
+def retire_payee(account: Account, command: commands.RetirePayee, _: Envelope) -> list[Event]:
+    payee = find_payee(account, command.payee)
+    return [] if payee.retired else [events.PayeeRetired(payee.id)]
+
+
 def unsigned_changes(account: Account, payee: Payee) -> list[DestinationChange]:
-    return [change for change in payee.changes.values() if not account.vouches(change.signed)]
+    changes = () if payee.retired else payee.changes.values()
+    return [change for change in changes if not account.vouches(change.signed)]
 
 
 def payee_statement(account: Account, payee_id: str, now_ms: int) -> PayeeStatement:
-    if (payee := account.payees.get(payee_id)) is None:
-        raise not_found("payee", payee_id)
+    payee = find_payee(account, payee_id)
     if not unsigned_changes(account, payee):
         detail = f"Payee {payee_id!r} has no changed destination that waits for a signature."
         raise Refusal("conflict", "not_awaiting_approval", detail)
@@ -69,6 +75,8 @@ def sign_payee_change(
 COMMANDS: Final = (
     Command(commands.SavePayee, save_payee, roles={"owner"},
             emits=(events.PayeeSaved,), when_late=REFUSE, is_stop=False),
+    Command(commands.RetirePayee, retire_payee, roles={"owner"},
+            emits=(events.PayeeRetired,), when_late=APPLY, is_stop=True),
     Command(commands.SignPayeeChange, sign_payee_change, roles={"owner", "approver"},
             emits=(events.PayeeChangeSigned,), when_late=APPLY, is_stop=False),
 )  # fmt: skip

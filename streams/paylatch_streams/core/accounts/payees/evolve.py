@@ -37,6 +37,12 @@ def _saved(account: Account, event: e.PayeeSaved, stamp: Stamp) -> None:
     account.payees.put(event.payee, Payee(*saved, stamp.seq, keys, trusted, last_signed, changes))
 
 
+def _retired(account: Account, event: e.PayeeRetired, stamp: Stamp) -> None:
+    """It keeps its destinations, so that what it was paid still counts against duplicates."""
+    payee = account.payees.edit(event.payee)
+    payee.retired, payee.changed_seq = True, stamp.seq
+
+
 def _changes_signed(account: Account, event: e.PayeeChangeSigned, _: Stamp) -> None:
     sign_changes(account, event.payee, event.signed, set(account.payees[event.payee].changes))
 
@@ -64,5 +70,6 @@ def trust_destination(account: Account, payment: Payment) -> None:
 
 EVENTS: Final = (
     OnEvent(e.PayeeSaved, _saved, rechecks=Rechecks.EVERY_PAYMENT),
+    OnEvent(e.PayeeRetired, _retired, rechecks=Rechecks.EVERY_PAYMENT),
     OnEvent(e.PayeeChangeSigned, _changes_signed, rechecks=Rechecks.NOTHING),
 )

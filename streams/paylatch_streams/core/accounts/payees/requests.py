@@ -2,15 +2,13 @@
 
 from typing import Final, Literal
 
-from msgspec.structs import replace
-
 from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event
 from paylatch_schemas.payments import Destination
 from paylatch_schemas.signed_statements import PayeeRequestStatement, Verdict
 from paylatch_schemas.times import format_time
 from paylatch_streams.core.access.approvers import check_signature
-from paylatch_streams.core.account import Account, find_payee_request
+from paylatch_streams.core.account import Account, find_payee_request, refuse_retired_payee
 from paylatch_streams.core.accounts.payees.changes import check_name_fits
 from paylatch_streams.core.accounts.payees.evolve import sign_changes
 from paylatch_streams.core.accounts.payees.state import (
@@ -18,6 +16,7 @@ from paylatch_streams.core.accounts.payees.state import (
     RequestSigning,
     destination_key,
 )
+from paylatch_streams.core.accounts.policies import check_room_for
 from paylatch_streams.core.declarations import APPLY, Command, OnEvent, Rechecks
 from paylatch_streams.core.envelope import Envelope
 from paylatch_streams.core.refusals import Refusal, invalid
@@ -36,7 +35,8 @@ def status_of(account: Account, request: PayeeRequest, now_ms: int) -> RequestSt
     # A rotation counts too: a thief of the old token may have asked.
     has_key = account.credentials[request.credential].changed_seq < request.seq
     may_ask = has_key and account.policy_of(request.agent).may_request_payees
-    return "awaiting_approval" if may_ask else "cancelled"
+    is_open = may_ask and not account.is_retired_payee(request.payee)
+    return "awaiting_approval" if is_open else "cancelled"
 
 
 def waiting_requests(account: Account, agent: str, now_ms: int) -> list[PayeeRequest]:
@@ -53,6 +53,7 @@ def request_payee(
     if not policy.may_request_payees:
         detail = "This agent's policy lacks `may_request_payees`. Ask the user to add the payee."
         raise Refusal("forbidden", "forbidden", detail)
+    refuse_retired_payee(account, command.payee)
     asked = (agent.id, command.name, command.destinations, command.category)
     if (earlier := account.payee_requests.get(command.payee)) is not None:
         status = status_of(account, earlier, now_ms)
@@ -68,6 +69,7 @@ def request_payee(
     if len(list(others)) >= MOST_WAITING:
         detail = f"{MOST_WAITING} of this agent's requests wait for a person. Retry this one later."
         raise Refusal("too_many", "too_many_open", detail)
+    check_room_for(policy, command.payee)
     _check_destinations(account, command)
     _check_is_not_meant_for_others(account, command.payee, agent.id)
     expires_at_ms = now_ms + policy.approval_ttl_s * 1000
@@ -94,7 +96,7 @@ def _check_destinations(account: Account, command: commands.RequestPayee) -> Non
 
 
 def agents_listing(account: Account, payee_id: str) -> list[str]:
-    agents = (agent.id for agent in account.agents.values())
+    agents = (agent.id for agent in account.agents.values() if not agent.retired)
     return [agent for agent in agents if payee_id in account.policy_of(agent).payees]
 
 
@@ -183,8 +185,9 @@ def answer_payee_request(
         return [signed]
     granted: list[Event] = [signed, as_saved(account, request)]
     if request.payee not in policy.payees:
+        check_room_for(policy, request.payee)
         version = account.agents[request.agent].policy_version + 1
-        wider = replace(policy, payees=(*policy.payees, request.payee))
+        wider = policy.with_payee(request.payee, allowed=True)
         granted.append(events.PolicySet(request.agent, version, wider))
     return [*granted, events.PayeeRequestGranted(request.payee)]
 

@@ -30,6 +30,7 @@ class Payee(Row):
     trusted: dict[str, str]  # By rail: the address that was first saved, or last sent to.
     last_signed: dict[str, str]  # By rail: the address that an approver has signed since then.
     changes: dict[str, DestinationChange]  # By rail, where the address differs from either.
+    retired: bool = False
 
     def change_on(self, route: Route) -> DestinationChange | None:
         change = self.changes.get(route.rail)

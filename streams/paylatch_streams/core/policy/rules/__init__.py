@@ -33,6 +33,7 @@ _MODULES: Final = (
 _CLASSES: Final = {each for module in _MODULES for each in vars(module).values() if _is_rule(each)}
 
 RULES: Final[tuple[Rule, ...]] = tuple(kind() for kind in sorted(_CLASSES, key=attrgetter("rank")))
+WHY_ASKED: Final = {rule.name: rule.why_asked or rule.label for rule in RULES}
 _ASKING_ORDER: Final = {rule.name: (rule.is_catch_all, rule.rank) for rule in RULES}
 
 

@@ -18,10 +18,12 @@ class AgentPaused(Rule):
     rank = 10
 
     def judge(self, subject: Subject) -> Check | None:
-        if subject.account.agents[subject.terms.agent].is_frozen:
-            what = "The whole account" if subject.account.setup.paused else "This agent"
-            return self.deny(f"{what} is paused.")
-        return None
+        if not subject.account.agents[subject.terms.agent].is_frozen:
+            return None
+        setup = subject.account.setup
+        if setup.state == "suspended":
+            return self.deny("The operator has suspended the account.")
+        return self.deny(f"{'The whole account' if setup.paused else 'This agent'} is paused.")
 
     def explain_pass(self, decided: Decided) -> str:
         return "The agent was active."
@@ -36,6 +38,10 @@ class KeyRevoked(Rule):
     def judge(self, subject: Subject) -> Check | None:
         key, payment = subject.account.credentials[subject.credential], subject.payment
         if key.revoked:
+            if subject.account.setup.state == "closed":
+                return self.deny("The account has been closed.")
+            if subject.account.agents[subject.terms.agent].retired:
+                return self.deny("The agent has been retired.")
             return self.deny(f"Key {key.id}, which proposed it, has been revoked.")
         # A thief of the old token may have scheduled a year's caps. A signer has seen this one.
         is_unseen = payment and payment.terms.execute_at_ms and payment.approval is None
@@ -81,8 +87,12 @@ class PayeeNotAllowed(Rule):
 
     def judge(self, subject: Subject) -> Check | None:
         terms = subject.terms
-        if terms.payee and not terms.purchase and terms.payee not in subject.policy.payees:
+        if terms.payee is None or terms.purchase is not None:
+            return None
+        if terms.payee not in subject.policy.payees:
             return self.deny(f"The policy does not list {terms.payee}.")
+        if subject.account.is_retired_payee(terms.payee):
+            return self.deny(f"{terms.payee} has been retired.")
         return None
 
     def explain_pass(self, decided: Decided) -> str:

@@ -1,0 +1,115 @@
+"""An agent's policy: setting it whole, and allowing or removing one payee."""
+
+from typing import Final
+
+from paylatch_schemas import commands, events
+from paylatch_schemas.events import Event
+from paylatch_schemas.policy import MAX_PAYEES, MAX_SECONDS, Policy
+from paylatch_schemas.record import canonical
+from paylatch_streams.core.account import (
+    Account,
+    find_agent,
+    find_working_agent,
+    refuse_retired_payee,
+)
+from paylatch_streams.core.accounts.state import policy_key
+from paylatch_streams.core.declarations import APPLY, REFUSE, Command, OnEvent, Rechecks
+from paylatch_streams.core.envelope import Envelope
+from paylatch_streams.core.refusals import Refusal, check_currency, invalid
+from paylatch_streams.core.tables import Stamp
+
+# With the longest list of payees, a policy then still fits in one Kafka record.
+_MOST_BYTES_BESIDE_PAYEES: Final = 128 * 1024
+
+
+def check_policy(policy: Policy) -> None:
+    for currency in policy.currencies:
+        check_currency(currency)
+    if len(set(policy.currencies)) < len(policy.currencies):
+        raise invalid("other_currencies", "give each currency once, and not the policy's")
+    if not 1 <= policy.approval_ttl_s <= MAX_SECONDS:
+        raise invalid("approval_ttl_s", f"must be from 1 to {MAX_SECONDS} seconds")
+    if len(policy.payees) > MAX_PAYEES:
+        raise invalid("payees", f"a policy holds at most {MAX_PAYEES}")
+    if len(canonical(policy.without_payees())) > _MOST_BYTES_BESIDE_PAYEES:
+        most = _MOST_BYTES_BESIDE_PAYEES // 1024
+        raise invalid("policy", f"is over {most} KiB without its payees; shorten its other lists")
+
+
+def check_room_for(policy: Policy, payee: str) -> None:
+    if len(policy.payees) >= MAX_PAYEES and payee not in policy.payees:
+        detail = f"A policy holds at most {MAX_PAYEES} payees. Remove one first."
+        raise Refusal("conflict", "too_many", detail)
+
+
+def set_policy(account: Account, command: commands.SetPolicy, envelope: Envelope) -> list[Event]:
+    agent = find_working_agent(account, command.agent)
+    check_policy(command.policy)
+    same = account.policy_of(agent.id) == command.policy
+    if not envelope.should_write(f"The policy of {agent.id!r}", agent.policy_seq, already_so=same):
+        return []
+    version = agent.policy_version if same else agent.policy_version + 1
+    return [events.PolicySet(agent.id, version, command.policy)]
+
+
+def allow_payee(account: Account, command: commands.AllowPayee, envelope: Envelope) -> list[Event]:
+    """Only a removal can overtake it, so that many payees can be allowed at once."""
+    agent, payee = find_working_agent(account, command.agent), command.payee
+    refuse_retired_payee(account, payee)
+    policy = account.policy_of(agent.id)
+    is_listed = payee in policy.payees
+    what = f"The policy of {agent.id!r}"
+    if not envelope.should_write(what, agent.narrowed_seq, already_so=is_listed):
+        return []
+    check_room_for(policy, payee)
+    return [events.PolicyPayeeSet(agent.id, agent.policy_version + (not is_listed), payee, True)]
+
+
+def disallow_payee(account: Account, command: commands.DisallowPayee, _: Envelope) -> list[Event]:
+    # Written even if it is not listed: it must overtake a policy that is on its way.
+    agent = find_agent(account, command.agent)
+    is_listed = command.payee in account.policy_of(agent.id).payees
+    return [events.PolicyPayeeSet(agent.id, agent.policy_version + is_listed, command.payee, False)]
+
+
+def _replace_policy(
+    account: Account, agent_id: str, version: int, policy: Policy, seq: int
+) -> None:
+    agent = account.agents.edit(agent_id)
+    if 0 < agent.policy_version < version:
+        earlier = account.policy_of(agent_id).without_payees()
+        account.policies.put(policy_key(agent_id, agent.policy_version), earlier)
+    account.policies.put(policy_key(agent_id, version), policy)
+    agent.policy_version, agent.policy_seq = version, seq
+
+
+def _policy_set(account: Account, event: events.PolicySet, stamp: Stamp) -> None:
+    agent = account.agents.edit(event.agent)
+    if agent.policy_version and account.policy_of(agent.id).hours != event.policy.hours:
+        agent.hours_changed_at_ms = stamp.at_ms
+    agent.narrowed_seq = stamp.seq
+    _replace_policy(account, agent.id, event.version, event.policy, stamp.seq)
+
+
+def _payee_set(account: Account, event: events.PolicyPayeeSet, stamp: Stamp) -> None:
+    agent, policy = account.agents.edit(event.agent), account.policy_of(event.agent)
+    if event.version != agent.policy_version:
+        policy = policy.with_payee(event.payee, allowed=event.allowed)
+    if not event.allowed:
+        agent.narrowed_seq = stamp.seq
+    _replace_policy(account, agent.id, event.version, policy, stamp.seq)
+
+
+COMMANDS: Final = (
+    Command(commands.SetPolicy, set_policy, roles={"owner"},
+            emits=(events.PolicySet,), when_late=REFUSE, is_stop=False),
+    Command(commands.AllowPayee, allow_payee, roles={"owner"},
+            emits=(events.PolicyPayeeSet,), when_late=REFUSE, is_stop=False),
+    Command(commands.DisallowPayee, disallow_payee, roles={"owner"},
+            emits=(events.PolicyPayeeSet,), when_late=APPLY, is_stop=True),
+)  # fmt: skip
+
+EVENTS: Final = (
+    OnEvent(events.PolicySet, _policy_set, rechecks=Rechecks.EVERY_PAYMENT),
+    OnEvent(events.PolicyPayeeSet, _payee_set, rechecks=Rechecks.EVERY_PAYMENT),
+)
