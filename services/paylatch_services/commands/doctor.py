@@ -73,7 +73,7 @@ def doctor(url: _GatewayUrl = None, data: DataFolder = DEFAULT_DATA) -> None:
             return [Problem(each.what, each.fix) for each in of_rails if each.level == level]
 
         warnings = [*weaknesses(cluster, topics), *shortfalls(topics), *_in_the_clear(settings)]
-        warnings += found("warning")
+        warnings += [*mirror_problems(cluster), *found("warning")]
         try:
             if not redis_answers(settings, timeout_s=3):
                 fix = "start it, or correct PAYLATCH_REDIS (rediss:// if it uses TLS)"
