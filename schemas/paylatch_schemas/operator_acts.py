@@ -11,6 +11,7 @@ RECONCILER: Final = "reconciler"
 
 Act = Literal[
     "issued_token",
+    "revoked_token",
     "invited_person",
     "enrolled_key",
     "set_funding",
@@ -20,12 +21,17 @@ Act = Literal[
     "held",
     "released",
     "erased_text",
+    "suspended",
+    "unsuspended",
+    "closed",
+    "reopened",
     "other",
 ]
 
 # Each completes "The operator ...", for the command line and the console.
 OPERATOR_DID: Final[Mapping[Act, str]] = {
     "issued_token": "issued a new token, with which anyone can act as its holder",
+    "revoked_token": "revoked a token",
     "invited_person": "invited a person to the console",
     "enrolled_key": "enrolled a key that can approve",
     "set_funding": "set the funding sources",
@@ -35,12 +41,17 @@ OPERATOR_DID: Final[Mapping[Act, str]] = {
     "held": "held the account after a restore",
     "released": "released the account after a restore",
     "erased_text": "erased free text",
+    "suspended": "suspended the account",
+    "unsuspended": "lifted the account's suspension",
+    "closed": "closed the account",
+    "reopened": "reopened the account",
     "other": "made another change",
 }
 
 _ACT_OF: Final[Mapping[type, Act]] = {
     e.TokenAdded: "issued_token",
     e.TokenRotated: "issued_token",
+    e.CredentialRevoked: "revoked_token",
     e.PersonInvited: "invited_person",
     e.ApproverEnrolled: "enrolled_key",
     e.FundingSet: "set_funding",
@@ -50,6 +61,10 @@ _ACT_OF: Final[Mapping[type, Act]] = {
     e.JournalRestored: "held",
     e.SendsReleased: "released",
     e.TextErased: "erased_text",
+    e.AccountSuspended: "suspended",
+    e.AccountUnsuspended: "unsuspended",
+    e.AccountClosed: "closed",
+    e.AccountReopened: "reopened",
 }
 
 

@@ -62,6 +62,7 @@ CATALOGUE: Final[Mapping[str, Listing]] = {
     "statement": Listing(_PROVE, "Read a bank's statement offline.", "statement:app"),
     "reconcile": Listing(_PROVE, "Hold a statement against the journal.", "reconcile:reconcile"),
     "explain": Listing(_PROVE, "Tell why a payment went as it did.", "payment:explain"),
+    "history": Listing(_PROVE, "Show who changed or signed what, and when.", "history:history"),
     "receipt": Listing(_PROVE, "Prove one payment, to anyone, offline.", "receipt:app"),
     "rail": Listing(_PROVE, "Learn which guarantees your own rail keeps.", extra="server"),
     "books": Listing(_PROVE, "Show the trial balance; export or lock a period.", "books:app"),

@@ -21,6 +21,7 @@ from paylatch_schemas.documents.strict_json import BadJson, read_json
 from paylatch_schemas.entry import Entry
 from paylatch_schemas.merkle import leaf_hash, proves_inclusion
 from paylatch_schemas.payments import Terms
+from paylatch_schemas.policy_versions import MissingVersion, rebuild
 from paylatch_schemas.receipts import (
     BRIEF,
     FULL,
@@ -207,20 +208,18 @@ def _check_selection(proved: Proved) -> None:
         raise BadReceipt("its entries are repeated or out of order")
     if not own or not any(isinstance(event, e.PaymentProposed) for event in own[0].events):
         raise BadReceipt(f"it lacks the entry that proposed {proved.intent_id!r}")
-    policies, signers = policies_applied(own), signers_in(proved.entries)
-
-    def is_relied_on(event: e.Event) -> bool:
-        if isinstance(event, e.PolicySet):
-            return (event.agent, event.version) in policies
-        if isinstance(event, e.ApproverEnrolled | e.ApproverRevoked):
-            return event.approver in signers
-        return False
-
+    try:
+        policies = [rebuild(proved.entries, *each) for each in sorted(policies_applied(own))]
+    except MissingVersion as missing:
+        raise BadReceipt(f"it lacks {missing}") from None
+    relied_on = {entry.seq for policy in policies for entry in policy.entries}
+    signers = signers_in(proved.entries)
+    for entry, event in proved.each(e.Fact):
+        if isinstance(event, e.ApproverEnrolled | e.ApproverRevoked) and event.approver in signers:
+            relied_on.add(entry.seq)
     for entry in proved.entries:
-        if entry.intent_id != proved.intent_id and not any(map(is_relied_on, entry.events)):
+        if entry.intent_id != proved.intent_id and entry.seq not in relied_on:
             raise BadReceipt(f"entry {entry.seq} has no bearing on {proved.intent_id!r}")
-    if missing := policies - {(each.agent, each.version) for _, each in proved.each(e.PolicySet)}:
-        raise BadReceipt(f"it lacks the entry that set version {min(missing)[1]} of the policy")
 
 
 def _check_attachments(proved: Proved) -> None:

@@ -10,6 +10,7 @@ from paylatch_common.receipts.sentences import covered, money, proposal, sentenc
 from paylatch_schemas import events as e
 from paylatch_schemas.entry import Entry
 from paylatch_schemas.policy import Hours
+from paylatch_schemas.policy_versions import rebuild
 from paylatch_schemas.purchases import is_delivery
 from paylatch_schemas.times import format_minute, format_time, parse_time
 
@@ -244,9 +245,7 @@ def _texts(proved: Proved, entry: Entry) -> Section:
 def _checks(proved: Proved) -> Section:
     decision = proved.proposal[1].decision
     version = decision.policy_version
-    entry, policy = next(
-        (at, s.policy) for at, s in proved.each(e.PolicySet) if s.version == version
-    )
+    policy, entries = rebuild(proved.entries, proved.terms.agent, version)
     policy = policy.in_currency(proved.proposal[1].terms.currency)
     limits = {
         "a payment": policy.per_payment_minor,
@@ -262,7 +261,8 @@ def _checks(proved: Proved) -> Section:
         else f"every other rule of version {decision.rules_version}; upgrade Paylatch to list them"
     )
     return {
-        "Policy": f"Version {version}, set at {entry.at} by {entry.actor} (entry {entry.seq})",
+        "Policy": f"Version {version}, set {_by(entries[-1])}",
+        "Last set whole": _by(entries[0]) if len(entries) > 1 else None,
         "Limits": ", ".join(
             f"{money(minor, policy.currency)} {what}"
             for what, minor in limits.items()
@@ -272,6 +272,10 @@ def _checks(proved: Proved) -> Section:
         **objections,
         "Passed (inferred)": passed,
     }
+
+
+def _by(entry: Entry) -> str:
+    return f"at {entry.at} by {entry.actor} (entry {entry.seq})"
 
 
 def _hours(hours: Hours) -> str:

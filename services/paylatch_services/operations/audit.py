@@ -9,11 +9,20 @@ from paylatch_schemas.checkpoints import Checkpoint, Notarised
 from paylatch_schemas.commands import IssueReceipt
 from paylatch_schemas.entry import Entry, unseal
 from paylatch_schemas.merkle import inclusion_proof
-from paylatch_schemas.receipts import BRIEF, FULL, ProvedLine, Receipt, policies_applied, signers_in
+from paylatch_schemas.receipts import (
+    BRIEF,
+    FULL,
+    MOST_BYTES,
+    ProvedLine,
+    Receipt,
+    policies_applied,
+    signers_in,
+)
 from paylatch_services.operations.backend import Backend, Principal
 from paylatch_streams.archive.database import Archive
 from paylatch_streams.core.account import Account, find_payment
 from paylatch_streams.core.payments.receipts import receipt_seq
+from paylatch_streams.core.refusals import Refusal
 from paylatch_streams.kafka.cluster import Unavailable
 
 _LINES_AT_ONCE: Final = 500
@@ -67,7 +76,14 @@ def full_receipt(archive: Archive, account: str, intent_id: str, notarised: Nota
 
 async def receipt_json(backend: Backend, who: Principal, intent_id: str, *, full: bool) -> bytes:
     await backend.catch_up(who)
-    return msgspec.json.encode(await (_full if full else _brief)(backend, who, intent_id))
+    receipt = msgspec.json.encode(await (_full if full else _brief)(backend, who, intent_id))
+    if len(receipt) > MOST_BYTES:
+        detail = (
+            f"The full receipt would be over {MOST_BYTES >> 20} MiB, which no verifier reads. "
+            "Use the brief receipt, or the journal's export."
+        )
+        raise Refusal("conflict", "too_many", detail)
+    return receipt
 
 
 async def _signed_up_to(backend: Backend, who: Principal, seq: int) -> Notarised:

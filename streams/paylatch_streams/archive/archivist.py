@@ -14,6 +14,7 @@ from confluent_kafka import Message
 from paylatch_schemas.commands import JournalMark
 from paylatch_schemas.entry import BrokenJournal, Entry
 from paylatch_streams import stalls
+from paylatch_streams.archive.changes.store import look_before
 from paylatch_streams.archive.database import Archive, delete_archive, prepare_archive
 from paylatch_streams.archive.errors import is_damage
 from paylatch_streams.core.engine.replica import Replica
@@ -135,6 +136,17 @@ class Archivist:
                         progress.marks[shard] = mark_of(entries[-1])
 
 
+def apply(archive: Archive, replica: Replica, entry: Entry) -> bool:
+    """As `Replica.apply`. It also notes what only the state at this very entry can tell."""
+    seen = look_before(replica.account(entry.account), entry)
+    is_new = replica.apply(entry)
+    if is_new and seen:
+        account = replica.account(entry.account)
+        archive.changes.note(account, entry, seen)
+        archive.payment_index.note_verdicts(account, entry)
+    return is_new
+
+
 def _save(
     archive: Archive, replica: Replica, partition: Partition, records: list[Message]
 ) -> list[Entry]:
@@ -148,7 +160,7 @@ def _save(
         elif partition[0] is Topic.CHECKPOINTS:
             archive.trees.save_checkpoints(filter(None, (record.value() for record in records)))
         else:
-            applied = ((e, record) for e, record in entries_in(records) if replica.apply(e))
+            applied = (each for each in entries_in(records) if apply(archive, replica, each[0]))
             new = [(entry, offset_of(record), record.value() or b"") for entry, record in applied]
             archive.save_entries(new, replica.take_changes())
             archive.save_attachments((key, None) for entry, *_ in new for key in entry.erases)

@@ -12,6 +12,7 @@ from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.entry import Entry
 from paylatch_schemas.record import sha256_hex
 from paylatch_streams.archive import grants, payments, spending, trees
+from paylatch_streams.archive.changes import store
 from paylatch_streams.archive.errors import ReadingConnection
 from paylatch_streams.archive.payments import PaymentFilter
 from paylatch_streams.core.account import HEAD
@@ -29,7 +30,7 @@ CREATE TABLE entries (
 );
 CREATE INDEX entries_by_intent ON entries (account, intent_id, seq);
 CREATE TABLE attachments (key TEXT PRIMARY KEY, body BLOB);
-{payments.SCHEMA}{trees.SCHEMA}{grants.SCHEMA}{spending.SCHEMA}"""
+{payments.SCHEMA}{trees.SCHEMA}{grants.SCHEMA}{spending.SCHEMA}{store.SCHEMA}"""
 
 
 def prepare_archive(path: Path, journal: str) -> None:
@@ -74,7 +75,7 @@ class Archive:
         self._has_erased = False
         self.payment_index = payments.PaymentIndex(self._db)
         self.trees, self.grants = trees.Trees(self._db), grants.Grants(self._db)
-        self.spending = spending.Spending(self._db)
+        self.spending, self.changes = spending.Spending(self._db), store.Changes(self._db)
 
     def close(self) -> None:
         self._db.close()

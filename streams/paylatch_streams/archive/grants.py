@@ -3,9 +3,11 @@
 import sqlite3
 from typing import Final
 
-from paylatch_schemas.entry import Entry
-from paylatch_schemas.events import ApproverEnrolled, ApproverRevoked, PolicySet
+from paylatch_schemas.entry import Entry, unseal
+from paylatch_schemas.events import ApproverEnrolled, ApproverRevoked, PolicyPayeeSet, PolicySet
 from paylatch_schemas.operator_acts import Act, operator_act
+from paylatch_schemas.policy import Policy
+from paylatch_schemas.policy_versions import rebuild
 
 SCHEMA: Final = """
 CREATE TABLE grants (
@@ -19,8 +21,25 @@ class Grants:
         self._db = db
 
     def lines_of_policy(self, account: str, agent: str, version: int) -> list[bytes]:
-        """The entry that first set it. Saving an equal policy keeps its version."""
-        return self._lines(account, f"policy/{agent}/{version}")[:1]
+        """An entry that set the policy whole, and each step of one payee up to this version.
+
+        A save that changes nothing keeps its version, so only a version's first entry made it.
+        """
+        steps: list[bytes] = []
+        for number in range(version, 0, -1):
+            whole = self._first(account, f"policy/{agent}/{number}")
+            step = self._first(account, f"policy_payee/{agent}/{number}")
+            if whole and (steps or not step or whole < step):
+                return [whole[1], *reversed(steps)]
+            if not step:
+                break
+            steps.append(step[1])
+        return []
+
+    def policy(self, account: str, agent: str, version: int) -> Policy:
+        """A version with its payees, which the account's rows keep only for the present one."""
+        entries = map(unseal, self.lines_of_policy(account, agent, version))
+        return rebuild(entries, agent, version).policy
 
     def lines_of_approver(self, account: str, approver: str) -> list[bytes]:
         return self._lines(account, f"approver/{approver}")
@@ -36,6 +55,14 @@ class Grants:
         )
         return count, [line for (line,) in self._db.execute(query, (*subject, limit))]
 
+    def _first(self, account: str, subject: str) -> tuple[int, bytes] | None:
+        query = (
+            "SELECT seq, line FROM grants CROSS JOIN entries USING (account, seq) "
+            "WHERE account = ? AND subject = ? ORDER BY seq LIMIT 1"
+        )
+        found: tuple[int, bytes] | None = self._db.execute(query, (account, subject)).fetchone()
+        return found
+
     def _lines(self, account: str, subject: str) -> list[bytes]:
         query = (
             "SELECT line FROM grants CROSS JOIN entries USING (account, seq) "
@@ -49,6 +76,8 @@ class Grants:
         for event in entry.events:
             if isinstance(event, PolicySet):
                 self._save(entry, f"policy/{event.agent}/{event.version}")
+            elif isinstance(event, PolicyPayeeSet):
+                self._save(entry, f"policy_payee/{event.agent}/{event.version}")
             elif isinstance(event, (ApproverEnrolled, ApproverRevoked)):
                 self._save(entry, f"approver/{event.approver}")
 

@@ -2,7 +2,7 @@
 
 An index keeps one run of payments, in order of seq, for each status and agent. A filter chooses
 among the runs, and they are merged, so no combination has to step over payments that do not fit.
-A filter by reference, metadata or delegation reads only the payments that have that value.
+A filter by reference, metadata, delegation or signer reads only the payments that have that value.
 """
 
 import heapq
@@ -13,6 +13,10 @@ from dataclasses import dataclass
 from itertools import chain, groupby, islice
 from typing import Final, NamedTuple
 
+from paylatch_schemas.entry import Entry
+from paylatch_schemas.events import ApprovalSigned
+from paylatch_streams.archive.changes.subjects import signer_of
+from paylatch_streams.core.account import Account
 from paylatch_streams.core.payments.state import Payment, Status
 from paylatch_streams.core.tables import Change
 
@@ -79,11 +83,21 @@ class PaymentFilter:
     reference: str | None = None  # This and the values of `metadata` match in either case of A-Z.
     metadata: tuple[_Label, ...] = ()
     delegations: tuple[str, ...] = ()  # It is under each of these.
+    approver: str | None = None  # A person or a key that signed a verdict on it, in any round.
+    approver_key: str | None = None  # The same, but never taken for a person.
 
     @property
     def labels(self) -> tuple[_Label, ...]:
-        """A delegation's name is exact in case, and no key of metadata has a line break."""
-        return *self.metadata, *((f"\n{each}", each) for each in self.delegations)
+        """A name is exact in case, and no key of metadata has a line break.
+
+        A signer's label has no value, so that no search for text finds it.
+        """
+        signers = {"approver": self.approver, "key": self.approver_key}
+        return (
+            *self.metadata,
+            *((f"\n{each}", each) for each in self.delegations),
+            *((f"\n{kind}\n{name}", "") for kind, name in signers.items() if name),
+        )
 
     def conditions(self, payee: str | None) -> tuple[str, list[str]]:
         """SQL to add to a WHERE on `payments`, which chooses no index, and its arguments."""
@@ -125,6 +139,18 @@ class PaymentIndex:
                 for name, value in _labels_of(row)
             ],
         )
+
+    def note_verdicts(self, account: Account, entry: Entry) -> None:
+        """Call it as soon as the entry is applied: a key's ID may later be another person's."""
+        for event in entry.events:
+            if isinstance(event, ApprovalSigned):
+                key, seq = event.signed.approver, account.payments[event.intent_id].seq
+                labels = PaymentFilter(approver=key, approver_key=key).labels
+                labels += PaymentFilter(approver=signer_of(account, event.signed)).labels
+                self._db.executemany(
+                    "INSERT OR IGNORE INTO labels VALUES (?, ?, ?, ?)",
+                    [(account.id, value, name, seq) for name, value in labels],
+                )
 
     def newest(
         self, account: str, wanted: PaymentFilter, before_seq: int | None, limit: int

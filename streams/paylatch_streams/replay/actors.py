@@ -24,6 +24,7 @@ _WITHOUT_CREDENTIALS: Final = (
     "ledger",
     "visitor",
 )
+_SHUT_OUT: Final = ("owner", "agent", "delegate", "reporter", "approver", "monitor", "visitor")
 
 
 @cache
@@ -66,8 +67,15 @@ def objections_to_actor(account: Account, entry: Entry) -> Iterator[str]:
             yield f"{entry.actor} is no delegation in force"
     elif role not in _WITHOUT_CREDENTIALS:
         held = account.credentials.get(name)
-        if held is None or held.revoked or held.role != role:
+        # A named owner's token is void, though not revoked, once its issuer's has ended.
+        is_live = held and not held.revoked and (held.token_digests or held.public_key)
+        if held is None or not is_live or held.role != role:
             yield f"{entry.actor} is no credential in force"
+    if account.setup.state == "closed" and (name.startswith("@") or role in _SHUT_OUT):
+        yield f"{entry.actor} may not act in a closed account"
+    issued = {each.role for each in entry.events if isinstance(each, e.CredentialIssued)}
+    if role == "operator" and issued - {"auditor"}:
+        yield f"{entry.actor} may issue only auditors' tokens"
     for kind in dict.fromkeys(map(type, entry.events)):
         if kind not in _may_cause(role):
             yield f"{entry.actor} may not cause {e.snake_case(kind.__name__)}"

@@ -1,6 +1,7 @@
-"""Which command an entry must have come from, if it widens what may be paid or names a price."""
+"""Which command an entry must have come from, if it widens or ends authority, or names a price."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Final
 
 from paylatch_schemas import commands as c
 from paylatch_schemas import events as e
@@ -8,11 +9,26 @@ from paylatch_schemas.payments import Signature
 from paylatch_streams.core.account import Account, find_delegation
 from paylatch_streams.core.envelope import Envelope
 
+_COMMAND_OF_STATE: Final[Mapping[type, c.AccountCommand]] = {
+    e.AccountSuspended: c.SuspendAccount(),
+    e.AccountUnsuspended: c.UnsuspendAccount(),
+    e.AccountClosed: c.CloseAccount(),
+    e.AccountReopened: c.ReopenAccount(),
+}
+_ALWAYS_BY_COMMAND: Final = (
+    e.PayeeRequestFact,
+    e.DelegationFact,
+    e.PaymentCaptured,
+    e.PolicyPayeeSet,
+    e.AgentRetired,
+    *_COMMAND_OF_STATE,
+)
+
 
 def needs_its_command(fact: e.Event, envelope: Envelope) -> bool:
     if isinstance(fact, e.PayeeSaved | e.PolicySet):
         return envelope.authority == "approver"  # Who can cause it only by granting a request.
-    return isinstance(fact, e.PayeeRequestFact | e.DelegationFact | e.PaymentCaptured)
+    return isinstance(fact, _ALWAYS_BY_COMMAND)
 
 
 def command_behind(account: Account, facts: Sequence[e.Event]) -> c.AccountCommand | None:
@@ -35,7 +51,11 @@ def command_behind(account: Account, facts: Sequence[e.Event]) -> c.AccountComma
             return c.RequestPayee(asked.payee, asked.name, asked.destinations, asked.category)
         case [e.PayeeRequestSigned() as answer, *_]:
             return c.AnswerPayeeRequest(answer.payee, as_presented(answer.signed))
-    return None
+        case [e.PolicyPayeeSet() as step, *_]:
+            return (c.AllowPayee if step.allowed else c.DisallowPayee)(step.agent, step.payee)
+        case [e.AgentRetired() as retired, *_]:
+            return c.RetireAgent(retired.agent)
+    return _COMMAND_OF_STATE.get(type(facts[0]))
 
 
 def as_presented(kept: Signature) -> c.Signed:

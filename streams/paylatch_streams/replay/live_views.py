@@ -52,7 +52,8 @@ class LiveViews:
 
     def note(self, account: Account, entry: Entry) -> None:
         """Takes the account as it is just after the entry."""
-        agents = {fact.agent for fact in entry.events if isinstance(fact, e.PolicySet)}
+        policies = (f for f in entry.events if isinstance(f, e.PolicySet | e.PolicyPayeeSet))
+        agents = {fact.agent for fact in policies}
         for intent_id in {f.intent_id for f in entry.events if isinstance(f, e.PaymentFact)}:
             payment = account.payments[intent_id]
             agents.add(payment.terms.agent)

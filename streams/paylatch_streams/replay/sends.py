@@ -27,8 +27,15 @@ _NOT_THE_PAYMENTS_OWN: Final = ("payee_name", "prepared_id", "wallet")
 def objections_to_send(account: Account, send: e.SendPermitted, now_ms: int) -> Iterator[str]:
     """What no version of the rules allows."""
     payment = account.payments[send.intent_id]
-    if account.agents[payment.terms.agent].is_frozen:
+    agent, state = account.agents[payment.terms.agent], account.setup.state
+    if agent.paused or account.setup.paused:
         yield "the agent or its account was paused"
+    if state != "active":
+        yield f"the account was {state}"
+    if agent.retired:
+        yield "the agent was retired"
+    if payment.terms.purchase is None and account.is_retired_payee(payment.terms.payee or ""):
+        yield "the payee was retired"
     if account.setup.is_held:
         yield "sends were held after a restore"
     elif needs_lookup(account, payment):

@@ -132,9 +132,12 @@ async def get_policy(
     id: Id, query: InQuery[PolicyQuery], who: ReaderOrAgent, backend: Paylatch, response: Response
 ) -> PolicyDocument:
     def look(account: Account) -> PolicyDocument:
-        if find_agent(account, id, who.agent).policy_version < (query.version or 0):
-            raise not_found("policy version", str(query.version))
-        policy = account.policy_of(id, query.version)
+        present = find_agent(account, id, who.agent).policy_version
+        if (version := query.version or present) > present:
+            raise not_found("policy version", str(version))
+        policy = account.policy_of(id)
+        if version < present:
+            policy = backend.history.archive.grants.policy(account.id, id, version)
         set_etag(response, tag_of_policy(policy))
         return PolicyDocument.of(policy)
 

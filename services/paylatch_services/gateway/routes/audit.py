@@ -1,7 +1,6 @@
 """The journal itself, byte for byte, and its signed checkpoints, Merkle proofs and receipts."""
 
 import base64
-from typing import Any
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
@@ -10,7 +9,9 @@ from paylatch_schemas import merkle
 from paylatch_schemas.commands import IssueReceipt
 from paylatch_schemas.documents.fields import Id
 from paylatch_services.gateway.access import Giving, InQuery, Paylatch, Reader
+from paylatch_services.gateway.openapi.journal import answers_with
 from paylatch_services.operations.audit import export, receipt_json
+from paylatch_services.operations.changes import ChangeView, HistoryQuery, find_changes
 from paylatch_services.operations.paging import Page, QueryModel
 from paylatch_services.web import JournalExport
 from paylatch_streams.core.account import Account, find_payment
@@ -64,13 +65,27 @@ def _require_size(account: Account, field: str, size: int) -> None:
         raise invalid(field, f"the journal has only {account.head.seq} entries")
 
 
-@router.get("/audit", response_class=JournalExport, status_code=200)
+@router.get(
+    "/audit",
+    response_class=JournalExport,
+    status_code=200,
+    response_description="One `JournalEntry` on each line.",
+    responses={200: {"headers": {"Paylatch-Head": {"schema": {"type": "string"}}}}},
+)
 async def export_journal(who: Reader, backend: Paylatch) -> JournalExport:
     """The account's whole journal. The header `Paylatch-Head` has the last entry's hash."""
     return JournalExport.of(*await export(backend, who))
 
 
-@router.get("/payments/{intent_id}/entries", response_model=Page[dict[str, Any]])
+@router.get("/history")
+async def list_changes(
+    query: InQuery[HistoryQuery], who: Reader, backend: Paylatch
+) -> Page[ChangeView]:
+    """Who changed it, when, and from what; for a person, what they signed. Newest first."""
+    return await find_changes(backend, who, query)
+
+
+@router.get("/payments/{intent_id}/entries", responses=answers_with("JournalEntryPage"))
 async def list_payment_entries(intent_id: Id, who: Reader, backend: Paylatch) -> Response:
     """The entries about one payment, oldest first."""
 
@@ -130,7 +145,7 @@ async def prove_consistency(
     return await backend.read(who, look)
 
 
-@router.get("/payments/{intent_id}/receipt", response_model=dict[str, Any])
+@router.get("/payments/{intent_id}/receipt", responses=answers_with("Receipt"))
 async def get_receipt(
     intent_id: Id, query: InQuery[ReceiptQuery], who: Giving[IssueReceipt], backend: Paylatch
 ) -> Response:

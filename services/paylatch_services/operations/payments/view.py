@@ -93,15 +93,17 @@ class ApprovalView(BaseModel):
     verdict: Verdict
     at: str
     signature: str
+    voided: bool = Field(description="People were asked again since, so it no longer counts.")
 
     @classmethod
-    def of(cls, signing: Signing) -> Self:
+    def of(cls, payment: Payment, signing: Signing) -> Self:
         return cls(
             approver=signing.signed.approver,
             device=signing.signed.device,
             verdict=signing.verdict,
             at=format_time(signing.at_ms),
             signature=signing.signed.signature,
+            voided=payment.approval is not None and signing.round < payment.approval.number,
         )
 
 
@@ -197,7 +199,7 @@ class PaymentView(BaseModel):
             checks=[CheckView.of(check, payment.decision.figures) for check in checks],
             approval_expires_at=None if snapshot.frozen else time_or_none(deadline_ms),
             approvals_required=snapshot.approvals_required,
-            approvals=[ApprovalView.of(signing) for signing in payment.signings],
+            approvals=[ApprovalView.of(payment, signing) for signing in payment.signings],
             rail=payment.route.rail if payment.route else None,
             funding=payment.route.funding if payment.route else None,
             attempts=[AttemptView.of(payment, attempt) for attempt in payment.attempts],
