@@ -94,22 +94,24 @@ class Detour(NamedTuple):
     proxy_port: int
 
 
-def security_settings(admin_password: str) -> Properties:
+def security_settings(admin_password: str, plain_users: Mapping[str, str] = {}) -> Properties:
     """Both listeners want a password. The broker is its own administrator, by PLAIN.
 
     SCRAM's users are kept in the broker's data, and so cannot be there before its first start.
+    `plain_users` gives the passwords of others who may log in by PLAIN.
     """
     admin = (
         f'{_LOGIN}.plain.PlainLoginModule required username="{ADMIN}" '
         f'password="{admin_password}" user_{ADMIN}="{admin_password}";'
     )
+    others = "".join(f' user_{name}="{password}"' for name, password in plain_users.items())
     return {
         "listener.security.protocol.map": "CLIENTS:SASL_PLAINTEXT,CONTROLLER:SASL_PLAINTEXT",
         "inter.broker.listener.name": "CLIENTS",
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
         "sasl.mechanism.inter.broker.protocol": "PLAIN",
         "sasl.mechanism.controller.protocol": "PLAIN",
-        "listener.name.clients.plain.sasl.jaas.config": admin,
+        "listener.name.clients.plain.sasl.jaas.config": f"{admin.removesuffix(';')}{others};",
         "listener.name.clients.scram-sha-512.sasl.jaas.config": (
             f"{_LOGIN}.scram.ScramLoginModule required;"
         ),
@@ -125,6 +127,7 @@ def local_kafka(
     detour: Detour | None = None,
     *,
     admin_password: str | None = None,
+    plain_users: Mapping[str, str] = {},
     adapt: Callable[[Properties], Properties] = dict,
 ) -> tuple[str, Program]:
     """Fetch Kafka and prepare its storage in `folder`. Returns `host:port` and what to run.
@@ -148,7 +151,7 @@ def local_kafka(
         "listener.security.protocol.map": _PROTOCOLS,
         "controller.quorum.bootstrap.servers": controller,
         "log.dirs": str(folder / "data"),
-        **(security_settings(admin_password) if admin_password else {}),
+        **(security_settings(admin_password, plain_users) if admin_password else {}),
     }
     settings = _write_properties(folder / "server.properties", adapt(properties))
     argv = _formatted(settings, _new_cluster_id(), format_options=["--standalone"])

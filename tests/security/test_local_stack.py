@@ -214,6 +214,7 @@ def test_a_client_needs_only_its_settings_and_may_name_any_group(stack, account)
     for name in ("platform", "finance", "auditor"):
         lines = (stack.data / "clients" / f"{name}.conf").read_text().splitlines()
         assert dict(line.split("=", 1) for line in lines) == listed[name]
+        assert "sasl.mechanism=PLAIN" in lines  # Debian's and Ubuntu's kcat fail at SCRAM.
     own = {"group.id": "our-books", "auto.offset.reset": "earliest"}
 
     with closing(Consumer({**listed["finance"], **own})) as finance:

@@ -86,7 +86,7 @@ class DevFolder:
         java = {**settings, "isolation.level": "read_committed"}  # As librdkafka does unasked.
         if user := java.pop("sasl.username", None):
             java["sasl.jaas.config"] = (
-                "org.apache.kafka.common.security.scram.ScramLoginModule required "
+                "org.apache.kafka.common.security.plain.PlainLoginModule required "
                 f'username="{user}" password="{java.pop("sasl.password")}";'
             )
         for suffix, pairs in (("conf", settings), ("properties", java)):

@@ -8,7 +8,7 @@ from paylatch_infra.kafka import local_kafka
 from paylatch_infra.redis import User, local_redis
 from paylatch_services.commands.dev_folder import DevFolder
 from paylatch_services.commands.local_stack import note_stack, settings_of
-from paylatch_streams.kafka.acls import RIGHTS, set_acls
+from paylatch_streams.kafka.acls import CLIENTS, RIGHTS, set_acls
 from paylatch_streams.kafka.cluster import Cluster, JournalLost, Unavailable
 from paylatch_streams.kafka.connection import Denied
 from paylatch_streams.kafka.topics import OPTIONAL
@@ -28,7 +28,10 @@ class DevKafka:
         """Of `base`, it takes the topic prefix and the number of shards."""
         self._folder, self._base = folder, base
         password = folder.password("kafka", "admin")
-        self.address, self.program = local_kafka(folder.path / "kafka", admin_password=password)
+        clients = {f"{base.topic_prefix}-{n}": folder.password("kafka", n) for n in CLIENTS}
+        self.address, self.program = local_kafka(
+            folder.path / "kafka", admin_password=password, plain_users=clients
+        )
         note_stack(folder)
 
     def set_up(self) -> None:
@@ -45,6 +48,10 @@ class DevKafka:
 
     def settings(self, user: str) -> Settings:
         return settings_of(self._folder, user, self._base)
+
+    def client_settings(self, client: str) -> Settings:
+        """By PLAIN, since a kcat with librdkafka before 2.6.1 fails at SCRAM on Kafka 4."""
+        return self.settings(client).model_copy(update={"kafka_mechanism": "PLAIN"})
 
     def env_of(self, role: str) -> dict[str, str]:
         env = {f"PAYLATCH_KAFKA_{option}": "" for option in _KAFKA_OPTIONS}

@@ -167,7 +167,9 @@ class DevStack:
             self.kafka = kafka.address
         programs = [server.program for server in self._servers]
         self.kafka_clients = {
-            name: connection_config(kafka.settings(name)) if kafka else {_BOOTSTRAP: self.kafka}
+            name: connection_config(kafka.client_settings(name))
+            if kafka
+            else {_BOOTSTRAP: self.kafka}
             for name in CLIENTS
         }
         for name, settings in self.kafka_clients.items():

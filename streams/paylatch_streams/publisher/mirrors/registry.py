@@ -2,6 +2,7 @@
 
 import json
 import ssl
+import threading
 from typing import Annotated, Final, TypeVar
 
 import httpx
@@ -14,6 +15,8 @@ T = TypeVar("T")
 
 _MEDIA_TYPE: Final = "application/vnd.schemaregistry.v1+json"
 _TIMEOUT_S: Final = 3.0
+# The shards start together, and some registries fail when they are given one schema twice at once.
+_REGISTERING: Final = threading.Lock()
 
 
 class RegistryFailed(Exception):
@@ -48,8 +51,11 @@ class RemoteRegistry:
 
     def register(self, subject: str) -> int:
         """Looks first, so that a user who may only read can use a schema that is there already."""
-        for path in (f"subjects/{subject}", f"subjects/{subject}/versions"):
-            if found := self._ask(_Registered, path, {"schema": json.dumps(SETTLEMENT.schema)}):
+        path, body = f"subjects/{subject}", {"schema": json.dumps(SETTLEMENT.schema)}
+        if found := self._ask(_Registered, path, body):
+            return found.id
+        with _REGISTERING:
+            if found := self._ask(_Registered, f"{path}/versions", body):
                 return found.id
         raise RegistryFailed(f"{self.name} answers 404: that is not the address of a registry")
 
