@@ -23,7 +23,8 @@ _REFUSALS: Final = {
     "invalid_token": "refused the token. Compare its issuer and audience with the broker's",
     "insufficient_scope": "refused the token, whose scope is too narrow",
     "access denied": "refused access. With IAM, the policy must allow kafka-cluster:Connect",
-    "failed to retrieve oidc token": "needs a token, and the token endpoint gave none",
+    "invalid_client": "needs a token, and the token endpoint refused the client's ID or secret",
+    "invalid_scope": "needs a token, and the token endpoint refused the scope",
     "authentication failed": "refused the user name or password",
 }
 

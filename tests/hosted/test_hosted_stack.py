@@ -1,6 +1,7 @@
 """Every role on OAUTHBEARER, on a broker that refuses what MSK Serverless refuses."""
 
 import base64
+import gc
 import os
 import subprocess
 import sys
@@ -36,6 +37,7 @@ def broker(tmp_path_factory):
         supervisor.start(hosted.program)
         supervisor.wait_until_ready()
         yield hosted
+        gc.collect()  # A client that lingers would go on asking for tokens.
 
 
 @pytest.fixture(scope="module")
@@ -160,6 +162,6 @@ def test_the_sdk_names_a_wrong_secret(broker, tmp_path):
     config = {**broker.config("finance"), "sasl.oauthbearer.client.secret": f"not {SECRET}"}
     with (
         SettlementReader(broker.address, state=tmp_path / "seen", config=config) as reader,
-        pytest.raises(PaylatchError, match="the token endpoint gave none"),
+        pytest.raises(PaylatchError, match="refused the client's ID or secret"),
     ):
         next(reader.read())

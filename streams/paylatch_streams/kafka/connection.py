@@ -1,6 +1,7 @@
 """How every client reaches Kafka: TLS, SASL and further properties, from the settings."""
 
 import ssl
+import time
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -85,8 +86,8 @@ def require_access(settings: Settings, timeout_s: float) -> None:
     """Raises Denied, or KafkaException or Unavailable if a server does not answer."""
     _try_properties(settings)
     try:
-        if tokens := tokens_of(settings):
-            tokens.current()
+        if (tokens := tokens_of(settings)) and tokens.current().expires_at < time.time():
+            raise NoToken("the token for Kafka has expired, and could not be renewed")
         check_access(connection_config(settings), timeout_s)
     except (AccessRefused, TokenRefused) as refusal:
         raise Denied(f"{refusal}. Check the PAYLATCH_KAFKA_* settings") from None
