@@ -16,6 +16,7 @@ from tests.waiting import eventually
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "typescript"
 
+pytestmark = pytest.mark.timeout(600)  # The first run downloads the packages.
 needs_node = pytest.mark.skipif(shutil.which("npm") is None, reason="needs Node.js and npm")
 
 
@@ -79,7 +80,7 @@ def test_the_agent_pays_once_and_the_platform_hears_of_it(stack, built, tmp_path
         settled = says(r"nord-invoice-087: settled.*\n")[0]
         assert pay("087", "45.00").startswith("nord-invoice-087: settled.")
         assert pay("088", "900.00").startswith("nord-invoice-088: denied.")
-        says("nord-invoice-088: payment.denied, per_payment")
+        says("nord-invoice-088: payment.denied, per_payment_limit")
 
         notice = {"id": "evt_1", "type": "payment.denied", "data": {"intent_id": "unsigned"}}
         assert httpx.post(url, json=notice, trust_env=False).status_code == 400

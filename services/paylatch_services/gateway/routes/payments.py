@@ -75,7 +75,13 @@ class AnswerDocument(SignedDocument):
     "/payments",
     status_code=201,
     response_model=PaymentView,
-    responses={200: {"model": PaymentView, "description": "A retry of an earlier intent."}},
+    responses={
+        200: {
+            "model": PaymentView,
+            "description": "A retry of an earlier intent.",
+            "headers": {"Idempotent-Replayed": {"schema": {"type": "string", "const": "true"}}},
+        }
+    },
 )
 async def propose_payment(
     body: IntentDocument, request: Request, who: Giving[ProposePayment], backend: Paylatch

@@ -7,7 +7,7 @@ in a consumer's settings would open an account to whoever reads them.
 import json
 from typing import Annotated, Final
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter, Depends, Path
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
@@ -45,6 +45,7 @@ async def _our_subject(backend: Paylatch) -> str:
 
 
 _Ours = Annotated[str, Depends(_our_subject)]
+_Subject = Annotated[str, Path(max_length=255)]  # The longest name of a topic, and `-value`.
 
 
 def _missing(error_code: int, what: str) -> JSONResponse:
@@ -78,13 +79,13 @@ async def list_registry_subjects(ours: _Ours) -> list[str]:
 
 
 @router.get("/subjects/{subject}/versions", response_model=list[int])
-async def list_registry_versions(subject: str, ours: _Ours) -> list[int] | JSONResponse:
+async def list_registry_versions(subject: _Subject, ours: _Ours) -> list[int] | JSONResponse:
     return [_VERSION] if subject == ours else _missing(40401, "Subject")
 
 
 @router.get("/subjects/{subject}/versions/{version}", response_model=RegistryVersion)
 async def get_registry_version(
-    subject: str, version: str, ours: _Ours
+    subject: _Subject, version: str, ours: _Ours
 ) -> RegistryVersion | JSONResponse:
     """`version` is a number, or `latest`."""
     if subject != ours:
@@ -96,7 +97,7 @@ async def get_registry_version(
 
 @router.post("/subjects/{subject}", response_model=RegistryVersion)
 async def look_up_registry_schema(
-    subject: str, body: RegistrySchema, ours: _Ours
+    subject: _Subject, body: RegistrySchema, ours: _Ours
 ) -> RegistryVersion | JSONResponse:
     """Finds a schema's version and ID. It registers nothing."""
     if subject != ours:
