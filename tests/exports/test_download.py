@@ -43,7 +43,7 @@ def connection(api):
 
 def test_totals_agree_with_the_banks_own_record_and_the_books(stack, account):
     with SandboxClient(stack.bank_url, stack.bank_secret) as bank:
-        at_bank = sum(Decimal(each.amount) for each in account.transfers(bank))
+        at_bank = sum(Decimal(each.amount_minor) for each in account.transfers(bank)) / 100
 
     totals = as_json("payment", "totals", "--by", "metadata.team", *connection(account.auditor))
 

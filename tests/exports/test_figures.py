@@ -62,6 +62,7 @@ def findings():
     ledger.pay("never", "15")
     ledger.do(c.FlagMissing("never"))
     ledger.advance_to("2026-03-20T09:00:00Z")
+    ledger.do(c.NotePeriod("main", "2026-03-01", "2026-03-19"))
     ledger.close_case(ledger.finding("never", "not_paid"))
     listed(ledger, ledger.pay("abroad", "8").order.key, 9_00, "2026-03-21", currency="USD")
     return ledger
@@ -101,10 +102,10 @@ def test_findings_count_and_another_currency_gets_its_own_row(tmp_path):
     }
 
 
-def test_a_failed_payment_that_the_rail_says_it_may_yet_pay_is_in_doubt(tmp_path):
+def test_a_failed_payment_that_the_rail_then_claims_to_have_paid_is_in_doubt(tmp_path):
     ledger = Ledger.ready()
     ledger.propose("declined", "7")
-    job = ledger.work("send", "declined")
+    job = ledger.work("send", "failed")
     assert by_payment(ledger, tmp_path) == {"declined": {}}
 
     ledger.callback(job, "succeeded", amount_minor=1)

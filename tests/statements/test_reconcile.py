@@ -328,3 +328,7 @@ def test_an_auditor_gets_the_owners_preview_and_cannot_import(desk):
     assert [(each.code, "(forbidden)" in each.err) for each in refusals] == [(1, True)] * 2
     assert "can only preview" in refusals[0].err
     assert desk.head() == before
+
+    ok(desk.account.operator.post(f"/v1/accounts/{desk.account.id}/close"))
+    desk.path.write_text(camt(desk.week, *lines))
+    assert json.loads(run(*command, "--preview", "--json").out) == owners

@@ -24,7 +24,7 @@ from paylatch_services.operations.backend import Principal
 from paylatch_services.operations.paging import Page, Paging, page_of_table
 from paylatch_services.operations.payments.actions import read_payment
 from paylatch_services.operations.payments.view import PaymentView
-from paylatch_streams.core.account import Account
+from paylatch_streams.core.account import ONLY, Account
 from paylatch_streams.core.accounts.funding import check_funding
 from paylatch_streams.core.cases.matching import match_of
 from paylatch_streams.core.cases.reconciled_days import due_on
@@ -120,6 +120,8 @@ async def reconcile_lines(
 
     def rehearse(scratch: Account) -> list[LineView]:
         check_funding(scratch, body.funding)
+        if scratch.setup.state == "closed":  # Its auditor may still check a last statement.
+            scratch.setups.edit(ONLY).state = "suspended"
         envelope = Envelope(max(wall_ms(), scratch.head.at_ms), "owner", "preview")
         views = []
         for command in asked:

@@ -13,7 +13,7 @@ import msgspec
 from paylatch_services.operations.exports import files
 from paylatch_services.operations.exports.job import EXIT_TOO_MANY_ROWS, Job, TooManyRows, Written
 from paylatch_services.operations.exports.rows import RowReader
-from paylatch_services.operations.exports.tables import Table, Tables
+from paylatch_services.operations.exports.tables import Cell, Table, Tables
 from paylatch_streams.archive.frozen import FrozenAccount
 
 _NICENESS: Final = 5
@@ -42,7 +42,7 @@ def write(job: Job, path: Path) -> Written:
             rows = files.write_json(path, table, about | {"by": job.totals_by})
         else:
             sums = () if job.totals_by else ("agent", "payee")
-            notes = [[name, value] for name, value in (about | job.filters).items()]
+            notes: list[list[Cell]] = [list(pair) for pair in (about | job.filters).items()]
             sheets = [tables.totals(by, f"By {by}") for by in sums]
             rows = files.write_xlsx(
                 path, [table, *sheets, Table("About", ["name", "value"], notes)]
