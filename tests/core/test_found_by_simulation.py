@@ -2,8 +2,9 @@
 
 import pytest
 
+from paylatch_schemas import commands as c
 from paylatch_schemas.times import format_time
-from tests.core.harness import HOUR, MINUTE, Ledger
+from tests.core.harness import ANNA, HOUR, MINUTE, Ledger, refusal
 from tests.core.purchases import Shop
 from tests.core.test_scope import hours
 
@@ -87,3 +88,30 @@ def test_a_waiting_payment_whose_payee_moves_with_a_signature_follows_once_appro
     if is_hold:
         ledger.capture("a", "30")
     assert ledger.next_job(within_ms=2 * HOUR).order.destination == "new-iban"
+
+
+def test_an_approval_that_is_on_its_way_does_not_undo_the_removal_of_its_payee():
+    ledger = Ledger.ready(may_request_payees=True)
+    ledger.request_payee("nord", "new-iban")
+    approval = c.AnswerPayeeRequest("nord", ANNA.sign(ledger.request_statement("nord").text))
+    ledger.do(c.DisallowPayee("ops", "nord"))
+    ledger.rebuild()
+
+    assert refusal(ledger.send(approval)) == "not_awaiting_approval"
+    assert ledger.decide() == "denied: payee_not_allowed"
+
+    assert ledger.request_payee("nord", "new-iban").appended
+    assert refusal(ledger.send(approval)) == "wrong_statement"
+    ledger.sign_request("nord")
+    assert ledger.account.policy_of("ops").payees == ("nord",)
+
+
+def test_a_removal_leaves_another_agents_request_for_that_payee_open():
+    ledger = Ledger.ready()
+    ledger.add_agent("other", payees=(), may_request_payees=True)
+    ledger.request_payee("nord", by="other")
+    ledger.do(c.DisallowPayee("ops", "nord"))
+
+    ledger.sign_request("nord")
+
+    assert [ledger.account.policy_of(agent).payees for agent in ("ops", "other")] == [(), ("nord",)]

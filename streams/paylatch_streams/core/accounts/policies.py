@@ -97,7 +97,15 @@ def _payee_set(account: Account, event: events.PolicyPayeeSet, stamp: Stamp) -> 
         policy = policy.with_payee(event.payee, allowed=event.allowed)
     if not event.allowed:
         agent.narrowed_seq = stamp.seq
+        _overrule_request(account, agent.id, event.payee)
     _replace_policy(account, agent.id, event.version, policy, stamp.seq)
+
+
+def _overrule_request(account: Account, agent_id: str, payee: str) -> None:
+    """Or an approval that is on its way would allow the payee again."""
+    request = account.payee_requests.get(payee)
+    if request is not None and request.agent == agent_id:
+        account.payee_requests.edit(payee).is_overruled = True
 
 
 COMMANDS: Final = (

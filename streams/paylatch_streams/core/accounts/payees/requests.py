@@ -35,7 +35,7 @@ def status_of(account: Account, request: PayeeRequest, now_ms: int) -> RequestSt
     # A rotation counts too: a thief of the old token may have asked.
     has_key = account.credentials[request.credential].changed_seq < request.seq
     may_ask = has_key and account.policy_of(request.agent).may_request_payees
-    is_open = may_ask and not account.is_retired_payee(request.payee)
+    is_open = may_ask and not (request.is_overruled or account.is_retired_payee(request.payee))
     return "awaiting_approval" if is_open else "cancelled"
 
 

@@ -61,6 +61,7 @@ class PayeeRequest(Row):
     signings: tuple[RequestSigning, ...] = ()
     outcome: Literal["approved", "rejected"] | None = None
     approved_by: tuple[str, ...] = ()  # Once it is granted.
+    is_overruled: bool = False  # The owner has since removed this payee from the agent's policy.
 
 
 def destination_key(rail: str, address: str) -> str:
