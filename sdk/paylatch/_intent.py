@@ -1,7 +1,7 @@
 """What an agent proposes, and the ID that makes it safe to propose again."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -132,7 +132,11 @@ def _as_json(value: object) -> object:
         return amount_text(value)
     if isinstance(value, datetime):
         return value.isoformat(timespec="milliseconds")
-    return dict(value) if isinstance(value, Mapping) else value
+    if isinstance(value, Mapping):
+        return {name: _as_json(each) for name, each in value.items()}
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes):
+        return [_as_json(each) for each in value]
+    return value
 
 
 def document(**fields: object) -> dict[str, Any]:

@@ -13,6 +13,8 @@ from paylatch_common.errors import PaylatchError
 
 
 class DeviceKey:
+    """An Ed25519 key that signs for one person. Keep it where no agent can read it."""
+
     def __init__(self, private_key: Ed25519PrivateKey) -> None:
         self._private_key = private_key
         self.public_key = base64.b64encode(private_key.public_key().public_bytes_raw()).decode()
@@ -22,16 +24,16 @@ class DeviceKey:
         return cls(Ed25519PrivateKey.generate())
 
     @classmethod
-    def load(cls, path: Path) -> Self:
+    def load(cls, path: Path | str) -> Self:
         try:
-            key = serialization.load_pem_private_key(path.read_bytes(), password=None)
+            key = serialization.load_pem_private_key(Path(path).read_bytes(), password=None)
         except (ValueError, TypeError, UnsupportedAlgorithm):
             key = None
         if not isinstance(key, Ed25519PrivateKey):
             raise PaylatchError(f"{path} is not an unencrypted Ed25519 private key in PEM form.")
         return cls(key)
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path | str) -> None:
         """Writes a file that only its owner can read. Raises FileExistsError if there is one."""
         pem = self._private_key.private_bytes(
             serialization.Encoding.PEM,

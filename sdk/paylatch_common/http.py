@@ -70,6 +70,7 @@ class Call(NamedTuple):
     query: Query | None = None
     held_s: float = 0  # How long the gateway is asked to hold its answer back.
     deadline: float = math.inf  # By `time.monotonic`. No wait and no retry goes past it.
+    headers: Mapping[str, str] | None = None
 
     def build(self, client: httpx.Client | httpx.AsyncClient) -> httpx.Request:
         left_s = max(self.deadline - time.monotonic(), _SHORTEST_TIMEOUT_S)
@@ -77,6 +78,7 @@ class Call(NamedTuple):
             self.method,
             self.path,
             json=self.body,
+            headers=self.headers,
             params={name: value for name, value in (self.query or {}).items() if value is not None},
             timeout=min(_REQUEST_TIMEOUT_S + self.held_s, left_s),
         )
@@ -229,7 +231,28 @@ def _problem(response: httpx.Response) -> Problem:
     return Problem(response.status_code, _json_object(response) or fallback)
 
 
+class _Tagged(Json):
+    etag: str
+
+
 def document_of(response: httpx.Response) -> Json:
     if (document := _json_object(response)) is None:
         raise PaylatchError(f"{response.url} did not answer with JSON. Is it a Paylatch gateway?")
+    if "ETag" in response.headers:
+        document = _Tagged(document)
+        document.etag = response.headers["ETag"]
     return document
+
+
+def etag_of(answer: Json) -> str:
+    """Empty if the answer had none."""
+    return answer.etag if isinstance(answer, _Tagged) else ""
+
+
+def require_etag(etag: str) -> str:
+    if not etag:
+        raise PaylatchError(
+            "What was read had no ETag, so an edit could undo someone else's. Upgrade the "
+            "gateway, and let any proxy pass that header on."
+        )
+    return etag

@@ -24,6 +24,35 @@ STATEMENT = ApprovalStatement(
     *("ledger", "acme", "2099-01-01T00:00:00Z", "inv-088", 1, "ops", "nord", "sandbox", "DE89"),
     *("120.00", "EUR", "approve"),
 )
+SOME_TIME = "2099-01-01T00:00:00Z"
+PAYMENT = {
+    "intent_id": "inv-088",
+    "agent": "ops",
+    "payee": "nord",
+    "amount": "120.00",
+    "currency": "EUR",
+    "status": "awaiting_approval",
+    "retry": "same_id",
+    "next_step": "",
+    "frozen": False,
+    "checks": [],
+    "created_at": SOME_TIME,
+    "updated_at": SOME_TIME,
+    **dict.fromkeys(("reason", "refund_of", "reverses", "reference", "run", "task", "description")),
+    **dict.fromkeys(("provider_ref", "duplicate_of", "expires_at", "approval_expires_at")),
+}
+SHOWN = {
+    "payment": PAYMENT,
+    "round": 1,
+    "rail": "sandbox",
+    "destination": "DE89",
+    "timezone": "UTC",
+    "payee_name": "Nord",
+    "original_ref": None,
+    "reasons": [],
+    "answers": [],
+    "wait": None,
+}
 APPROVE = ("approve", "inv-088", "--approver", "maria", "--yes")
 FINDING = FindingStatement(
     *("ledger", "acme", "2099-01-01T00:00:00Z", "case-7", "inv-088", 1),
@@ -40,6 +69,14 @@ ASKED = {
     "name": "Sud",
     "destinations": REQUEST.new,
     "briefing": {"saved": None, "lookalikes": [], "follows_rejection": False},
+    "status": "awaiting_approval",
+    "next_step": "",
+    "category": None,
+    "rejection_note": None,
+    "approvals_required": 1,
+    "approved_by": [],
+    "expires_at": SOME_TIME,
+    "created_at": SOME_TIME,
 }
 SAVE = ("payee", "requests", "approve", "sud", "--approver", "maria", "--yes")
 
@@ -71,7 +108,11 @@ def gateway(monkeypatch):
 
 
 def test_the_same_request_is_repeated_after_a_503_or_a_lost_connection(gateway):
-    gateway.script = [answer(503, {"code": "unavailable"}), HANG_UP, answer(201, {"token": "t"})]
+    gateway.script = [
+        answer(503, {"code": "unavailable"}),
+        HANG_UP,
+        answer(201, {"id": "x", "token": "t"}),
+    ]
 
     assert ok("token", "issue", "x", "--role", "auditor") == "t"
     assert len(gateway.seen) == 3
@@ -123,15 +164,50 @@ def test_a_statement_that_was_not_asked_for_is_not_signed(gateway, text):
     assert [method for method, *_ in gateway.seen] == ["GET"]
 
 
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"amount": "1200.00"},
+        {"currency": "USD"},
+        {"payee": "sud"},
+        {"destination": "MT84"},
+        {"round": 2},
+        {"execute_at": SOME_TIME},
+        {"capture": "manual"},
+        {"url": "https://shop.example/"},
+    ],
+    ids=lambda other: next(iter(other)),
+)
+def test_a_statement_that_differs_from_what_is_shown_is_not_signed(gateway, other):
+    ok("approver", "key")
+    gateway.script = [
+        answer(200, {"statement": replace(STATEMENT, **other).text}),
+        answer(200, SHOWN),
+    ]
+
+    assert f"differ in {next(iter(other))}." in refused(*APPROVE)
+    assert {method for method, *_ in gateway.seen} == {"GET"}
+
+
+def test_without_an_etag_a_policy_is_read_but_not_edited(gateway):
+    gateway.script = [answer(200, {"currency": "EUR", "per_payment": "1.00", "payees": []})]
+
+    assert as_json("policy", "show", "ops")["currency"] == "EUR"
+    assert "no ETag" in refused("policy", "set", "ops", "--daily", 5)
+    assert {method for method, *_ in gateway.seen} == {"GET"}
+
+
 def test_an_approval_whose_answer_was_lost_is_a_success(gateway):
     ok("approver", "key")
     signature = DeviceKey.load(Path("device.key")).sign(STATEMENT.text)
+    approval = {"approver": "maria", "device": "pc", "verdict": "approve", "at": SOME_TIME}
+    approval["signature"] = signature
     gateway.script = [
         answer(200, {"statement": STATEMENT.text}),
-        answer(200, {"checks": []}),
+        answer(200, SHOWN),
         HANG_UP,
         answer(409, {"code": "not_awaiting_approval"}),
-        answer(200, {"status": "settled", "approvals": [{"signature": signature}]}),
+        answer(200, PAYMENT | {"status": "settled", "approvals": [approval]}),
     ]
 
     assert as_json(*APPROVE)["status"] == "settled"
@@ -148,6 +224,7 @@ def test_a_finding_that_was_not_asked_for_is_not_signed(gateway, other):
 
 def test_a_finding_whose_answer_was_lost_is_a_success(gateway):
     maria = {"id": "maria", "public_key": ok("approver", "key"), "revoked": False}
+    maria |= {"person": "maria", "name": "Maria", "device": "pc"}
     signature = DeviceKey.load(Path("device.key")).sign(FINDING.text)
     entry = {"events": [{"type": "finding_signed", "signed": {"signature": signature}}]}
     gateway.script = [

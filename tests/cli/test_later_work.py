@@ -86,7 +86,7 @@ def test_a_policy_shows_what_it_asks_of_runs_and_tasks(account, tmp_path):
     ("args", "message"),
     [
         (MANDATE, "exactly one of"),
-        ((*MANDATE, "--cron", "0 10 * * *"), "go together"),
+        ((*MANDATE, "--monthly", "1"), "go together"),
         ((*MANDATE, "--when", "price < 90"), "write a signal"),
         ((*MANDATE, "--tolerance-percent", "nan"), "give a number"),
         (("context", "set", "maria", "scroll"), "NAME=VALUE, not"),

@@ -41,7 +41,7 @@ def test_a_cron_that_skips_months_is_pointed_out_and_the_advice_can_be_pasted(ac
     [
         (("--monthly", 1, *ZONE), "--monthly and --time go together"),
         (("--cron", "0 9 * * *", "--time", "09:00", *ZONE), "--monthly and --time go together"),
-        (("--monthly", 1, "--time", "09:00"), "--monthly and --timezone go together"),
+        (("--at", "2099-01-01T00:00:00Z", *ZONE), "--timezone goes only with"),
         (("--monthly", 1, "--cron", "0 9 * * *"), "exactly one of"),
     ],
 )

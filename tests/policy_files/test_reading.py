@@ -195,10 +195,10 @@ DOUBLINGS = "".join(f", &a{n + 1} [*a{n}, *a{n}]" for n in range(60))
 EXCESSES = {
     "aliases that double": (f"categories: [&a0 [x]{DOUBLINGS}]", "must be a value"),
     "an alias in itself": ("risk: &r {high_risk_categories: *r}", "must be a list"),
-    "a wide alias": (f"categories: [&a {'x' * 256}{', *a' * 300}]", "over the 64 KiB"),
+    "a wide alias": (f"categories: [&a {'x' * 256}{', *a' * 4100}]", "over the 1 MiB"),
     "a long value": (f"categories: [{'x' * 257}]", "longer than 256"),
     "nesting": ("categories:\n" + "- " * 2000 + "x", "nested too deep"),
-    "size": ("#" * 256 * 1024, "at most 256 KiB"),
+    "size": ("#" * 2 * 2**20, "at most 2 MiB"),
     "an escape beyond Unicode": ('daily: "\\UFFFFFFFF"', "not JSON or YAML"),
 }
 

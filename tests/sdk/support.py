@@ -1,14 +1,47 @@
 """What the tests of the client and of the examples share."""
 
+import asyncio
+import inspect
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from decimal import Decimal
 
-from paylatch import Intent
+import pytest
+
+from paylatch import AsyncClient, Client, Intent
 from paylatch_common.device_key import DeviceKey
 from paylatch_services.sandbox.client import SandboxClient
 from tests.system.api import ok
+
+both = pytest.mark.parametrize("kind", ["sync", "async"])
+
+
+class Blocking:
+    """Lets one test drive an AsyncClient as it drives a Client."""
+
+    def __init__(self, client, runner):
+        self._client, self._runner = client, runner
+
+    def __getattr__(self, name):
+        async def call(*args, **kwargs):
+            result = getattr(self._client, name)(*args, **kwargs)
+            return [each async for each in result] if inspect.isasyncgen(result) else await result
+
+        return lambda *args, **kwargs: self._runner.run(call(*args, **kwargs))
+
+
+@contextmanager
+def client_of(kind, url, token, **options):
+    if kind == "sync":
+        with Client(url, token, **options) as client:
+            yield client
+    else:
+        with asyncio.Runner() as runner:
+            client = AsyncClient(url, token, **options)
+            yield Blocking(client, runner)
+            runner.run(client.aclose())
 
 
 def invoice(intent_id, amount="45.00", **more):

@@ -4,47 +4,22 @@ import asyncio
 import inspect
 import re
 import secrets
-from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
+from unittest.mock import create_autospec
 
 import httpx
 import pytest
 
 from paylatch import AsyncClient, Client, NoAnswer, OutcomeUnknown, Problem, derive_intent_id
-from tests.sdk.support import bank_of, invoice, paid, run_as_agent
+from tests.sdk.support import bank_of, both, client_of, invoice, paid, run_as_agent
 from tests.system.api import POLICY, Account, in_parallel, ok
 from tests.waiting import eventually
 
 
-class Blocking:
-    """Lets one test drive an AsyncClient as it drives a Client."""
-
-    def __init__(self, client, runner):
-        self._client, self._runner = client, runner
-
-    def __getattr__(self, name):
-        async def call(*args, **kwargs):
-            result = getattr(self._client, name)(*args, **kwargs)
-            return [each async for each in result] if inspect.isasyncgen(result) else await result
-
-        return lambda *args, **kwargs: self._runner.run(call(*args, **kwargs))
-
-
-@contextmanager
 def connect(kind, account, **options):
-    if kind == "sync":
-        with Client(account.url, account.agent.token, **options) as client:
-            yield client
-    else:
-        with asyncio.Runner() as runner:
-            client = AsyncClient(account.url, account.agent.token, **options)
-            yield Blocking(client, runner)
-            runner.run(client.aclose())
-
-
-both = pytest.mark.parametrize("kind", ["sync", "async"])
+    return client_of(kind, account.url, account.agent.token, **options)
 
 
 @pytest.fixture
@@ -58,25 +33,6 @@ def client(account):
         yield client
 
 
-@pytest.fixture
-def tamper(monkeypatch):
-    """Puts `change(request, response)` between the gateway and both clients."""
-    send, send_async = httpx.Client.send, httpx.AsyncClient.send
-
-    def install(change):
-        def changed(self, request, **options):
-            response = send(self, request, **options)
-            return change(request, response) if self.base_url.host else response
-
-        async def changed_async(self, request, **options):
-            return change(request, await send_async(self, request, **options))
-
-        monkeypatch.setattr(httpx.Client, "send", changed)
-        monkeypatch.setattr(httpx.AsyncClient, "send", changed_async)
-
-    return install
-
-
 def test_both_clients_take_the_same_arguments():
     def methods(kind):
         return {
@@ -86,6 +42,23 @@ def test_both_clients_take_the_same_arguments():
         }
 
     assert methods(Client) == methods(AsyncClient) != {}
+
+
+def test_the_methods_are_ordinary_functions_that_can_be_mocked():
+    mocked = create_autospec(AsyncClient, instance=True)
+
+    asyncio.run(mocked.pause_agent("ops"))
+
+    mocked.pause_agent.assert_awaited_once_with("ops")
+    with pytest.raises(TypeError, match="if_match"):
+        mocked.set_policy("ops", POLICY)
+
+
+def test_the_manual_names_every_method():
+    manual = (Path(__file__).parents[2] / "docs" / "reference" / "python.md").read_text()
+    methods = {name for name in vars(Client) if not name.startswith("_")} - {"close"}
+
+    assert {name for name in methods if f"`{name}(" not in manual} == set()
 
 
 def test_the_manuals_first_lines_pay_once(stack, account):

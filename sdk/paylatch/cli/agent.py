@@ -6,15 +6,15 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from paylatch.cli import output, policy_files, risk
-from paylatch.cli.arguments import given
+from paylatch.cli import for_good, output, policy_files
+from paylatch.cli.arguments import Level, given
 from paylatch.cli.budget_view import print_budget
 from paylatch.cli.option_groups import Commands
 from paylatch.cli.policy import AgentId, PolicyFlags
 from paylatch.cli.policy_view import policy_fields
 from paylatch.cli.session import Columns, Session
 from paylatch_common.errors import PaylatchError
-from paylatch_common.http import Json, route
+from paylatch_common.http import Json
 
 app = Commands()
 keys = Commands(help="List, add, rotate and revoke an agent's keys.", no_args_is_help=True)
@@ -39,7 +39,7 @@ def create(
     if file is not None:
         if flags.named():
             raise typer.BadParameter("give either a file or policy flags", param_hint="--policy")
-        limits = policy_files.read_for_account(session.api, file, unused)
+        limits = policy_files.read_for_account(session.client, file, unused).policy
     elif not (flags.currency and flags.per_payment):
         raise typer.BadParameter("give --currency and --per-payment, or --policy FILE")
     elif not (flags.payee or flags.origin or flags.refunds or flags.may_request_payees):
@@ -49,7 +49,7 @@ def create(
 
 
 @app.command("list")
-def list_agents(session: Session) -> None:
+def list_agents(session: Session, retired: for_good.Retired = False) -> None:
     """List the account's agents."""
     columns: Columns = {
         "Agent": "id",
@@ -64,26 +64,35 @@ def list_agents(session: Session) -> None:
             each["currency"] for each in agent["policy"].get("other_currencies") or ()
         ],
     }
-    session.show_list(session.api.items(route("agents")), "agents", columns)
+    session.show_list(session.client.agents(retired=retired), "agents", columns)
 
 
 @app.command()
 def show(session: Session, agent: AgentId) -> None:
     """Show an agent and its policy."""
-    session.show(session.api.get(route("agents", agent)), _print_agent)
+    session.show(session.client.get_agent(agent), _print_agent)
 
 
 @app.command()
 def pause(session: Session, agent: AgentId) -> None:
     """The kill switch: nothing more is sent, and what is waiting freezes in place."""
-    paused = session.api.post(route("agents", agent, "pause"))
+    paused = session.client.pause_agent(agent)
     session.show_done(paused, f"Paused {agent}. No further send is permitted.")
 
 
 @app.command()
 def resume(session: Session, agent: AgentId) -> None:
     """Let a paused agent carry on. What was frozen is checked again."""
-    session.show_done(session.api.post(route("agents", agent, "resume")), f"Resumed {agent}.")
+    session.show_done(session.client.resume_agent(agent), f"Resumed {agent}.")
+
+
+@app.command()
+def retire(session: Session, agent: AgentId, yes: for_good.Yes = False) -> None:
+    """End an agent's keys and mandates for good, and cancel what is unsent. Its history stays."""
+    for_good.confirm(
+        f"This ends {agent} for good, and cancels its unsent payments. Retire it?", yes=yes
+    )
+    session.show_done(session.client.retire_agent(agent), f"Retired agent {agent}.")
 
 
 @app.command()
@@ -92,18 +101,21 @@ def budget(
     agent: Annotated[str | None, typer.Argument(help="Default: the token's own agent.")] = None,
 ) -> None:
     """Show what an agent has used, has scheduled and has left."""
-    if agent is None and (agent := session.api.get(route("whoami"))["agent"]) is None:
+    if agent is None and (agent := session.client.whoami().agent) is None:
         raise PaylatchError("This token is not an agent's, so name one: paylatch agent budget ID.")
-    session.show(session.api.get(route("agents", agent, "budget")), print_budget)
+    session.show(session.client.budget(agent=agent), print_budget)
 
 
 @app.command("risk")
-def set_risk(session: Session, agent: AgentId, level: risk.Level) -> None:
+def set_risk(session: Session, agent: AgentId, level: Level) -> None:
     """Set an agent's risk level, also for what is unsent. A monitor can only raise it."""
-    risk.set_level(session, "agents", agent, level)
+    rated = session.client.set_agent_risk(agent, level)
+    session.show_done(rated, f"The risk level of {agent} is {level}.")
 
 
 def _state(agent: Json) -> Text:
+    if agent["retired"]:
+        return output.state("retired")
     if agent["frozen"] and not agent["paused"]:
         return output.state("paused").append(", with the account")
     return output.state("paused" if agent["paused"] else "active")
@@ -129,7 +141,7 @@ def list_keys(session: Session, agent: AgentId) -> None:
         "Used": "used",
         "State": output.credential_state,
     }
-    session.show_list(session.api.items(route("agents", agent, "keys")), "keys", columns)
+    session.show_list(session.client.agent_keys(agent), "keys", columns)
 
 
 @keys.command("add")
@@ -141,20 +153,23 @@ def add_key(
     ] = None,
 ) -> None:
     """Print another token for the agent."""
-    added = session.api.post(route("agents", agent, "keys"), given(public_key=public_key))
-    show = session.show_token if public_key is None else session.show_done
-    show(added, f"Added key {added['key_id']}.")
+    if public_key is None:
+        added = session.client.add_agent_token(agent)
+        session.show_token(added, f"Added key {added.key_id}.")
+    else:
+        registered = session.client.add_agent_signing_key(agent, public_key)
+        session.show_done(registered, f"Added key {registered.key_id}.")
 
 
 @keys.command("rotate")
 def rotate_key(session: Session, agent: AgentId, key_id: KeyId) -> None:
     """Print a new token in place of this one. What the old one proposed carries on."""
-    rotated = session.api.post(route("agents", agent, "keys", key_id, "rotate"))
+    rotated = session.client.rotate_agent_key(agent, key_id)
     session.show_token(rotated, "The earlier token no longer works.")
 
 
 @keys.command("revoke")
 def revoke_key(session: Session, agent: AgentId, key_id: KeyId) -> None:
     """Stop a key from working, and cancel what it proposed unless that has been sent."""
-    revoked = session.api.post(route("agents", agent, "keys", key_id, "revoke"))
+    revoked = session.client.revoke_agent_key(agent, key_id)
     session.show_done(revoked, f"Revoked key {key_id} of {agent}.")

@@ -7,14 +7,15 @@ from typing import Annotated
 
 import typer
 
+from paylatch._client import Client
+from paylatch._managed import Approver, Passkey
 from paylatch.cli import output, signing
 from paylatch.cli.option_groups import Commands
 from paylatch.cli.session import AsJson, Columns, OperatorSession, Session
 from paylatch_common.device_key import DeviceKey
 from paylatch_common.errors import PaylatchError
-from paylatch_common.http import Json, Problem, route
+from paylatch_common.http import Json, Problem
 from paylatch_schemas.passkeys import fingerprint
-from paylatch_schemas.signed_statements import EndorsementStatement
 
 app = Commands()
 
@@ -69,9 +70,9 @@ def enrol(
     public_key = signing.existing_or_new_key(key).public_key
     body = _enrolment(approver, person, name, device or platform.node() or "computer", public_key)
     if endorser:
-        body["endorsement"] = _endorsement(session, approver, body, endorser, yes=yes)
+        body["endorsement"] = _endorsement(session.client, approver, body, endorser, yes=yes)
     try:
-        _enrol(session, route("approvers", approver), body)
+        _show_enrolled(session, session.client.enrol_approver(approver, **body))
     except Problem as problem:
         if problem.code != "endorsement_required":
             raise
@@ -103,8 +104,9 @@ def endorse(
     if (body := details.enrolment(approver)) is None:
         _endorse_passkey(session, approver, signing.existing_key(key), yes=yes)
         return
-    body["endorsement"] = _endorsement(session, approver, body, signing.existing_key(key), yes=yes)
-    _enrol(session, route("approvers", approver), body)
+    client = session.client
+    endorsement = _endorsement(client, approver, body, signing.existing_key(key), yes=yes)
+    _show_enrolled(session, client.enrol_approver(approver, **body, endorsement=endorsement))
 
 
 @app.command()
@@ -116,9 +118,9 @@ def recover(
 ) -> None:
     """Enrol a key that nobody can endorse. For the operator, and the journal shows it."""
     if (body := details.enrolment(approver)) is None:
-        _enrol_passkey(session, route("accounts", account, "passkeys", approver, "enrol"))
+        _show_passkey(session, session.client.recover_passkey(account, approver))
         return
-    _enrol(session, route("accounts", account, "approvers", approver), body)
+    _show_enrolled(session, session.client.recover_approver(account, approver, **body))
 
 
 @app.command("list")
@@ -132,13 +134,13 @@ def list_approvers(session: Session) -> None:
         "State": output.credential_state,
         "Public key": "public_key",
     }
-    session.show_list(session.api.items(route("approvers")), "approvers", columns)
+    session.show_list(session.client.approvers(), "approvers", columns)
 
 
 @app.command()
 def revoke(session: Session, approver: ApproverId) -> None:
     """Stop a key from signing. Unsent payments that it approved wait for approval again."""
-    revoked = session.api.post(route("approvers", approver, "revoke"))
+    revoked = session.client.revoke_approver(approver)
     session.show_done(revoked, f"Revoked approver {approver}.")
 
 
@@ -149,21 +151,18 @@ def _enrolment(
     return {"person": person, "name": name or person, "device": device, "public_key": public_key}
 
 
-def _enrol(session: Session, path: str, body: Json) -> None:
-    enrolled = session.api.put(path, body)
-    session.show_done(enrolled, f"Enrolled {enrolled['id']}, on {enrolled['device']}.")
+def _show_enrolled(session: Session, enrolled: Approver) -> None:
+    session.show_done(enrolled, f"Enrolled {enrolled.id}, on {enrolled.device}.")
 
 
-def _enrol_passkey(session: Session, path: str, body: Json | None = None) -> None:
-    passkey = session.api.post(path, body)
-    whose = f"{passkey['person']}'s passkey on {passkey['device']}"
-    session.show_done(passkey, f"Enrolled {whose}, with the fingerprint {passkey['fingerprint']}.")
+def _show_passkey(session: Session, passkey: Passkey) -> None:
+    whose = f"{passkey.person}'s passkey on {passkey.device}"
+    session.show_done(passkey, f"Enrolled {whose}, with the fingerprint {passkey.fingerprint}.")
 
 
 def _endorse_passkey(session: Session, passkey: str, key: DeviceKey, *, yes: bool) -> None:
-    endorser = signing.approver_holding(session.api, key)
-    text = session.api.get(route("passkeys", passkey, "statement"))["statement"]
-    statement = signing.read_statement(text, EndorsementStatement, approver=passkey)
+    endorser = signing.approver_holding(session.client, key)
+    statement = session.client.review_passkey(passkey)
     says = {
         "Passkey": statement.approver,
         "Person": statement.person,
@@ -172,15 +171,15 @@ def _endorse_passkey(session: Session, passkey: str, key: DeviceKey, *, yes: boo
     }
     question = "Do they see this fingerprint under My devices, and may it approve payments?"
     signing.obtain_consent(says, question, yes=yes)
-    signed = key.signed(endorser, text)
-    _enrol_passkey(session, route("passkeys", passkey, "enrol"), {"endorsement": signed})
+    signed = key.signed(endorser, statement.text)
+    _show_passkey(session, session.client.enrol_passkey(passkey, endorsement=signed))
 
 
-def _endorsement(session: Session, approver: str, body: Json, key: DeviceKey, *, yes: bool) -> Json:
-    endorser = signing.approver_holding(session.api, key)
-    query = {"public_key": body["public_key"], "person": body["person"]}
-    text = session.api.get(route("approvers", approver, "statement"), query)["statement"]
-    statement = signing.read_statement(text, EndorsementStatement, approver=approver, **query)
+def _endorsement(client: Client, approver: str, body: Json, key: DeviceKey, *, yes: bool) -> Json:
+    endorser = signing.approver_holding(client, key)
+    statement = client.review_approver(
+        approver, public_key=body["public_key"], person=body["person"]
+    )
     says = {
         "Approver": statement.approver,
         "Person": statement.person,
@@ -191,4 +190,4 @@ def _endorsement(session: Session, approver: str, body: Json, key: DeviceKey, *,
         "Account": statement.account,
     }
     signing.obtain_consent(says, "Let this key approve the account's payments?", yes=yes)
-    return key.signed(endorser, text)
+    return key.signed(endorser, statement.text)

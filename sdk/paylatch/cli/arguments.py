@@ -7,11 +7,13 @@ from typing import Annotated
 import typer
 
 from paylatch_common.http import Json
+from paylatch_schemas.policy import RiskLevel
 
 Run = Annotated[str | None, typer.Option(metavar="ID", help="The mandate's run that it pays for.")]
 Task = Annotated[
     str | None, typer.Option(metavar="ID", help="The task whose context must still hold.")
 ]
+Level = Annotated[RiskLevel, typer.Argument(help="Elevated asks a person, and high denies.")]
 Metadata = Annotated[
     list[str] | None,
     typer.Option(metavar="KEY=VALUE", help="A label, such as a cost centre. Repeatable."),

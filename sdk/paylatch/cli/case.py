@@ -6,6 +6,7 @@ from typing import Annotated, Final
 import typer
 from rich.text import Text
 
+from paylatch._reviews import read_statement
 from paylatch.cli import output, signing
 from paylatch.cli.arguments import given
 from paylatch.cli.option_groups import Commands
@@ -155,8 +156,8 @@ def close(
     asked = {"finding": "not_paid" if not_paid else "paid", "provider_ref": paid}
     asked["clear_to"] = clear_to
     text = api.get(route("cases", case, "statement"), asked)["statement"]
-    statement = signing.read_statement(text, FindingStatement, case=case, **asked)
-    approver = signing.approver_holding(api, device_key)
+    statement = read_statement(text, FindingStatement, case=case, **asked)
+    approver = signing.approver_holding(session.client, device_key)
     says = {
         "Finding": statement.finding.replace("_", " "),
         "Provider's reference": statement.provider_ref,

@@ -36,8 +36,7 @@ def create(
         str,
         typer.Option(
             metavar="TIME",
-            help="An RFC 3339 time or, with --timezone, 2027-01-29T17:00, or 2027-01-29 for the "
-            "start of that day.",
+            help="An RFC 3339 time, 2027-01-29T17:00, or 2027-01-29 for the start of that day.",
         ),
     ],
     timezone: times.Timezone = None,
@@ -59,7 +58,7 @@ def create(
 
     The same command again prints another token for the same budget.
     """
-    end = times.read_time(expires_at, timezone, "--expires-at")
+    end = times.read_time(expires_at, timezone, "--expires-at", session.account_timezone)
     body = given(id=delegation, total=total, expires_at=times.as_sent(end), currency=currency)
     body |= given(per_payment=per_payment, payees=payee or None, origins=origin or None)
     made = session.api.post(route("delegations"), body)

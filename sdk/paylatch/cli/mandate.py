@@ -1,17 +1,19 @@
 """`paylatch mandate`."""
 
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Final
 
 import typer
 
+from paylatch._managed import MandateState
 from paylatch.cli import output
 from paylatch.cli.arguments import finite, given
 from paylatch.cli.option_groups import Commands
 from paylatch.cli.session import Columns, Session, cells
-from paylatch_common.http import Json, route
+from paylatch_common.http import Json
 
 app = Commands()
 
@@ -131,21 +133,23 @@ class Trigger:
         _trigger_flag("DAY", "1 to 31 (or a shorter month's last), 'last day' or 'first monday'."),
     ] = None
     time: Annotated[str | None, _trigger_flag("HH:MM", "The time of day of --monthly.")] = None
-    timezone: Annotated[str | None, _trigger_flag("ZONE", "That of --cron or --monthly.")] = None
+    timezone: Annotated[
+        str | None, _trigger_flag("ZONE", "That of --cron or --monthly. Default: the account's.")
+    ] = None
     at: Annotated[str | None, _trigger_flag("TIME", "A single instant.")] = None
     when: Annotated[str | None, _trigger_flag("CONDITION", "Such as 'price lte 90'.")] = None
 
-    def as_json(self) -> Json:
+    def as_json(self, account_timezone: Callable[[], str | None]) -> Json:
         if (self.cron, self.monthly, self.at, self.when).count(None) != 3:
             raise typer.BadParameter("give exactly one of --cron, --monthly, --at and --when")
         if (self.monthly is None) != (self.time is None):
             raise typer.BadParameter("--monthly and --time go together")
-        if (self.cron is None and self.monthly is None) != (self.timezone is None):
-            schedule = "--cron" if self.monthly is None else "--monthly"
-            raise typer.BadParameter(f"{schedule} and --timezone go together")
+        if self.cron is not None or self.monthly is not None:
+            zone = account_timezone() if self.timezone is None else self.timezone
+            fields = given(cron=self.cron, monthly=self.monthly, time=self.time, timezone=zone)
+            return {"schedule": fields}
         if self.timezone is not None:
-            fields = given(cron=self.cron, monthly=self.monthly, time=self.time)
-            return {"schedule": fields | {"timezone": self.timezone}}
+            raise typer.BadParameter("--timezone goes only with --cron or --monthly")
         if self.when is None:
             return {"at": self.at}
         parts = self.when.split(maxsplit=2)
@@ -158,44 +162,43 @@ class Trigger:
 @app.command("set")
 def set_mandate(session: Session, mandate: MandateId, terms: Terms, trigger: Trigger) -> None:
     """Register a mandate, or replace all its terms. What it has spent carries over."""
-    body = trigger.as_json() | terms.as_json()
-    session.show(session.api.put(route("mandates", mandate), body), _print_mandate)
+    fields = trigger.as_json(session.account_timezone) | terms.as_json()
+    session.show(session.client.set_mandate(mandate, **fields), _print_mandate)
 
 
 @app.command("list")
 def list_mandates(session: Session) -> None:
     """List the mandates, also those that have ended."""
-    mandates = list(session.api.items(route("mandates")))
+    mandates = list(session.client.mandates())
     session.show_list(mandates, "mandates", _COLUMNS)
     if not session.as_json:
         for mandate in mandates:
-            _print_warnings(mandate)
+            _print_warnings(mandate.document)
 
 
 @app.command()
 def show(session: Session, mandate: MandateId) -> None:
     """Show a mandate, what it has spent and when it next fires."""
-    session.show(session.api.get(route("mandates", mandate)), _print_mandate)
+    session.show(session.client.get_mandate(mandate), _print_mandate)
 
 
-def _change(session: Session, mandate: str, verb: str) -> None:
-    changed = session.api.post(route("mandates", mandate, verb))
-    session.show_done(changed, f"Mandate {mandate} is {changed['status']}.")
+def _show_status(session: Session, mandate: MandateState) -> None:
+    session.show_done(mandate, f"Mandate {mandate.id} is {mandate.status}.")
 
 
 @app.command()
 def suspend(session: Session, mandate: MandateId) -> None:
     """Cancel its open runs and their unsent payments, and fire nothing until it is resumed."""
-    _change(session, mandate, "suspend")
+    _show_status(session, session.client.suspend_mandate(mandate))
 
 
 @app.command()
 def resume(session: Session, mandate: MandateId) -> None:
     """Let it fire again. Nothing is made up for."""
-    _change(session, mandate, "resume")
+    _show_status(session, session.client.resume_mandate(mandate))
 
 
 @app.command()
 def revoke(session: Session, mandate: MandateId) -> None:
     """End it for good. Nothing more is sent under it."""
-    _change(session, mandate, "revoke")
+    _show_status(session, session.client.revoke_mandate(mandate))

@@ -19,7 +19,7 @@ _UNWRAPPED: Final = 100_000  # A pipe gets one row to a line, for grep.
 _COLOURS: Final = {
     **dict.fromkeys(("settled", "pass", "active", "kept", "approved"), "green"),
     **dict.fromkeys(("awaiting_approval", "unknown", "escalate", "paused"), "yellow"),
-    "not tested": "yellow",
+    **dict.fromkeys(("not tested", "suspended", "needs rotating"), "yellow"),
     **dict.fromkeys(("broken", "rejected"), "red"),
     **dict.fromkeys(("denied", "failed", "cancelled", "returned", "deny", "revoked"), "red"),
 }
@@ -49,7 +49,9 @@ def state(word: str) -> Text:
 
 
 def credential_state(credential: Mapping[str, object]) -> Text:
-    return state("revoked" if credential["revoked"] else "active")
+    if credential["revoked"]:
+        return state("revoked")
+    return state("active" if credential.get("works", True) else "needs rotating")
 
 
 def say(message: str, style: str = "") -> None:

@@ -34,8 +34,8 @@ class Details:
         str | None,
         typer.Option(
             metavar="TIME",
-            help="Decide it now and send it then: an RFC 3339 time or, with --timezone, "
-            "2027-01-29T09:00, or 2027-01-29 for the start of that day.",
+            help="Decide it now and send it then: an RFC 3339 time, 2027-01-29T09:00, "
+            "or 2027-01-29 for the start of that day.",
         ),
     ] = None
     expires_at: Annotated[
@@ -43,18 +43,22 @@ class Details:
     ] = None
     timezone: times.Timezone = None
 
-    def document(self) -> Json:
+    def document(self, session: Session) -> Json:
         """Echoes each time as it was understood."""
         fields = given(reference=self.reference, description=self.description)
         if self.metadata:
             fields["metadata"] = metadata_of(self.metadata)
         if self.execute_at is not None:
-            due = times.read_time(self.execute_at, self.timezone, "--execute-at")
+            due = times.read_time(
+                self.execute_at, self.timezone, "--execute-at", session.account_timezone
+            )
             passed = " That has passed, so it does not wait." if due <= datetime.now(UTC) else ""
             output.remark(f"Due {times.echo(due)}.{passed}")
             fields["execute_at"] = times.as_sent(due)
         if self.expires_at is not None:
-            end = times.read_time(self.expires_at, self.timezone, "--expires-at")
+            end = times.read_time(
+                self.expires_at, self.timezone, "--expires-at", session.account_timezone
+            )
             output.remark(f"No send starts after {times.echo(end)}.")
             fields["expires_at"] = times.as_sent(end)
         return fields
@@ -111,7 +115,7 @@ def pay(
     and 4 if it is still open, as when it waits for a person, a date or a capture.
     """
     intent = given(intent_id=intent_id, payee=payee, amount=amount, currency=currency)
-    intent |= details.document() | given(capture="manual" if hold else None)
+    intent |= details.document(session) | given(capture="manual" if hold else None)
     intent |= given(invoice_total=invoice_total, confidence=confidence, run=run, task=task)
     if dry_run:
         _rehearse(session, intent, agent)
@@ -137,7 +141,7 @@ def refund(
     Exits 3 if it ended unpaid, and 4 if it is still open after --wait.
     """
     terms = given(intent_id=intent_id, refund_of=charge, amount=amount, currency=currency)
-    waiting.report(session, session.api.post(route("payments"), terms | details.document()))
+    waiting.report(session, session.api.post(route("payments"), terms | details.document(session)))
 
 
 def reverse(
@@ -154,7 +158,7 @@ def reverse(
     Exits 3 if it ended unpaid, and 4 if it is still open after --wait.
     """
     terms = given(intent_id=intent_id, reverses=payment, amount=amount, currency=currency)
-    waiting.report(session, session.api.post(route("payments"), terms | details.document()))
+    waiting.report(session, session.api.post(route("payments"), terms | details.document(session)))
 
 
 def _rehearse(session: Session, intent: Json, agent: str | None) -> None:

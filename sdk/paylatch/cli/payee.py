@@ -4,14 +4,13 @@ from typing import Annotated
 
 import typer
 
-from paylatch.cli import output, payee_requests, risk, signing
-from paylatch.cli.arguments import by_rail, given
+from paylatch.cli import for_good, output, payee_requests, signing
+from paylatch.cli.arguments import Level, by_rail
 from paylatch.cli.briefing import describe_change
 from paylatch.cli.option_groups import Commands
 from paylatch.cli.session import Columns, Session, cells
 from paylatch.cli.signing import Signer
-from paylatch_common.http import Json, route
-from paylatch_schemas.signed_statements import PayeeStatement
+from paylatch_common.http import Json
 
 app = Commands()
 app.command("request")(payee_requests.request_payee)
@@ -44,12 +43,14 @@ def set_payee(
     category: Annotated[str | None, typer.Option(help="Such as travel.")] = None,
 ) -> None:
     """Add a payee, or replace all that is known of it."""
-    body = given(name=name or payee, category=category, destinations=by_rail(to, "--to"))
-    saved = session.api.put(route("payees", payee), body)
+    destinations = by_rail(to, "--to")
+    saved = session.client.set_payee(
+        payee, name=name or payee, destinations=destinations, category=category, if_match=None
+    )
     session.show_done(saved, f"Saved payee {payee}.")
-    if saved["remark"]:
-        output.remark(saved["remark"], "yellow")
-    if saved["unsigned_changes"]:
+    if saved.remark:
+        output.remark(saved.remark, "yellow")
+    if saved.unsigned_changes:
         output.remark(
             "Its destination has changed, so the next payment waits for a person. "
             f"An approver can sign the change now: paylatch payee approve {payee}"
@@ -59,41 +60,51 @@ def set_payee(
 @app.command()
 def approve(session: Session, payee: PayeeId, signer: Signer) -> None:
     """Read how a payee's destination has changed, and sign the change with your device key."""
-    api, device = session.api, signing.existing_key(signer.key)
-    asked = api.get(route("payees", payee, "statement"))
-    text = asked["statement"]
-    statement = signing.read_statement(text, PayeeStatement, payee=payee)
-    approver = signer.approver or signing.look_up_approver(api, device)
-    for change in asked["changes"]:
+    client, device = session.client, signing.existing_key(signer.key)
+    review = client.review_payee_change(payee)
+    statement, approver = review.statement, signer.identify(client, device)
+    for change in review.change.document["changes"]:
         output.remark(f"The gateway says that it was changed {describe_change(change)}.")
     says: dict[str, object] = {"Payee": statement.payee}
     for rail, address in statement.new.items():
         says |= {f"Old on {rail}": statement.old.get(rail) or "none", f"New on {rail}": address}
     says |= {"Account": statement.account, "Valid until": statement.expires_at}
     signing.obtain_consent(says, "Sign to let payments go to the new destination?", yes=signer.yes)
-    saved = api.post(route("payees", payee, "approvals"), device.signed(approver, text))
+    saved = client.approve_payee_change(statement, approver=approver, key=device)
     session.show_done(saved, f"Signed the change of payee {payee}.")
 
 
 @app.command("list")
-def list_payees(session: Session) -> None:
+def list_payees(session: Session, retired: for_good.Retired = False) -> None:
     """List the account's payees."""
-    session.show_list(session.api.items(route("payees")), "payees", _FIELDS)
+    columns: Columns = {**_FIELDS, "Retired": "retired"} if retired else _FIELDS
+    session.show_list(session.client.payees(retired=retired), "payees", columns)
 
 
 @app.command()
 def show(session: Session, payee: PayeeId) -> None:
     """Show one payee."""
-    session.show(session.api.get(route("payees", payee)), _print_payee)
+    session.show(session.client.get_payee(payee), _print_payee)
+
+
+@app.command()
+def retire(session: Session, payee: PayeeId, yes: for_good.Yes = False) -> None:
+    """Let no agent pay a payee ever again, and cancel what is unsent. Its history stays."""
+    for_good.confirm(
+        f"No agent can then pay {payee} again, and unsent payments to it are cancelled. Retire it?",
+        yes=yes,
+    )
+    session.show_done(session.client.retire_payee(payee), f"Retired payee {payee}.")
 
 
 def _print_payee(payee: Json) -> None:
     changes = "; ".join(map(describe_change, payee["unsigned_changes"]))
     remarks = {"Unsigned change": changes or None, "Remark": payee["remark"]}
-    output.print_fields(cells(_FIELDS, payee) | remarks)
+    output.print_fields(cells(_FIELDS, payee) | {"Retired": payee["retired"] or None} | remarks)
 
 
 @app.command("risk")
-def set_risk(session: Session, payee: PayeeId, level: risk.Level) -> None:
+def set_risk(session: Session, payee: PayeeId, level: Level) -> None:
     """Set a payee's risk level, also for what is unsent. A monitor can only raise it."""
-    risk.set_level(session, "payees", payee, level)
+    rated = session.client.set_payee_risk(payee, level)
+    session.show_done(rated, f"The risk level of {payee} is {level}.")

@@ -72,7 +72,6 @@ def _asked_fields(
 
 def statement_fields(statement: PayeeRequestStatement) -> dict[str, object]:
     return {
-        "Verdict": statement.verdict,
         "Payee": f"{statement.payee}, which is {'saved already' if statement.payee_seq else 'new'}",
         "Agent": statement.agent,
         **_asked_fields(statement.name, statement.category, statement.new, statement.old),

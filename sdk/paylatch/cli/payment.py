@@ -30,13 +30,16 @@ def list_payments(
     delegation: Annotated[
         str | None, typer.Option(metavar="ID", help="Only under this one, or one below it.")
     ] = None,
+    approver: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only what this person or key approved.")
+    ] = None,
     since: Annotated[str | None, typer.Option(metavar="TIME", help="From, in RFC 3339.")] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Before, likewise.")] = None,
     limit: Annotated[int, typer.Option(min=0, max=10**9, help="How many; 0 for all.")] = 50,
 ) -> None:
     """List the payments that match every filter, newest first."""
     query = {"status": status, "agent": agent, "payee": payee, "since": since, "until": until}
-    query |= {"reference": reference, "delegation": delegation}
+    query |= {"reference": reference, "delegation": delegation, "approver": approver}
     query |= {f"metadata.{key}": value for key, value in metadata_of(metadata).items()}
     payments = session.api.items(route("payments"), query)
     columns: Columns = {

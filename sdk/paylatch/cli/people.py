@@ -1,40 +1,43 @@
 """`paylatch people`."""
 
-from operator import itemgetter
-from typing import Annotated, Literal
+from operator import attrgetter
+from typing import Annotated
 
 import typer
 
+from paylatch._operations.access import PersonRole
 from paylatch.cli import output
 from paylatch.cli.option_groups import Commands
 from paylatch.cli.session import Columns, Session
-from paylatch_common.http import route
 
 app = Commands()
 
 PersonId = Annotated[str, typer.Argument(help="The person's ID, such as maria.")]
-Role = Literal["owner", "approver", "auditor"]
 
 
 @app.command()
 def invite(
     session: Session,
     person: PersonId,
-    role: Annotated[Role, typer.Option(help="An approver only approves; an auditor only reads.")],
+    role: Annotated[
+        PersonRole, typer.Option(help="An approver only approves; an auditor only reads.")
+    ],
     name: Annotated[str | None, typer.Option(help="Their full name. Default: the ID.")] = None,
     email: Annotated[str | None, typer.Option(help="Where to tell them of what waits.")] = None,
     language: Annotated[str, typer.Option(help="Of their emails: en or zh-Hans.")] = "en",
 ) -> None:
     """Print a link that signs them in once. For a known person, this replaces their details."""
-    details = {"name": name or person, "role": role, "email": email, "language": language}
+    invitation = session.client.invite_person(
+        person, name=name or person, role=role, email=email, language=language
+    )
     advice = f"Send this link to {person} yourself. It works once, within three days."
-    session.show_secret(session.api.put(route("people", person), details), "link", advice)
+    session.show_secret(invitation, "link", advice)
 
 
 @app.command("list")
 def list_people(session: Session) -> None:
     """List who may use the console, with their passkeys."""
-    people = list(session.api.items(route("people")))
+    people = list(session.client.people())
     columns: Columns = {
         "Person": "id",
         "Name": "name",
@@ -42,16 +45,16 @@ def list_people(session: Session) -> None:
         "Invited until": "invitation_expires_at",
     }
     session.show_list(people, "people", columns)
-    passkeys = [passkey for person in people for passkey in person["passkeys"]]
+    passkeys = [passkey for person in people for passkey in person.passkeys]
     if passkeys and not session.as_json:
         output.say("")
         output.print_rows(
             ["Passkey", "Person", "Device", "Fingerprint", "May approve"],
-            map(itemgetter("id", "person", "device", "fingerprint", "may_approve"), passkeys),
+            map(attrgetter("id", "person", "device", "fingerprint", "may_approve"), passkeys),
         )
 
 
 @app.command()
 def remove(session: Session, person: PersonId) -> None:
     """End their sessions and revoke their keys. Unsent payments that they approved wait again."""
-    session.show_done(session.api.post(route("people", person, "remove")), f"Removed {person}.")
+    session.show_done(session.client.remove_person(person), f"Removed {person}.")

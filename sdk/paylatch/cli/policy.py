@@ -1,26 +1,32 @@
 """`paylatch policy`, and the flags with which a policy is written."""
 
+import difflib
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, Final, Literal
+from typing import Annotated, Any, Final, Literal, cast
 
 import typer
 
+from paylatch._client import Client
+from paylatch._policy import Policy, SavedPolicy
 from paylatch.cli import output, policy_files
 from paylatch.cli.arguments import given
 from paylatch.cli.buying_flags import edited_origins, with_budgets, without_budgets
 from paylatch.cli.option_groups import Commands
-from paylatch.cli.policy_view import print_policy
+from paylatch.cli.policy_view import MOST_NAMES, print_policy
 from paylatch.cli.session import Session
 from paylatch_common.errors import PaylatchError
-from paylatch_common.http import Call, Json, route
+from paylatch_common.http import Call, Json, NoAnswer, Problem, route
 from paylatch_common.policy_files import read_policy
 
 app = Commands()
 app.add_typer(policy_files.app)
 
 _LONGEST_REPLAY_S: Final = 600
+_MOST_TRIES: Final = 5
 
 
 class Removable(StrEnum):
@@ -35,6 +41,7 @@ def _flag(metavar: str | None, help: str, *names: str) -> Any:
 
 
 AgentId = Annotated[str, typer.Argument(help="The agent's ID.")]
+PayeeId = Annotated[str, typer.Argument(help="The payee's ID.")]
 _Text = str | None
 _Recovery = Literal["auto", "manual"]
 
@@ -130,8 +137,27 @@ def show(
     version: Annotated[int | None, typer.Option(help="Default: the present one.")] = None,
 ) -> None:
     """Show an agent's policy."""
-    policy = session.api.get(route("agents", agent, "policy"), {"version": version})
-    session.show(policy, print_policy)
+    session.show(session.client.get_policy(agent, version=version), print_policy)
+
+
+@app.command("allow-payee")
+def allow_payee(session: Session, agent: AgentId, payee: PayeeId) -> None:
+    """Let an agent pay one more payee, and leave the rest of its policy as it is."""
+    session.show_done(
+        session.client.allow_payee(agent, payee), f"The policy of {agent} allows {payee}."
+    )
+
+
+@app.command("remove-payee")
+def remove_payee(session: Session, agent: AgentId, payee: PayeeId) -> None:
+    """Take one payee off an agent's list, and cancel what is unsent to it."""
+    # The list is read only afterwards, so that no read can delay a stop or make it seem to fail.
+    removed = session.client.disallow_payee(agent, payee)
+    with suppress(NoAnswer, Problem):
+        before = session.client.get_policy(agent, version=max(removed.policy_version - 1, 1))
+        if payee not in (listed := before.document["payees"]):
+            raise _not_listed(payee, listed)
+    session.show_done(removed, f"The policy of {agent} no longer allows {payee}.")
 
 
 @app.command("set")
@@ -157,30 +183,58 @@ def set_policy(
     edits = (add_payee, remove_payee, add_origin, remove_origin, remove_currency, unset)
     if not (named or any(edits)):
         raise PaylatchError("Name something to change, such as --daily 500.")
-    path = route("agents", agent, "policy")
-    policy = flags.applied_to(session.api.get(path))
-    for flag in unset or ():
-        if (field := flag.replace("-", "_")) in named:
-            raise PaylatchError(f"Give either --{flag} or --unset {flag}, not both.")
-        if flag is not Removable.REFUND_APPROVAL_ABOVE:
-            policy.pop(field, None)
-        elif policy["refunds"] is not None:
-            policy["refunds"].pop("approval_above", None)
-    policy["payees"] = _edited(policy["payees"], add_payee or [], remove_payee or [])
-    if add_origin or remove_origin:
-        origins = policy.get("origins", [])
-        policy["origins"] = edited_origins(origins, add_origin or [], remove_origin or [])
-    if remove_currency:
-        budgets = policy.get("other_currencies", [])
-        policy["other_currencies"] = without_budgets(budgets, remove_currency)
-    session.show(session.api.put(path, policy), print_policy)
+
+    def edit(live: Json) -> Json:
+        policy = flags.applied_to(live)
+        for flag in unset or ():
+            if (field := flag.replace("-", "_")) in named:
+                raise PaylatchError(f"Give either --{flag} or --unset {flag}, not both.")
+            if flag is not Removable.REFUND_APPROVAL_ABOVE:
+                policy.pop(field, None)
+            elif policy["refunds"] is not None:
+                policy["refunds"].pop("approval_above", None)
+        policy["payees"] = _edited(policy["payees"], add_payee or [], remove_payee or [])
+        if add_origin or remove_origin:
+            origins = policy.get("origins", [])
+            policy["origins"] = edited_origins(origins, add_origin or [], remove_origin or [])
+        if remove_currency:
+            budgets = policy.get("other_currencies", [])
+            policy["other_currencies"] = without_budgets(budgets, remove_currency)
+        return policy
+
+    session.show(_change(session.client, agent, edit), print_policy)
+
+
+def _change(client: Client, agent: str, edit: Callable[[Json], Json]) -> SavedPolicy:
+    """If someone else changes the policy meanwhile, the edit is made again, on top of theirs."""
+    for _ in range(_MOST_TRIES):
+        live = client.get_policy(agent)
+        try:
+            return client.set_policy(agent, cast(Policy, edit(live.document)), if_match=live.etag)
+        except Problem as problem:
+            if problem.code != "precondition_failed":
+                raise
+            if problem.after_doubt:
+                raise PaylatchError(
+                    "The answer was lost, and someone else has changed the policy since. "
+                    f"See whether it has your change: paylatch policy show {agent}"
+                ) from None
+    raise PaylatchError("The policy keeps changing, so nothing was changed. Run this again.")
 
 
 def _edited(payees: list[str], added: list[str], removed: list[str]) -> list[str]:
     for payee in removed:
-        if payee not in payees:  # A slip of the keys would leave the real one payable.
-            raise PaylatchError(f"{payee!r} is not on the list: {', '.join(payees) or 'empty'}.")
+        if payee not in payees:
+            raise _not_listed(payee, payees)
     return [payee for payee in dict.fromkeys(payees + added) if payee not in removed]
+
+
+def _not_listed(payee: str, payees: list[str]) -> PaylatchError:
+    """A slip of the keys would leave the real one payable."""
+    if len(payees) <= MOST_NAMES:
+        return PaylatchError(f"{payee!r} is not on the list: {', '.join(payees) or 'empty'}.")
+    close = ", ".join(difflib.get_close_matches(payee, payees)) or "none"
+    return PaylatchError(f"{payee!r} is not on the list of {len(payees):,}. Close to it: {close}.")
 
 
 def _outcome(outcome: Json) -> str:

@@ -1,5 +1,6 @@
 """A policy, and a change to one, as a person reads them."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Final
 
@@ -9,6 +10,9 @@ from paylatch.cli import output
 from paylatch_common.http import Json
 from paylatch_common.policy_files.changes import Change
 from paylatch_schemas.documents.policy import POLICY_FIELDS
+
+MOST_NAMES: Final = 100  # Of a longer list, only the first are shown.
+_FIRST_NAMES: Final = 10
 
 # What it means to leave these out is worth a line of its own.
 _WHEN_UNSET: Final = {
@@ -38,6 +42,9 @@ _EFFECTS: Final = {
 
 
 def _names(names: Sequence[str]) -> str:
+    if len(names) > MOST_NAMES:
+        first = ", ".join(names[:_FIRST_NAMES])
+        return f"{first} and {len(names) - _FIRST_NAMES:,} more (--json lists them all)"
     return ", ".join(names) or "none"
 
 
@@ -118,10 +125,7 @@ def _what_changed(change: Change) -> str:
     field, before, after, _ = change
     if not (isinstance(before, list) and isinstance(after, list)):
         return f"{_describe(field, before)} -> {_describe(field, after)}"
-    edits = {
-        "adds": [entry for entry in after if entry not in before],
-        "removes": [entry for entry in before if entry not in after],
-    }
+    edits = {"adds": _without(after, before), "removes": _without(before, after)}
     altered: list[str] = []
     if field == "other_currencies":
         was = {budget["currency"]: budget for budget in edits["removes"]}
@@ -131,6 +135,11 @@ def _what_changed(change: Change) -> str:
             altered += _altered_caps(earlier, budget)
     listed = (f"{verb} {_describe(field, entries)}" for verb, entries in edits.items() if entries)
     return "; ".join((*altered, *listed))
+
+
+def _without(entries: list[Any], others: list[Any]) -> list[Any]:
+    known = {json.dumps(each, sort_keys=True) for each in others}  # Thousands of payees need a set.
+    return [each for each in entries if json.dumps(each, sort_keys=True) not in known]
 
 
 def _altered_caps(before: Json, after: Json) -> list[str]:

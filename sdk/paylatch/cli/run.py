@@ -31,22 +31,21 @@ def list_runs(
     ] = None,
 ) -> None:
     """List the open runs."""
-    path = route("runs") if mandate is None else route("mandates", mandate, "runs")
-    session.show_list(session.api.items(path), "runs", _COLUMNS)
+    session.show_list(session.client.runs(mandate=mandate), "runs", _COLUMNS)
 
 
 @app.command()
 def confirm(session: Session, run: RunId) -> None:
     """Let the agent use a run that waits for you."""
-    confirmed = session.api.post(route("runs", run, "confirm"))
-    session.show_done(confirmed, f"Run {run} is {confirmed['status']}.")
+    confirmed = session.client.confirm_run(run)
+    session.show_done(confirmed, f"Run {run} is {confirmed.status}.")
 
 
 @app.command()
 def skip(session: Session, run: RunId) -> None:
     """Skip a run and cancel its payment, unless that has been sent."""
-    skipped = session.api.post(route("runs", run, "skip"))
-    session.show_done(skipped, f"Run {run} is {skipped['status']}.")
+    skipped = session.client.skip_run(run)
+    session.show_done(skipped, f"Run {run} is {skipped.status}.")
 
 
 def signal(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Protocol
 
 import typer
 
@@ -15,10 +15,26 @@ from paylatch_common.errors import PaylatchError
 from paylatch_common.http import Api, Json
 from paylatch_schemas.identifiers import tag_of_token
 
+if TYPE_CHECKING:
+    from paylatch._client import Client
+
 # Under each heading, the name of a field or a function that works the cell out.
 Columns = Mapping[str, str | Callable[[Json], object]]
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+class _Result(Protocol):
+    @property
+    def document(self) -> Json: ...
+
+
+# What is shown is the gateway's own JSON, so that no field and no spelling of a time is lost.
+Answer = Json | _Result
+
+
+def _document(answer: Answer) -> Json:
+    return answer if isinstance(answer, dict) else answer.document
 
 
 def cells(columns: Columns, item: Json) -> dict[str, object]:
@@ -56,26 +72,35 @@ class Session:
         url = self.url or self._default_url()
         return Api(url, self.token or self._default_token(url))
 
-    def show(self, document: Json, for_people: Callable[[Json], None]) -> None:
+    @cached_property
+    def client(self) -> "Client":
+        from paylatch._client import ClientOver  # Commands that need none start sooner.
+
+        return ClientOver(self.api)
+
+    def account_timezone(self) -> str | None:
+        return self.client.whoami().timezone
+
+    def show(self, answer: Answer, for_people: Callable[[Json], None]) -> None:
         if self.as_json:
-            output.print_json(document)
+            output.print_json(_document(answer))
         else:
-            for_people(document)
+            for_people(_document(answer))
 
-    def show_done(self, document: Json, message: str) -> None:
-        self.show(document, lambda _: output.say(message))
+    def show_done(self, answer: Answer, message: str) -> None:
+        self.show(answer, lambda _: output.say(message))
 
-    def show_secret(self, document: Json, field: str, message: str) -> None:
+    def show_secret(self, answer: Answer, field: str, message: str) -> None:
         """The secret is alone on stdout, so that a shell can capture it."""
         if not self.as_json:
             output.remark(message)
-        self.show(document, lambda _: output.say(document[field]))
+        self.show(answer, lambda document: output.say(document[field]))
 
-    def show_token(self, document: Json, message: str) -> None:
-        self.show_secret(document, "token", f"{message} The token is shown only this once.")
+    def show_token(self, answer: Answer, message: str) -> None:
+        self.show_secret(answer, "token", f"{message} The token is shown only this once.")
 
-    def show_list(self, items: Iterable[Json], what: str, columns: Columns) -> None:
-        listed = list(items)
+    def show_list(self, items: Iterable[Answer], what: str, columns: Columns) -> None:
+        listed = list(map(_document, items))
         if self.as_json:
             output.print_json({"items": listed})
         elif listed:

@@ -8,11 +8,11 @@ from typing import Annotated
 
 import typer
 
+from paylatch._client import Client
 from paylatch.cli import output
 from paylatch_common.device_key import DeviceKey
 from paylatch_common.errors import PaylatchError
-from paylatch_common.http import Api, Problem, route
-from paylatch_schemas.signed_statements import S, parse_signed_statement
+from paylatch_common.http import Problem
 
 KeyFile = Annotated[
     Path | None,
@@ -39,6 +39,14 @@ class Signer:
     key: KeyFile = None
     approver: Approver = None
     yes: Yes = False
+
+    def identify(self, client: Client, key: DeviceKey) -> str:
+        try:
+            return self.approver or approver_holding(client, key)
+        except Problem as problem:
+            if problem.status != HTTPStatus.FORBIDDEN:
+                raise
+            raise PaylatchError("With this token, say whose key it is: --approver ID.") from None
 
 
 def _key_path(given: Path | None) -> Path:
@@ -67,37 +75,14 @@ def existing_or_new_key(given: Path | None) -> DeviceKey:
     return key
 
 
-def approver_holding(api: Api, key: DeviceKey) -> str:
-    for approver in api.items(route("approvers")):
-        if approver["public_key"] == key.public_key and not approver["revoked"]:
-            return str(approver["id"])
+def approver_holding(client: Client, key: DeviceKey) -> str:
+    for approver in client.approvers():
+        if approver.public_key == key.public_key and not approver.revoked:
+            return approver.id
     raise PaylatchError(
         "This device key is not enrolled in this account, or was revoked. "
         "See `paylatch approver list`."
     )
-
-
-def look_up_approver(api: Api, key: DeviceKey) -> str:
-    try:
-        return approver_holding(api, key)
-    except Problem as problem:
-        if problem.status != HTTPStatus.FORBIDDEN:
-            raise
-        raise PaylatchError("With this token, say whose key it is: --approver ID.") from None
-
-
-def read_statement(text: str, kind: type[S], **asked_for: object) -> S:
-    """The gateway is not trusted to have sent the text to sign that was asked for."""
-    try:
-        statement = parse_signed_statement(text, kind)
-    except ValueError as error:
-        raise PaylatchError(f"Nothing was signed: {error}.") from None
-    for name, wanted in asked_for.items():
-        if (found := getattr(statement, name)) != wanted:
-            raise PaylatchError(
-                f"Nothing was signed: the statement's {name} is {found!r}, not {wanted!r}."
-            )
-    return statement
 
 
 def obtain_consent(says: Mapping[str, object], question: str, *, yes: bool) -> None:

@@ -1,6 +1,7 @@
-"""Times as people type and read them. No zone is guessed, since a guess could be a day out."""
+"""Times as people type and read them. A local time is the account's, never this machine's."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Annotated, Final
 
@@ -13,7 +14,8 @@ Timezone = Annotated[
     typer.Option(
         metavar="ZONE",
         envvar="PAYLATCH_TIMEZONE",
-        help="That of a bare date or a local time, such as Europe/Amsterdam.",
+        help="That of a bare date or a local time, such as Europe/Amsterdam. "
+        "Default: the account's.",
     ),
 ]
 
@@ -22,24 +24,26 @@ _TYPED: Final = re.compile(
 )
 
 
-def read_time(text: str, timezone: str | None, option: str) -> datetime:
-    """A bare date is the start of that day."""
+def read_time(
+    text: str, timezone: str | None, option: str, otherwise: Callable[[], str | None] = lambda: None
+) -> datetime:
+    """A bare date is the start of that day. `otherwise` is asked only if a zone is missing."""
     try:
-        moment = _read(text, timezone)
+        moment = _read(text, timezone, otherwise)
         parse_time(as_sent(moment))
     except (ValueError, OverflowError) as error:
         raise typer.BadParameter(str(error), param_hint=option) from None
     return moment
 
 
-def _read(text: str, timezone: str | None) -> datetime:
+def _read(text: str, timezone: str | None, otherwise: Callable[[], str | None]) -> datetime:
     if (typed := _TYPED.fullmatch(text.upper())) is None:
         raise ValueError(
             f"write 2027-01-29, 2027-01-29T09:00 or 2027-01-29T09:00:00+01:00, not {text!r}"
         )
     if (moment := datetime.fromisoformat(typed[0])).tzinfo is not None:
         return moment
-    if timezone is None:
+    if timezone is None and (timezone := otherwise()) is None:
         raise ValueError(f"{text} has no zone; add --timezone, such as Europe/Amsterdam or UTC")
     try:
         zone = zone_named(timezone)

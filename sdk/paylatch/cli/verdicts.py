@@ -1,20 +1,19 @@
 """`paylatch approve` and `paylatch reject`."""
 
-from http import HTTPStatus
 from typing import Annotated
 
 import typer
 
+from paylatch._client import Client
+from paylatch._results import Payment
 from paylatch.cli import output, signing
-from paylatch.cli.arguments import given
 from paylatch.cli.briefing import briefing_fields
 from paylatch.cli.pay import Waiting
 from paylatch.cli.payment_view import print_summary
 from paylatch.cli.session import Session
 from paylatch.cli.signing import Signer
 from paylatch.cli.times import with_local
-from paylatch_common.errors import PaylatchError
-from paylatch_common.http import Api, Json, Problem, route
+from paylatch_common.device_key import DeviceKey
 from paylatch_schemas.signed_statements import ApprovalStatement, Verdict
 
 IntentId = Annotated[str, typer.Argument(help="The payment that is waiting.")]
@@ -22,7 +21,8 @@ IntentId = Annotated[str, typer.Argument(help="The payment that is waiting.")]
 
 def approve(session: Session, intent_id: IntentId, signer: Signer, waiting: Waiting) -> None:
     """Read what a waiting payment would do, and approve it with your device key."""
-    waiting.report(session, _sign(session.api, intent_id, "approve", signer))
+    shown, approver, key = _obtain_consent(session.client, intent_id, "approve", signer)
+    waiting.report(session, session.client.approve(shown, approver=approver, key=key).document)
 
 
 def reject(
@@ -32,21 +32,20 @@ def reject(
     note: Annotated[str | None, typer.Option(help="Why. The agent reads it.")] = None,
 ) -> None:
     """Read what a waiting payment would do, and reject it with your device key."""
-    session.show(_sign(session.api, intent_id, "reject", signer, note), print_summary)
+    shown, approver, key = _obtain_consent(session.client, intent_id, "reject", signer)
+    session.show(session.client.reject(shown, approver=approver, key=key, note=note), print_summary)
 
 
-def _sign(
-    api: Api, intent_id: str, verdict: Verdict, signer: Signer, note: str | None = None
-) -> Json:
+def _obtain_consent(
+    client: Client, intent_id: str, verdict: Verdict, signer: Signer
+) -> tuple[ApprovalStatement, str, DeviceKey]:
     key = signing.existing_key(signer.key)
-    text = api.get(route("payments", intent_id, "statement"), {"verdict": verdict})["statement"]
-    statement = signing.read_statement(
-        text, ApprovalStatement, intent_id=intent_id, verdict=verdict
-    )
-    approver = signer.approver or signing.look_up_approver(api, key)
+    review = client.review_payment(intent_id)
+    statement, payment = review.statement, review.request.payment
+    approver = signer.identify(client, key)
     money = f"{statement.amount} {statement.currency}"
     says = {
-        "Verdict": statement.verdict,
+        "Verdict": verdict,
         "Amount": f"up to {money}" if statement.capture else money,
         "Covers": statement.covers,
         "Due": with_local(statement.execute_at),
@@ -66,42 +65,19 @@ def _sign(
         "Account": statement.account,
         "Valid until": statement.expires_at,
     }
-    payment = api.get(route("payments", intent_id))
     _print_objections(payment)
-    _print_whole_url(statement, payment)
+    if payment.purchase and payment.purchase.url != statement.url:
+        output.remark("The gateway says that the whole URL, with the agent's query, is:", "bold")
+        output.remark(f"  {payment.purchase.url}")
     kind = "refund" if statement.refund_of else "reversal" if statement.reverses else "payment"
     what = f"hold of up to {money}" if statement.capture else "purchase" if statement.url else kind
     question = f"Sign to {verdict} this {what}?"
     signing.obtain_consent(says, question, yes=signer.yes)
-    return _submit(api, intent_id, key.signed(approver, text) | given(note=note))
+    return statement, approver, key
 
 
-def _print_objections(payment: Json) -> None:
+def _print_objections(payment: Payment) -> None:
     """Not part of what is signed, but nobody should approve a duplicate unawares."""
     output.remark("The gateway says that it waits because:", "bold")
-    why = {c["rule"]: c["detail"] for c in payment["checks"] if c["outcome"] != "pass"}
-    output.print_fields(why | briefing_fields(payment), indent=2, stderr=True)
-
-
-def _print_whole_url(statement: ApprovalStatement, payment: Json) -> None:
-    """The statement has the query only inside a digest, because a query may hold a secret."""
-    if statement.url is None or (whole := payment["purchase"]["url"]) == statement.url:
-        return
-    if whole.partition("?")[0] != statement.url:
-        raise PaylatchError(
-            f"Nothing was signed: the statement is for {statement.url}, not for {whole}."
-        )
-    output.remark("The gateway says that the whole URL, with the agent's query, is:", "bold")
-    output.remark(f"  {whole}")
-
-
-def _submit(api: Api, intent_id: str, signed: Json) -> Json:
-    try:
-        return api.post(route("payments", intent_id, "approvals"), signed)
-    except Problem as problem:
-        # A signed statement works once, so a retry after a lost answer is refused.
-        if problem.status == HTTPStatus.CONFLICT:
-            payment = api.get(route("payments", intent_id))
-            if any(each["signature"] == signed["signature"] for each in payment["approvals"]):
-                return payment
-        raise
+    why = {check.rule: check.detail for check in payment.checks if check.outcome != "pass"}
+    output.print_fields(why | briefing_fields(payment.document), indent=2, stderr=True)

@@ -5,10 +5,9 @@ from typing import Annotated, get_args
 
 import typer
 
-from paylatch.cli.arguments import given
 from paylatch.cli.option_groups import Commands
 from paylatch.cli.session import Columns, Session
-from paylatch_common.http import Json, route
+from paylatch_common.http import Json
 from paylatch_schemas.webhooks import Subject
 
 app = Commands()
@@ -46,19 +45,21 @@ def set_webhook(
     rotate: Annotated[bool, typer.Option("--rotate", help="Replace the signing secret.")] = False,
 ) -> None:
     """Add or replace a webhook, and print its signing secret."""
-    body = given(url=address, subjects=subject or None, agent=agent, rotate=rotate)
+    saved = session.client.set_webhook(
+        webhook, address, subjects=subject or None, agent=agent, rotate=rotate
+    )
     advice = f"Saved webhook {webhook}. Check its notices with this secret."
-    session.show_secret(session.api.put(route("webhooks", webhook), body), "secret", advice)
+    session.show_secret(saved, "secret", advice)
 
 
 @app.command("list")
 def list_webhooks(session: Session) -> None:
     """List the account's webhooks, with how delivery is going."""
-    session.show_list(session.api.items(route("webhooks")), "webhooks", _COLUMNS)
+    session.show_list(session.client.webhooks(), "webhooks", _COLUMNS)
 
 
 @app.command()
 def remove(session: Session, webhook: WebhookId) -> None:
     """Stop a webhook's notices, also those that still wait."""
-    removed = session.api.post(route("webhooks", webhook, "remove"))
+    removed = session.client.remove_webhook(webhook)
     session.show_done(removed, f"Removed webhook {webhook}.")
