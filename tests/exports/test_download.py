@@ -75,10 +75,8 @@ def test_the_answer_states_its_length_and_digest(account):
     assert [row["intent_id"] for row in rows_in(answer.content)] == ["large"]
     assert answer.headers["Content-Length"] == str(len(answer.content))
     assert answer.headers["Paylatch-Sha256"] == hashlib.sha256(answer.content).hexdigest()
-    assert (
-        json.loads(account.export().splitlines()[int(answer.headers["Paylatch-Seq"]) - 1])["hash"]
-        == (answer.headers["Paylatch-Head"])
-    )
+    last = account.export().splitlines()[int(answer.headers["Paylatch-Seq"]) - 1]
+    assert json.loads(last)["hash"] == answer.headers["Paylatch-Head"]
 
 
 def test_a_month_runs_to_its_last_day(account):
