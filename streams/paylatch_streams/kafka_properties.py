@@ -119,7 +119,7 @@ def read_properties(path: Path) -> Properties:
         fields["kafka_mechanism"] = found["sasl.mechanism"].upper()
     if "security.protocol" in found:
         fields["kafka_tls"] = found["security.protocol"].lower().endswith("ssl")
-    further = {name: found[name] for name in (*PASSED_ON, *_FOR_TOKENS) if name in found}
+    further = {name: value for name, value in found.items() if name in (*PASSED_ON, *_FOR_TOKENS)}
     return Properties(fields, further)
 
 

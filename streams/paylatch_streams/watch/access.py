@@ -4,7 +4,7 @@ import asyncio
 from typing import Any, Final
 
 import structlog
-from aiokafka.abc import AbstractTokenProvider
+from aiokafka.abc import AbstractTokenProvider  # type: ignore[import-untyped]
 from faust.auth import Credentials, OAuthCredentials, SASLCredentials, SSLCredentials
 
 from paylatch_common.kafka_tokens import Tokens
@@ -21,7 +21,7 @@ _FOR_BOTH_CLIENTS: Final = ("metadata.max.age.ms", "connections.max.idle.ms")
 _log: Final = structlog.get_logger()
 
 
-class _TokenProvider(AbstractTokenProvider):
+class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
     """aiokafka asks at each new connection, which it makes when the broker ends an expired one."""
 
     def __init__(self, tokens: Tokens) -> None:
