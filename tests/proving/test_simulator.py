@@ -122,6 +122,21 @@ def test_requests_for_payees_are_approved_and_rejected(report):
     assert report.figures()["payee_request"].keys() == {"made", "approved", "rejected"}
 
 
+def test_customers_meet_every_stop_and_word_comes_after_a_closing(report):
+    figures = report.figures()
+    endings = {"closing", "agents_retirement", "payees_retirement", "removal"}
+    late = {"operator.late_unsuspension", "operator.late_reopening", "owner.late_allowing"}
+
+    assert figures["account"].keys() == {"suspended", "unsuspended", "closed", "reopened"}
+    assert figures["one_payee"].keys() == {"allowed", "removed"}
+    assert endings <= figures["cancelled_after"].keys()
+    assert {"suspension", "payees_retirement", "removal"} <= figures["denied_after"].keys()
+    assert figures["after_closing"].keys() == {"returned", "finding"}
+    assert {"money_in_doubt", "account_closed", "retired"} <= figures["refused"].keys()
+    assert late <= figures["fault"].keys()
+    assert sum(figures["denied_after"].values()) < report.payments / 20
+
+
 @pytest.mark.parametrize(
     ("cron", "after", "due"),
     [

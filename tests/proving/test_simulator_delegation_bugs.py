@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from paylatch_schemas import commands, events
+from paylatch_schemas.policy import Policy
 from paylatch_streams.core.access import credentials
 from paylatch_streams.core.account import find_payment
 from paylatch_streams.core.accounts.payees import requests
@@ -117,7 +118,10 @@ def request_never_ends(patch):
 
 
 def approval_lifts_a_cap_too(patch):
-    patch.setattr(requests, "replace", lambda it, **wider: replace(it, daily_minor=None, **wider))
+    with_payee = Policy.with_payee
+    patch.setattr(
+        Policy, "with_payee", lambda *it, **how: replace(with_payee(*it, **how), daily_minor=None)
+    )
 
 
 def signature_fits_a_later_request(patch):
@@ -133,7 +137,7 @@ def signature_fits_a_later_request(patch):
 
 # A seed only says where the search starts, so that it is short today.
 BUGS = [
-    (each_total_counts_only_its_own, 1, f"{OUTSIDE} despite delegation: total"),
+    (each_total_counts_only_its_own, 7, f"{OUTSIDE} despite delegation: total"),
     (cancelled_payment_stays_spent, 1, f"{STUCK} wrongly stopped as delegation"),
     (lists_above_ignored, 2, f"{OUTSIDE} despite delegation: list above"),
     (listed_origins_ignored, 3, f"{OUTSIDE} despite delegation: list"),

@@ -6,6 +6,8 @@ from typing import Final
 import msgspec
 
 from paylatch_schemas.commands import Caller, ReportEvidence, Request
+from paylatch_schemas.entry import Entry
+from paylatch_schemas.events import AccountClosed
 from paylatch_schemas.settling import Action, Answer, Evidence, Job, RailProfile
 from paylatch_services.proving.simulator.ledger import CONTROLS, Ledger
 from paylatch_services.proving.simulator.model import CASE_AFTER_MS, Model
@@ -46,6 +48,7 @@ class Provider:
         self._callback_odds = stage.random.choice((0.0, 0.2, 0.9))
         self._keys_seen: set[str] = set()
         self._unreachable_until_ms = self._outage_ends_ms = 0
+        ledger.on_entry.append(self._follow)
 
     def call(self, job: Job, then: Callable[[Answer], None]) -> None:
         """Answers exactly once, in time. A request that timed out may still arrive."""
@@ -114,15 +117,26 @@ class Provider:
         if stage.strikes("bank.unreachable", 0.002):
             self._unreachable_until_ms = stage.now_ms + stage.between(SECOND, MINUTE)
 
+    def _follow(self, entry: Entry) -> None:
+        stage = self._stage
+        if isinstance(entry.events[0], AccountClosed) and stage.strikes("bank.late_return", 0.2):
+            stage.after(stage.between(0, 10 * MINUTE), self._return_a_payment, entry.account)
+
+    def _return_a_payment(self, account: str) -> None:
+        books, now_ms = self._bank.books, self._stage.now_ms
+        if paid := [it for it in books.transfers() if it.source == account and not it.returned]:
+            books.return_payment(paid[-1].key, now_ms)
+            self._publish_changes(surely=True)
+
     def _do_what_is_due(self) -> None:
         self._bank.advance(self._stage.now_ms)
         self._publish_changes()
 
-    def _publish_changes(self) -> None:
+    def _publish_changes(self, *, surely: bool = False) -> None:
         for row in self._bank.books.changes:
             if isinstance(row, Payment):
                 self._model.see_bank_record(row)
-                if self._stage.chance(self._callback_odds):
+                if surely or self._stage.chance(self._callback_odds):
                     self._call_back(row)
         self._bank.books.changes.clear()
 

@@ -24,6 +24,7 @@ _TIMEZONES: Final = {"acme": "Europe/Amsterdam", "bolt": "Europe/Berlin", "cato"
 _FIRST_DAYS: Final = ("2026-03-10", "2026-01-30", "2026-03-28", "2026-10-24")
 _SHIFTS: Final = 2
 _MOVES_IN_A_SHIFT: Final = 220
+_MOVES_IN_THE_LAST_SHIFT: Final = 70
 _KEY_RETENTION_MS: Final = HOUR
 _TIDY_EVERY_MS: Final = 20 * MINUTE
 
@@ -48,11 +49,11 @@ class World:
         self._providers[RAIL] = wallets = Wallets(_TIMEZONES, chain, stage, self.model)
         sellers = Sellers(chain, stage)
         closes_ms = self._midnight_ms(_SHIFTS - 1) + 20 * MINUTE
-        offices = (
+        self._offices = [
             Office(account, timezone, rails, wallets, sellers, self.ledger, self.model, closes_ms)
             for account, timezone in _TIMEZONES.items()
-        )
-        self._actors = [kind(office) for office in offices for kind in ACTORS]
+        ]
+        self._actors = [kind(office) for office in self._offices for kind in ACTORS]
 
     def run(self) -> Counter[str]:
         """What happened, in figures. Raises Violation at the step that breaks a promise."""
@@ -68,6 +69,8 @@ class World:
         for shift in range(_SHIFTS):
             self._work_across(self._midnight_ms(shift))
             self._tidy_up_for(2 * HOUR)
+        self._work_the_last_shift()
+        self._tidy_up_for(HOUR)
         stage.severity = 0
         self._tidy_up_for(3 * HOUR)
         for settler in settlers:  # All that is left is for holds to expire.
@@ -94,7 +97,18 @@ class World:
         length_ms = stage.random.choice((MINUTE, 3 * MINUTE, 8 * MINUTE))
         stage.run_until(midnight_ms - stage.between(length_ms // 4, length_ms))
         weights = [actor.weight for actor in self._actors]
-        for actor in stage.random.choices(self._actors, weights, k=_MOVES_IN_A_SHIFT):
+        self._work(weights, _MOVES_IN_A_SHIFT, length_ms)
+
+    def _work_the_last_shift(self) -> None:
+        """Only now are accounts closed and agents retired, or little else would be exercised."""
+        for office in self._offices:
+            office.closes_ms = self.stage.now_ms + 20 * MINUTE
+        weights = [actor.weight + actor.extra_weight for actor in self._actors]
+        self._work(weights, _MOVES_IN_THE_LAST_SHIFT, self.stage.random.choice((1, 3)) * MINUTE)
+
+    def _work(self, weights: list[int], moves: int, length_ms: int) -> None:
+        stage = self.stage
+        for actor in stage.random.choices(self._actors, weights, k=moves):
             stage.after(stage.between(0, length_ms), actor.act)
         stage.run_until(stage.now_ms + length_ms + MINUTE)
 

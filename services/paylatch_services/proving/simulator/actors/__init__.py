@@ -5,9 +5,11 @@ from typing import Final
 from paylatch_services.proving.simulator.actors.buyer import Buyer
 from paylatch_services.proving.simulator.actors.cashier import Cashier
 from paylatch_services.proving.simulator.actors.office import Actor
+from paylatch_services.proving.simulator.actors.operator import Operator
 from paylatch_services.proving.simulator.actors.orchestrator import Orchestrator
 from paylatch_services.proving.simulator.actors.owner import Owner
 from paylatch_services.proving.simulator.actors.planner import Planner
+from paylatch_services.proving.simulator.actors.pruner import Pruner
 from paylatch_services.proving.simulator.actors.runner import Runner
 from paylatch_services.proving.simulator.actors.shopper import Shopper
 from paylatch_services.proving.simulator.actors.signer import Signer
@@ -28,4 +30,6 @@ ACTORS: Final[tuple[type[Actor], ...]] = (
     Cashier,
     Orchestrator,
     Sourcer,
+    Operator,
+    Pruner,
 )

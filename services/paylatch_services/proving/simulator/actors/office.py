@@ -51,11 +51,12 @@ class Office:
         self.ledger = ledger
         self.model = model
         self.closes_ms = closes_ms  # Mandates and waits end about then, so that the world can rest.
+        self.reissued: dict[str, str] = {}  # The digests of tokens that replaced the first.
         self._seen_seq = 0
         self._requests = self._intents = self._invoices = 0
 
     def digest(self, who: str) -> str:
-        return token_digest(f"{self.account}/{who}")
+        return self.reissued.get(who) or token_digest(f"{self.account}/{who}")
 
     @property
     def box(self) -> Box:
@@ -106,9 +107,18 @@ class Office:
 
         send(_TRIES)
 
+    def overtake(
+        self, who: str, earlier: c.Command, later: c.Command, then: Listener | None = None
+    ) -> None:
+        """The earlier command is held up on its way, and arrives after the later one."""
+        overtaken = self.request(who, earlier)
+        self.ask(who, later, then)
+        self.stage.after(2 * SECOND, self.ledger.ask, CONTROLS, overtaken)
+
 
 class Actor:
     weight: ClassVar[int] = 0  # How often it acts during a shift, against the other actors.
+    extra_weight: ClassVar[int] = 0  # Added in the last shift, when things may end for good.
 
     def __init__(self, office: Office) -> None:
         self.office = office

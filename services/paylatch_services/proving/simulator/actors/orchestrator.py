@@ -26,7 +26,9 @@ class Orchestrator(Actor):
         issue = c.IssueAgentKey(agent, key, self.office.digest(key))
         self.office.ask(OWNER, issue, partial(self._use_key, agent, key))
 
-    def _use_key(self, agent: str, key: str, _: Heard) -> None:
+    def _use_key(self, agent: str, key: str, heard: Heard) -> None:
+        if heard.refusal is not None:
+            return
         office, stage, pick = self.office, self.stage, self.stage.random.choice
         currency, unit_minor = ("EUR", 10_00) if stage.chance(0.8) else ("USDC", 100_000)
         life_ms = stage.between(5 * SECOND, pick((MINUTE, MINUTE, HOUR, DAY + HOUR)))

@@ -15,7 +15,7 @@ from paylatch_schemas.policy import Budget, Hours, Policy, Refunds
 from paylatch_services.proving.simulator.actors.office import AGENTS, OPERATOR, OWNER, Actor
 from paylatch_services.proving.simulator.buying.sellers import OTHER_RECIPIENT, RECIPIENTS
 from paylatch_services.proving.simulator.buying.wallet import RAIL
-from paylatch_services.proving.simulator.ledger import CONTROLS, Heard
+from paylatch_services.proving.simulator.ledger import Heard
 from paylatch_services.proving.simulator.stage import HOUR, MINUTE, SECOND
 
 LOWEST_DAILY_CAP_MINOR: Final = 400_00
@@ -51,9 +51,12 @@ class Owner(Actor):
             stage.after(stage.between(SECOND, 15 * SECOND), self._resume, agent)
 
     def tidy_up(self) -> None:
-        for agent in sorted(self.office.model.boxes[self.office.account].paused):
+        box = self.office.box
+        if box.is_paused_as_a_whole:
+            self.office.ask(OWNER, c.ResumeAccount())
+        for agent in sorted(box.paused):
             self.office.ask(OWNER, c.ResumeAgent(agent))
-        for agent, policy in self.office.box.policies.items():
+        for agent, policy in box.policies.items():
             if (opened := self._opened_up(policy)) != policy:
                 self.office.ask(OWNER, c.SetPolicy(agent, opened))
 
@@ -68,9 +71,7 @@ class Owner(Actor):
     def _resume(self, agent: str) -> None:
         office, stage = self.office, self.stage
         if stage.strikes("owner.late_resume", 0.2):
-            overtaken = office.request(OWNER, c.ResumeAgent(agent))
-            office.ask(OWNER, c.PauseAgent(agent))
-            stage.after(2 * SECOND, office.ledger.ask, CONTROLS, overtaken)
+            office.overtake(OWNER, c.ResumeAgent(agent), c.PauseAgent(agent))
             stage.after(5 * SECOND, self._resume, agent)
         else:
             office.ask(OWNER, c.ResumeAgent(agent), partial(self._resume_if_overtaken, agent))

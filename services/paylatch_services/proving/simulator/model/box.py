@@ -6,6 +6,8 @@ from math import inf
 from typing import Final
 from zoneinfo import ZoneInfo
 
+from msgspec.structs import replace
+
 from paylatch_schemas import events as e
 from paylatch_schemas.policy import Policy
 from paylatch_services.proving.simulator.model.debts import Debts
@@ -16,6 +18,7 @@ from paylatch_services.proving.simulator.model.limits import allows_seller, limi
 from paylatch_services.proving.simulator.model.mandate import Run
 from paylatch_services.proving.simulator.model.payee_requests import PayeeRequests
 from paylatch_services.proving.simulator.model.purchases import Purchases
+from paylatch_services.proving.simulator.model.standing import Standing
 from paylatch_services.proving.simulator.model.triggers import Triggers
 
 _UNDECIDED_LIFE_MS: Final = 300_000
@@ -33,8 +36,11 @@ class Box:
         self.policies: dict[str, Policy] = {}
         self.hours: dict[str, OpeningHours] = {}
         self.delegations = Delegations(account)
-        self.payee_requests = PayeeRequests(self.policies)
+        self.standing = Standing(account)
+        self.payee_requests = PayeeRequests(self.policies, self.standing)
+        self.is_paused_as_a_whole = False
         self.paused: set[str] = set()
+        self.frozen: set[str] = set()  # By any pause or by a suspension.
         self.pause_seqs: defaultdict[str, list[int]] = defaultdict(list)
         self.paused_at_ms: dict[str, int] = {}
         self.resumed_at_ms: dict[str, int] = {}
@@ -45,6 +51,7 @@ class Box:
 
     def see(self, event: e.Event, seq: int, actor: str, now_ms: int) -> None:
         self.delegations.see(event, actor, now_ms)
+        self.standing.see(event, seq, actor, now_ms)
         match event:
             case e.PayeeSaved() | e.PayeeChangeSigned() | e.PayeeRequestGranted():
                 self.debts.see(event)
@@ -53,20 +60,38 @@ class Box:
                 before = self.hours.get(event.agent)
                 if before is None or before.hours != event.policy.hours:
                     self.hours[event.agent] = OpeningHours(event.policy.hours, self._zone, now_ms)
+            case e.PolicyPayeeSet():
+                self._set_payee(event)
+            case e.AccountPaused() | e.AccountResumed():
+                self.is_paused_as_a_whole = isinstance(event, e.AccountPaused)
             case e.AgentPaused():
-                if event.agent not in self.paused:
-                    self.paused_at_ms[event.agent] = now_ms
                 self.paused.add(event.agent)
                 self.pause_seqs[event.agent].append(seq)
             case e.AgentResumed():
                 self.paused.discard(event.agent)
-                self.resumed_at_ms[event.agent] = now_ms
             case e.TokenRotated():
                 self._rotated_seq[event.credential] = seq
             case e.ChargeRegistered():
                 self._charges[event.charge] = event
             case e.SignalReported() | e.MandateFact():
                 self.triggers.see(event, now_ms)
+        self._freeze_and_thaw(now_ms)
+
+    def _set_payee(self, event: e.PolicyPayeeSet) -> None:
+        policy = self.policies[event.agent]
+        payees = tuple(each for each in policy.payees if each != event.payee or event.allowed)
+        if event.allowed and event.payee not in payees:
+            payees += (event.payee,)
+        self.policies[event.agent] = replace(policy, payees=payees)
+
+    def _freeze_and_thaw(self, now_ms: int) -> None:
+        """What has ended is not frozen, since nobody could ever resume it."""
+        is_all = self.is_paused_as_a_whole or self.standing.state == "suspended"
+        stopped = self.policies if is_all else self.paused
+        frozen = {agent for agent in stopped if not self.standing.has_ended(agent)}
+        self.paused_at_ms |= dict.fromkeys(frozen - self.frozen, now_ms)
+        self.resumed_at_ms |= dict.fromkeys(self.frozen - frozen, now_ms)
+        self.frozen = frozen
 
     def add(self, intent: Intent, actor: str, now_ms: int) -> None:
         self.intents[intent.id], intent.proposed_at_ms = intent, now_ms
@@ -114,14 +139,16 @@ class Box:
         # Once it is promised, the owner has until the policy's end to extend it.
         needed_at_ms = max(now_ms, intent.due_ms) if is_new else now_ms
         limits, purchase = limits_in(policy, terms.currency), terms.purchase
-        found = {
-            "agent_paused": terms.agent in self.paused,
+        stops = self.standing.stops(intent)
+        found = stops | {
+            "agent_paused": terms.agent in self.frozen,
             "key_revoked": intent.credential in self.delegations.keys_revoked_at_ms,
             "expired": now_ms >= (lapses_ms or inf)
             or needed_at_ms >= (policy.valid_until_ms or inf),
             "delegation": self.delegation_obstacle(intent, now_ms) is not None,
             "hours": is_new and not self.hours[terms.agent].are_open(now_ms),
-            "payee_not_allowed": not purchase and terms.payee not in (None, *policy.payees),
+            "payee_not_allowed": stops["payee's retirement"]
+            or (not purchase and terms.payee not in (None, *policy.payees)),
             "origin_not_allowed": purchase is not None and not allows_seller(policy, purchase),
             "currency": limits is None,
             "duplicate_reference": self.debts.is_certain_duplicate(intent),

@@ -79,6 +79,7 @@ class Delegations:
         self.keys_revoked_at_ms: dict[str, int] = {}
         self._account = account
         self._by_token: dict[str, Delegation] = {}
+        self._agent_of_key: dict[str, str | None] = {}
         self._token_of_key: dict[str, str] = {}
         self._dead_tokens: set[str] = set()
 
@@ -99,8 +100,13 @@ class Delegations:
                 self._end_key(event.credential, "key rotated", now_ms)
                 self._token_of_key[event.credential] = event.token_digest
             case e.CredentialRevoked():
-                self._end_key(event.credential, "key revoked", now_ms)
-                self.keys_revoked_at_ms[event.credential] = now_ms
+                self._revoke_key(event.credential, now_ms)
+            case e.CredentialIssued():
+                self._agent_of_key[event.credential] = event.agent
+            case e.AgentRetired() | e.AccountClosed():
+                for key, agent in self._agent_of_key.items():
+                    if isinstance(event, e.AccountClosed) or agent == event.agent:
+                        self._revoke_key(key, now_ms)
 
     def add(self, intent: Intent, actor: str) -> None:
         is_its_own = intent.terms.delegation == _delegate(actor)
@@ -137,6 +143,10 @@ class Delegations:
             raise Violation("never stale", f"{name} is handed down from one that has ended")
         agent = parent.agent if parent else event.agent
         self.by_id[event.delegation] = Delegation(event.delegation, agent, key, event.terms, above)
+
+    def _revoke_key(self, key: str, now_ms: int) -> None:
+        self._end_key(key, "key revoked", now_ms)
+        self.keys_revoked_at_ms.setdefault(key, now_ms)
 
     def _end_key(self, key: str, how: str, now_ms: int) -> None:
         self._dead_tokens.add(self._token_of_key[key])

@@ -14,6 +14,7 @@ def count(tally: Counter[str], box: Box, event: e.Event, now_ms: int) -> None:
         intent = box.intents[event.intent_id]
         labels = [*_of_any(box, intent, event, now_ms), *_of_waits(box, intent, event, now_ms)]
         labels += _of_purchase(event) if intent.terms.purchase else ()
+        labels += _of_stops(box, intent, event)
     else:
         labels = list(_of_account(box, event))
     for label in labels:
@@ -86,6 +87,19 @@ def _of_waits(box: Box, intent: Intent, event: e.Event, now_ms: int) -> Iterator
                 yield "hold.captured_at_anothers_price"
 
 
+def _of_stops(box: Box, intent: Intent, event: e.Event) -> Iterator[str]:
+    stops = (stop.replace("'", "") for stop, holds in box.standing.stops(intent).items() if holds)
+    match event:
+        case e.PaymentDenied(reason="agent_paused" | "payee_not_allowed"):
+            yield from (f"denied_after.{stop}" for stop in stops)
+        case e.PaymentCancelled(reason="key_revoked" | "payee_not_allowed"):
+            yield from (f"cancelled_after.{stop}" for stop in stops)
+        case e.PaymentReturned() if box.standing.state == "closed":
+            yield "after_closing.returned"
+        case e.FindingSigned() if box.standing.has_been_closed:
+            yield "after_closing.finding"
+
+
 def _of_purchase(event: e.Event) -> Iterator[str]:
     match event:
         case e.PaymentDenied() | e.PaymentCancelled() | e.PaymentFailed():
@@ -107,6 +121,14 @@ def _of_account(box: Box, event: e.Event) -> Iterator[str]:
         case e.RunOpened():
             trigger = box.triggers.mandates[event.mandate].terms.trigger
             yield f"opened_by.{type(trigger).__name__.lower()}"
+        case (
+            e.AccountSuspended() | e.AccountUnsuspended() | e.AccountClosed() | e.AccountReopened()
+        ):
+            yield f"account.{type(event).__name__.removeprefix('Account').lower()}"
+        case e.AgentRetired() | e.PayeeRetired():
+            yield f"retired.{type(event).__name__.removesuffix('Retired').lower()}"
+        case e.PolicyPayeeSet():
+            yield "one_payee.allowed" if event.allowed else "one_payee.removed"
         case e.Delegated():
             yield "work.delegations"
         case e.PayeeRequested():

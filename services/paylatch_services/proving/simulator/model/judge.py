@@ -12,7 +12,7 @@ from paylatch_schemas.entry import Entry
 from paylatch_schemas.payments import Terms
 from paylatch_schemas.purchases import Checkout
 from paylatch_schemas.settling import Job, Order
-from paylatch_services.proving.simulator.model import figures, steps, waits
+from paylatch_services.proving.simulator.model import closing, figures, steps, waits
 from paylatch_services.proving.simulator.model.box import Box
 from paylatch_services.proving.simulator.model.intent import Intent, Violation
 from paylatch_services.proving.simulator.model.purchases import Purchases, Signature
@@ -22,7 +22,13 @@ _PERMIT_LIFE_MS: Final = 5000
 _NO_HEAD: Final = (0, "0" * 64)
 _CHANGES_OF_AUTHORITY: Final = (
     e.PolicySet,
+    e.PolicyPayeeSet,
+    e.PayeeRetired,
     e.AgentResumed,
+    e.AgentRetired,
+    e.AccountResumed,
+    e.AccountUnsuspended,
+    e.AccountClosed,
     e.DelegationRevoked,
     e.TokenRotated,
     e.CredentialRevoked,
@@ -47,6 +53,7 @@ class Model:
     def see_entry(self, entry: Entry, line: bytes, now_ms: int) -> None:
         self._check_link(entry, line)
         if entry.account in self.boxes:
+            self.boxes[entry.account].standing.check_actor(entry)
             self.boxes[entry.account].payee_requests.see(entry, now_ms)
         for event in entry.events:
             if isinstance(event, e.AccountOpened):
@@ -66,6 +73,10 @@ class Model:
                 box.see(event, entry.seq, entry.actor, now_ms)
             figures.count(self._tally, box, event, now_ms)
             self._plan_looks(box, event)
+        if any(isinstance(event, e.AccountClosed) for event in entry.events):
+            closing.check_nothing_may_move(box)
+        if any(isinstance(event, e.AccountClosed | e.AgentRetired) for event in entry.events):
+            closing.check_mandates_have_ended(box)
 
     def see_reply(
         self,
@@ -85,8 +96,9 @@ class Model:
             self._tally[f"refused.{refusal}"] += 1
         if account is None:
             return
-        if seq > self._heads.get(account, _NO_HEAD)[0]:
+        if account not in self._heads or seq > self._heads[account][0]:
             raise Violation("always provable", f"{account} is told of entry {seq}, not committed")
+        self._check_standing(account, request, seq, appended, refusal)
         token = request.caller.token_digest
         if refusal == "invalid_token":
             if not self.boxes[account].delegations.is_dead(token, now_ms):
@@ -216,6 +228,16 @@ class Model:
         # Another offer for a purchase is no mistake of its agent's. Its permit is judged instead.
         if intent.proposed != command.terms and intent.terms.purchase is None:
             intent.require(refusal, "never twice", "is accepted with other terms")
+
+    def _check_standing(
+        self, account: str, request: c.Request, seq: int, appended: bool, refusal: str | None
+    ) -> None:
+        box = self.boxes[account]
+        is_latest = seq == self._heads[account][0]  # A later entry may have ended the doubt.
+        if refusal is None:
+            box.standing.check_answer(request, seq, appended)
+        elif refusal == "money_in_doubt" and is_latest and not any(closing.doubts(box)):
+            raise Violation("never stuck in silence", f"{account} cannot close, with no doubt")
 
     def _check_resume(self, account: str, agent: str, seen_seq: int, seq: int) -> None:
         if any(seen_seq < paused < seq for paused in self.boxes[account].pause_seqs[agent]):

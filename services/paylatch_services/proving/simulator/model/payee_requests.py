@@ -8,12 +8,15 @@ from paylatch_schemas import events as e
 from paylatch_schemas.entry import Entry
 from paylatch_schemas.policy import Policy
 from paylatch_services.proving.simulator.model.intent import Promise, Violation
+from paylatch_services.proving.simulator.model.standing import Standing
 
 
 class PayeeRequests:
-    def __init__(self, policies: dict[str, Policy]) -> None:
+    def __init__(self, policies: dict[str, Policy], standing: Standing) -> None:
         self.unanswered: dict[str, e.PayeeRequested] = {}
         self._policies = policies
+        self._standing = standing
+        self._overruled: set[str] = set()  # The owner removed the payee after it was asked for.
 
     def see(self, entry: Entry, now_ms: int) -> None:
         """Called before the entry changes any policy."""
@@ -27,6 +30,11 @@ class PayeeRequests:
                     entry, is_allowed, "never outside the box", "is not for this agent to make"
                 )
                 self.unanswered[event.payee] = event
+                self._overruled.discard(event.payee)
+            elif isinstance(event, e.PolicyPayeeSet) and not event.allowed:
+                request = self.unanswered.get(event.payee)
+                if request and request.agent == event.agent:
+                    self._overruled.add(event.payee)
             elif isinstance(event, e.PayeeRequestSigned):
                 self._see_answer(entry, event, changes, now_ms)
 
@@ -42,7 +50,10 @@ class PayeeRequests:
             raise Violation("never twice", f"a request of {entry.account} is answered again")
         policy = self._policies[request.agent]
         is_open = now_ms < request.expires_at_ms and policy.may_request_payees
+        is_open &= not self._standing.has_ended(request.agent)
         _require(entry, is_open, "never stale", "is answered after its end")
+        undoes_removal = answer.verdict == "approve" and answer.payee in self._overruled
+        _require(entry, not undoes_removal, "never stale", "undoes a later removal")
         shown = json.loads(answer.signed.statement)["new"]
         is_shown = shown == {each.rail: each.address for each in request.destinations}
         _require(entry, is_shown, "never outside the box", "is not the one that was signed")

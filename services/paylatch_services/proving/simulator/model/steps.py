@@ -15,6 +15,11 @@ from paylatch_services.proving.simulator.model.purchases import patience_ms
 from paylatch_services.sandbox.books import Payment
 
 _PROMISE_BEHIND: Final[dict[str, Promise]] = {
+    "closing": "never stale",
+    "suspension": "never stale",
+    "agent's retirement": "never stale",
+    "payee's retirement": "never stale",
+    "removal": "never stale",
     "agent_paused": "never stale",
     "expired": "never stale",
     "key_revoked": "never stale",

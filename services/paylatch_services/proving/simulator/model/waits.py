@@ -47,13 +47,14 @@ def _to_end(box: Box, intent: Intent) -> Iterator[_Deadline]:
     agent = intent.terms.agent
     if (expires_ms := expiry_ms(box, intent)) is not None:
         yield max(expires_ms, intent.moved_at_ms), "has run out of time and is not cancelled"
-    if agent in box.paused or intent.key:  # One that a rail gave back may last until its next try.
+    if agent in box.frozen or intent.key:  # One that a rail gave back may last until its next try.
         return
     delegation = box.delegations.of(intent)
     since_ms = max(intent.moved_at_ms, box.resumed_at_ms.get(agent, 0))
     for ends_ms in (
         delegation.stopped_at_ms if delegation else None,
         box.delegations.keys_revoked_at_ms.get(intent.credential),
+        box.standing.payee_lost_at_ms(intent),
         box.policies[agent].valid_until_ms,
     ):
         if ends_ms is not None:
@@ -63,7 +64,7 @@ def _to_end(box: Box, intent: Intent) -> Iterator[_Deadline]:
 def _to_go(box: Box, intent: Intent) -> Iterator[_Deadline]:
     """A pause stops the clock of what has not been sent."""
     agent = intent.terms.agent
-    if intent.state != "ready" or intent.awaits_capture or agent in box.paused:
+    if intent.state != "ready" or intent.awaits_capture or agent in box.frozen:
         return
     hours = box.hours[agent]
     free_ms = _free_ms(box, intent, max(intent.active_since_ms, box.resumed_at_ms.get(agent, 0)))
