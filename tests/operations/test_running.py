@@ -113,7 +113,8 @@ def test_an_idle_stack_has_no_lag_despite_commit_markers(stack):
         eventually(lambda role=role: value(role, "lag_records", topic="journal") == 0)
     assert value("ledger", "lag_records", topic="journal") is None
     eventually(lambda: value("notary", "oldest_unsigned_seconds") == 0)
-    assert [value(role, "shard_held") for role in SHARERS] == [1] * len(SHARERS)
+    held = {"ledger": 1, "views": 1, "publisher": 2, "notary": 1, "notify": 1}  # One is the mirror.
+    eventually(lambda: {role: value(role, "shard_held") for role in SHARERS} == held)
 
 
 def test_every_metric_that_a_rule_names_is_exported(stack):
