@@ -135,6 +135,14 @@ def test_changes_of_payee_and_policy_and_pauses_are_told():
     assert notices["policy.changed"] == {"agent": "ops", "version": 2, "actor": "owner:owner"}
 
 
+def test_allowing_or_removing_one_payee_is_told_as_a_change_of_policy():
+    ledger = subscribed("policies")
+    ledger.do(c.AllowPayee("ops", "sued"))
+    ledger.do(c.DisallowPayee("ops", "nord"))
+
+    assert summary(ledger, "version") == [("policy.changed", 2), ("policy.changed", 3)]
+
+
 def test_a_webhook_for_one_agent_hears_only_what_that_agent_may_know():
     ledger, subjects = Ledger.ready(), ("approvals", "payees", "policies", "pauses")
     ledger.do(c.SetWebhook("hook", WebhookTerms(subjects, "nonce", "ops")))

@@ -12,7 +12,7 @@ from paylatch_schemas.identifiers import provider_key
 from paylatch_schemas.webhooks import Subject, WebhookTerms
 from paylatch_services.notify import notices
 from tests.books import purchases
-from tests.core.harness import ACCOUNT, DAY, HOUR, LEDGER_ID, Ledger, bearer
+from tests.core.harness import ACCOUNT, DAY, HOUR, LEDGER_ID, OPERATOR, Ledger, bearer
 from tests.core.mandates import with_first_run
 from tests.core.test_context_gate import Desk
 from tests.notify.test_notices import told
@@ -69,6 +69,10 @@ def managing():
     ledger.resume()
     ledger.do(c.PauseAccount())
     ledger.do(c.ResumeAccount())
+    ledger.do(c.SuspendAccount(), OPERATOR)
+    ledger.do(c.UnsuspendAccount(), OPERATOR)
+    ledger.do(c.RetirePayee("nord"))
+    ledger.do(c.RetireAgent("ops"))
     return ledger
 
 

@@ -106,14 +106,14 @@ def graft(case, valid, turn):
     return case.operation.Case(path_parameters=dict(valid.path_parameters), query=query, **body)
 
 
-def confine(case, route, world):
+def confine(case, valid, route, world):
     """Keeps a generated request from other hosts, other accounts and this test's own tokens."""
     if route == "PUT /v1/webhooks/{id}":
         case.body = {**(case.body if isinstance(case.body, dict) else {}), "url": world.closed_url}
     if route == "POST /v1/fetch" and isinstance(case.body, dict) and "url" in case.body:
         case.body["url"] = world.free_fetch()["url"]
     if "/accounts/{id}" in route:
-        case.path_parameters["id"] = world.account.id
+        case.path_parameters["id"] = valid.path_parameters["id"]
     if route == "POST /v1/accounts" and isinstance(case.body, dict) and "id" in case.body:
         case.body["id"] = f"{world.account.id}-{case.body['id']}"
     if route.endswith(("/rotate", "/revoke")):
@@ -129,7 +129,7 @@ def test_no_server_error_and_no_schema_violation(route, world, schema, session, 
     caller = world.callers.get(row.who.split()[0], world.agent)
 
     def send(case):
-        confine(case, route, world)
+        confine(case, valid, route, world)
         headers = {"Authorization": f"Bearer {caller.token}"}
         if row.who == PROVIDER and isinstance(case.body, dict):
             headers |= world.signature_of_bank(json.dumps(case.body))

@@ -107,6 +107,8 @@ def _news_of(fact: e.Event, entry: Entry, account: Account) -> _News | None:
             return _of_payee("payee.changed", account.payees[fact.payee], actor, account)
         case e.PayeeChangeSigned():
             return _of_payee("payee.change_signed", account.payees[fact.payee], actor, account)
+        case e.PayeeRetired():
+            return _of_payee("payee.retired", account.payees[fact.payee], actor, account)
         case e.PolicySet() | e.PolicyPayeeSet():
             policy = {"agent": fact.agent, "version": fact.version, "actor": actor}
             return _News("policy.changed", policy)

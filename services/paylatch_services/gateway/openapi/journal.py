@@ -61,7 +61,8 @@ def _receipts(record: Schema) -> dict[str, Schema]:
     """One record holds either format."""
 
     def in_format(format: str, description: str) -> Schema:
-        schema = deepcopy(record) | {"title": _RECEIPTS[format], "description": description}
+        schema = deepcopy(record)
+        schema.update(title=_RECEIPTS[format], description=description)
         schema["properties"]["format"]["const"] = format
         return schema
 

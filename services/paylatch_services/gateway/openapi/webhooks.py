@@ -12,11 +12,12 @@ from paylatch_services.notify.kinds import KINDS, Heading
 
 
 def _notice_of(kind: str) -> type[BaseModel]:
+    only_this: Any = Literal[kind]
     return create_model(
         re.sub(r"[._]", "", kind.title()) + "Notice",
         __base__=Heading,
         __doc__=f"Sent under the subject `{KINDS[kind].subject}`.",
-        type=(Literal[kind], ...),
+        type=(only_this, ...),
         data=(KINDS[kind].data, ...),
     )
 
