@@ -9,8 +9,8 @@ import pytest
 from rich.pretty import pretty_repr
 
 from paylatch import Client, OutcomeUnknown, Problem
-from tests.sdk.support import invoice, paid
-from tests.sdk.test_client import Blocking, both, connect
+from tests.sdk.support import Blocking, both, invoice, paid
+from tests.sdk.test_client import connect
 from tests.system.api import Account, ok
 
 
