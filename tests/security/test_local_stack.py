@@ -292,7 +292,8 @@ def test_a_role_refuses_a_user_who_may_do_more_and_init_takes_that_away(stack, p
         AclPermissionType.ALLOW,
     )
     admin.admin.create_acls([allowed])[allowed].result()
-    views = Cluster(settings(stack, "views"), read_only=True)
+    wary = settings(stack, "views").model_copy(update={"trusted_network": False})
+    views = Cluster(wary, read_only=True)
     eventually(lambda: beyond_role(views, "views").found)
     local = {"PAYLATCH_KAFKA": stack.kafka, "PAYLATCH_TRUSTED_NETWORK": ""}
 
