@@ -140,15 +140,13 @@ class PolicySet(Fact, frozen=True):
 
 
 class PolicyPayeeSet(Fact, frozen=True):
-    """The version before, with one payee added at the end or taken out.
-
-    If that changes nothing, `version` stays as it was.
-    """
+    """The version before, with one payee added at the end or taken out."""
 
     agent: str
     version: int
     payee: str
     allowed: bool
+    repeated: bool = False  # It was so already, and `version` is one that another event made.
 
 
 class AgentRetired(Fact, frozen=True):

@@ -30,7 +30,7 @@ def rebuild(entries: Iterable[Entry], agent: str, version: int) -> Rebuilt:
                 only_saves_it_again = event.version == version and version in steps
                 if not only_saves_it_again:
                     wholes.setdefault(event.version, (entry, event))
-            elif isinstance(event, PolicyPayeeSet) and event.agent == agent:
+            elif isinstance(event, PolicyPayeeSet) and event.agent == agent and not event.repeated:
                 steps.setdefault(event.version, (entry, event))
     first = version
     while first not in wholes:

@@ -90,3 +90,13 @@ def test_a_step_that_changes_nothing_cannot_stand_in_for_new_limits(ledger, tmp_
 
     with pytest.raises(BadReceipt, match="lacks the entry that set version 5 "):
         proved(ledger, tmp_path, without=[9], added=[3, 5, 6, 8, 10])
+
+
+def test_a_repeated_step_cannot_stand_in_for_the_policy_that_first_allowed_its_payee(tmp_path):
+    ledger = Ledger.ready(payees=("old",), per_payment="100")
+    whole = ledger.set_policy(payees=("old", "nord"), per_payment="1000").seq
+    repeat = ledger.do(c.AllowPayee("ops", "nord")).seq
+    ledger.pay("ours")
+
+    with pytest.raises(BadReceipt, match="version 2"):
+        proved(ledger, tmp_path, without=[whole], added=[3, repeat])

@@ -12,7 +12,7 @@ from paylatch_streams.core.account import (
     find_working_agent,
     refuse_retired_payee,
 )
-from paylatch_streams.core.accounts.state import policy_key
+from paylatch_streams.core.accounts.state import Agent, policy_key
 from paylatch_streams.core.declarations import APPLY, REFUSE, Command, OnEvent, Rechecks
 from paylatch_streams.core.envelope import Envelope
 from paylatch_streams.core.refusals import Refusal, check_currency, invalid
@@ -62,14 +62,18 @@ def allow_payee(account: Account, command: commands.AllowPayee, envelope: Envelo
     if not envelope.should_write(what, agent.narrowed_seq, already_so=is_listed):
         return []
     check_room_for(policy, payee)
-    return [events.PolicyPayeeSet(agent.id, agent.policy_version + (not is_listed), payee, True)]
+    return [_step(account, agent, payee, allowed=True)]
 
 
 def disallow_payee(account: Account, command: commands.DisallowPayee, _: Envelope) -> list[Event]:
     # Written even if it is not listed: it must overtake a policy that is on its way.
-    agent = find_agent(account, command.agent)
-    is_listed = command.payee in account.policy_of(agent.id).payees
-    return [events.PolicyPayeeSet(agent.id, agent.policy_version + is_listed, command.payee, False)]
+    return [_step(account, find_agent(account, command.agent), command.payee, allowed=False)]
+
+
+def _step(account: Account, agent: Agent, payee: str, *, allowed: bool) -> Event:
+    repeated = allowed == (payee in account.policy_of(agent.id).payees)
+    version = agent.policy_version if repeated else agent.policy_version + 1
+    return events.PolicyPayeeSet(agent.id, version, payee, allowed, repeated)
 
 
 def _replace_policy(
@@ -93,7 +97,7 @@ def _policy_set(account: Account, event: events.PolicySet, stamp: Stamp) -> None
 
 def _payee_set(account: Account, event: events.PolicyPayeeSet, stamp: Stamp) -> None:
     agent, policy = account.agents.edit(event.agent), account.policy_of(event.agent)
-    if event.version != agent.policy_version:
+    if not event.repeated:
         policy = policy.with_payee(event.payee, allowed=event.allowed)
     if not event.allowed:
         agent.narrowed_seq = stamp.seq
