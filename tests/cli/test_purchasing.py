@@ -27,7 +27,7 @@ def at_bank(stack, intent_id):
 def test_a_scheduled_payment_is_neither_paid_nor_failed(account, stack, day):
     ok("approver", "enrol", "maria")
     pay = (*account.pay(account.id, "120"), "--metadata", "team=a=\u202eb", "--execute-at", day)
-    assert run(*pay).code == 2
+    assert "00:00 UTC" in run(*pay, "--dry-run").err  # The account's zone.
     assert as_json("payment", "list") == {"items": []}
 
     asked = run(*pay, "--timezone", "America/Lima")
