@@ -6,8 +6,8 @@ from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.identifiers import account_tag
 
 
-def new_token(account: str) -> str:
-    return f"plt_{account_tag(account)}{secrets.token_hex(24)}"
+def new_token(account: str, secret: bytes | None = None) -> str:
+    return f"plt_{account_tag(account)}{(secret or secrets.token_bytes(24))[:24].hex()}"
 
 
 def attach(**texts: str | None) -> Attachment | None:

@@ -45,3 +45,7 @@ def new_page(browser, viewport=PHONE, locale="en-GB"):
     added = page.cdp.send("WebAuthn.addVirtualAuthenticator", {"options": _AUTHENTICATOR})
     page.authenticator_id = added["authenticatorId"]
     return page
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).click()

@@ -12,11 +12,11 @@ ROLES = ("owner", "approver", "auditor")
 ADMITTED = {
     ("nobody", *ROLES): """
         GET /sign-in, POST /sign-in, GET /join/{code}, POST /join/{code}, GET /start/{code},
-        POST /start/{code}, POST /language
+        POST /start/{code}, POST /language, GET /draft/start
     """,
     ROLES: """
         GET /, GET /devices, POST /devices, GET /devices/{id}/revoke, POST /devices/{id}/revoke,
-        POST /sign-out, GET /payee-requests, GET /payee-requests/{id}
+        GET /draft, POST /sign-out, GET /payee-requests, GET /payee-requests/{id}
     """,
     ("owner", "approver"): """
         GET /approvals, GET /approvals/{intent_id}, POST /approvals/{intent_id},
@@ -68,9 +68,11 @@ def ask(browser, route, csrf, origin=None):
     method, path = re.sub(r"{\w+}", "absent", route).split()
     form = {"csrf": csrf} if method == "POST" else None
     headers = {"Origin": origin or browser.origin}
-    return browser.http.request(
+    answer = browser.http.request(
         method, f"/console{path}", data=form, headers=headers, follow_redirects=False
     )
+    shown_at = answer.headers.get("location", "")
+    return browser.http.get(shown_at) if "?draft=" in shown_at else answer
 
 
 def test_every_route_has_a_row():

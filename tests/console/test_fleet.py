@@ -94,7 +94,7 @@ def test_an_auditor_only_looks_and_another_account_sees_nothing(stack, account):
 
 def test_a_new_agents_token_works_and_is_shown_once(account, owner):
     form = owner.open("agents-new")
-    wrong = owner.submit(form, "/agents-new", id="..", daily="1,5", payees="nord")
+    wrong = owner.submit(form, "/agents-new", id="..", daily="1,500", payees="nord")
     assert wrong.tree.xpath("//*[@aria-invalid]/@name") == ["id", "daily"]
     assert "This ID is taken" in owner.submit(form, "/agents-new", id="ops").text
 

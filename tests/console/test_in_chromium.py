@@ -10,9 +10,8 @@ from playwright.sync_api import expect
 from paylatch_services.sandbox.client import SandboxClient
 from tests.audit.journals import find, forged
 from tests.cli import terminal
-from tests.console.chromium import chromium, new_page
+from tests.console.chromium import press
 from tests.console.purchasing import ask_for, hand_down
-from tests.console.signing import endorse, passkeys
 from tests.core.authenticator import b64, b64url
 from tests.replay.journals import replayed, save
 from tests.system.api import POLICY, ok
@@ -23,40 +22,11 @@ HOSTILE = (
     "<script>document.title='taken'</script>\u202eRUE 00.1\x1b[2J e" + "\u030d" * 300
 )
 
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
-
 
 @pytest.fixture
 def bank(stack):
     with SandboxClient(stack.bank_url, stack.bank_secret) as client:
         yield client
-
-
-@pytest.fixture
-def page(browser, account):
-    """Maria has accepted her invitation and made a passkey, which Dana has endorsed."""
-    page = new_page(browser)
-    link = ok(account.owner.put("/v1/people/maria", {"name": "Maria", "role": "owner"}))["link"]
-    page.root = link.partition("/join/")[0]
-    page.goto(link)
-    press(page, "Accept the invitation")
-    page.get_by_label("Name of this device").fill("Phone")
-    press(page, "Make a passkey")
-    expect(page.get_by_text("Waits for endorsement")).to_be_visible()
-    endorse(account, *passkeys(account))
-    yield page
-    page.context.close()
-    assert page.complaints == []
-
-
-def press(page, name):
-    page.get_by_role("button", name=name).click()
 
 
 def captured(page, button):

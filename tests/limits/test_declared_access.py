@@ -56,7 +56,7 @@ def test_a_route_that_also_gives_authority_is_no_stop():
 @in_a_loop
 async def test_a_command_that_was_not_declared_never_reaches_the_ledger(declared):
     """So any test that uses such a route or page fails, and `test_roles` uses every route."""
-    backend = Backend(None, SimpleNamespace(), None, None, {}, None, None, None, None)
+    backend = Backend(None, SimpleNamespace(), None, None, {}, None, None, None, None, None)
     who = Principal("operator", Caller("operator"), gives=declared).within("acme")
 
     with pytest.raises(TypeError, match="ResumeAccount is missing"):

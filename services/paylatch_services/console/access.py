@@ -27,6 +27,9 @@ C = TypeVar("C")
 _LIVE_WAIT_S: Final = 20
 _SESSION: Final = re.compile(r"([A-Z2-7]{10})\.([\w-]{43})", re.ASCII)
 _NOT_YOUR_ROLE: Final = N_("Your role cannot do this. Ask the account's owner.")
+_OTHER_ACCOUNT: Final = N_(
+    "This link is for another account than the one that you are signed in to."
+)
 
 
 def begin_session(visit: Visit, response: Response, account: str, secret: str) -> Response:
@@ -54,6 +57,8 @@ def _admitting(access: Access, when_late: str | None = None) -> object:
             if not access.is_stop:
                 raise
             await _recognise_at_ledger(visit)
+        if request.query_params.get("account", visit.who.account) != visit.who.account:
+            raise Refusal("unauthenticated", "other_account", _OTHER_ACCOUNT)
         is_admitted = visit.who.role in access.roles
         if not (is_admitted and access.is_stop):
             waits = request.method == "GET" and "paylatch-after" in request.headers
@@ -65,7 +70,9 @@ def _admitting(access: Access, when_late: str | None = None) -> object:
         elif await _wait_for_news(visit):
             await _recognise(visit)  # The news may be that this session has ended.
         # A tab may be hours old, so its command counts as late by what the page showed.
-        visit.who = replace(visit.who, gives=access.gives, seen_seq=visit.seen_seq)
+        visit.who = replace(
+            visit.who, gives=access.gives, seen_seq=visit.seen_seq, token_secret=visit.token_secret
+        )
         return visit
 
     return Depends(admitted)
@@ -112,6 +119,8 @@ async def _recognise(visit: Visit) -> None:
         person = authenticate_session(account, digest, wall_ms())
         visit.who = Principal(person.role, Caller("session", token_digest=digest), account.id)
         visit.person, visit.timezone, visit.seq = person, account.setup.timezone, account.head.seq
+        visit.author = f"{account.id}/{person.id}"
+        visit.is_suspended = account.setup.state == "suspended"
 
     await visit.backend.history.read(account_id, look)
 

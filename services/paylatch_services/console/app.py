@@ -18,7 +18,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from paylatch_schemas.documents.errors import field_error
 from paylatch_services.console import pages
-from paylatch_services.console.language import N_
 from paylatch_services.console.visit import ROOT, Visit
 from paylatch_services.web import RETRY_SOON, STATUS_OF
 from paylatch_streams.core.refusals import Refusal
@@ -35,7 +34,6 @@ _HEADERS: Final = {
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_TRY_AGAIN: Final = N_("It may or may not have been done. Reload this page to retry it safely.")
 
 _log: Final = structlog.get_logger()
 
@@ -63,6 +61,9 @@ class _Guarded:
         # Passkeys work on localhost, and not on its address.
         if visit.request.url.hostname == "127.0.0.1" and "//localhost" in visit.origin:
             app = RedirectResponse(visit.origin + visit.here)
+        elif scope["method"] == "GET" and "draft" in visit.request.query_params:
+            is_start = scope["path"].startswith(f"{ROOT}/start/")
+            scope = {**scope, "path": f"{ROOT}/draft/start" if is_start else f"{ROOT}/draft"}
         await app(scope, receive, with_headers)
 
 
@@ -79,15 +80,17 @@ def _answer_errors_with_pages(app: FastAPI) -> None:
     async def refused(request: Request, refusal: Refusal) -> Response:
         if refusal.code == "changed_meanwhile":
             return _error(request, STATUS_OF[refusal.kind], request.state.visit.when_late)
-        if refusal.code != "signed_out":
+        if refusal.code not in ("signed_out", "other_account"):
             return _error(request, STATUS_OF[refusal.kind], refusal.detail)
         visit = Visit(request)
-        query = urlencode({"next": visit.here}) if request.method == "GET" else ""
-        return visit.redirect(f"{ROOT}/sign-in?{query}")
+        comes_back = request.method == "GET" and "draft" not in request.query_params
+        query = urlencode({"next": visit.here}) if comes_back else ""
+        notice = refusal.detail if refusal.code == "other_account" else None
+        return visit.redirect(f"{ROOT}/sign-in?{query}", notice)
 
     @app.exception_handler(Unavailable)
     async def unavailable(request: Request, _: Unavailable) -> Response:
-        return _error(request, 503, "" if request.method == "GET" else _TRY_AGAIN)
+        return _error(request, 503)
 
     @app.exception_handler(ValidationError)
     @app.exception_handler(RequestValidationError)

@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
-from datetime import datetime
 from typing import Any, Final
 
 from starlette.datastructures import ImmutableMultiDict
@@ -17,8 +15,7 @@ from paylatch_schemas.documents.policy import (
     RiskDocument,
 )
 from paylatch_schemas.documents.policy_fields import Part
-from paylatch_schemas.times import format_time, parse_time, to_ms, zone_named
-from paylatch_streams.core.budgets.windows import local_time
+from paylatch_services.console import typed
 
 Form = ImmutableMultiDict[str, str]
 
@@ -32,7 +29,6 @@ _INPUTS: Final[Mapping[str, Part]] = {
 }
 _SWITCHED: Final = [name for name, field in POLICY_FIELDS.items() if field.switch]
 _UNITS_S: Final = (86_400, 3600, 60, 1)
-_LOCAL_TIME: Final = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d)?", re.ASCII)
 
 
 def form_of(policy: PolicyDocument, timezone: str) -> Form:
@@ -47,7 +43,7 @@ def form_of(policy: PolicyDocument, timezone: str) -> Form:
 def _as_text(name: str, value: Any, timezone: str) -> list[tuple[str, str]]:
     match _INPUTS[name].kind:
         case "time":
-            return [(name, _time_text(value, timezone))]
+            return [(name, typed.time_text(value, timezone))]
         case "flag":
             return [(name, "on")] if value else []
         case "seconds":
@@ -98,12 +94,14 @@ def _typed(name: str, form: Form, timezone: str) -> Any:
             return lines if lines or kind == "list" or form.get(f"{name}.none") else None
         case _ if not text:
             return None
+        case "amount":
+            return typed.amount(text)
         case "number" | "percent":
-            return _number(text)
+            return typed.number(text)
         case "seconds":
-            return _seconds(text, form.get(f"{name}.unit", "").strip())
+            return typed.seconds(text, form.get(f"{name}.unit", "").strip())
         case "time":
-            return _instant(text, timezone)
+            return typed.instant(text, timezone)
     return True if kind == "flag" else text
 
 
@@ -119,10 +117,13 @@ def _origin(line: str) -> str | dict[str, str]:
 def _filled_rows(form: Form, name: str) -> dict[int, dict[str, str]]:
     rows = {}
     for row in range(MOST_BUDGETS):
-        typed = {key: form.get(f"{name}.{row}.{key}", "").strip() for key in _INPUTS[name].parts}
-        typed["currency"] = typed["currency"].upper()
-        if any(typed.values()):
-            rows[row] = {key: text for key, text in typed.items() if text}
+        texts = {key: form.get(f"{name}.{row}.{key}", "").strip() for key in _INPUTS[name].parts}
+        if any(texts.values()):
+            rows[row] = {
+                key: text.upper() if key == "currency" else typed.amount(text)
+                for key, text in texts.items()
+                if text
+            }
     return rows
 
 
@@ -147,32 +148,3 @@ def at_its_input(form: Form, wrong: FieldError) -> FieldError:
 def _flattened(fields: Mapping[str, Any]) -> dict[str, Any]:
     parts = ((name, value) for name, value in fields.items() if isinstance(value, dict))
     return {**fields, **{f"{name}.{key}": part[key] for name, part in parts for key in part}}
-
-
-def _number(text: str) -> int | str:
-    return int(text) if re.fullmatch(r"[0-9]{1,18}", text) else text
-
-
-def _seconds(count: str, unit: str) -> int | str:
-    match _number(count), _number(unit):
-        case int(so_many), int(unit_s):
-            return so_many * unit_s
-    return count
-
-
-def _instant(text: str, timezone: str) -> str:
-    """A time without an offset is in the account's zone."""
-    if _LOCAL_TIME.fullmatch(text):
-        with suppress(ValueError, OverflowError):
-            local = datetime.fromisoformat(text).replace(tzinfo=zone_named(timezone))
-            return format_time(to_ms(local))
-    return text
-
-
-def _time_text(time: str, timezone: str) -> str:
-    """The local minute, unless that would lose seconds or name an hour that comes twice."""
-    with suppress(OverflowError):
-        text = f"{local_time(timezone, parse_time(time)):%Y-%m-%d %H:%M}"
-        if _instant(text, timezone) == time:
-            return text
-    return time

@@ -3,17 +3,21 @@
 import hmac
 import re
 import secrets
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from copy import copy
+from functools import partial
 from typing import Final, TypeVar
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from starlette.datastructures import ImmutableMultiDict
+from starlette.types import Receive, Scope, Send
 
-from paylatch_services.console.language import N_, catalogue, choose_language
+from paylatch_services.console.language import LANGUAGES, N_, catalogue, choose_language
 from paylatch_services.console.rendering import STYLESHEETS, templates
 from paylatch_services.operations.backend import Backend, Principal
+from paylatch_services.operations.drafts import Draft
 from paylatch_streams.core.access.state import Person
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.refusals import Refusal, invalid
@@ -34,6 +38,24 @@ def local_path(wanted: str | None) -> str:
     return wanted if wanted and _LOCAL_PATH.fullmatch(wanted) else f"{ROOT}/"
 
 
+class _ShownByGet(HTMLResponse):
+    """A page that answers a form. If it can be kept, the browser is sent to fetch it.
+
+    So reloading it, going back to it or changing its language never sends the form again.
+    """
+
+    def __init__(self, page: str, status: int, url: str, keep: Callable[[], Awaitable[bool]]):
+        super().__init__(page, status)
+        self._url, self._keep = url, keep
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not await self._keep():
+            return await super().__call__(scope, receive, send)
+        redirect = RedirectResponse(self._url, 303)
+        redirect.raw_headers += [each for each in self.raw_headers if each[0] == b"set-cookie"]
+        return await redirect(scope, receive, send)
+
+
 class Visit:
     who: Principal  # Set, like `person`, once a session has been admitted.
 
@@ -45,20 +67,44 @@ class Visit:
         self.language = choose_language(self.cookie("language"), accepted)
         self.person: Person | None = None
         self.timezone = "UTC"
+        self.is_suspended = False
+        self.author: str | None = None  # Whose drafts these are. A stranger has none.
         self.seq = 0  # The page shows at least this much of the journal.
         self.when_late = _CHANGED  # Shown if the form would undo what its page did not show.
         self.form: ImmutableMultiDict[str, str] = ImmutableMultiDict()
         self._browser = self.cookie("browser") or secrets.token_urlsafe(24)
+        self.nonce = secrets.token_hex(16)
+
+    @property
+    def key(self) -> str:
+        """A secret that only this browser holds."""
+        return self.cookie("session") or self._browser
 
     @property
     def csrf_token(self) -> str:
-        key = self.cookie("session") or self._browser
-        return hmac.new(key.encode(), b"csrf", "sha256").hexdigest()
+        return hmac.new(self.key.encode(), b"csrf", "sha256").hexdigest()
+
+    @property
+    def token_secret(self) -> bytes | None:
+        """The same whenever the same form is sent, if that has the macro `once`."""
+        if not self.field("once"):
+            return None
+        sent = f"{self.request.url.path}?{urlencode(self.form.multi_items())}"
+        return hmac.digest(self.key.encode(), sent.encode(), "sha256")
 
     @property
     def here(self) -> str:
+        """The address at which a GET shows this page."""
         url = self.request.url
-        return local_path(f"{url.path}?{url.query}" if url.query else url.path)
+        query = f"draft={self.nonce}" if self.request.method == "POST" else url.query
+        return local_path(f"{url.path}?{query}" if query else url.path)
+
+    @property
+    def came_from(self) -> str:
+        """The page that the form was on, as it stands now. A draft would show how it stood."""
+        url = urlsplit(self.field("came_from") or self.request.headers.get("referer", ""))
+        is_page = url.path != self.request.url.path and "draft=" not in url.query
+        return local_path(f"{url.path}?{url.query}".removesuffix("?") if is_page else None)
 
     @property
     def me(self) -> Person:
@@ -92,14 +138,26 @@ class Visit:
             raise Refusal("forbidden", "stale_form", _STALE_FORM)
 
     def page(self, template: str, status: int = 200, /, **values: object) -> Response:
-        notice, found = self._notice(), templates(self.language).get_template(template)
-        values["stylesheet"] = STYLESHEETS.get(template.partition("/")[0])
-        response = HTMLResponse(found.render(values, visit=self, notice=notice), status)
+        is_answer = self.request.method == "POST"
+        notice = "" if is_answer else self._notice()
+        values |= {"stylesheet": STYLESHEETS.get(template.partition("/")[0]), "notice": notice}
+        if is_answer and self.author is not None:
+            pages = {language: self._render(template, language, values) for language in LANGUAGES}
+            drafts, draft = self.backend.drafts, Draft(status, pages)
+            keep = partial(drafts.keep, self.author, self.nonce, self.key, draft)
+            response: Response = _ShownByGet(pages[self.language], status, self.here, keep)
+        else:
+            response = HTMLResponse(self._render(template, self.language, values), status)
         if self.cookie("browser") is None:
             self.set_cookie(response, "browser", self._browser)
         if notice and "paylatch-after" not in self.request.headers:
             self.set_cookie(response, "notice", "", 0)
         return response
+
+    def _render(self, template: str, language: str, values: dict[str, object]) -> str:
+        visit = copy(self)
+        visit.language = language
+        return templates(language).get_template(template).render(values, visit=visit)
 
     def redirect(self, path: str, notice: str | None = None) -> Response:
         """`notice` is a message marked with `N_`, which the next page shows once."""

@@ -67,7 +67,7 @@ async def open_account(backend: Backend, who: Principal, account: NewAccount) ->
 
 
 async def add_agent(backend: Backend, who: Principal, id: str, policy: PolicyDocument) -> str:
-    token = new_token(who.account)
+    token = who.mint_token()
     await backend.command(who, commands.CreateAgent(id, sendable(policy), token_digest(token)))
     return token
 

@@ -5,7 +5,7 @@ import hmac
 import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Final, Literal, TypeVar
 
 from msgspec import structs
@@ -15,8 +15,10 @@ from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.commands import Caller
 from paylatch_schemas.documents.fields import suggest
 from paylatch_schemas.identifiers import is_account_tag, shard_of_tag, tag_of_token, token_digest
+from paylatch_schemas.minting import new_token
 from paylatch_schemas.rail_limits import NO_LIMITS, RailLimits
 from paylatch_services.operations.background import Errands, in_background
+from paylatch_services.operations.drafts import Drafts
 from paylatch_services.operations.history import Arrival, History, following
 from paylatch_services.operations.limits.shares import Limits
 from paylatch_services.operations.purchases.kept import KeptResponses
@@ -58,6 +60,7 @@ class Principal:
     gives: tuple[type, ...] | None = None  # The commands that its route or page has declared.
     seen_seq: int | None = None  # What it has seen of the journal. By default, all at its arrival.
     has_left: Callable[[], Awaitable[bool]] | None = None  # Whether it has hung up since.
+    token_secret: bytes | None = field(default=None, repr=False)  # So a retry mints the same.
 
     @property
     def agent(self) -> str | None:
@@ -66,6 +69,9 @@ class Principal:
     @property
     def delegation(self) -> str | None:
         return self.credential.delegation if self.credential else None
+
+    def mint_token(self) -> str:
+        return new_token(self.account, self.token_secret)
 
     def within(self, account: str) -> "Principal":
         return replace(self, account=account)
@@ -86,6 +92,7 @@ class Backend:
     sellers: Sellers
     kept: KeptResponses
     errands: Errands
+    drafts: Drafts
 
     def check_rail(self, name: str, field: str) -> None:
         if self.rails and name not in self.rails:
@@ -263,4 +270,6 @@ async def open_backend(cluster: Cluster, rails: Mapping[str, Rail]) -> AsyncIter
         kept = KeptResponses(cluster.settings, cluster.ledger_id, errands)
         stack.push_async_callback(kept.close)
         stack.push_async_callback(errands.finish)
-        yield Backend(cluster, ledger, history, hot, rails, limits, sellers, kept, errands)
+        drafts = Drafts(cluster.settings.redis_url, cluster.ledger_id)
+        stack.push_async_callback(drafts.close)
+        yield Backend(cluster, ledger, history, hot, rails, limits, sellers, kept, errands, drafts)

@@ -8,7 +8,7 @@ from paylatch_schemas import commands
 from paylatch_schemas.documents.fields import Document, Line
 from paylatch_schemas.events import PersonRole
 from paylatch_schemas.identifiers import token_digest
-from paylatch_schemas.minting import attach, new_token
+from paylatch_schemas.minting import attach
 from paylatch_schemas.signed_statements import EndorsementStatement
 from paylatch_services.operations.backend import Backend, Principal
 from paylatch_streams.core.access.approvers import endorsement_statement
@@ -40,7 +40,7 @@ def statement_endorsing(account: Account, id: str) -> EndorsementStatement:
 
 
 async def invite(backend: Backend, who: Principal, id: str, person: PersonDocument) -> Invitation:
-    code = new_token(who.account)
+    code = who.mint_token()
     command = commands.InvitePerson(
         id, person.name, person.role, person.language, token_digest(code)
     )

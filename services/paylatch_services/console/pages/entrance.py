@@ -3,6 +3,7 @@
 import re
 import secrets
 from typing import Final
+from urllib.parse import unquote
 
 from fastapi import APIRouter, Response
 
@@ -55,8 +56,14 @@ async def sign_in_page(visit: Anyone, next: str | None = None) -> Response:
     ledger_id = visit.backend.cluster.ledger_id
     statement = sign_in_statement(ledger_id, token_digest(secret), wall_ms()).text
     options = signing_options(visit, statement)
+    named = re.search(r"[?&]account=([\w.:-]{1,128})(&|$)", unquote(next or ""), re.ASCII)
     return visit.page(
-        "sign_in.html", secret=secret, statement=statement, options=options, next=local_path(next)
+        "sign_in.html",
+        secret=secret,
+        statement=statement,
+        options=options,
+        next=local_path(next),
+        account=named and named[1],
     )
 
 

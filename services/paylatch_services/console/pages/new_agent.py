@@ -75,6 +75,6 @@ async def add_agent(visit: Giving[CreateAgent]) -> Response:
             if refusal.code != "already_exists":
                 raise
             mistakes["id"] = N_("This ID is taken. Choose another.")
-        else:  # No redirect: the token must not travel in an address or a cookie.
+        else:
             return visit.page("agents/token.html", 201, id=id, token=token)
     return await _form(visit, visit.form, mistakes)

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from paylatch_schemas.commands import EnrolPasskey, InvitePerson, RemovePerson, RevokeApprover
 from paylatch_schemas.documents.fields import Id
+from paylatch_schemas.identifiers import token_digest
 from paylatch_schemas.passkeys import fingerprint
 from paylatch_services.console.access import Giving, Owner, giving
 from paylatch_services.console.ceremonies import signed_in_form, signing_options
@@ -48,7 +49,9 @@ async def _invite(visit: Visit, known_id: str | None) -> Response:
     mistakes, id = Mistakes(), known_id or visit.field("id")
     with mistakes.noted("id"):
         TypeAdapter(Id).validate_python(id)
-    if known_id is None and id in await _present(visit):
+    # If it holds this very form's link, the form has been sent twice.
+    taken = None if known_id else (await _present(visit)).get(id)
+    if taken and taken.invitation_digest != token_digest(visit.who.mint_token()):
         mistakes["id"] = _TAKEN
     with mistakes.noted():
         given = {name: text for name in PersonDocument.model_fields if (text := visit.field(name))}
@@ -58,7 +61,6 @@ async def _invite(visit: Visit, known_id: str | None) -> Response:
     if mistakes:
         return _form(visit, known_id, visit.form, mistakes)
     invitation = await invite(visit.backend, visit.who, id, details)
-    # No redirect: the link is kept nowhere, so only this answer can show it.
     return visit.page("people/invited.html", name=details.name, link=invitation.link)
 
 

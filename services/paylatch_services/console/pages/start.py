@@ -17,6 +17,7 @@ from paylatch_schemas.identifiers import token_digest
 from paylatch_schemas.record import sha256_hex
 from paylatch_services.console.access import Anyone, begin_session
 from paylatch_services.console.language import N_
+from paylatch_services.console.pages.drafts import AT_THE_START
 from paylatch_services.console.visit import ROOT, Visit
 from paylatch_services.operations.accounts import NewAccount, open_account
 from paylatch_services.operations.backend import OPERATOR, Principal
@@ -82,6 +83,7 @@ async def start_page(visit: Anyone, code: str) -> Response:
 @router.post("/start/{code}")
 async def start(visit: Anyone, code: str) -> Response:
     ticket, account = _ticket(visit, code), visit.field("account")
+    visit.author = AT_THE_START
     try:
         person = PersonDocument.model_validate(
             {"name": visit.field("name"), "role": "owner", "language": visit.language}

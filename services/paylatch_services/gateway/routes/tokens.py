@@ -9,7 +9,6 @@ from pydantic import BaseModel, Field
 from paylatch_schemas.commands import IssueAgentKey, IssueToken, RevokeCredential, RotateToken
 from paylatch_schemas.documents.fields import Document, Id, PublicKey
 from paylatch_schemas.identifiers import agent_credential, token_digest
-from paylatch_schemas.minting import new_token
 from paylatch_schemas.record import sha256_hex
 from paylatch_schemas.times import format_time
 from paylatch_services.gateway.access import (
@@ -88,13 +87,13 @@ class CredentialView(BaseModel):
 
 
 async def rotate(backend: Backend, who: Principal, credential: str) -> str:
-    token = new_token(who.account)
+    token = who.mint_token()
     await backend.command(who, RotateToken(credential, token_digest(token)))
     return token
 
 
 async def _issue(backend: Backend, who: Principal, body: NewToken | NewAuditorToken) -> Token:
-    token = new_token(who.account)
+    token = who.mint_token()
     await backend.command(who, IssueToken(body.id, body.role, token_digest(token)))
     return Token(id=body.id, token=token)
 
@@ -154,7 +153,7 @@ async def add_agent_key(
         key_id = f"key-{sha256_hex(body.public_key.encode())[:16]}"  # So a retry adds nothing.
         await backend.command(who, IssueAgentKey(id, key_id, public_key=body.public_key))
         return Key(key_id=key_id)
-    key_id, token = f"key-{secrets.token_hex(8)}", new_token(who.account)
+    key_id, token = f"key-{secrets.token_hex(8)}", who.mint_token()
     await backend.command(who, IssueAgentKey(id, key_id, token_digest(token)))
     return Key(key_id=key_id, token=token)
 

@@ -1,0 +1,69 @@
+"""The pages that answered a person's forms, kept in Redis so that any gateway can show them again.
+
+Each is encrypted under its session's cookie, which is stored nowhere. So Redis can lose one, but
+can neither read nor forge it.
+"""
+
+import base64
+import hmac
+import zlib
+from contextlib import suppress
+from typing import Final, cast
+
+import msgspec
+import redis
+import redis.asyncio
+from cryptography.fernet import Fernet, InvalidToken
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+
+_LIFE_S: Final = 3600
+_MOST_OF_A_PERSON: Final = 30
+_MOST_BYTES: Final = 512 * 1024
+_FAILURES: Final = (redis.RedisError, OSError)
+
+
+class Draft(msgspec.Struct):
+    status: int
+    pages: dict[str, str]  # By language.
+
+
+class Drafts:
+    def __init__(self, redis_url: str, ledger_id: str) -> None:
+        # One more try, since the first after a restart of Redis meets a dead connection.
+        self._redis = redis.asyncio.Redis.from_url(
+            redis_url, socket_timeout=1, socket_connect_timeout=0.25, retry=Retry(NoBackoff(), 1)
+        )
+        self._prefix = f"paylatch:{ledger_id}:drafts"
+
+    async def close(self) -> None:
+        await self._redis.aclose()
+
+    async def keep(self, author: str, id: str, cookie: str, draft: Draft) -> bool:
+        sealed = _cipher(cookie, id).encrypt(zlib.compress(msgspec.msgpack.encode(draft)))
+        if len(sealed) > _MOST_BYTES:
+            return False
+        name = f"{self._prefix}:{author}"
+        try:
+            async with self._redis.pipeline() as together:
+                together.lpush(name, id.encode() + sealed)
+                together.ltrim(name, 0, _MOST_OF_A_PERSON - 1)
+                together.expire(name, _LIFE_S)
+                await together.execute()
+        except _FAILURES:
+            return False
+        return True
+
+    async def find(self, author: str, id: str, cookie: str) -> Draft | None:
+        with suppress(InvalidToken, *_FAILURES):
+            kept = await self._redis.lrange(f"{self._prefix}:{author}", 0, _MOST_OF_A_PERSON)
+            for each in cast("list[bytes]", kept):
+                if each.startswith(id.encode()):
+                    packed = _cipher(cookie, id).decrypt(each.removeprefix(id.encode()), _LIFE_S)
+                    return msgspec.msgpack.decode(zlib.decompress(packed), type=Draft)
+        return None
+
+
+def _cipher(cookie: str, id: str) -> Fernet:
+    key = hmac.digest(cookie.encode(), f"draft/{id}".encode(), "sha256")
+    return Fernet(base64.urlsafe_b64encode(key))
