@@ -1,20 +1,14 @@
-"""The fleet, one agent's page, and the kill switches."""
+"""The fleet, and one agent's page."""
 
-from typing import Annotated, Final
+from typing import Final
 
 from fastapi import APIRouter, Response
 
 from paylatch_common.policy_files import policy_json
-from paylatch_schemas.commands import (
-    PauseAccount,
-    PauseAgent,
-    ResumeAccount,
-    ResumeAgent,
-    RevokeDelegation,
-)
+from paylatch_schemas.commands import RevokeDelegation
 from paylatch_schemas.documents.fields import Id
 from paylatch_schemas.documents.policy import PolicyDocument
-from paylatch_services.console.access import Giving, Reader, giving
+from paylatch_services.console.access import Giving, Reader
 from paylatch_services.console.delegations import delegation_trees
 from paylatch_services.console.fleet import AgentCard
 from paylatch_services.console.language import N_
@@ -31,7 +25,6 @@ router = APIRouter()
 
 AGENTS_ON_A_PAGE: Final = 24
 _MOST_COUNTED: Final = 99
-_PAUSED_AGAIN: Final = N_("It was paused again after your page was loaded, so it stays paused.")
 
 
 @router.get("/agents")
@@ -78,36 +71,7 @@ def _back(visit: Visit, notice: str) -> Response:
     return visit.redirect(visit.field("next") or f"{ROOT}/agents", notice)
 
 
-@router.post("/agents/{id}/pause")
-async def pause_agent(visit: Giving[PauseAgent], id: Id) -> Response:
-    await visit.backend.command(visit.who, PauseAgent(id))
-    return _back(visit, N_("The agent is paused. Its waiting payments are frozen."))
-
-
-@router.post("/agents/{id}/resume")
-async def resume_agent(
-    visit: Annotated[Visit, giving(ResumeAgent, when_late=_PAUSED_AGAIN)], id: Id
-) -> Response:
-    await visit.backend.command(visit.who, ResumeAgent(id))
-    return _back(visit, N_("The agent's pause is lifted."))
-
-
 @router.post("/delegations/{id}/revoke")
 async def revoke_delegation(visit: Giving[RevokeDelegation], id: Id) -> Response:
     await visit.backend.command(visit.who, RevokeDelegation(id))
     return _back(visit, N_("The delegation is revoked, with those below it."))
-
-
-@router.post("/account/pause")
-async def pause_everything(visit: Giving[PauseAccount]) -> Response:
-    await visit.backend.command(visit.who, PauseAccount())
-    # Without the archive, the next page cannot show it.
-    return visit.redirect(f"{ROOT}/agents", None if visit.person else N_("Everything is paused."))
-
-
-@router.post("/account/resume")
-async def resume_everything(
-    visit: Annotated[Visit, giving(ResumeAccount, when_late=_PAUSED_AGAIN)],
-) -> Response:
-    await visit.backend.command(visit.who, ResumeAccount())
-    return _back(visit, N_("The account is resumed. Agents that were paused singly stay paused."))
