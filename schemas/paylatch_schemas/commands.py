@@ -242,6 +242,12 @@ class SignOut(AccountCommand, frozen=True):
     session_digest: Digest
 
 
+class EndSession(AccountCommand, frozen=True):
+    """One of one's own, or anyone's if an owner asks."""
+
+    id: Id
+
+
 class AddPasskey(AccountCommand, frozen=True):
     """For the person who is signed in."""
 

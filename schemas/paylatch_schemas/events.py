@@ -252,6 +252,7 @@ class PasskeyAdded(Fact, frozen=True):
     device: str
     public_key: str
     passkey: Passkey
+    session_digest: str | None = None  # That made it. If None, any that the person had open.
 
 
 class PasskeyRevoked(Fact, frozen=True):

@@ -237,6 +237,7 @@ def test_each_command_is_open_to_its_roles_and_no_others():
         c.AcceptInvitation(new, new): {"visitor"},
         c.SignIn(ANNA.sign("")): {"visitor"},
         c.SignOut(new): {"owner", "approver", "auditor"},
+        c.EndSession("session-1"): {"owner", "approver", "auditor"},
         c.AddPasskey("phone", "", Passkey("", "", "")): {"owner", "approver", "auditor"},
         c.RegisterCharge("order-7", "bank", "ch_1", 100, "EUR"): {"owner", "reporter", "operator"},
         c.NoteSharedRails(("bank",)): {"operator"},

@@ -23,6 +23,7 @@ class Envelope(msgspec.Struct, frozen=True):
     person: str | None = None  # Who is signed in to the console.
     most_open: int = 0  # The operator's limit on an agent's open payments. A replay has none.
     delegation: str | None = None  # A delegate's. Its `credential` is the key that it came from.
+    session: str | None = None  # The digest of the `person`'s session.
 
     def is_late(self, changed_seq: int) -> bool:
         """Whether the command's target changed after its sender last looked."""

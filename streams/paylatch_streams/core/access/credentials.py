@@ -60,6 +60,18 @@ def authenticate_key(account: Account, caller: commands.Caller) -> Credential:
     return held
 
 
+def owner_tokens_from(account: Account, actor: str) -> list[Credential]:
+    """The named owners' tokens that it issued, those that they issued, and so on."""
+    named = [it for it in account.credentials.values() if it.role == "owner" and it.id != OWNER]
+    issuers, issued = [actor], []
+    for issuer in issuers:
+        for each in named:
+            if each.issued_by == issuer and each.token_digests and each.actor not in issuers:
+                issuers.append(each.actor)
+                issued.append(each)
+    return issued
+
+
 def check_tokens_are_free(account: Account, decided: Iterable[Event]) -> None:
     """A token that two credentials shared would take the role of whichever came last."""
     for event in decided:

@@ -3,7 +3,8 @@
 from typing import Final, assert_never
 
 from paylatch_schemas import events as e
-from paylatch_streams.core.access.credentials import OWNER
+from paylatch_streams.core.access.credentials import OWNER, owner_tokens_from
+from paylatch_streams.core.access.sessions import open_sessions
 from paylatch_streams.core.access.state import Approver, Credential, Device, Person, Session
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.declarations import OnEvent, Rechecks
@@ -34,15 +35,15 @@ def _tokens_changed(account: Account, event: _TokenEvent | _KeyEnding, stamp: St
             _set_tokens(account, credential, event.token_digest)
         case e.TokenRotated():
             credential.rotated, credential.changed_seq = True, stamp.seq
-            if stamp.actor != credential.actor:
+            # A token that this rotation ends cannot answer for the new one: nothing would end it.
+            if stamp.actor not in _void_owner_tokens_from(account, credential.actor, stamp):
                 credential.issued_by = stamp.actor
             _set_tokens(account, credential, event.token_digest)
         case e.CredentialRevoked():
             revoke(account, credential.id, stamp)
+            _void_owner_tokens_from(account, credential.actor, stamp)
         case _:
             assert_never(event)
-    if isinstance(event, _KeyEnding) and credential.role == "owner":
-        _void_owner_tokens_from(account, credential.actor, stamp)
 
 
 def revoke(account: Account, credential_id: str, stamp: Stamp) -> None:
@@ -57,14 +58,13 @@ def _void(account: Account, credential_id: str, stamp: Stamp) -> Credential:
     return credential
 
 
-def _void_owner_tokens_from(account: Account, actor: str, stamp: Stamp) -> None:
-    """Or a thief could outlast a rotation, under a name of their own."""
-    named = [it for it in account.credentials.values() if it.role == "owner" and it.id != OWNER]
-    ended = [actor]
-    for issuer in ended:
-        for each in named:
-            if each.issued_by == issuer and each.token_digests and each.actor not in ended:
-                ended.append(_void(account, each.id, stamp).actor)
+def _void_owner_tokens_from(account: Account, actor: str, stamp: Stamp) -> list[str]:
+    """Or a thief could outlast a rotation, under a name of their own. Gives all who are ended."""
+    if not actor.startswith("owner:"):
+        return [actor]
+    for each in owner_tokens_from(account, actor):
+        _void(account, each.id, stamp)
+    return ended
 
 
 def end_access(account: Account, stamp: Stamp) -> None:
@@ -100,6 +100,27 @@ def _approver_revoked(account: Account, event: e.ApproverRevoked, stamp: Stamp) 
     approver.revoked, approver.changed_seq = True, stamp.seq
 
 
+def _passkey_added(account: Account, event: e.PasskeyAdded, stamp: Stamp) -> None:
+    device = Device(
+        event.id, event.person, event.device, event.public_key, event.passkey, stamp.at_ms
+    )
+    account.devices.put(device.id, device)
+    for digest in open_sessions(account, account.people[event.person], stamp.at_ms):
+        if event.session_digest in (digest, None):
+            account.sessions.edit(digest).made += (device.id,)
+
+
+def _signed_in(account: Account, event: e.SignedIn, stamp: Stamp) -> None:
+    with_device = event.signed.approver if event.signed else None
+    session = Session(event.person, with_device, stamp.seq, stamp.at_ms, event.expires_at_ms)
+    account.sessions.put(event.session_digest, session)
+    person = account.people.edit(event.person)
+    unexpired = (it for it in person.sessions if stamp.at_ms < account.sessions[it].expires_at_ms)
+    person.sessions = (*unexpired, event.session_digest)
+    if event.signed is None:
+        person.invitation_digest = None
+
+
 def _people_changed(account: Account, event: _PeopleEvent, stamp: Stamp) -> None:
     match event:
         case e.PersonInvited():
@@ -114,24 +135,18 @@ def _people_changed(account: Account, event: _PeopleEvent, stamp: Stamp) -> None
                 event.invitation_digest,
                 event.expires_at_ms,
                 joined_seq=earlier.joined_seq if earlier and not earlier.removed else stamp.seq,
+                sessions=earlier.sessions if earlier else (),
             )
             account.people.put(person.id, person)
         case e.PersonRemoved():
             person = account.people.edit(event.person)
             person.removed, person.invitation_digest, person.changed_seq = True, None, stamp.seq
         case e.PasskeyAdded():
-            device = Device(
-                event.id, event.person, event.device, event.public_key, event.passkey, stamp.at_ms
-            )
-            account.devices.put(device.id, device)
+            _passkey_added(account, event, stamp)
         case e.PasskeyRevoked():
             account.devices.edit(event.id).revoked = True
         case e.SignedIn():
-            with_device = event.signed.approver if event.signed else None
-            session = Session(event.person, with_device, stamp.seq, event.expires_at_ms)
-            account.sessions.put(event.session_digest, session)
-            if event.signed is None:
-                account.people.edit(event.person).invitation_digest = None
+            _signed_in(account, event, stamp)
         case e.SignedOut():
             account.sessions.edit(event.session_digest).ended = True
         case _:

@@ -6,8 +6,10 @@ from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event
 from paylatch_schemas.record import sha256_hex
 from paylatch_streams.core.access.approvers import enrol, revocation
+from paylatch_streams.core.access.credentials import owner_tokens_from
 from paylatch_streams.core.access.public_keys import check_passkey
-from paylatch_streams.core.access.state import Device
+from paylatch_streams.core.access.sessions import open_sessions
+from paylatch_streams.core.access.state import Device, Person
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.declarations import APPLY, REFUSE, Command
 from paylatch_streams.core.envelope import Envelope
@@ -37,6 +39,27 @@ def find_device(account: Account, id: str) -> Device:
     return device
 
 
+def _refuse_to_leave_no_owner(account: Account, leaving: Person, envelope: Envelope) -> None:
+    """Whoever asks and keeps their own authority still manages the account, so they may go on."""
+    actor = f"owner:@{leaving.id}"
+    if envelope.actor not in (actor, *(each.actor for each in owner_tokens_from(account, actor))):
+        return
+    # An invitation does not count, since it may never be used.
+    others = (it for it in account.people.values() if it.role == "owner" and it.id != leaving.id)
+    if not any(devices_of(account, each.id) for each in others):
+        detail = "The account would have no owner. First another owner must make a passkey."
+        raise Refusal("conflict", "last_owner", detail)
+
+
+def _sign_outs_for_new_link(account: Account, person: Person, envelope: Envelope) -> list[Event]:
+    """The old link may be in the wrong hands. Whoever asks for the new one stays, to see it."""
+    return [
+        events.SignedOut(digest)
+        for digest, session in open_sessions(account, person, envelope.now_ms).items()
+        if session.device is None and digest != envelope.session
+    ]
+
+
 def invite_person(
     account: Account, command: commands.InvitePerson, envelope: Envelope
 ) -> list[Event]:
@@ -46,6 +69,8 @@ def invite_person(
             f"Person {earlier.id!r}", earlier.changed_seq, already_so=same
         ):
             return []
+        if command.role != "owner":
+            _refuse_to_leave_no_owner(account, earlier, envelope)
     demoted = devices_of(account, command.person) if command.role == "auditor" else []
     return [
         events.PersonInvited(
@@ -57,12 +82,16 @@ def invite_person(
             envelope.now_ms + INVITATION_LIFE_MS,
         ),
         *(events.ApproverRevoked(each.id) for each in demoted if may_approve(account, each)),
+        *(_sign_outs_for_new_link(account, earlier, envelope) if earlier else ()),
     ]
 
 
-def remove_person(account: Account, command: commands.RemovePerson, _: Envelope) -> list[Event]:
-    if account.people.get(command.person) is None:
+def remove_person(
+    account: Account, command: commands.RemovePerson, envelope: Envelope
+) -> list[Event]:
+    if (leaving := account.people.get(command.person)) is None:
         raise not_found("person", command.person)
+    _refuse_to_leave_no_owner(account, leaving, envelope)
     keys = {each.id for each in devices_of(account, command.person)}
     keys |= {
         a.id for a in account.approvers.values() if a.person == command.person and not a.revoked
@@ -87,7 +116,12 @@ def add_passkey(account: Account, command: commands.AddPasskey, envelope: Envelo
         raise Refusal("conflict", "too_many_passkeys", detail)
     return [
         events.PasskeyAdded(
-            id, envelope.person, command.device, command.public_key, command.passkey
+            id,
+            envelope.person,
+            command.device,
+            command.public_key,
+            command.passkey,
+            envelope.session,
         )
     ]
 
@@ -108,7 +142,8 @@ def enrol_passkey(
 
 COMMANDS: Final = (
     Command(commands.InvitePerson, invite_person, roles={"owner", "operator"},
-            emits=(events.PersonInvited, events.ApproverRevoked), when_late=REFUSE, is_stop=False),
+            emits=(events.PersonInvited, events.ApproverRevoked, events.SignedOut),
+            when_late=REFUSE, is_stop=False),
     Command(commands.RemovePerson, remove_person, roles={"owner"},
             emits=(events.PersonRemoved, events.PasskeyRevoked, events.ApproverRevoked),
             when_late=APPLY, is_stop=True),

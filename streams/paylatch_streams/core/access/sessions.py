@@ -7,23 +7,37 @@ from paylatch_schemas.events import Event
 from paylatch_schemas.signed_statements import SignInStatement
 from paylatch_schemas.times import format_time
 from paylatch_streams.core.access.approvers import STATEMENT_LIFE_MS, check_signature_of
-from paylatch_streams.core.access.state import Person
+from paylatch_streams.core.access.state import Person, Session
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.declarations import APPLY, Command
 from paylatch_streams.core.envelope import Envelope
-from paylatch_streams.core.refusals import Refusal
+from paylatch_streams.core.refusals import Refusal, not_found
 
 SESSION_LIFE_MS: Final = 12 * 3_600_000
 
 
+def session_id(digest: str) -> str:
+    return f"session-{digest[:16]}"
+
+
+def _is_open(account: Account, session: Session, now_ms: int) -> bool:
+    person = account.people[session.person]
+    is_void = person.removed or session.seq < person.joined_seq
+    is_revoked = any(account.devices[each].revoked for each in session.passkeys)
+    return now_ms < session.expires_at_ms and not (session.ended or is_void or is_revoked)
+
+
+def open_sessions(account: Account, person: Person, now_ms: int) -> dict[str, Session]:
+    """By digest, oldest first."""
+    sessions = {digest: account.sessions[digest] for digest in person.sessions}
+    return {digest: each for digest, each in sessions.items() if _is_open(account, each, now_ms)}
+
+
 def authenticate_session(account: Account, digest: str, now_ms: int) -> Person:
     session = account.sessions.get(digest)
-    if session is not None and not session.ended and now_ms < session.expires_at_ms:
-        person = account.people[session.person]
-        is_revoked = session.device is not None and account.devices[session.device].revoked
-        if not (person.removed or is_revoked or session.seq < person.joined_seq):
-            return person
-    raise Refusal("unauthenticated", "signed_out", "The session has ended. Sign in again.")
+    if session is None or not _is_open(account, session, now_ms):
+        raise Refusal("unauthenticated", "signed_out", "The session has ended. Sign in again.")
+    return account.people[session.person]
 
 
 def invited_by(account: Account, digest: str, now_ms: int) -> Person:
@@ -72,11 +86,22 @@ def sign_out(account: Account, command: commands.SignOut, envelope: Envelope) ->
     return [events.SignedOut(command.session_digest)]
 
 
+def end_session(account: Account, command: commands.EndSession, envelope: Envelope) -> list[Event]:
+    for person in account.people.values():
+        if envelope.authority == "owner" or person.id == envelope.person:
+            for digest in person.sessions:
+                if session_id(digest) == command.id:
+                    return [] if account.sessions[digest].ended else [events.SignedOut(digest)]
+    raise not_found("session", command.id)
+
+
 COMMANDS: Final = (
     Command(commands.AcceptInvitation, accept_invitation, roles={"visitor"},
             emits=(events.SignedIn,), when_late=APPLY, is_stop=False),
     Command(commands.SignIn, sign_in, roles={"visitor"},
             emits=(events.SignedIn,), when_late=APPLY, is_stop=False),
     Command(commands.SignOut, sign_out, roles={"owner", "approver", "auditor"},
+            emits=(events.SignedOut,), when_late=APPLY, is_stop=True),
+    Command(commands.EndSession, end_session, roles={"owner", "approver", "auditor"},
             emits=(events.SignedOut,), when_late=APPLY, is_stop=True),
 )  # fmt: skip

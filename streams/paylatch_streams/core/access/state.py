@@ -14,6 +14,7 @@ class Person(Row):
     invitation_expires_at_ms: int
     joined_seq: int  # Sessions from before this are void.
     removed: bool = False
+    sessions: tuple[str, ...] = ()  # Digests, oldest first. Each sign-in drops the expired.
 
 
 class Device(Row):
@@ -30,8 +31,15 @@ class Session(Row):
     person: str
     device: str | None  # None if it began with an invitation.
     seq: int
+    began_at_ms: int
     expires_at_ms: int
     ended: bool = False
+    made: tuple[str, ...] = ()
+
+    @property
+    def passkeys(self) -> tuple[str, ...]:
+        """The one that opened it, and those that it made. It ends with any of them."""
+        return self.made if self.device is None else (self.device, *self.made)
 
 
 class Credential(Row):

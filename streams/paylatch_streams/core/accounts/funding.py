@@ -22,7 +22,8 @@ def open_account(account: Account, command: commands.OpenAccount, _: Envelope) -
         )
     if account.is_open:
         setup = account.setup
-        same = (setup.timezone, setup.funding) == (command.timezone, command.funding)
+        is_funded_so = command.funding in (setup.funding, setup.first_funding)
+        same = setup.timezone == command.timezone and is_funded_so
         owner = account.credentials[OWNER]
         return issue_again(owner, command.token_digest, f"Account {account.id!r}", same=same)
     return [
@@ -67,6 +68,8 @@ def _funding_set(account: Account, event: events.FundingSet, stamp: Stamp) -> No
         setup.funded_at_ms.pop(withdrawn, None)
         stop_watching(account, withdrawn, stamp)
     setup.funded_at_ms |= {granted: stamp.at_ms for granted, _, _ in sorted(after - before)}
+    if not setup.funding_seq:
+        setup.first_funding = event.funding
     setup.funding, setup.funding_seq = event.funding, stamp.seq
 
 

@@ -19,6 +19,7 @@ class Setup(Row):
     opened_at_ms: int
     funding: tuple[Funding, ...] = ()
     funding_seq: int = 0
+    first_funding: tuple[Funding, ...] = ()  # By which a retry of the opening is recognised.
     caps: tuple[Caps, ...] = ()
     caps_seq: int = 0
     paused: bool = False

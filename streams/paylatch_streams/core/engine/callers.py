@@ -27,7 +27,9 @@ def recognise(
     elif caller.kind == "session":
         person = authenticate_session(account, digest, now_ms)
         actor = f"{person.role}:@{person.id}"
-        return Envelope(now_ms, person.role, actor, seen_seq=seen_seq, person=person.id), []
+        return Envelope(
+            now_ms, person.role, actor, seen_seq=seen_seq, person=person.id, session=digest
+        ), []
     else:
         actor = f"{caller.kind}:{caller.name}" if caller.name else caller.kind
         return Envelope(now_ms, caller.kind, actor, seen_seq=seen_seq), []
