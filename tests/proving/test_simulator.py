@@ -24,7 +24,7 @@ def run_command(*arguments):
 
 @pytest.fixture(scope="module")
 def report():
-    return simulate(6000, seed=1117)
+    return simulate(6000, seed=66)
 
 
 @pytest.fixture(scope="module")

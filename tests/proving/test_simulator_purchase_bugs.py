@@ -197,14 +197,18 @@ GIVEN_UP = "never guess: .* is given up, but (can be spent|on the chain)"
 
 # A seed only says where the search starts, so that it is short today.
 BUGS = [
-    (origins_not_checked_at_the_send, 11, f"{OUTSIDE} may be sent despite origin_not_allowed"),
+    (origins_not_checked_at_the_send, 13, f"{OUTSIDE} may be sent despite origin_not_allowed"),
     (pins_ignored, 1, f"{OUTSIDE} despite origin_not_allowed"),
     (wildcard_covers_its_parent, 1, f"{OUTSIDE} despite origin_not_allowed"),
     (other_currencies_have_no_daily_cap, 1, f"{OUTSIDE} despite daily_limit"),
     (currencies_share_one_total, 1, f"{STUCK} wrongly stopped as (daily|monthly)_limit"),
-    (rejection_dodged_by_another_host, 2, f"{OUTSIDE} told of previously_rejected"),
-    (open_checkout_outlasts_a_pause, 3, "never stale: .* may be sent despite agent_paused"),
-    (lapsed_checkout_signed, 1, "never stale: .* without an open checkout"),
+    (rejection_dodged_by_another_host, 8, f"{OUTSIDE} told of previously_rejected"),
+    (
+        open_checkout_outlasts_a_pause,
+        5,
+        "never stale: .* may be sent despite (agent_paused|suspension)",
+    ),
+    (lapsed_checkout_signed, 4, "never stale: .* without an open checkout"),
     (changed_offer_goes_on, 1, "never stale: .* an offer that has changed"),
     (signed_again_while_unknown, 1, "never twice: .* signed a second time"),
     (undelivered_request_bought_again, 1, "never twice: .* nobody (was told|knew) of"),
@@ -215,7 +219,7 @@ BUGS = [
     (deadline_read_from_our_clock, 2, GIVEN_UP),
     (latest_block_trusted, 1, f"never guess: .* is settled, but not paid|{GIVEN_UP}"),
     (used_nonce_taken_for_payment, 1, "never guess: .* is settled, but not paid"),
-    (sellers_nonce_shared, 16, f"never guess: .* is settled, but not paid|{STUCK} is left sent"),
+    (sellers_nonce_shared, 22, f"never guess: .* is settled, but not paid|{STUCK} is left sent"),
     (abandoned_purchase_kept, 1, f"{STUCK} is abandoned and has not expired"),
     (purchase_abandoned_at_once, 1, f"{STUCK} wrongly stopped as expired"),
     (delivered_request_taken_for_a_duplicate, 1, f"{STUCK} wrongly taken for a duplicate"),

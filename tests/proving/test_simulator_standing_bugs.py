@@ -114,7 +114,7 @@ def retired_payee_is_still_paid(patch):
 def removal_changes_no_policy(patch):
     def remove(account, command, _):
         version = account.agents[command.agent].policy_version
-        return [events.PolicyPayeeSet(command.agent, version, command.payee, False)]
+        return [events.PolicyPayeeSet(command.agent, version, command.payee, False, repeated=True)]
 
     replace_decision(patch, commands.DisallowPayee, remove)
 
