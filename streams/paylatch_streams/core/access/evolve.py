@@ -62,9 +62,8 @@ def _void_owner_tokens_from(account: Account, actor: str, stamp: Stamp) -> list[
     """Or a thief could outlast a rotation, under a name of their own. Gives all who are ended."""
     if not actor.startswith("owner:"):
         return [actor]
-    for each in owner_tokens_from(account, actor):
-        _void(account, each.id, stamp)
-    return ended
+    voided = [_void(account, each.id, stamp) for each in owner_tokens_from(account, actor)]
+    return [actor, *(each.actor for each in voided)]
 
 
 def end_access(account: Account, stamp: Stamp) -> None:
