@@ -143,7 +143,8 @@ def test_the_operator_hands_out_no_authority_in_a_closed_account(command):
     ledger.do(CLOSE, OPERATOR)
 
     assert refusal(ledger.send(command, OPERATOR)) == "account_closed"
-    assert not ledger.do(CLOSE, OPERATOR).appended
+    ledger.do(CLOSE, OPERATOR)
+    assert ledger.account.setup.state == "closed"
 
 
 def test_the_operator_lets_an_auditor_into_a_closed_account_and_out_again():
@@ -236,3 +237,33 @@ def test_only_a_closed_account_is_reopened_and_not_by_a_late_request():
     ledger.do(CLOSE, OPERATOR)
 
     assert refusal(ledger.send(REOPEN, OPERATOR, seen_seq=seen)) == "changed_meanwhile"
+
+
+def test_a_late_reopening_cannot_undo_a_repeated_closing():
+    ledger = Ledger.ready()
+    seen = ledger.do(CLOSE, OPERATOR).seq
+    ledger.do(CLOSE, OPERATOR)
+
+    assert refusal(ledger.send(REOPEN, OPERATOR, seen_seq=seen)) == "changed_meanwhile"
+
+
+def test_a_restored_account_is_told_what_it_needs_until_it_can_be_closed():
+    ledger = Ledger.ready()
+    funding = ledger.account.setup.funding
+    ledger.do(c.MarkRestored("r"), OPERATOR)
+    day = ledger.account.setup.restore.last_day
+
+    def obstacle():
+        return ledger.send(CLOSE, OPERATOR).refused.detail
+
+    assert "not been released" in obstacle()
+    ledger.do(c.ReleaseSends(), OPERATOR)
+    assert f"no statement of 'main' covers {day} to {day}" in obstacle()
+    ledger.do(c.SetFunding(()), OPERATOR)
+    assert "must be granted again" in obstacle()
+
+    ledger.do(c.SetFunding(funding), OPERATOR)
+    ledger.advance(DAY)
+    for each in funding:
+        ledger.do(c.NoteStatement(each.id, day, day))
+    assert ledger.do(CLOSE, OPERATOR).appended

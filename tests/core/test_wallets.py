@@ -184,3 +184,17 @@ def test_a_journal_with_a_wallet_is_verified_decided_alike_and_lists_no_act_of_t
     assert {operator_act(entry) for entry in shop.entries[seq:]} == {None}
     shop.do(c.SetFunding(FUNDING), reconciler)
     assert operator_act(shop.entries[-1]) == "set_funding"
+
+
+def test_a_reopened_account_does_not_answer_for_its_wallet_while_it_was_closed(shop):
+    shop.do(c.CloseAccount(), OPERATOR)
+    shop.advance(24 * HOUR)
+    note_read(shop)
+    sweep = transfer(shop)
+    shop.advance(HOUR)
+
+    shop.do(c.ReopenAccount(), OPERATOR)
+    shop.do(c.WatchWallet("wallet", MAIN), OPERATOR)
+
+    assert (book(shop, sweep), strays(shop)) == (False, [])
+    assert (book(shop, transfer(shop)), strays(shop)) == (True, ["foreign_transfer"])

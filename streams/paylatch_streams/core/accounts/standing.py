@@ -71,9 +71,14 @@ def unsuspend_account(
 
 
 def _doubts(account: Account) -> Iterator[str]:
-    restore = account.setup.restore
-    if restore is not None and (restore.held or restore.uncovered_from):
-        yield "it was restored, and statements do not yet cover the gap"
+    if (restore := account.setup.restore) is not None:
+        if restore.held:
+            yield "it was restored, and has not been released"
+        granted = {each.id for each in account.setup.funding}
+        for funding, day in sorted(restore.uncovered_from.items()):
+            days = f"{day} to {restore.last_day}"
+            gap = f"it was restored, and no statement of {funding!r} covers {days}"
+            yield gap if funding in granted else f"{gap}. That source must be granted again for it"
     for intent_id, _ in (*account.live.items(), *account.watched.items()):
         payment = account.payments[intent_id]
         if payment.case is not None:
@@ -86,8 +91,8 @@ def _doubts(account: Account) -> Iterator[str]:
 
 def close_account(account: Account, _: commands.CloseAccount, _e: Envelope) -> list[Event]:
     """The recheck then cancels what is unsent, since the keys that proposed it are revoked."""
-    if account.setup.state == "closed":
-        return []
+    if account.setup.state == "closed":  # It must overtake a reopening that is on its way.
+        return [events.AccountClosed()]
     if doubt := next(_doubts(account), None):
         raise Refusal(
             "conflict",
@@ -119,6 +124,9 @@ def _changed(account: Account, event: _Change, stamp: Stamp) -> None:
         end_access(account, stamp)
         for funding in setup.funding:
             stop_watching(account, funding.id, stamp)
+    elif isinstance(event, events.AccountReopened):
+        # What its wallets did while it was closed is not its business, and may be another's.
+        setup.funded_at_ms = dict.fromkeys(setup.funded_at_ms, stamp.at_ms)
 
 
 COMMANDS: Final = (

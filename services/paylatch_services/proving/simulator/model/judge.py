@@ -55,6 +55,8 @@ class Model:
         if entry.account in self.boxes:
             self.boxes[entry.account].standing.check_actor(entry)
             self.boxes[entry.account].payee_requests.see(entry, now_ms)
+        before = self.boxes.get(entry.account)
+        was_closed = before is not None and before.standing.state == "closed"
         for event in entry.events:
             if isinstance(event, e.AccountOpened):
                 self.boxes[entry.account] = Box(entry.account, event.timezone)
@@ -73,7 +75,7 @@ class Model:
                 box.see(event, entry.seq, entry.actor, now_ms)
             figures.count(self._tally, box, event, now_ms)
             self._plan_looks(box, event)
-        if any(isinstance(event, e.AccountClosed) for event in entry.events):
+        if not was_closed and any(isinstance(event, e.AccountClosed) for event in entry.events):
             closing.check_nothing_may_move(box)
         if any(isinstance(event, e.AccountClosed | e.AgentRetired) for event in entry.events):
             closing.check_mandates_have_ended(box)

@@ -43,7 +43,7 @@ class Standing:
                 self._move(("suspended",), "active", actor)
                 self._lifted_by_seq[seq] += (_SUSPENSION, _CLOSING)
             case e.AccountClosed():
-                self._move(("active", "suspended"), "closed", actor)
+                self._move(("active", "suspended", "closed"), "closed", actor)
                 self._stop_seqs[_CLOSING].append(seq)
                 self.has_been_closed = True
             case e.AccountReopened():
@@ -74,7 +74,7 @@ class Standing:
             case c.DisallowPayee(agent=agent, payee=payee):
                 is_written = seq in self._stop_seqs[_removal(agent, payee)]
             case c.CloseAccount():
-                is_written = self.has_been_closed
+                is_written = seq in self._stop_seqs[_CLOSING]
             case c.RetireAgent(agent=agent):
                 is_written = agent in self.retired_agents
             case c.RetirePayee(payee=payee):
