@@ -80,3 +80,14 @@ def test_a_persons_tokens_end_when_they_are_an_owner_no_more(ledger, ending):
     ledger.do(ending)
 
     assert working(ledger, "anas", "maria") == ["maria"]
+
+
+@pytest.mark.parametrize("by", ["hers", "further"])
+def test_a_token_that_is_rotated_from_below_still_ends_with_its_issuer(ledger, by):
+    issue(ledger, "further", bearer("hers"))
+    ledger.do(c.RotateToken("maria", digest("maria-2")), bearer(by))
+    assert working(ledger, "maria-2", "hers", "further") == ["maria-2"]
+
+    ledger.do(c.RotateToken("owner", digest("new")), OPERATOR)
+
+    assert working(ledger, "new", "maria-2") == ["new"]

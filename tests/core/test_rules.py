@@ -199,7 +199,7 @@ def test_only_a_changed_policy_gets_a_new_version():
     assert ledger.propose("a").decision.policy_version == 1
     ledger.set_policy(daily="90")
     assert ledger.propose("b").decision.policy_version == 2
-    assert ledger.account.policy_of("ops", 1) == first
+    assert ledger.account.policy_of("ops", 1) == replace(first, payees=())
     assert ledger.account.policy_of("ops") == replace(first, daily_minor=90_00)
 
 
