@@ -57,9 +57,30 @@ class Removed(Result, frozen=True, kw_only=True):
     removed: bool
 
 
+class Ended(Result, frozen=True, kw_only=True):
+    id: str
+    ended: bool
+
+
 class Retired(Result, frozen=True, kw_only=True):
     id: str
     retired: bool
+
+
+class Erased(Result, frozen=True, kw_only=True):
+    """How many attachments were erased."""
+
+    erased: int
+
+
+class Change(Result, frozen=True, kw_only=True):
+    """`seq` is its entry in the journal. `before` is None at a creation, and for a signature."""
+
+    seq: int
+    at: datetime
+    actor: str
+    before: dict[str, Any] | None
+    after: dict[str, Any]
 
 
 class Paused(Result, frozen=True, kw_only=True):
@@ -193,6 +214,17 @@ class Passkey(Result, frozen=True, kw_only=True):
     added_at: datetime
 
 
+class ConsoleSession(Result, frozen=True, kw_only=True):
+    """One browser that is signed in. It `began_with` an `invitation` or a `passkey`."""
+
+    id: str
+    person: str
+    began_with: str
+    began_at: datetime
+    expires_at: datetime
+    devices: tuple[str, ...]
+
+
 class Person(Result, frozen=True, kw_only=True):
     id: str
     name: str
@@ -200,6 +232,7 @@ class Person(Result, frozen=True, kw_only=True):
     language: str
     invitation_expires_at: datetime | None
     passkeys: tuple[Passkey, ...]
+    sessions: tuple[ConsoleSession, ...] = ()
 
 
 class Invitation(WithSecret, frozen=True, kw_only=True):
@@ -247,6 +280,7 @@ class Mandate(MandateState, frozen=True, kw_only=True):
     next_runs: tuple[datetime, ...]
     last_run_at: datetime | None
     warnings: tuple[ScheduleWarning, ...]
+    skipped_runs: tuple[datetime, ...] = ()
 
 
 class SavedWebhook(WithSecret, frozen=True, kw_only=True):

@@ -67,11 +67,14 @@ class Purchase(Result, frozen=True, kw_only=True):
 
 
 class Approval(Result, frozen=True, kw_only=True):
+    """It is `voided` if people were asked again since, so that it no longer counts."""
+
     approver: str
     device: str
     verdict: str
     at: datetime
     signature: str
+    voided: bool = False
 
 
 class DestinationChange(Result, frozen=True, kw_only=True):

@@ -29,6 +29,19 @@ def test_an_account_is_suspended_closed_and_still_audited(account):
     assert as_json("account", "reopen", account.id)["state"] == "suspended"
 
 
+def test_the_operator_erases_a_closed_accounts_text_after_asking(account):
+    ok(*account.pay("noted", "120"), "--description", "Call Maria at home")
+    assert "not closed" in refused("account", "erase", account.id, "--yes")
+    ok("account", "close", account.id, "--yes")
+    auditor = ("--token", ok("account", "issue-auditor-token", account.id, "tax"))
+
+    assert "--yes" in refused("account", "erase", account.id, typed="n\n")
+    assert as_json("payment", "show", "noted", *auditor)["description"] == "Call Maria at home"
+
+    assert as_json("account", "erase", account.id, "--yes") == {"erased": 1}
+    assert as_json("payment", "show", "noted", *auditor)["description"] is None
+
+
 @pytest.mark.parametrize(("group", "name"), [("agent", "ops"), ("payee", "nord")])
 def test_retiring_asks_first_and_hides_it_from_the_list(account, group, name):
     assert "Nothing was changed" in refused(group, "retire", name, typed="n\n")

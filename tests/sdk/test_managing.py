@@ -2,7 +2,7 @@
 
 import secrets
 from contextlib import ExitStack
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from types import SimpleNamespace
 
@@ -12,6 +12,7 @@ import pytest
 from paylatch import DeviceKey, FundingSource, OutcomeUnknown, Policy, Problem
 from paylatch_schemas.documents.policy import POLICY_FIELDS
 from tests.sdk.support import bank_of, both, client_of, invoice
+from tests.waiting import eventually
 
 POLICY: Policy = {
     "currency": "EUR",
@@ -108,6 +109,22 @@ def test_a_customer_is_suspended_closed_and_still_read(acme):
     operator.set_funding(acme.id, [savings])
     again = acme.connect(operator.reissue_owner_token(acme.id).token)
     assert again.get_account().funding == (savings,)
+
+
+@both
+def test_the_history_tells_who_changed_a_payee_and_the_payment_which_approval_is_void(acme):
+    eva = acme.connect(acme.owner.issue_token("eva", role="owner").token)
+    due = datetime.now(UTC) + timedelta(days=1)
+    acme.agent.propose(invoice("later", "120", execute_at=due))
+    signed = acme.approver.approve(acme.approver.review_payment("later").statement, **acme.signer)
+    assert [each.voided for each in signed.approvals] == [False]
+
+    eva.set_payee("nord", name="Nord", destinations={"sandbox": "NL91"}, if_match=None)
+
+    changed, created = acme.owner.history("payee:nord")
+    assert (changed.actor, created.actor, created.before) == ("owner:eva", "owner:owner", None)
+    assert (changed.before, changed.after["destinations"]) == (created.after, {"sandbox": "NL91"})
+    eventually(lambda: [each.voided for each in acme.owner.get("later").approvals] == [True])
 
 
 def test_an_owner_manages_access(acme):

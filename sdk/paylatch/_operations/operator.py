@@ -8,6 +8,7 @@ from paylatch._managed import (
     AccountFunding,
     AccountState,
     Approver,
+    Erased,
     FundingSource,
     HeldAccount,
     NewToken,
@@ -15,9 +16,9 @@ from paylatch._managed import (
     Revoked,
 )
 from paylatch._operations.methods import listing, operation
-from paylatch._operations.requests import Pages, post, put
+from paylatch._operations.requests import Pages, post, put, write
 from paylatch_common.flow import Flow
-from paylatch_common.http import Json, route
+from paylatch_common.http import Call, Json, route
 
 # A source for each rail, under the rail's name as its ID; or sources with IDs of their own.
 Funding = Mapping[str, str] | Sequence[FundingSource]
@@ -69,6 +70,15 @@ class OperatorOperations:
     def reopen_account(self, account: str) -> Flow[AccountState]:
         """Makes a closed account suspended, to settle a late case. It revives nothing."""
         return post(AccountState, route("accounts", account, "reopen"))
+
+    @operation
+    def erase_account(self, account: str) -> Flow[Erased]:
+        """Erases all free text of a closed account, for good. Its journal stays."""
+        erased, more = 0, True
+        while more:
+            answer = yield from write(Call("POST", route("accounts", account, "erase")))
+            erased, more = erased + answer["erased"], answer["more"]
+        return Erased(erased=erased)
 
     @operation
     def reissue_owner_token(self, account: str) -> Flow[NewToken]:

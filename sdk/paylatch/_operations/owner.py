@@ -9,6 +9,7 @@ from paylatch._managed import (
     AccountCaps,
     Agent,
     AllowedPayee,
+    Change,
     Mandate,
     MandateState,
     NewToken,
@@ -35,6 +36,14 @@ class OwnerOperations:
     @operation
     def get_account(self) -> Flow[Account]:
         return get(Account, route("account"))
+
+    @listing
+    def history(self, about: str) -> Pages[Change]:
+        """Who changed it, when, and from what; for a person, what they signed. Newest first.
+
+        `about` is `payee:ID`, `agent:ID`, `mandate:ID`, `person:ID` or `account`.
+        """
+        return Pages(Change, route("history"), {"about": about})
 
     @operation
     def pause_account(self) -> Flow[Paused]:
@@ -234,6 +243,18 @@ class OwnerOperations:
     def revoke_mandate(self, mandate: str) -> Flow[MandateState]:
         """For good. Nothing more is sent under it."""
         return post(MandateState, route("mandates", mandate, "revoke"))
+
+    @operation
+    def skip_coming_run(self, mandate: str, due_at: datetime | str) -> Flow[Mandate]:
+        """The run that falls due then, such as one of its `next_runs`, will never open."""
+        check_time("due_at", due_at)
+        return post(Mandate, route("mandates", mandate, "skip"), document(due_at=due_at))
+
+    @operation
+    def unskip_coming_run(self, mandate: str, due_at: datetime | str) -> Flow[Mandate]:
+        """One of its `skipped_runs` will open after all."""
+        check_time("due_at", due_at)
+        return post(Mandate, route("mandates", mandate, "unskip"), document(due_at=due_at))
 
     @operation
     def confirm_run(self, run: str) -> Flow[Run]:

@@ -127,6 +127,14 @@ def reopen(session: OperatorSession, account: AccountId) -> None:
 
 
 @app.command()
+def erase(session: OperatorSession, account: AccountId, yes: for_good.Yes = False) -> None:
+    """Erase a closed account's free text for good. Its journal stays. For the operator."""
+    for_good.confirm(f"Erase the free text of {account}? This cannot be undone.", yes=yes)
+    done = session.client.erase_account(account)
+    session.show_done(done, f"Attachments erased: {done.erased}.")
+
+
+@app.command()
 def held(session: OperatorSession) -> None:
     """List the accounts that send nothing since a restore. For the operator."""
     columns: Columns = {

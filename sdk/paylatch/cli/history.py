@@ -8,9 +8,7 @@ import typer
 
 from paylatch.cli import output
 from paylatch.cli.session import Session
-from paylatch_common.http import Json, Query, route
-
-_LARGEST_PAGE: Final = 500
+from paylatch_common.http import Json
 
 # By a statement's type: what its signer did.
 _DEEDS: Final = {
@@ -33,8 +31,7 @@ def history(
     limit: Annotated[int, typer.Option(min=1, help="How many of the newest to show.")] = 100,
 ) -> None:
     """Show who changed something, when, and from what; or what a person signed. Newest first."""
-    query: Query = {"about": about, "limit": min(limit + 1, _LARGEST_PAGE)}
-    found = list(islice(session.api.items(route("history"), query), limit + 1))
+    found = [each.document for each in islice(session.client.history(about), limit + 1)]
     session.show({"items": found[:limit]}, _print)
     if len(found) > limit:
         output.remark(f"There is more than these {limit}. Raise --limit to see it.")
