@@ -18,6 +18,11 @@ def find_java() -> str:
     java = shutil.which("java")
     if java and _java_release(java) >= OLDEST_JAVA:
         return java
+    return fetch_java()
+
+
+def fetch_java() -> str:
+    """A whole JDK, with its compiler."""
     return str(from_conda_forge("openjdk", "21") / "lib" / "jvm" / "bin" / "java")
 
 

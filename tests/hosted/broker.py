@@ -8,12 +8,18 @@ from pathlib import Path
 from paylatch_infra.jars import kafka_classpath
 from paylatch_infra.kafka import local_kafka
 from paylatch_infra.ports import LOOPBACK, free_port
-from paylatch_infra.programs import find_java
+from paylatch_infra.programs import OLDEST_JAVA, fetch_java, find_java
 from tests.hosted.issuer import SECRET
 from tests.security.servers import Authority
 
 PREFIX = "serverless"
 _OAUTH = "org.apache.kafka.common.security.oauthbearer"
+
+
+def _javac():
+    """A Java that runs Kafka may be a runtime alone, which has no compiler."""
+    javac = Path(find_java()).resolve().with_name("javac")
+    return javac if javac.exists() else Path(fetch_java()).with_name("javac")
 
 
 class HostedBroker:
@@ -24,7 +30,7 @@ class HostedBroker:
         _, program = local_kafka(folder / "kafka", adapt=self._hosted)
 
         policy = Path(__file__).with_name("HostedPolicy.java")
-        javac = [find_java(), "-m", "jdk.compiler/com.sun.tools.javac.Main", "-proc:none"]
+        javac = [_javac(), "-proc:none", "--release", str(OLDEST_JAVA)]
         subprocess.run([*javac, "-cp", kafka_classpath(), "-d", folder, policy], check=True)
         java, *options = program.argv
         options[options.index("-cp") + 1] += f"{os.pathsep}{folder}"
