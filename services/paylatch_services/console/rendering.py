@@ -1,35 +1,28 @@
 """Templates. Whatever they print is text: markup is escaped, and unseen characters spelled out."""
 
-from contextlib import suppress
-from datetime import UTC, date, datetime
 from functools import cache, partial
 from typing import Final
 
-from babel.dates import format_date, format_datetime
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
 from paylatch_common.text import visible
-from paylatch_schemas.documents.policy import POLICY_FIELDS
-from paylatch_schemas.money import format_amount
+from paylatch_schemas.documents.policy import POLICY_FIELDS, RiskDocument
 from paylatch_schemas.purchases import is_delivery
-from paylatch_schemas.times import format_time, parse_time, zone_named
-from paylatch_services.console import reasons
-from paylatch_services.console.language import LANGUAGES, translate
-from paylatch_services.console.policy_form import rows_to_show
+from paylatch_schemas.times import format_time, parse_time
+from paylatch_services.console import formats, reasons
+from paylatch_services.console.language import LANGUAGES, catalogue, language_of, translate
+from paylatch_services.console.phrases import Reader
+from paylatch_services.console.policy_form import has_box_for_none, rows_to_show
 
 # What the pages in each folder of templates need besides `console.css`.
 STYLESHEETS: Final = {
-    **dict.fromkeys(("agents", "payees", "policies"), "agents.css"),
+    **dict.fromkeys(("agents", "history", "payees", "policies"), "agents.css"),
     **dict.fromkeys(("cases", "health", "inbox", "mandates"), "oversight.css"),
     **dict.fromkeys(("approvals", "payee_requests", "people"), "signing.css"),
     "payments": "payments.css",
 }
-
-_MOST_ISO_DECIMALS: Final = 4
-_WHEN: Final = {"en": "d MMM y, HH:mm", "zh-Hans": "y年M月d日 HH:mm"}
-_DAY: Final = {"en": "EEE d MMM y", "zh-Hans": "y年M月d日 EEE"}
 
 
 def _as_text(value: object) -> object:
@@ -53,32 +46,25 @@ def _lines(text: str | None) -> Markup:
     )
 
 
-def _money(amount: int | str, currency: str) -> str:
-    """Minor units, or the API's decimal string. Of a token's six decimals, idle zeros go."""
-    text = format_amount(amount, currency) if isinstance(amount, int) else amount
-    whole, point, fraction = text.partition(".")
-    if len(fraction) > _MOST_ISO_DECIMALS:
-        fraction = fraction.rstrip("0").ljust(2, "0")
-    sign = "-" if whole.startswith("-") else ""
-    return f"{sign}{abs(int(whole)):,}{point}{fraction} {currency}"
-
-
 @pass_context
 def _when(context: Context, time: int | str | None) -> Markup:
     """Milliseconds or RFC 3339, in the account's time zone."""
     if time is None:
         return Markup()
     at_ms, visit = parse_time(time) if isinstance(time, str) else time, context["visit"]
-    local = datetime.fromtimestamp(at_ms // 1000, UTC)
-    with suppress(OverflowError):  # The end of the year 9999 stays in UTC.
-        local = local.astimezone(zone_named(visit.timezone))
-    text = format_datetime(local, _WHEN[visit.language], locale=visit.language.replace("-", "_"))
+    text = formats.when(at_ms, visit.language, visit.timezone)
     return Markup('<time datetime="%s">%s</time>') % (format_time(at_ms), text)
 
 
 def _day(language: str, day: str) -> Markup:
-    text = format_date(date.fromisoformat(day), _DAY[language], locale=language.replace("-", "_"))
-    return Markup('<time datetime="%s">%s</time>') % (day, text)
+    return Markup('<time datetime="%s">%s</time>') % (day, formats.day(day, language))
+
+
+def _words_for(text: str, language: str, timezone: str) -> str | None:
+    """A message marked with `N_`, or a sentence of the ledger's. None if it is neither."""
+    if text in catalogue("zh-Hans"):
+        return translate(language, text)
+    return Reader(language, timezone).words_for(text)
 
 
 @cache
@@ -95,14 +81,23 @@ def templates(language: str) -> Environment:
     environment.globals.update(
         _=partial(_gettext, language),
         plain=partial(translate, language),  # For attributes and titles, which take no markup.
+        words_for=_words_for,
+        language_of=language_of,
         languages=LANGUAGES,
         reasons=reasons,
         policy_fields=POLICY_FIELDS,
         rows_to_show=rows_to_show,
+        has_box_for_none=has_box_for_none,
+        risk_defaults=RiskDocument.model_validate({}).model_dump(),
         is_delivery=is_delivery,
     )
     # `exact` is for a field's value, which must come back unchanged.
     environment.filters.update(
-        lines=_lines, money=_money, when=_when, day=partial(_day, language), exact=escape
+        lines=_lines,
+        money=formats.money,
+        when=_when,
+        day=partial(_day, language),
+        period=partial(formats.period, language=language),
+        exact=escape,
     )
     return environment
