@@ -16,6 +16,7 @@ ADMITTED = {
     """,
     ROLES: """
         GET /, GET /devices, POST /devices, GET /devices/{id}/revoke, POST /devices/{id}/revoke,
+        POST /devices/sessions/{id}/end,
         GET /draft, POST /sign-out, GET /payee-requests, GET /payee-requests/{id}
     """,
     ("owner", "approver"): """
@@ -23,16 +24,37 @@ ADMITTED = {
         GET /approvals-payee/{id}, POST /approvals-payee/{id}, POST /payee-requests/{id}
     """,
     ("owner", "auditor"): """
+        GET /payees/{id}, GET /agents-retired, GET /agents/{id}/payees, GET /history,
+        GET /agents/{id}/policy, POST /agents/{id}/policy/edit, POST /agents/{id}/policy/review,
+        GET /account, GET /tokens, GET /agents/{id}/keys, GET /charges,
         GET /agents, GET /agents/{id}, GET /payees, GET /payments, GET /payments/{intent_id},
         GET /payments/{intent_id}/receipt, GET /cases, GET /cases/{id}, GET /mandates,
         GET /mandates/{id}, GET /inbox, GET /health, GET /audit, GET /audit/export,
         GET /audit/checkpoint
     """,
     ("owner",): """
+        GET /account/resume, GET /agents/{id}/resume, GET /mandates/{id}/resume, GET /mandates-new,
+        GET /mandates/{id}/edit, POST /mandates-edit, POST /mandates-review, POST /mandates-save,
+        GET /mandates/{id}/runs/{run}/confirm, GET /mandates/{id}/signal,
+        POST /mandates/{id}/signal, GET /mandates/{id}/coming/{due_ms}/skip,
+        POST /mandates/{id}/coming/{due_ms}/skip, GET /mandates/{id}/coming/{due_ms}/unskip,
+        POST /mandates/{id}/coming/{due_ms}/unskip,
+        GET /account/caps, POST /account/caps, GET /account/erase, POST /account/erase,
+        GET /tokens-new, POST /tokens-new, GET /tokens/{id}/replace, POST /tokens/{id}/replace,
+        GET /tokens/{id}/revoke, POST /tokens/{id}/revoke, POST /agents/{id}/keys,
+        GET /agents/{id}/keys/{key_id}/replace, POST /agents/{id}/keys/{key_id}/replace,
+        GET /agents/{id}/keys/{key_id}/revoke, POST /agents/{id}/keys/{key_id}/revoke,
+        GET /webhooks, GET /webhooks-new, POST /webhooks-new, GET /webhooks/{id},
+        POST /webhooks/{id}, GET /webhooks/{id}/remove, POST /webhooks/{id}/remove,
+        GET /charges-new, POST /charges-new, GET /charges/{id}, POST /charges/{id},
         POST /account/pause, POST /account/resume, POST /agents/{id}/pause,
-        POST /agents/{id}/resume, GET /agents-new, POST /agents-new, GET /agents/{id}/policy,
-        POST /agents/{id}/policy, POST /agents/{id}/policy/edit, POST /agents/{id}/policy/review,
-        GET /payees-new, POST /payees-new, GET /payees/{id}, POST /payees/{id},
+        POST /agents/{id}/resume, GET /agents-new, POST /agents-new,
+        POST /agents/{id}/policy,
+        GET /payees-new, POST /payees-new, GET /payees/{id}/edit, POST /payees/{id}/edit,
+        GET /payees/{id}/retire, POST /payees/{id}/retire, GET /payees/{id}/allow,
+        GET /agents/{id}/retire, POST /agents/{id}/retire, POST /agents/{id}/payees/{payee},
+        POST /agents/{id}/payees/{payee}/remove, GET /risk/{subject}/{id},
+        POST /risk/{subject}/{id},
         GET /payments/{intent_id}/withdraw, POST /payments/{intent_id}/withdraw,
         POST /cases/{id}/assign, POST /cases/{id}/review, POST /cases/{id}/edit,
         POST /cases/{id}/match, POST /cases/{id}/reopen,
@@ -43,7 +65,9 @@ ADMITTED = {
         POST /inbox/{id}/dismiss, GET /people, GET /people/invite, POST /people/invite,
         GET /people/{id}/invite, POST /people/{id}/invite, GET /people/{id}/remove,
         POST /people/{id}/remove, GET /people/keys/{id}/endorse, POST /people/keys/{id}/endorse,
-        GET /people/keys/{id}/revoke, POST /people/keys/{id}/revoke, POST /delegations/{id}/revoke
+        GET /people/keys/{id}/revoke, POST /people/keys/{id}/revoke,
+        POST /people/sessions/{id}/end, GET /people/new-key, POST /people/new-key,
+        POST /people/new-key/review, POST /delegations/{id}/revoke
     """,
 }
 TABLE = {route.strip(): who for who, routes in ADMITTED.items() for route in routes.split(",")}

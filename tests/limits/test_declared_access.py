@@ -28,14 +28,23 @@ def test_only_what_takes_authority_away_is_spared_the_limits():
     in_both = """
         /account/pause /agents/{id}/pause /mandates/{id}/suspend /mandates/{id}/revoke
         /people/{id}/remove /delegations/{id}/revoke
+        /agents/{id}/retire /payees/{id}/retire /agents/{id}/payees/{payee}/remove
     """
     api = """
+        /sessions/{id}/end
         /approvers/{id}/revoke /tokens/{id}/revoke /tokens/{id}/rotate /accounts/{id}/token
         /agents/{id}/keys/{key_id}/revoke /agents/{id}/keys/{key_id}/rotate
         /accounts/{id}/suspend /accounts/{id}/close /accounts/{id}/tokens/{token_id}/revoke
-        /agents/{id}/retire /payees/{id}/retire /agents/{id}/payees/{payee}/remove
     """
-    console = "/devices/{id}/revoke /people/keys/{id}/revoke /sign-out"
+    console = """
+        /devices/sessions/{id}/end /people/sessions/{id}/end
+        /devices/{id}/revoke /people/keys/{id}/revoke /sign-out
+    """
+
+    console += """
+        /tokens/{id}/replace /tokens/{id}/revoke
+        /agents/{id}/keys/{key_id}/replace /agents/{id}/keys/{key_id}/revoke
+    """
 
     assert set(stops_in(create_app(None, {}))) == set((in_both + api).split())
     assert set(stops_in(create_console()._app)) == set((in_both + console).split())

@@ -6,7 +6,7 @@ import signal
 from dataclasses import replace
 
 from tests.console.browser import Browser, Page
-from tests.notify.smtp_server import SmtpServer, throwaway_certificate
+from tests.notify.smtp_server import PASSWORD, SmtpServer, throwaway_certificate
 from tests.system.api import Account, ok
 from tests.waiting import eventually
 
@@ -44,6 +44,15 @@ def test_each_approval_is_mailed_once_through_an_outage_a_kill_and_a_lost_disk(
         page = Page(maria.http.get(text.split()[-1]))
         assert (page.status, page.path) == (200, "/console/approvals/inv.1")
         assert "121.00" in page.text
+        assert Page(Browser(stack).join(Account(stack)).http.get(page.response.url)).path.endswith(
+            "sign-in"
+        )
+        assert server.logins[0] == PASSWORD
+        trouble = eventually(
+            lambda: "mail-typo" in (it := maria.open("health")).response.text and it
+        )
+        assert "refused the address with 550" in trouble.part("mail-typo")
+        assert "mail-maria" not in trouble.response.text
         server.awaits(WEI, "金额: 121.00")
         server.awaits(GONE, "121.00")
 

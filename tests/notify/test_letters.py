@@ -7,15 +7,17 @@ import pytest
 
 from paylatch_schemas import commands as c
 from paylatch_schemas.books import StatementLine
+from paylatch_schemas.events import CaseOverdue
 from paylatch_schemas.identifiers import provider_key
 from paylatch_schemas.minting import attach
 from paylatch_services.notify.letters import Matter, mails_of, write_letter
 from paylatch_services.notify.mailbox import MOST_A_DAY, MOST_AN_HOUR, Mailbox
-from paylatch_services.notify.notices import Address, Notice
+from paylatch_services.notify.notices import Notice
 from paylatch_services.notify.outbox import Backlog, Outbox
+from paylatch_services.operations.deliveries import Address
 from paylatch_streams.core.engine.replica import Replica
 from paylatch_streams.core.tables import MemoryRows
-from tests.core.harness import ACCOUNT, DAY, LEDGER_ID, MINUTE, Ledger, digest
+from tests.core.harness import ACCOUNT, DAY, LEDGER_ID, MINUTE, OPERATOR, Ledger, digest
 from tests.publisher.stories import answer_request, ask_for_payee, propose
 
 ORIGIN = "https://pay.example"
@@ -66,7 +68,7 @@ def test_owners_and_approvers_hear_of_an_approval_in_their_language_while_it_wai
         "Why a person is asked",
         "- It is more than this agent may pay on its own.",
         "",
-        f"{ORIGIN}/console/approvals/inv%3A88%2E",
+        f"{ORIGIN}/console/approvals/inv%3A88%2E?account=acme",
     ]
     ledger.sign("inv:88.")
     assert letters(ledger) == {}
@@ -88,7 +90,21 @@ def test_only_owners_hear_of_a_case_and_only_once_it_is_overdue(ledger):
     ledger.advance(2 * DAY)
     [(person, letter)] = letters(ledger).items()
     assert (person, letter.subject) == ("maria", "Overdue case: 40.00 EUR (acme)")
-    assert letter.text.endswith(f"{ORIGIN}/console/cases/{ledger.payment('a').case.id}")
+    assert letter.text.endswith(
+        f"{ORIGIN}/console/cases/{ledger.payment('a').case.id}?account=acme"
+    )
+
+
+def test_nobody_is_mailed_about_a_closed_account(ledger):
+    ledger.propose("a")
+    job = ledger.next_job()
+    ledger.report(job, "failed")
+    ledger.do(c.CloseAccount(), OPERATOR)
+    ledger.callback(job, "succeeded")
+    ledger.advance(10 * DAY)
+
+    assert any(isinstance(each, CaseOverdue) for entry in ledger.entries for each in entry.events)
+    assert letters(ledger) == {}
 
 
 def test_a_statement_line_without_a_payment_is_mailed_at_once(ledger):
@@ -96,7 +112,7 @@ def test_a_statement_line_without_a_payment_is_mailed_at_once(ledger):
     ledger.do(c.ReconcileLine(StatementLine("debit", 40_00, "EUR", "2026-03-10", key), "main"))
     [(person, letter)] = letters(ledger).items()
     assert (person, letter.subject[-16:]) == ("maria", "40.00 EUR (acme)")
-    assert letter.text.endswith(f"{ORIGIN}/console/cases/case-{ledger.seq}")
+    assert letter.text.endswith(f"{ORIGIN}/console/cases/case-{ledger.seq}?account=acme")
 
 
 def test_a_runaway_agent_meets_limits_that_outlast_a_restart_and_hide_no_case():
@@ -121,7 +137,7 @@ def test_the_mail_that_reaches_the_limit_says_where_the_rest_are(ledger):
     round = ledger.propose("a", "120").approval.number
     matter = Matter(1, "approval", "a", round, True)
     letter = write_letter(ledger.account, "maria", matter, ORIGIN, ledger.now_ms)
-    assert letter.text.endswith(f"is listed here:\n{ORIGIN}/console/approvals")
+    assert letter.text.endswith(f"is listed here:\n{ORIGIN}/console/approvals?account=acme")
 
 
 def test_a_mail_says_why_with_the_earlier_payment_the_change_and_the_voided_round(ledger):
@@ -171,7 +187,7 @@ def test_signers_hear_of_the_latest_request_for_a_payee_as_the_agents_own_words(
         "Name: Nord B.V.\nDestination (bank): second-iban",
         "This payee exists already. As it is saved now\nName: Nord\nDestination (bank): nord-iban",
         "Confirm the destination with the payee, by a way that you already trust.",
-        f"{ORIGIN}/console/payee-requests/nord",
+        f"{ORIGIN}/console/payee-requests/nord?account=acme",
     ]
     assert "未经任何人核实" in written["wei"].text
 

@@ -5,10 +5,10 @@ import time
 from contextlib import suppress
 from unittest.mock import Mock
 
-from paylatch_services.notify.notices import Address
 from paylatch_services.notify.outbox import Backlog, Saved
 from paylatch_services.notify.receiver import Receiver
 from paylatch_services.notify.service import _Notifier
+from paylatch_services.operations.deliveries import Address
 from paylatch_streams.settings import Settings
 
 

@@ -14,8 +14,9 @@ from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.entry import Entry
 from paylatch_services.notify.courier import Target
 from paylatch_services.notify.letters import mails_of
-from paylatch_services.notify.notices import Address, Notice, notices_of
-from paylatch_services.notify.secret import signing_secret
+from paylatch_services.notify.notices import Notice, notices_of
+from paylatch_services.operations.deliveries import Address
+from paylatch_services.operations.webhooks import signing_secret
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.accounts.state import Webhook
 from paylatch_streams.core.engine.replica import Replica

@@ -13,13 +13,15 @@ import msgspec
 from paylatch_common.text import visible
 from paylatch_schemas import events as e
 from paylatch_schemas.entry import Entry
-from paylatch_schemas.money import format_money
 from paylatch_schemas.payments import Destination
 from paylatch_schemas.record import Record, sha256_hex
 from paylatch_schemas.times import parse_time
+from paylatch_services.console.formats import money
 from paylatch_services.console.language import N_, translate
+from paylatch_services.console.phrases import Reader
 from paylatch_services.console.reasons import REASONS, VOIDED, name_of_actor, outcome_of
-from paylatch_services.notify.notices import Address, Notice
+from paylatch_services.notify.notices import Notice
+from paylatch_services.operations.deliveries import Address
 from paylatch_streams.core.access.state import Person
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.accounts.payees.requests import status_of
@@ -82,7 +84,7 @@ def mails_of(entry: Entry, account: Account) -> Iterator[tuple[Address, Notice]]
             case _:
                 continue
         for person in account.people.values():
-            if _is_reader(person, matter):
+            if _is_reader(account, person, matter):
                 id = sha256_hex(f"{entry.hash}/{index}/{person.id}".encode())[:32]
                 notice = Notice(id, parse_time(entry.at), matter.body)
                 yield Address.of_person(account.id, person.id), notice
@@ -93,7 +95,7 @@ def write_letter(
 ) -> Letter | None:
     """None if the matter has been dealt with, or is no longer this person's to hear of."""
     person = account.people.get(person_id)
-    if person is None or not _is_reader(person, matter):
+    if person is None or not _is_reader(account, person, matter):
         return None
 
     def say(message: str) -> str:
@@ -101,7 +103,7 @@ def write_letter(
 
     match matter.kind:
         case "approval":
-            story = _of_approval(account, matter, say)
+            story = _of_approval(account, matter, say, person.language)
         case "payee_request":
             story = _of_payee_request(account, matter, say, now_ms)
         case "case":
@@ -109,23 +111,28 @@ def write_letter(
     if story is None:
         return None
 
-    listing = f"{origin}/console/{_FOLDERS[matter.kind]}"
+    # Whoever is signed in to another account is then not shown its payment of the same ID.
+    listing, named = f"{origin}/console/{_FOLDERS[matter.kind]}", f"?account={_in_link(account.id)}"
     facts = {N_("Account"): account.id, **story.facts}
     paragraphs = [
         say(story.opening),
         _listed(facts, say),
         *story.more,
-        # Mail programs leave a final dot or colon out of a link.
-        f"{listing}/{quote(matter.id, safe='').replace('.', '%2E')}",
+        f"{listing}/{_in_link(matter.id)}{named}",
     ]
     if matter.is_last:
         warning = N_(
             "You have had many emails like this one, so the next ones may be left out. "
             "Everything that waits for you is listed here:"
         )
-        paragraphs.append(f"{say(warning)}\n{listing}")
+        paragraphs.append(f"{say(warning)}\n{listing}{named}")
     subject = say(story.subject) % {"account": account.id, "amount": story.facts.get("Amount")}
     return Letter(person.attachment or "", person.language, subject, "\n\n".join(paragraphs))
+
+
+def _in_link(id: str) -> str:
+    """Mail programs leave a final dot or colon out of a link."""
+    return quote(id, safe="").replace(".", "%2E")
 
 
 def _listed(facts: dict[str, str], say: _Say) -> str:
@@ -136,12 +143,14 @@ def _when(account: Account, at_ms: int) -> str:
     return f"{local_time(account.setup.timezone, at_ms):%Y-%m-%d %H:%M %Z}"
 
 
-def _why_asked(account: Account, payment: Payment, say: _Say) -> Iterator[str]:
-    def because(heading: str, causes: Iterable[str]) -> str:
-        return "\n".join([say(heading), *(f"- {say(REASONS[cause])}" for cause in causes)])
-
-    asked = payment.approval.escalations if payment.approval else ()
-    yield because(N_("Why a person is asked"), (check.rule for check in asked))
+def _why_asked(account: Account, payment: Payment, say: _Say, language: str) -> Iterator[str]:
+    reader = Reader(language, account.setup.timezone, may_quote=False)  # An agent chooses IDs.
+    lines = [say(N_("Why a person is asked"))]
+    for check in payment.approval.escalations if payment.approval else ():
+        lines.append(f"- {say(REASONS[check.rule])}")
+        if figures := reader.words_for(check.detail):
+            lines.append(f"  {figures}")
+    yield "\n".join(lines)
     earlier, change, voided, seller = Briefing.of(account, payment)
     if seller is not None:
         record = {
@@ -164,15 +173,16 @@ def _why_asked(account: Account, payment: Payment, say: _Say) -> Iterator[str]:
         }
         yield _listed(facts, say)
     if voided is not None:
-        yield because(VOIDED, voided.causes)
+        yield "\n".join([say(VOIDED), *(f"- {say(REASONS[cause])}" for cause in voided.causes)])
 
 
-def _is_reader(person: Person, matter: Matter) -> bool:
+def _is_reader(account: Account, person: Person, matter: Matter) -> bool:
     has_address = person.attachment is not None
-    return has_address and not person.removed and person.role in _READERS[matter.kind]
+    has_access = not person.removed and account.setup.state != "closed"
+    return has_address and has_access and person.role in _READERS[matter.kind]
 
 
-def _of_approval(account: Account, matter: Matter, say: _Say) -> _Story | None:
+def _of_approval(account: Account, matter: Matter, say: _Say, language: str) -> _Story | None:
     payment = account.payments.get(matter.id)
     if payment is None or payment.status is not Status.AWAITING_APPROVAL:
         return None
@@ -182,7 +192,7 @@ def _of_approval(account: Account, matter: Matter, say: _Say) -> _Story | None:
         N_("Approval needed: %(amount)s (%(account)s)"),
         N_("A payment waits for approval. Open the link to approve or reject it."),
         _facts_of(account, payment, say),
-        tuple(_why_asked(account, payment, say)),
+        tuple(_why_asked(account, payment, say, language)),
     )
 
 
@@ -224,7 +234,7 @@ def _of_case(account: Account, matter: Matter, say: _Say) -> _Story | None:
         return _Story(
             N_("Unexplained line on a bank statement: %(amount)s (%(account)s)"),
             N_("A bank statement has a line that matches no payment. Open the link to see it."),
-            {N_("Amount"): format_money(unmatched.line.amount_minor, unmatched.line.currency)},
+            {N_("Amount"): money(unmatched.line.amount_minor, unmatched.line.currency)},
         )
     payment = account.payments.get(account.intent_of_case.get(matter.id) or "")
     if payment is None or payment.case is None or payment.case.id != matter.id:
@@ -238,7 +248,7 @@ def _of_case(account: Account, matter: Matter, say: _Say) -> _Story | None:
 
 def _facts_of(account: Account, payment: Payment, say: _Say) -> dict[str, str]:
     terms, payee = payment.terms, account.payees.get(payment.terms.payee or "")
-    amount = format_money(terms.amount_minor, terms.currency)
+    amount = money(terms.amount_minor, terms.currency)
     if payment.awaits_capture:
         amount = say(N_("up to %(amount)s")) % {"amount": amount}
     facts = {N_("Agent"): terms.agent, N_("Amount"): amount}

@@ -14,6 +14,7 @@ from paylatch_schemas.record import Record, canonical
 from paylatch_schemas.times import format_time, parse_time
 from paylatch_schemas.webhooks import WebhookTerms
 from paylatch_services.notify.kinds import KINDS, Heading, as_declared
+from paylatch_services.operations.deliveries import Address
 from paylatch_services.operations.payments.briefing import BriefingView, DestinationChangeView
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.accounts.payees.changes import unsigned_changes
@@ -29,22 +30,6 @@ _NULL_WITHOUT_PAYMENT: Final = (
     *("intent_id", "agent", "payee", "run", "reference"),
     *("execute_at", "capture", "hold_amount", "delegation"),
 )
-
-
-class Address(NamedTuple):
-    account: str
-    receiver: str  # A webhook's ID, or a person's after an `@`, which no ID holds.
-
-    @classmethod
-    def of_person(cls, account: str, person: str) -> "Address":
-        return cls(account, f"@{person}")
-
-    @property
-    def person(self) -> str | None:
-        return self.receiver[1:] if self.receiver.startswith("@") else None
-
-    def __str__(self) -> str:
-        return f"{self.account}/{self.receiver}"
 
 
 class Notice(Record, frozen=True):

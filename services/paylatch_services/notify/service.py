@@ -13,10 +13,10 @@ from paylatch_services.notify.courier import Courier, Target
 from paylatch_services.notify.letters import Matter, write_letter
 from paylatch_services.notify.mailbox import Mailbox
 from paylatch_services.notify.mailer import Mailer
-from paylatch_services.notify.notices import Address, Notice
+from paylatch_services.notify.notices import Notice
 from paylatch_services.notify.outbox import Backlog, Outbox, Saved, load_outbox
 from paylatch_services.notify.receiver import Receiver
-from paylatch_services.notify.report import Reports
+from paylatch_services.operations.deliveries import Address, Reports
 from paylatch_services.operations.guard import Guard
 from paylatch_streams.following.shards import follow_shards
 from paylatch_streams.following.store import Store
@@ -152,6 +152,6 @@ class _Notifier:
 
     async def _keep_reporting(self, reports: Reports) -> None:
         while not is_cancelled():
-            webhooks = self._targets.keys() & self._receivers.keys()
-            await reports.replace({at: self._receivers[at].report() for at in webhooks})
+            served = (at for at in self._receivers if at.person or at in self._targets)
+            await reports.replace({at: self._receivers[at].report() for at in served})
             await asyncio.sleep(_REPORT_EVERY_S)

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Response
 
 from paylatch_services.console.access import Reader
 from paylatch_services.operations.alerts import read_alerts
+from paylatch_services.operations.deliveries import undelivered_mail
 from paylatch_services.operations.rails.health import read_rails
 from paylatch_streams.archive.database import Archive
 from paylatch_streams.archive.payments import PaymentFilter
@@ -59,5 +60,6 @@ async def health_page(visit: Reader) -> Response:
         contacts={each.rail: each.last_contact_at for each in rails or ()},
         counts=counts,
         alerts=alerts,
+        undelivered=await undelivered_mail(backend, who),
         most_alerts=_MOST_ALERTS,
     )

@@ -9,14 +9,14 @@ from paylatch_schemas.commands import OpenAccount, RotateToken, SetFunding
 from paylatch_schemas.documents.fields import Id
 from paylatch_services.gateway.access import Anyone, Giving, OperatorGiving, Paylatch, Reader
 from paylatch_services.gateway.routes.restoring import RestoreView
-from paylatch_services.gateway.routes.tokens import Token, rotate
 from paylatch_services.operations.accounts import (
     FundingDocument,
     FundingSource,
     NewAccount,
+    grant_funding,
     open_account,
 )
-from paylatch_services.operations.rails.limits import note_limits_of
+from paylatch_services.operations.tokens import Token, rotate
 from paylatch_streams.core.access.credentials import OWNER
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.accounts.state import AccountState
@@ -68,9 +68,7 @@ async def set_funding(
     id: Id, body: FundingDocument, who: Giving[SetFunding], backend: Paylatch
 ) -> FundingDocument:
     operator = replace(who.within(id), arrival=backend.history.arrival(id))
-    funding = body.on_rails_of(backend)
-    await note_limits_of(backend, id, funding)  # First, so that no intent is decided without them.
-    await backend.command(operator, SetFunding(funding))
+    await grant_funding(backend, operator, body)
     return body
 
 

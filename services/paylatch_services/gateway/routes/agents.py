@@ -25,13 +25,14 @@ from paylatch_services.gateway.access import (
     ReaderOrPayer,
 )
 from paylatch_services.gateway.conditions import TAGGED, Conditional, set_etag
-from paylatch_services.gateway.routes.tokens import Retired, Token
+from paylatch_services.gateway.routes.tokens import Retired
 from paylatch_services.operations.accounts import add_agent, sendable
 from paylatch_services.operations.agents.backtest_report import BacktestReport
 from paylatch_services.operations.agents.backtests import backtest
 from paylatch_services.operations.agents.budget import AgentBudget, read_budget
 from paylatch_services.operations.editing import command_if, tag_of_policy
 from paylatch_services.operations.paging import Page, QueryModel, RetiredPaging, page_of_table
+from paylatch_services.operations.tokens import Token
 from paylatch_streams.core.account import Account, find_agent
 from paylatch_streams.core.accounts.state import Agent
 from paylatch_streams.core.refusals import not_found

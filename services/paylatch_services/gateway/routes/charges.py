@@ -3,70 +3,22 @@
 from typing import Annotated
 
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
 
 from paylatch_schemas.commands import RegisterCharge
-from paylatch_schemas.documents.fields import Amount, Currency, Document, Id, Line
-from paylatch_schemas.money import format_amount, parse_amount
+from paylatch_schemas.documents.fields import Id
 from paylatch_services.gateway.access import OperatorGiving, PageQuery, Paylatch, Reader, giving
-from paylatch_services.operations.backend import Backend, Principal
+from paylatch_services.operations.backend import Principal
+from paylatch_services.operations.charges import (
+    ChargeDocument,
+    ChargeView,
+    RegisteredCharge,
+    assign,
+    find_charge,
+    register,
+)
 from paylatch_services.operations.paging import Page, page_of_table
-from paylatch_services.operations.rails import sharing
-from paylatch_streams.core.account import Account
-from paylatch_streams.core.payments.refunds import awaits_operator, refunded_minor
-from paylatch_streams.core.payments.state import Charge
-from paylatch_streams.core.refusals import not_found
 
 router = APIRouter(tags=["charges"])
-
-
-class ChargeDocument(Document):
-    rail: Id
-    provider_ref: Line
-    currency: Currency
-    amount: Amount
-
-    def to_command(self, id: str, *, owned: bool) -> RegisterCharge:
-        minor = parse_amount(self.amount, self.currency)
-        return RegisterCharge(id, self.rail, self.provider_ref, minor, self.currency, owned)
-
-
-class RegisteredCharge(BaseModel):
-    id: str
-    rail: str
-    provider_ref: str
-    currency: str
-    amount: str
-    awaits_operator: bool = Field(
-        description="Its rail is shared, and it is refunded only once the operator assigns it."
-    )
-
-    @classmethod
-    def of(cls, account: Account, charge: Charge) -> "RegisteredCharge":
-        return RegisteredCharge(
-            id=charge.id,
-            rail=charge.rail,
-            provider_ref=charge.provider_ref,
-            currency=charge.currency,
-            amount=format_amount(charge.amount_minor, charge.currency),
-            awaits_operator=awaits_operator(account, charge),
-        )
-
-
-class ChargeView(RegisteredCharge):
-    refunded: str = Field(description="Includes refunds that are still open.")
-
-    @classmethod
-    def of(cls, account: Account, charge: Charge) -> "ChargeView":
-        refunded = format_amount(refunded_minor(account, charge.id), charge.currency)
-        return cls(**dict(RegisteredCharge.of(account, charge)), refunded=refunded)
-
-
-async def _register(backend: Backend, who: Principal, command: RegisterCharge) -> RegisteredCharge:
-    await backend.command(who, command)
-    return await backend.read(
-        who, lambda account: RegisteredCharge.of(account, account.charges[command.charge])
-    )
 
 
 @router.put("/charges/{id}")
@@ -77,10 +29,7 @@ async def register_charge(
     backend: Paylatch,
 ) -> RegisteredCharge:
     """A charge can be corrected until it has a refund."""
-    backend.check_rail(body.rail, "rail")
-    await backend.confirm(who)
-    owned = await sharing.is_alone(backend, who.account, body.rail, body.provider_ref)
-    return await _register(backend, who, body.to_command(id, owned=owned))
+    return await register(backend, who, id, body)
 
 
 @router.put("/accounts/{id}/charges/{charge}")
@@ -88,9 +37,7 @@ async def assign_charge(
     id: Id, charge: Id, body: ChargeDocument, who: OperatorGiving[RegisterCharge], backend: Paylatch
 ) -> RegisteredCharge:
     """Registers the charge as this account's, so that it can be refunded on a shared rail."""
-    backend.check_rail(body.rail, "rail")
-    await sharing.refuse_if_anothers(backend, id, body.rail, body.provider_ref)
-    return await _register(backend, who.within(id), body.to_command(charge, owned=True))
+    return await assign(backend, who.within(id), charge, body)
 
 
 @router.get("/charges")
@@ -100,9 +47,4 @@ async def list_charges(paging: PageQuery, who: Reader, backend: Paylatch) -> Pag
 
 @router.get("/charges/{id}")
 async def get_charge(id: Id, who: Reader, backend: Paylatch) -> ChargeView:
-    def look(account: Account) -> ChargeView:
-        if (charge := account.charges.get(id)) is None:
-            raise not_found("charge", id)
-        return ChargeView.of(account, charge)
-
-    return await backend.read(who, look)
+    return await backend.read(who, lambda account: ChargeView.of(account, find_charge(account, id)))

@@ -1,40 +1,13 @@
 """Erasing free text. The journal keeps only its salted digest, so the chain stays whole."""
 
-from typing import Final
-
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
 
 from paylatch_schemas.commands import EraseText
 from paylatch_schemas.documents.fields import Id
-from paylatch_schemas.entry import unseal
 from paylatch_services.gateway.access import OperatorGiving, OwnerGiving, Paylatch
-from paylatch_services.operations.backend import Backend, Principal
-from paylatch_streams.core.account import Account, find_payment
-from paylatch_streams.core.refusals import Refusal
-from paylatch_streams.kafka.topics import Topic
+from paylatch_services.operations.erasure import Erased, erase_account, erase_payment
 
 router = APIRouter(tags=["audit"])
-
-_IN_ONE_ENTRY: Final = 500
-_IN_ONE_REQUEST: Final = 20 * _IN_ONE_ENTRY
-
-
-class Erased(BaseModel):
-    erased: int = Field(description="How many attachments this request erased.")
-    more: bool = Field(False, description="If so, send the request again.")
-
-
-async def _see_everything(backend: Backend, who: Principal) -> None:
-    await backend.confirm(who)
-    for topic in (Topic.JOURNAL, Topic.ATTACHMENTS):
-        await backend.catch_up(who, topic)
-
-
-async def _erase(backend: Backend, who: Principal, digests: list[str]) -> None:
-    for start in range(0, len(digests), _IN_ONE_ENTRY):
-        await backend.command(who, EraseText(tuple(digests[start:][:_IN_ONE_ENTRY])))
-    await backend.history.settle(who.account)
 
 
 @router.post("/payments/{intent_id}/erase")
@@ -45,25 +18,13 @@ async def erase_payment_text(
 
     It cannot be undone.
     """
-    archive = backend.history.archive
-
-    def look(account: Account) -> list[str]:
-        find_payment(account, intent_id)
-        lines = archive.lines_of_payment(account.id, intent_id)
-        digests = (unseal(line).attachment for line in lines)
-        return [each for each in digests if each and archive.attachment(account.id, each)]
-
-    await _see_everything(backend, who)
-    digests = await backend.read(who, look)
-    await _erase(backend, who, digests)
-    await backend.kept.erase(who.account, intent_id)
-    return Erased(erased=len(digests))
+    return await erase_payment(backend, who, intent_id)
 
 
 @router.post("/account/erase")
 async def erase_account_text(who: OwnerGiving[EraseText], backend: Paylatch) -> Erased:
     """All free text so far, but for the addresses that notices still go to."""
-    return await _erase_all(backend, who)
+    return await erase_account(backend, who)
 
 
 @router.post("/accounts/{id}/erase")
@@ -71,23 +32,4 @@ async def erase_closed_account_text(
     id: Id, who: OperatorGiving[EraseText], backend: Paylatch
 ) -> Erased:
     """All free text of a closed account, which has no owner left to ask for it."""
-    return await _erase_all(backend, who.within(id))
-
-
-async def _erase_all(backend: Backend, who: Principal) -> Erased:
-    def look(account: Account) -> list[str]:
-        is_closed = account.setup.state == "closed"
-        if who.role == "operator" and not is_closed:
-            detail = f"Account {account.id!r} is not closed, so only its owner can erase its text."
-            raise Refusal("conflict", "not_closed", detail)
-        addressees = (*account.webhooks.values(), *(() if is_closed else account.people.values()))
-        in_use = {each.attachment for each in addressees if not each.removed}
-        most = _IN_ONE_REQUEST + len(in_use) + 1
-        found = backend.history.archive.unerased(account.id, most)
-        return [digest for digest in found if digest not in in_use]
-
-    await _see_everything(backend, who)
-    digests = await backend.read(who, look)
-    await _erase(backend, who, batch := digests[:_IN_ONE_REQUEST])
-    await backend.kept.erase(who.account)
-    return Erased(erased=len(batch), more=len(digests) > len(batch))
+    return await erase_account(backend, who.within(id))

@@ -4,32 +4,15 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from paylatch_schemas.commands import PauseAccount, ResumeAccount, SetAccountCaps, SetRiskLevel
-from paylatch_schemas.documents.fields import Amount, Currency, Document, Id
-from paylatch_schemas.money import parse_amount
-from paylatch_schemas.policy import Caps, RiskLevel
+from paylatch_schemas.documents.fields import Document, Id
+from paylatch_schemas.policy import RiskLevel
 from paylatch_services.gateway.access import Giving, Paylatch, Reader
 from paylatch_services.gateway.routes.agents import Switch
 from paylatch_services.operations.agents.budget import BudgetView
+from paylatch_services.operations.caps import AccountCaps, account_budgets
 from paylatch_services.operations.paging import Page
-from paylatch_streams.core.account import EVERY_AGENT, Account
 
 router = APIRouter(tags=["oversight"])
-
-
-class CapsDocument(Document):
-    currency: Currency
-    daily: Amount | None = None
-    monthly: Amount | None = None
-
-    def to_caps(self) -> Caps:
-        amounts = (self.daily, self.monthly)
-        return Caps(
-            self.currency, *(parse_amount(a, self.currency) if a else None for a in amounts)
-        )
-
-
-class AccountCaps(Document):
-    caps: list[CapsDocument] = Field(description="A currency that is not listed has no cap.")
 
 
 class RiskLevelDocument(Document):
@@ -46,27 +29,14 @@ async def set_account_caps(
     body: AccountCaps, who: Giving[SetAccountCaps], backend: Paylatch
 ) -> AccountCaps:
     """What all agents together may spend. It replaces the caps that were set."""
-    await backend.command(who, SetAccountCaps(tuple(each.to_caps() for each in body.caps)))
+    await backend.command(who, body.to_command())
     return body
 
 
 @router.get("/account/budget")
 async def get_account_budget(who: Reader, backend: Paylatch) -> Page[BudgetView]:
     """For each currency that has a cap or has been spent."""
-
-    def look(account: Account) -> list[BudgetView]:
-        setup = account.setup
-        spent = account.currencies_spent()
-        return [
-            BudgetView.of(
-                setup.caps_in(currency) or Caps(currency),
-                account.spend_of(EVERY_AGENT, currency),
-                setup.timezone,
-            )
-            for currency in sorted(spent | {caps.currency for caps in setup.caps})
-        ]
-
-    return Page(items=await backend.read(who, look), next=None)
+    return Page(items=await backend.read(who, account_budgets), next=None)
 
 
 @router.post("/account/pause")

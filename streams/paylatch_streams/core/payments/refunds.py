@@ -6,7 +6,7 @@ from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event
 from paylatch_schemas.payments import Terms
 from paylatch_streams.core.account import ONLY, Account
-from paylatch_streams.core.declarations import APPLY, Command, OnEvent, Rechecks
+from paylatch_streams.core.declarations import APPLY, REFUSE, Command, OnEvent, Rechecks
 from paylatch_streams.core.envelope import Envelope
 from paylatch_streams.core.payments.provider_keys import intent_named_by
 from paylatch_streams.core.payments.state import Charge, Payment, Status
@@ -42,7 +42,9 @@ def note_shared_rails(
     return [] if rails == account.setup.shared_rails else [events.SharedRailsNoted(rails)]
 
 
-def register_charge(account: Account, command: commands.RegisterCharge, _: Envelope) -> list[Event]:
+def register_charge(
+    account: Account, command: commands.RegisterCharge, envelope: Envelope
+) -> list[Event]:
     check_currency(command.currency)
     if intent_named_by(account, command.rail, command.provider_ref):
         detail = (
@@ -59,8 +61,10 @@ def register_charge(account: Account, command: commands.RegisterCharge, _: Envel
     )
     registered = events.ChargeRegistered(*facts, command.owned)
     earlier = account.charges.get(command.charge)
-    if earlier is not None and earlier == Charge(*facts, earlier.owned):
+    if earlier is not None and earlier == Charge(*facts, earlier.owned, earlier.changed_seq):
         return [registered] if command.owned and not earlier.owned else []
+    if earlier is not None:
+        envelope.should_write(f"Charge {earlier.id!r}", earlier.changed_seq, already_so=False)
     # Even one that failed may yet turn out to be paid, and must then count against this charge.
     if account.undone_minor.get(f"charge:{command.charge}") is not None:
         detail = f"Charge {command.charge!r} has had a refund, so it can no longer be changed."
@@ -91,13 +95,13 @@ def original_amount(account: Account, terms: Terms) -> tuple[int, str] | None:
     return (original.terms.amount_minor, original.terms.currency) if original else None
 
 
-def _charge_registered(account: Account, event: events.ChargeRegistered, _: Stamp) -> None:
+def _charge_registered(account: Account, event: events.ChargeRegistered, stamp: Stamp) -> None:
     if earlier := account.charges.get(event.charge):
         account.charge_of_provider_ref.delete(f"{earlier.rail}/{earlier.provider_ref}")
     charge = Charge(
         event.charge, event.rail, event.provider_ref, event.amount_minor, event.currency
     )
-    charge.owned = event.owned
+    charge.owned, charge.changed_seq = event.owned, stamp.seq
     account.charges.put(charge.id, charge)
     account.charge_of_provider_ref.put(f"{charge.rail}/{charge.provider_ref}", charge.id)
 
@@ -108,7 +112,7 @@ def _shared_rails_noted(account: Account, event: events.SharedRailsNoted, _: Sta
 
 COMMANDS: Final = (
     Command(commands.RegisterCharge, register_charge, roles={"owner", "reporter", "operator"},
-            emits=(events.ChargeRegistered,), when_late=APPLY, is_stop=False),
+            emits=(events.ChargeRegistered,), when_late=REFUSE, is_stop=False),
     Command(commands.NoteSharedRails, note_shared_rails, roles={"operator"},
             emits=(events.SharedRailsNoted,), when_late=APPLY, is_stop=False),
 )  # fmt: skip

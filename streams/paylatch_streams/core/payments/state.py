@@ -275,6 +275,7 @@ class Charge(Row):
     amount_minor: int
     currency: str
     owned: bool = False
+    changed_seq: int = 0
 
 
 def settled_key(route: Route) -> str:
