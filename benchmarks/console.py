@@ -33,7 +33,13 @@ from paylatch_streams.settings import Settings
 SMALL, TARGET = 1_000, 2.0
 TIMEOUT_S: Final = 1800
 # The export is the whole history by definition, and an invitation works once.
-NOT_PAGES: Final = ("/audit/export", "/join/{code}", "/start/{code}")
+NOT_PAGES: Final = (
+    "/risk/{subject}/{id}",
+    "/payees/{id}/allow",
+    "/audit/export",
+    "/join/{code}",
+    "/start/{code}",
+)
 
 
 class Probe(NamedTuple):

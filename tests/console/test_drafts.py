@@ -8,10 +8,11 @@ from playwright.sync_api import expect
 
 from tests.console.browser import Browser, Page
 from tests.console.chromium import press
+from tests.console.signing import add_passkey
 from tests.system.api import Account, Api, ok
 
 FORMS = {
-    "agents-new": {"id": "bot", "payees": "nord"},
+    "agents-new": {"id": "bot", "payees": "nord", "step": "create", "once": "n"},
     "people/invite": {"id": "li", "name": "Li", "role": "auditor"},
 }
 
@@ -42,7 +43,9 @@ def test_a_draft_is_for_its_own_session_while_that_lasts(stack, account, owner):
     with redis.Redis.from_url(stack.redis) as store:
         [name] = store.keys(f"*:drafts:{account.id}/*")
         assert token.encode() not in b"".join(store.lrange(name, 0, -1))
-    assert again(Browser(stack).join(account), shown).status == 410
+    add_passkey(owner)
+    elsewhere = owner.beside()
+    assert again(elsewhere, shown).status == 410
     ok(account.owner.post("/v1/people/maria/remove"))
     assert again(owner, shown).path == "/console/sign-in"
 
@@ -86,7 +89,7 @@ def test_what_is_typed_outlasts_a_reload_a_translation_and_back(page):
 
 
 def test_a_draft_that_is_reloaded_does_not_overwrite_a_newer_change(account, page):
-    page.goto(f"{page.root}/payees/nord")
+    page.goto(f"{page.root}/payees/nord/edit")
     page.locator("[name=category]").fill("freight")
     renamed = {"name": "Nord BV", "destinations": {"sandbox": "NL01"}}
     ok(account.owner.put("/v1/payees/nord", renamed))

@@ -86,7 +86,7 @@ def test_an_auditor_only_looks_and_another_account_sees_nothing(stack, account):
 
     assert [buttons(auditor.open(path)) for path in ("agents", "agents/ours")] == [[], []]
     assert (pause(auditor), pause(stranger)) == (403, 404)
-    for path in ("agents-new", "agents/ours/policy", "payees-new", "payees/nord"):
+    for path in ("agents-new", "agents/ours/retire", "payees-new", "payees/nord/edit"):
         assert auditor.open(path).status == 403
     for path in ("agents/ours", "agents/ours/policy"):
         assert stranger.open(path).status == 404
@@ -98,7 +98,8 @@ def test_a_new_agents_token_works_and_is_shown_once(account, owner):
     assert wrong.tree.xpath("//*[@aria-invalid]/@name") == ["id", "daily"]
     assert "This ID is taken" in owner.submit(form, "/agents-new", id="ops").text
 
-    made = owner.submit(wrong, "/agents-new", id="new", currency="jpy", daily="900")
+    review = owner.submit(wrong, "/agents-new", id="new", currency="jpy", daily="900")
+    made = owner.submit(review, "/agents-new", step="create")
 
     token = made.tree.get_element_by_id("token").text
     policy = ok(Api(account.url, token).get("/v1/agents/new/policy"))

@@ -12,7 +12,7 @@ from paylatch_schemas.documents.policy import BudgetDocument, PolicyDocument
 from paylatch_schemas.origins import AllowedOrigin
 from paylatch_schemas.policy import MAX_SECONDS, Budget, Hours, Policy, Rate, Refunds, Risk
 from paylatch_schemas.times import MAX_MS, parse_time
-from paylatch_services.console.policy_form import Form, fields_in, form_of
+from paylatch_services.console.policy_form import Form, fields_in, form_of, unclear_in
 from paylatch_services.console.rendering import templates
 from tests.system.api import POLICY, ok
 
@@ -100,6 +100,7 @@ def test_an_untouched_form_gives_the_same_policy(policy):
         [(name, text.replace("\n", "\r\n")) for name, text in rendered(policy).form_values()]
     )
 
+    assert unclear_in(sent, ZONE) == {}
     assert PolicyDocument.model_validate(fields_in(sent, ZONE)).to_policy() == policy
 
 
@@ -198,7 +199,9 @@ def test_a_new_agents_starter_holds_in_its_other_currency_too(account, owner):
     row = {"other_currencies.0.currency": "USDC", "other_currencies.0.per_payment": "0.05"}
     typed = {"id": "buyer", "origins": "https://api.example.com", **row}
 
-    assert owner.submit(owner.open("agents-new"), "/agents-new", **typed).status == 201
+    review = owner.submit(owner.open("agents-new"), "/agents-new", **typed)
+    assert "Up to 0.05 USDC, it waits for a person" in review.text
+    assert owner.submit(review, "/agents-new", step="create").status == 201
 
     policy = ok(account.owner.get("/v1/agents/buyer/policy"))
     [usdc] = policy["other_currencies"]

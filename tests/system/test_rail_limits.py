@@ -47,7 +47,7 @@ def test_a_name_is_refused_even_before_its_rail_funds_the_account(stack, name, f
 def test_the_console_shows_the_cause_beside_the_name(stack, account):
     owner = Browser(stack).join(account)
 
-    page = owner.submit(owner.open("payees/nord"), "/nord", name="N" * 71)
+    page = owner.submit(owner.open("payees/nord/edit"), "/edit", name="N" * 71)
 
     (field,) = page.tree.xpath("//*[@aria-invalid]")
     assert (field.name, "shorten it to 70" in page.text) == ("name", True)

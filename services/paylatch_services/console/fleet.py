@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import NamedTuple, Self
+from itertools import islice
+from typing import Annotated, NamedTuple, Self
+
+from fastapi import Query
 
 from paylatch_schemas.policy import RiskLevel
 from paylatch_services.console.policy_form import MOST_CHECKBOXES, Form
@@ -13,6 +16,8 @@ from paylatch_streams.core.accounts.payees.state import Payee
 from paylatch_streams.core.accounts.state import Agent
 from paylatch_streams.core.engine.snapshots import Allowance, Usage
 from paylatch_streams.ledger.clock import wall_ms
+
+Search = Annotated[str, Query(max_length=256)]
 
 
 class Spending(NamedTuple):
@@ -59,8 +64,8 @@ async def payee_choices(visit: Visit, form: Form) -> dict[str, Payee | None]:
     """The ticked ones first, since a policy keeps its order. It may name one that is not saved."""
 
     def look(account: Account) -> dict[str, Payee | None]:
-        archive = visit.backend.history.archive
-        saved = archive.keys(account.payees.name, account.id, "", MOST_CHECKBOXES)
+        working = (payee.id for payee in account.payees.values() if not payee.retired)
+        saved = islice(working, MOST_CHECKBOXES)
         return {id: account.payees.get(id) for id in (*form.getlist("payees"), *saved)}
 
     return await visit.read(look)

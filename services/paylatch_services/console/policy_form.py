@@ -1,6 +1,5 @@
 """A policy as the text of a form, and back. The document itself says what is valid."""
 
-import re
 from collections.abc import Mapping
 from typing import Any, Final
 
@@ -8,14 +7,11 @@ from starlette.datastructures import ImmutableMultiDict
 
 from paylatch_common.policy_files import policy_json
 from paylatch_schemas.documents.errors import FieldError
-from paylatch_schemas.documents.policy import (
-    MOST_BUDGETS,
-    POLICY_FIELDS,
-    PolicyDocument,
-    RiskDocument,
-)
+from paylatch_schemas.documents.policy import MOST_BUDGETS, POLICY_FIELDS, PolicyDocument
 from paylatch_schemas.documents.policy_fields import Part
 from paylatch_services.console import typed
+from paylatch_services.console.language import N_
+from paylatch_services.console.typed_names import as_typed, names_in, split
 
 Form = ImmutableMultiDict[str, str]
 
@@ -30,10 +26,17 @@ _INPUTS: Final[Mapping[str, Part]] = {
 _SWITCHED: Final = [name for name, field in POLICY_FIELDS.items() if field.switch]
 _UNITS_S: Final = (86_400, 3600, 60, 1)
 
+_UNCLEAR: Final = N_(
+    "It is not clear where each name ends. Put commas between names, and double quotes around a "
+    "name that is meant just as it stands."
+)
+_NOT_TICKED: Final = N_("This counts only if the box above is ticked. Tick it, or empty this.")
+_NONE_AND_SOME: Final = N_("The box below says none. Untick it, or empty this list.")
+
 
 def form_of(policy: PolicyDocument, timezone: str) -> Form:
     fields = policy_json(policy)
-    flat = _flattened({"risk": RiskDocument.model_validate({}).model_dump(), **fields})
+    flat = _flattened(fields)
     pairs = [(name, "on") for name in _SWITCHED if name in fields]
     for name in _INPUTS.keys() & flat.keys():
         pairs += _as_text(name, flat[name], timezone)
@@ -49,10 +52,10 @@ def _as_text(name: str, value: Any, timezone: str) -> list[tuple[str, str]]:
         case "seconds":
             unit = next(unit for unit in _UNITS_S if value % unit == 0)
             return [(name, str(value // unit)), (f"{name}.unit", str(unit))]
-        case "allow_list" if not value:
+        case "list" | "allow_list" if not value and has_box_for_none(name):
             return [(f"{name}.none", "on")]
         case "list" | "allow_list":
-            return [(name, "\n".join(value))]
+            return [(name, "\n".join(map(as_typed, value)))]
         case "origins":
             lines = (each if isinstance(each, str) else " ".join(each.values()) for each in value)
             return [(name, "\n".join(lines))]
@@ -65,18 +68,39 @@ def _as_text(name: str, value: Any, timezone: str) -> list[tuple[str, str]]:
     return [(name, str(value))]
 
 
+def has_box_for_none(name: str) -> bool:
+    """Left empty, such a list allows anything, or takes its group's default."""
+    return _INPUTS[name].kind == "allow_list" or (_INPUTS[name].kind == "list" and "." in name)
+
+
 def fields_in(form: Form, timezone: str) -> dict[str, Any]:
     """What to validate as a document. Text that makes no sense is passed on, to be named there."""
-    fields: dict[str, Any] = {name: {} for name in _SWITCHED if form.get(name, "").strip()}
+    fields: dict[str, Any] = {name: {} for name in _SWITCHED if form.get(name)}
     for name in _INPUTS:
         outer, _, inner = name.partition(".")
         if (value := _typed(name, form, timezone)) is None:
             continue
-        if not inner:
-            fields[name] = value.upper() if name == "currency" else value
-        elif outer in fields or outer not in _SWITCHED:
+        if inner:
             fields.setdefault(outer, {})[inner] = value
+        else:
+            fields[name] = value.upper() if name == "currency" else value
     return fields
+
+
+def unclear_in(form: Form, timezone: str) -> dict[str, str]:
+    """The inputs that no document would object to, and that may not mean what it would say."""
+    unclear = {}
+    for name, part in _INPUTS.items():
+        outer, text = name.partition(".")[0], form.get(name, "").strip()
+        if part.kind in ("list", "allow_list") and names_in(text) is None:
+            unclear[name] = _UNCLEAR
+        elif text and form.get(f"{name}.none"):
+            unclear[name] = _NONE_AND_SOME
+        elif (
+            outer in _SWITCHED and not form.get(outer) and _typed(name, form, timezone) is not None
+        ):
+            unclear[name] = _NOT_TICKED
+    return unclear
 
 
 def _typed(name: str, form: Form, timezone: str) -> Any:
@@ -84,14 +108,13 @@ def _typed(name: str, form: Form, timezone: str) -> Any:
     text, kind = form.get(name, "").strip(), _INPUTS[name].kind
     match kind:
         case "payees":
-            return form.getlist(name) + re.findall(r"[^\s,]+", form.get(f"{name}.more", ""))
+            return form.getlist(name) + " ".join(split(form.get(f"{name}.more", ""))).split()
         case "origins":
-            return [_origin(line) for line in _lines(form, name)] or None
+            return [_origin(each) for each in split(text)] or None
         case "budgets":
             return list(_filled_rows(form, name).values()) or None
         case "list" | "allow_list":
-            lines = _lines(form, name)
-            return lines if lines or kind == "list" or form.get(f"{name}.none") else None
+            return names_in(text) or ([] if form.get(f"{name}.none") else None)
         case _ if not text:
             return None
         case "amount":
@@ -103,10 +126,6 @@ def _typed(name: str, form: Form, timezone: str) -> Any:
         case "time":
             return typed.instant(text, timezone)
     return True if kind == "flag" else text
-
-
-def _lines(form: Form, name: str) -> list[str]:
-    return [line for line in re.split(r"[\r\n]", form.get(name, "")) if line.strip()]
 
 
 def _origin(line: str) -> str | dict[str, str]:
@@ -141,7 +160,7 @@ def at_its_input(form: Form, wrong: FieldError) -> FieldError:
                 (name, str(list(_filled_rows(form, name))[index]), *inner), wrong.detail
             )
         case (str(name), int(index), *_) if _INPUTS[name].kind == "origins":
-            return FieldError((name,), f"{_lines(form, name)[index].strip()[:200]}: {wrong.detail}")
+            return FieldError((name,), f"{split(form[name])[index][:200]!r}: {wrong.detail}")
     return wrong
 
 

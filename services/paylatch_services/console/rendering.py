@@ -14,7 +14,7 @@ from paylatch_schemas.times import format_time, parse_time
 from paylatch_services.console import formats, reasons
 from paylatch_services.console.language import LANGUAGES, catalogue, language_of, translate
 from paylatch_services.console.phrases import Reader
-from paylatch_services.console.policy_form import has_box_for_none, rows_to_show
+from paylatch_services.console.policy_form import MOST_CHECKBOXES, has_box_for_none, rows_to_show
 
 # What the pages in each folder of templates need besides `console.css`.
 STYLESHEETS: Final = {
@@ -87,10 +87,12 @@ def templates(language: str) -> Environment:
         reasons=reasons,
         policy_fields=POLICY_FIELDS,
         rows_to_show=rows_to_show,
+        most_checkboxes=MOST_CHECKBOXES,
         has_box_for_none=has_box_for_none,
         risk_defaults=RiskDocument.model_validate({}).model_dump(),
         is_delivery=is_delivery,
     )
+    environment.filters["without"] = lambda items, others: sorted(set(items) - set(others))
     # `exact` is for a field's value, which must come back unchanged.
     environment.filters.update(
         lines=_lines,

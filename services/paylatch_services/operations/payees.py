@@ -1,6 +1,9 @@
 """Whom an account can pay, and where their money goes."""
 
-from typing import Final
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Final, NamedTuple
 
 from pydantic import Field
 
@@ -12,6 +15,7 @@ from paylatch_services.operations.payments.briefing import DestinationChangeView
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.accounts.payees.changes import unsigned_changes
 from paylatch_streams.core.accounts.payees.counterparty import sharing_a_destination
+from paylatch_streams.core.accounts.payees.evolve import replaced_by
 from paylatch_streams.core.accounts.payees.state import Payee
 
 _SHARED: Final = (
@@ -65,3 +69,37 @@ class PayeeView(PayeeDocument):
 
 def changes_of(account: Account, payee: Payee) -> list[DestinationChangeView]:
     return [DestinationChangeView.of(change) for change in unsigned_changes(account, payee)]
+
+
+class Way(NamedTuple):
+    """A destination that money can take."""
+
+    rail: str
+    address: str
+    waits: bool  # It is a change that no approver has signed.
+
+
+def ways_to(account: Account, payee: Payee, destinations: Iterable[Destination]) -> list[Way]:
+    """If these were its destinations. A payment takes the first whose rail can carry it."""
+    addresses = {each.rail: each.address for each in destinations}
+    signed = {(it.rail, it.new) for it in payee.changes.values() if account.vouches(it.signed)}
+    changed = replaced_by(payee, addresses)
+    return [
+        Way(rail, addresses[rail], rail in changed and (rail, addresses[rail]) not in signed)
+        for rail in dict.fromkeys(funding.rail for funding in account.setup.funding)
+        if rail in addresses
+    ]
+
+
+def is_found_by(search: str, payee: Payee) -> bool:
+    """Whether each word is somewhere in its name, ID, category or destinations."""
+    addresses = (each.address for each in payee.destinations)
+    known = _folded("\0".join((payee.name, payee.id, payee.category or "", *addresses)))
+    return all(_folded(word) in known for word in search.split())
+
+
+@lru_cache(maxsize=16384)
+def _folded(text: str) -> str:
+    """Without case, accents or spaces."""
+    apart = unicodedata.normalize("NFKD", text).casefold()
+    return "".join(each for each in apart if not (unicodedata.combining(each) or each.isspace()))

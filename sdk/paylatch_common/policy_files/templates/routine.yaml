@@ -8,7 +8,7 @@ payees: [your-payee]  # Replace with IDs from `paylatch payee list`. Nobody else
 per_payment: "200.00"
 daily: "1000.00"
 monthly: "5000.00"
-hours: {from: "09:00", to: "22:00"}  # In the account's time zone. A signed payment waits for them.
+# hours: {from: "09:00", to: "22:00"}  # Deny what is asked outside these, in the account's zone.
 rate: {count: 10, per_s: 3600}
 blocked_categories: [crypto, gambling, gift-cards, money-transfer]
 # categories: [food, rides, utilities]  # Allow only payees that you saved with one of these.

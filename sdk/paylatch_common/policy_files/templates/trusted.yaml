@@ -1,4 +1,4 @@
-# Step 3: the agent pays at any hour; a person signs what is large or unusual.
+# Step 3: a person signs only what is large or unusual.
 # Before you apply it, `paylatch policy backtest` shows what it would have decided.
 currency: EUR
 payees: [your-payee]  # Replace with IDs from `paylatch payee list`. Nobody else can be paid.

@@ -1,4 +1,4 @@
-"""Creating an agent from a starter policy or a few amounts. Its token is shown once."""
+"""Creating an agent: a starter policy or a few amounts, a review of every rule, then its token."""
 
 from functools import cache, partial
 from typing import Any, Final
@@ -10,17 +10,22 @@ from paylatch_common.policy_files import policy_json
 from paylatch_common.policy_files.starters import Starter
 from paylatch_schemas.commands import CreateAgent
 from paylatch_schemas.documents.policy import PolicyDocument
+from paylatch_schemas.policy import Policy
 from paylatch_services.console.access import Giving, Owner
 from paylatch_services.console.fleet import payee_choices
 from paylatch_services.console.forms import Mistakes, new_id
 from paylatch_services.console.language import N_
+from paylatch_services.console.outlook import Doubts, Limits
 from paylatch_services.console.policy_form import Form, at_its_input, fields_in
 from paylatch_services.console.visit import Visit
 from paylatch_services.operations import accounts
+from paylatch_streams.core.account import Account
 from paylatch_streams.core.refusals import Refusal
+from paylatch_streams.ledger.clock import wall_ms
 
 router = APIRouter()
 
+_TAKEN: Final = N_("This ID is taken. Choose another.")
 _AMOUNTS: Final = ("per_payment", "daily", "monthly", "approval_above", "new_payee_cap")
 _ASKED: Final = (
     "currency",
@@ -57,24 +62,45 @@ async def new_agent_page(visit: Owner) -> Response:
 
 @router.post("/agents-new")
 async def add_agent(visit: Giving[CreateAgent]) -> Response:
-    typed, mistakes = fields_in(visit.form, visit.timezone), Mistakes()
+    """The review carries the form's fields, and sends them again with the next `step`."""
+    mistakes, step = Mistakes(), visit.field("step")
+    with mistakes.noted("id"):
+        id = new_id(visit)
+        # A creation that is sent twice must get its token again, so the ledger judges that step.
+        if step != "create" and await visit.read(lambda account: account.agents.get(id)):
+            mistakes["id"] = _TAKEN
+    with mistakes.noted(place=partial(at_its_input, visit.form)):
+        policy = accounts.sendable(_typed(visit))
+    if mistakes or step == "edit":
+        return await _form(visit, visit.form, mistakes)
+    if step != "create":
+        return await _review(visit, id, policy)
+    try:
+        token = await accounts.add_agent(visit.backend, visit.who, id, PolicyDocument.of(policy))
+    except Refusal as refusal:
+        if refusal.code != "already_exists":
+            raise
+        return await _form(visit, visit.form, Mistakes(id=_TAKEN))
+    return visit.page("agents/token.html", 201, id=id, token=token)
+
+
+def _typed(visit: Visit) -> PolicyDocument:
+    typed = fields_in(visit.form, visit.timezone)
     fields = _starters().get(visit.field("starter"), {}) | {"currency": ""}
     # The starter's figures hold in every currency. Otherwise "signs every payment" would not.
     figures = {name: fields[name] for name in _AMOUNTS if name in fields}
     fields["other_currencies"] = [figures | each for each in typed.get("other_currencies", ())]
-    with mistakes.noted("id"):
-        id = new_id(visit)
-    with mistakes.noted(place=partial(at_its_input, visit.form)):
-        policy = PolicyDocument.model_validate(
-            fields | {name: typed[name] for name in _ASKED if name in typed}
-        )
-    if not mistakes:
-        try:
-            token = await accounts.add_agent(visit.backend, visit.who, id, policy)
-        except Refusal as refusal:
-            if refusal.code != "already_exists":
-                raise
-            mistakes["id"] = N_("This ID is taken. Choose another.")
-        else:
-            return visit.page("agents/token.html", 201, id=id, token=token)
-    return await _form(visit, visit.form, mistakes)
+    return PolicyDocument.model_validate(fields | {it: typed[it] for it in _ASKED if it in typed})
+
+
+async def _review(visit: Visit, id: str, policy: Policy) -> Response:
+    def look(account: Account) -> dict[str, object]:
+        in_each = map(policy.in_currency, policy.currencies)
+        return {
+            "setup": account.setup,
+            "limits": [Limits.of(account, each, wall_ms()) for each in in_each],
+            "doubts": Doubts.of(account, policy),
+        }
+
+    words = policy_json(PolicyDocument.of(policy))
+    return visit.page("agents/review.html", id=id, policy=words, **await visit.read(look))

@@ -1,4 +1,7 @@
-"""Changing a policy: a form, then a review with a backtest, then saving what was reviewed."""
+"""Changing a policy: a form, then a review with a backtest, then saving what was reviewed.
+
+The form and the review change nothing, so an auditor may use them too.
+"""
 
 from functools import partial
 from typing import Annotated, Final
@@ -6,19 +9,20 @@ from typing import Annotated, Final
 from fastapi import APIRouter, Response
 
 from paylatch_common.policy_files import policy_json
-from paylatch_common.policy_files.categories import near_misses
 from paylatch_common.policy_files.changes import changes
 from paylatch_schemas.commands import SetPolicy
 from paylatch_schemas.documents.fields import Id
 from paylatch_schemas.documents.policy import PolicyDocument
-from paylatch_services.console.access import Owner, giving
+from paylatch_services.console.access import Reader, giving
 from paylatch_services.console.fleet import payee_choices
 from paylatch_services.console.forms import Mistakes
 from paylatch_services.console.language import N_
-from paylatch_services.console.policy_form import Form, at_its_input, fields_in, form_of
+from paylatch_services.console.outlook import Doubts
+from paylatch_services.console.policy_form import Form, at_its_input, fields_in, form_of, unclear_in
 from paylatch_services.console.visit import ROOT, Visit
+from paylatch_services.operations.accounts import sendable
 from paylatch_services.operations.agents.backtests import backtest
-from paylatch_streams.core.account import Account, find_agent
+from paylatch_streams.core.account import find_agent
 from paylatch_streams.core.refusals import Refusal
 
 router = APIRouter()
@@ -47,37 +51,28 @@ def _draft(visit: Visit) -> PolicyDocument:
 
 
 @router.get("/agents/{id}/policy")
-async def policy_page(visit: Owner, id: Id) -> Response:
+async def policy_page(visit: Reader, id: Id) -> Response:
     seq, policy = await _present(visit, id)
     return await _form(visit, id, form_of(policy, visit.timezone), seq, Mistakes())
 
 
 @router.post("/agents/{id}/policy/edit")
-async def keep_editing(visit: Owner, id: Id) -> Response:
+async def keep_editing(visit: Reader, id: Id) -> Response:
     await _present(visit, id)
     form = form_of(_draft(visit), visit.timezone)
     return await _form(visit, id, form, visit.seen_seq, Mistakes())
 
 
 @router.post("/agents/{id}/policy/review")
-async def review_policy(visit: Owner, id: Id) -> Response:
+async def review_policy(visit: Reader, id: Id) -> Response:
     """Compares with the policy as it is now, which may be newer than the form."""
     seq, present = await _present(visit, id)
-    mistakes = Mistakes()
+    mistakes = Mistakes(unclear_in(visit.form, visit.timezone))
     with mistakes.noted(place=partial(at_its_input, visit.form)):
-        typed = PolicyDocument.model_validate(fields_in(visit.form, visit.timezone))
+        typed = sendable(PolicyDocument.model_validate(fields_in(visit.form, visit.timezone)))
     if mistakes:
         return await _form(visit, id, visit.form, visit.seen_seq, mistakes)
-    draft = PolicyDocument.of(typed.to_policy())
-
-    def doubts(account: Account) -> dict[str, object]:
-        payees = {each: account.payees.get(each) for each in draft.payees}
-        in_use = (payee.category for payee in payees.values() if payee and payee.category)
-        return {
-            "strangers": [each for each, payee in payees.items() if payee is None],
-            "near_misses": near_misses(draft.blocked_categories or (), in_use),
-        }
-
+    draft = PolicyDocument.of(typed)
     before, after = policy_json(present), policy_json(draft)
     found, report, no_report = changes(before, after), None, None
     if found:
@@ -98,7 +93,7 @@ async def review_policy(visit: Owner, id: Id) -> Response:
         draft=draft.model_dump_json(exclude_none=True),
         seen_seq=seq,
         is_overtaken=seq > visit.seen_seq,
-        **await visit.read(doubts),
+        doubts=await visit.read(lambda account: Doubts.of(account, typed)),
     )
 
 
@@ -106,5 +101,5 @@ async def review_policy(visit: Owner, id: Id) -> Response:
 async def save_policy(
     visit: Annotated[Visit, giving(SetPolicy, when_late=_CHANGED)], id: Id
 ) -> Response:
-    await visit.backend.command(visit.who, SetPolicy(id, _draft(visit).to_policy()))
+    await visit.backend.command(visit.who, SetPolicy(id, sendable(_draft(visit))))
     return visit.redirect(f"{ROOT}/agents/{id}", N_("The policy is saved."))

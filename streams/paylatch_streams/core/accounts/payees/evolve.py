@@ -1,5 +1,6 @@
 """Applies what happens to a payee's destinations."""
 
+from collections.abc import Mapping
 from typing import Final
 
 from msgspec.structs import replace
@@ -13,22 +14,32 @@ from paylatch_streams.core.payments.state import Payment
 from paylatch_streams.core.tables import Stamp
 
 
+def replaced_by(before: Payee | None, addresses: Mapping[str, str]) -> dict[str, str | None]:
+    """The rails on which saving these addresses would be a change, each with what it replaces."""
+    if before is None or not before.trusted:
+        return {}
+    replaced = {}
+    for rail, address in addresses.items():
+        # Going back to an address that an approver has replaced is a change too.
+        old: str | None = before.last_signed.get(rail, address)
+        if old == address:
+            old = before.trusted.get(rail)
+        if old != address:
+            replaced[rail] = old
+    return replaced
+
+
 def _saved(account: Account, event: e.PayeeSaved, stamp: Stamp) -> None:
     addresses = {each.rail: each.address for each in event.destinations}
     before = account.payees.get(event.payee)
     trusted = before.trusted if before and before.trusted else addresses
     last_signed = before.last_signed if before else {}
     changes = {}
-    for rail, address in addresses.items():
-        # Going back to an address that an approver has replaced is a change too.
-        old: str | None = last_signed.get(rail, address)
-        if old == address:
-            old = trusted.get(rail)
-        if old != address:
-            change = before.changes.get(rail) if before else None
-            if change is None or change.new != address:
-                change = DestinationChange(rail, old, address, stamp.actor, stamp.at_ms, stamp.seq)
-            changes[rail] = change
+    for rail, old in replaced_by(before, addresses).items():
+        change, new = before.changes.get(rail) if before else None, addresses[rail]
+        if change is None or change.new != new:
+            change = DestinationChange(rail, old, new, stamp.actor, stamp.at_ms, stamp.seq)
+        changes[rail] = change
     keys = tuple(destination_key(rail, address) for rail, address in addresses.items())
     for key in keys:
         if event.payee not in (payees := account.payees_at.edit(key, list)):
