@@ -1,6 +1,7 @@
 """Stands in for a browser where no script needs to run: cookies, forms and a passkey."""
 
 import json
+from types import SimpleNamespace
 
 import cbor2
 import httpx
@@ -44,6 +45,13 @@ class Browser:
         link = ok(account.owner.put(f"/v1/people/{person}", invitation))["link"]
         self.submit(Page(self.http.get(link)), link.rpartition("/")[2])
         return self
+
+    def beside(self):
+        """Another browser, signed in with this one's passkey."""
+        other = Browser(SimpleNamespace(url=self.origin))
+        other.passkey, other._handle = self.passkey, self._handle
+        other.submit(other.open("sign-in"), "sign-in")
+        return other
 
     def open(self, path, **query):
         return Page(self.http.get(f"/console/{path}", params=query or None))

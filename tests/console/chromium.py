@@ -21,12 +21,12 @@ _AUTHENTICATOR = {
 
 
 @contextmanager
-def chromium():
+def chromium(*args):
     named = (os.environ.get("CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome")
     if (path := next(filter(None, map(shutil.which, named)), None)) is None:
         pytest.skip("Chromium is not on PATH; install it, or name it in CHROMIUM")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=_QUIET)
+        browser = playwright.chromium.launch(executable_path=path, args=[*_QUIET, *args])
         try:
             yield browser
         finally:

@@ -6,7 +6,7 @@ import pytest
 import redis
 from playwright.sync_api import expect
 
-from tests.console.browser import Browser, Page
+from tests.console.browser import Page
 from tests.console.chromium import press
 from tests.console.signing import add_passkey
 from tests.system.api import Account, Api, ok

@@ -74,6 +74,7 @@ def test_an_invitations_link_is_shown_once_and_a_mistake_comes_back(stack, accou
 
 def test_a_new_link_keeps_the_email_and_an_auditor_approves_no_more(stack, account, owner):
     li = able_to_sign(account, Browser(stack).join(account, "li", email="li@example.com"))
+    li.submit(li.open("sign-in"), "sign-in")
     page = owner.open("people/li/invite")
     assert page.form("invite").fields["email"] == "li@example.com"
 
@@ -82,7 +83,7 @@ def test_a_new_link_keeps_the_email_and_an_auditor_approves_no_more(stack, accou
     assert (may_approve(account, li), li.open("approvals").status) == (False, 403)
 
 
-def test_removing_a_person_signs_them_out_but_nobody_removes_themselves(account, owner, li):
+def test_removing_a_person_signs_them_out_but_the_only_owner_stays(account, owner, li):
     owner.submit(owner.open("people/li/remove"), "remove")
 
     assert (li.open("devices").path, passkeys(account)) == ("/console/sign-in", {})

@@ -4,14 +4,18 @@ from types import SimpleNamespace
 
 import pytest
 from fastapi import HTTPException
+from playwright.sync_api import expect
 
 from paylatch_schemas.identifiers import token_digest
 from paylatch_services.commands.dev_folder import DevFolder
 from paylatch_services.console.pages.start import _ticket
+from paylatch_services.sandbox.client import SandboxClient
 from paylatch_streams.settings import Settings
 from tests.cli import terminal
 from tests.console.browser import Browser, Page
-from tests.system.api import in_parallel
+from tests.console.chromium import new_page, press
+from tests.console.signing import able_to_sign
+from tests.system.api import POLICY, Account, Api, in_parallel, ok
 
 
 def opened(stack, link):
@@ -19,30 +23,84 @@ def opened(stack, link):
     return browser, Page(browser.http.get(link))
 
 
-def test_a_newcomer_opens_the_first_account_and_the_command_line_still_reaches_it(start_stack):
+def test_a_newcomer_opens_an_account_pays_over_sepa_and_then_follows_the_readme(
+    start_stack, browser, tmp_path
+):
     with start_stack(extras=[], PAYLATCH_SHARDS="1") as stack:
-        browser, page = opened(stack, stack.new_start_link())
-        wrong = browser.submit(page, page.path, name="<b>Maria</b>", timezone="Mars")
-        assert wrong.status == 422
-        assert wrong.tree.xpath("//input[@aria-invalid]/@name") == ["timezone"]
-        assert wrong.form(page.path).fields["name"] == "<b>Maria</b>"
+        page = new_page(browser)
+        page.goto(link := stack.new_start_link())
+        root = link.partition("/start/")[0]
+        page.get_by_label("Your name").fill("<b>John</b> Smith")
+        page.get_by_label("Its time zone").fill("Mars")
+        page.get_by_label("Source on sepa").fill("DE89 3704 0044 0532 0130 01")
+        press(page, "Open the account")
+        expect(page.locator("[aria-invalid]")).to_have_count(2)
+        expect(page.get_by_label("Your name")).to_have_value("<b>John</b> Smith")
+        page.get_by_label("Your name").fill("John Smith")
+        page.get_by_label("Its time zone").fill("UTC")
+        page.get_by_label("Source on sepa").fill("de89 3704 0044 0532 0130 00")
+        press(page, "Open the account")
+        page.get_by_label("Name of this device").fill("Phone")
+        press(page, "Make a passkey")
+        expect(page.get_by_text("May approve")).to_be_visible()
 
-        inside = browser.submit(wrong, page.path, name="Maria", timezone="UTC")
-        assert (inside.status, inside.path) == (200, "/console/devices")
+        page.goto(f"{root}/payees-new")
+        page.locator("[name=name]").fill("Nord Logistics")
+        page.locator("[name=id]").fill("nord")
+        page.get_by_label("Destination on sepa").fill("NO93 8601 1117 947")
+        press(page, "Save the payee")
+        expect(page.get_by_text("The payee is added")).to_be_visible()
 
-        def run(token, *args):
-            return terminal.ok(*args, "--url", stack.url, "--token", token)
+        at = ("--data", stack.data)
+        token = terminal.ok("account", "create", "acme", "--funding", "sandbox=acme-main", *at)
+        owner, signing = Api(stack.url, token), ("--key", tmp_path / "key", "--token", token, *at)
+        policy = {**POLICY, "approvals_required": 2}
+        agent = Api(
+            stack.url, ok(owner.post("/v1/agents", {"id": "ops", "policy": policy}))["token"]
+        )
+        ok(agent.propose("small", "45.00"))
+        agent.reaches("small", "settled")
+        with SandboxClient(stack.bank_url, stack.bank_secret) as bank:
+            paid = [(t.source, t.destination, t.amount_minor) for t in bank.transfers()]
+        assert paid == [("DE89370400440532013000", "NO9386011117947", 45_00)]
 
-        creation = ("account", "create", "acme", "--funding", "sandbox=acme-main")
-        assert "owner" in run(run(stack.operator_token, *creation), "whoami")
+        second_person = ("approver", "enrol", "maria", "--person", "maria", *signing)
+        assert "must endorse" in terminal.refused(*second_person)
+        for _ in range(2):
+            terminal.ok("approver", "enrol", "maria", *signing)
+        assert [key["person"] for key in owner.items("/v1/approvers")] == ["john-smith"] * 2
+        ok(agent.propose("large", "120.00"))
+        page.goto(f"{root}/approvals/large")
+        press(page, "Approve")
+        expect(page.get_by_text("John Smith approved")).to_be_visible()
+        assert "approved this already" in terminal.refused("approve", "large", "--yes", *signing)
+        assert page.complaints == []
+
+
+@pytest.mark.parametrize("name", ["Dana Scully", "王芳"])
+def test_whoever_enrolled_a_key_first_stays_one_person_under_any_name(stack, name):
+    account = Account(stack, approvals_required=2)
+    browser, page = opened(stack, stack.new_start_link())
+    asked = browser.submit(page, page.path, name=name, account=account.id)
+    assert account.owner.items("/v1/people") == []
+
+    browser.submit(asked, asked.path)
+
+    assert [(p["id"], p["name"]) for p in account.owner.items("/v1/people")] == [("dana", name)]
+    able_to_sign(account, browser)
+    ok(account.agent.propose("a", "120.00"))
+    before = browser.open("approvals/a")
+    account.approve("a")
+    assert browser.submit(before, "#approve").status == 409
+    assert account.agent.payment("a")["status"] == "awaiting_approval"
 
 
 def test_a_link_signs_in_one_of_those_who_race_for_it(stack, account):
-    link = stack.new_start_link()
+    link, ana = stack.new_start_link(), {"name": "Ana Díaz", "account": account.id, "person": "+"}
 
     def enter(visitor):
         browser, page = visitor
-        return browser.submit(page, page.path, name="Ana Díaz", account=account.id).status
+        return browser.submit(page, page.path, **ana).status
 
     visitors = [opened(stack, link) for _ in range(4)]
     assert account.id in visitors[0][1].tree.xpath("//option/@value")

@@ -17,6 +17,7 @@ PUBLIC = "public"
 PROVIDER = "provider"
 
 SUMMARY = {"summary": "Done"}
+COMING_RUN = {"due_at": "2098-01-01T00:00:00Z"}
 ELEVATED = {"level": "elevated"}
 CAPS = {"caps": [{"currency": "EUR", "daily": "900000.00"}]}
 
@@ -62,6 +63,10 @@ def _spare_agent(w):
 
 def _waiting(w):
     return w.waiting()
+
+
+def _due_once(w):
+    return w.mandate(when=None, at=COMING_RUN["due_at"])
 
 
 def _delegated(w):
@@ -244,6 +249,7 @@ ROUTES = {
     # People
     "PUT /v1/people/{id}": put(OWNER, lambda _: {"name": "ours-name", "role": "auditor"}),
     "GET /v1/people": listing(READERS, lambda w: w.person()),
+    "POST /v1/sessions/{id}/end": about(OWNER, lambda w: w.session()),
     "POST /v1/people/{id}/remove": about(OWNER, lambda w: w.person()),
     "GET /v1/passkeys/{id}/statement": about("owner approver", lambda w: w.passkey()),
     "POST /v1/passkeys/{id}/enrol": Row(OWNER, _passkey_enrolment, strangers=404),
@@ -312,6 +318,8 @@ ROUTES = {
     "POST /v1/mandates/{id}/suspend": about(OWNER, lambda w: w.mandate()),
     "POST /v1/mandates/{id}/resume": about(OWNER, lambda w: w.suspended_mandate()),
     "POST /v1/mandates/{id}/revoke": about(OWNER, lambda w: w.mandate()),
+    "POST /v1/mandates/{id}/skip": about(OWNER, _due_once, COMING_RUN),
+    "POST /v1/mandates/{id}/unskip": about(OWNER, _due_once, COMING_RUN),
     "POST /v1/signals": post(
         "owner reporter", lambda w: {"id": w.name(), "name": "stock", "value": "in"}
     ),

@@ -170,6 +170,11 @@ class World:
     def person(self):
         return self._put("people", {"name": "ours-name", "role": "auditor"})
 
+    def session(self):
+        Browser(self.account).join(self.account, name := self.name(), "auditor")
+        [person] = (each for each in self.owner.items("/v1/people") if each["id"] == name)
+        return person["sessions"][0]["id"]
+
     def passkey(self):
         """One that waits for endorsement."""
         browser = Browser(self.account).join(self.account, self.name(), "approver")

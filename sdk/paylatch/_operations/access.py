@@ -7,6 +7,7 @@ from paylatch._intent import document
 from paylatch._managed import (
     Approver,
     Credential,
+    Ended,
     Identity,
     Invitation,
     NewKey,
@@ -96,6 +97,11 @@ class AccessOperations:
     def remove_person(self, person: str) -> Flow[Removed]:
         """Ends their sessions and revokes their keys, so their unsent approvals count no more."""
         return post(Removed, route("people", person, "remove"))
+
+    @operation
+    def end_session(self, session: str) -> Flow[Ended]:
+        """Signs one browser out of the console. `people` lists each person's `sessions`."""
+        return post(Ended, route("sessions", session, "end"))
 
     @operation
     def enrol_approver(

@@ -4,6 +4,7 @@ import platform
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlencode
 
 import typer
 
@@ -11,6 +12,7 @@ from paylatch._client import Client
 from paylatch._managed import Approver, Passkey
 from paylatch.cli import output, signing
 from paylatch.cli.option_groups import Commands
+from paylatch.cli.persons import SomeoneElse, known_people, refuse_a_namesake, signers
 from paylatch.cli.session import AsJson, Columns, OperatorSession, Session
 from paylatch_common.device_key import DeviceKey
 from paylatch_common.errors import PaylatchError
@@ -67,25 +69,33 @@ def enrol(
 ) -> None:
     """Enrol this machine's device key, making it if there is none."""
     endorser = signing.existing_key(endorse_with) if endorse_with else None
-    public_key = signing.existing_or_new_key(key).public_key
+    client, public_key = session.client, signing.existing_or_new_key(key).public_key
+    founder = _founder_without_a_device_key(session)
+    person, name = _holder(client, approver, person, name, presumed=founder)
     body = _enrolment(approver, person, name, device or platform.node() or "computer", public_key)
     if endorser:
-        body["endorsement"] = _endorsement(session.client, approver, body, endorser, yes=yes)
+        body["endorsement"] = _endorsement(client, approver, body, endorser, yes=yes)
     try:
-        _show_enrolled(session, session.client.enrol_approver(approver, **body))
+        enrolled = client.enrol_approver(approver, **body)
     except Problem as problem:
         if problem.code != "endorsement_required":
             raise
-        raise PaylatchError(
-            "An enrolled approver must endorse this key. Add --endorse-with FILE, or have one run: "
-            f"paylatch approver endorse {approver} --device DEVICE --public-key {public_key}"
-        ) from None
+        if person != founder or (operator := session.local_operator()) is None:
+            raise _needs_endorsement(session, approver, body) from None
+        output.remark(
+            "Your passkey came first, so the local stack's operator vouches for this key."
+        )
+        with operator:
+            account = client.whoami().account or ""
+            enrolled = operator.client.recover_approver(account, approver, **body)
+    _show_enrolled(session, enrolled)
 
 
 @app.command("key")
 def print_key(key: signing.KeyFile = None, as_json: AsJson = False) -> None:
     """Print this machine's public key, making the device key if there is none. Offline."""
     public_key = signing.existing_or_new_key(key).public_key
+    output.remark(f"Its fingerprint is {fingerprint(public_key)}.")
     if as_json:
         output.print_json({"public_key": public_key})
     else:
@@ -98,13 +108,18 @@ def endorse(
     approver: KeyId,
     details: KeyDetails,
     key: signing.KeyFile = None,
+    someone_else: SomeoneElse = False,
     yes: signing.Yes = False,
 ) -> None:
     """Enrol a waiting passkey or another machine's key, vouching for it with your own."""
+    client = session.client
     if (body := details.enrolment(approver)) is None:
+        if not someone_else:
+            _refuse_a_namesakes_passkey(client, approver)
         _endorse_passkey(session, approver, signing.existing_key(key), yes=yes)
         return
-    client = session.client
+    person = details.person or (approver if someone_else else None)
+    body["person"], body["name"] = _holder(client, approver, person, details.name)
     endorsement = _endorsement(client, approver, body, signing.existing_key(key), yes=yes)
     _show_enrolled(session, client.enrol_approver(approver, **body, endorsement=endorsement))
 
@@ -142,6 +157,56 @@ def revoke(session: Session, approver: ApproverId) -> None:
     """Stop a key from signing. Unsent payments that it approved wait for approval again."""
     revoked = session.client.revoke_approver(approver)
     session.show_done(revoked, f"Revoked approver {approver}.")
+
+
+def _founder_without_a_device_key(session: Session) -> str | None:
+    """On a local stack, the one person who has come in by the browser before any device key."""
+    if session.local_operator() is None:
+        return None
+    keys = list(session.client.approvers())
+    if not all(key.id.startswith("passkey-") for key in keys):
+        return None
+    owners = (each.id for each in session.client.people() if each.role == "owner")
+    people = {key.person for key in keys if not key.revoked} if keys else set(owners)
+    return people.pop() if len(people) == 1 else None
+
+
+def _holder(
+    client: Client, approver: str, person: str | None, name: str | None, presumed: str | None = None
+) -> tuple[str, str]:
+    """The ID and name of the person whose key it is, where the options leave that open."""
+    known = known_people(client)
+    if person is None:
+        holders = {key.id: key.person for key in client.approvers() if not key.revoked}
+        person = holders.get(approver, approver)
+        if person not in known and presumed and name is None:
+            output.remark(f"Taking this for a key of {presumed}. For someone else, give --person.")
+            person = presumed
+        advice = f"Give that ID as --person, or --person {approver} for someone else."
+        refuse_a_namesake(person, name or person, known, advice)
+    return person, name or known.get(person, person)
+
+
+def _refuse_a_namesakes_passkey(client: Client, passkey: str) -> None:
+    advice = "Remove them and invite them under that ID, or add --someone-else."
+    for person in client.people():
+        if any(each.id == passkey for each in person.passkeys):
+            refuse_a_namesake(person.id, person.name, signers(client), advice)
+
+
+def _needs_endorsement(session: Session, approver: str, body: Json) -> PaylatchError:
+    person, public_key = body["person"], body["public_key"]
+    query = {"id": approver, "person": person, "device": body["device"], "public_key": public_key}
+    output.remark("An owner with a passkey can endorse it at this link:")
+    output.remark(f"  {session.api.url}/console/people/new-key?{urlencode(query)}")
+    output.remark("Or add --endorse-with FILE, or have someone with a device key run:")
+    output.remark(
+        f"  paylatch approver endorse {approver} --person {person} --device DEVICE "
+        f"--public-key {public_key}"
+    )
+    return PaylatchError(
+        f"An enrolled approver must endorse this key. Its fingerprint is {fingerprint(public_key)}."
+    )
 
 
 def _enrolment(

@@ -78,6 +78,12 @@ class Session:
 
         return ClientOver(self.api)
 
+    def local_operator(self) -> "OperatorSession | None":
+        """If the gateway is that of `paylatch dev`, whose folder this user can read."""
+        if (stack := _find_dev_stack(self.data)) and stack.url == self.api.url.rstrip("/"):
+            return OperatorSession(url=stack.url, token=stack.operator_token)
+        return None
+
     def account_timezone(self) -> str | None:
         return self.client.whoami().timezone
 

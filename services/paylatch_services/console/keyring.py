@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+from fastapi import Response
+
 from paylatch_schemas.passkeys import Passkey, fingerprint
 from paylatch_services.console.visit import Visit
 from paylatch_streams.core.access.people import devices_of, may_approve
+from paylatch_streams.core.access.sessions import session_id
 from paylatch_streams.core.access.state import Device
 from paylatch_streams.core.account import Account
 
@@ -43,6 +46,16 @@ def _key_of(account: Account, device: Device) -> Key:
         approves,
         waits=not approves and person.role != "auditor",
     )
+
+
+def own_session(visit: Visit) -> str:
+    return session_id(visit.who.caller.token_digest or "")
+
+
+async def revoking_page(visit: Visit, keys: dict[str, Key], id: str, back: str) -> Response:
+    session = await visit.read(lambda a: a.sessions[visit.who.caller.token_digest or ""])
+    ends_own = id in session.passkeys
+    return visit.page("people/revoke.html", key=keys[id], keys=keys, ends_own=ends_own, back=back)
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,13 @@ async def open_account(backend: Backend, who: Principal, account: NewAccount) ->
     return token
 
 
+async def grant_funding(backend: Backend, who: Principal, document: FundingDocument) -> None:
+    funding = document.on_rails_of(backend)
+    # First, so that no intent is decided without them.
+    await note_limits_of(backend, who.account, funding)
+    await backend.command(who, commands.SetFunding(funding))
+
+
 async def add_agent(backend: Backend, who: Principal, id: str, policy: PolicyDocument) -> str:
     token = who.mint_token()
     await backend.command(who, commands.CreateAgent(id, sendable(policy), token_digest(token)))

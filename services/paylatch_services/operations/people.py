@@ -1,4 +1,4 @@
-"""Inviting people to the console, and endorsing their passkeys."""
+"""Inviting people to the console, their sessions, and endorsing their passkeys."""
 
 from typing import Literal
 
@@ -10,9 +10,12 @@ from paylatch_schemas.events import PersonRole
 from paylatch_schemas.identifiers import token_digest
 from paylatch_schemas.minting import attach
 from paylatch_schemas.signed_statements import EndorsementStatement
+from paylatch_schemas.times import format_time
 from paylatch_services.operations.backend import Backend, Principal
 from paylatch_streams.core.access.approvers import endorsement_statement
 from paylatch_streams.core.access.people import find_device
+from paylatch_streams.core.access.sessions import open_sessions, session_id
+from paylatch_streams.core.access.state import Person
 from paylatch_streams.core.account import Account
 from paylatch_streams.ledger.clock import wall_ms
 
@@ -32,6 +35,40 @@ class PersonDocument(Document):
 class Invitation(BaseModel):
     id: str
     link: str = Field(description="Signs them in once, within three days.")
+
+
+class ConsoleSessionView(BaseModel):
+    id: str
+    person: str
+    began_with: Literal["invitation", "passkey"]
+    began_at: str
+    expires_at: str
+    devices: list[str] = Field(description="Of the passkeys that it began with or has made.")
+
+
+def sessions_of(account: Account, person: Person) -> list[ConsoleSessionView]:
+    """Those that are open, newest first."""
+    return [
+        ConsoleSessionView(
+            id=session_id(digest),
+            person=person.id,
+            began_with="invitation" if session.device is None else "passkey",
+            began_at=format_time(session.began_at_ms),
+            expires_at=format_time(session.expires_at_ms),
+            devices=[account.devices[each].device for each in session.passkeys],
+        )
+        for digest, session in reversed(open_sessions(account, person, wall_ms()).items())
+    ]
+
+
+def signers(account: Account) -> dict[str, str]:
+    """The names, by ID, of those who have a key that may approve."""
+    return {key.person: key.name for key in account.approvers.values() if not key.revoked}
+
+
+def known_people(account: Account) -> dict[str, str]:
+    """The `signers`, and those who may use the console."""
+    return signers(account) | {it.id: it.name for it in account.people.values() if not it.removed}
 
 
 def statement_endorsing(account: Account, id: str) -> EndorsementStatement:

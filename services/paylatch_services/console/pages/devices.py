@@ -1,4 +1,4 @@
-"""A person's own passkeys."""
+"""A person's own passkeys and sessions."""
 
 from contextlib import suppress
 from typing import Annotated
@@ -6,14 +6,15 @@ from typing import Annotated
 from fastapi import APIRouter, Response
 from pydantic import TypeAdapter
 
-from paylatch_schemas.commands import AddPasskey, EnrolPasskey, RevokeApprover
+from paylatch_schemas.commands import AddPasskey, EndSession, EnrolPasskey, RevokeApprover
 from paylatch_schemas.documents.fields import Id, Line
 from paylatch_services.console.access import Giving, SignedIn, giving
 from paylatch_services.console.ceremonies import creation_options, new_passkey
 from paylatch_services.console.forms import Mistakes
-from paylatch_services.console.keyring import Keyring, keys_in_force
+from paylatch_services.console.keyring import Keyring, keys_in_force, own_session, revoking_page
 from paylatch_services.console.language import N_
 from paylatch_services.console.visit import ROOT, Visit
+from paylatch_services.operations.people import sessions_of
 from paylatch_streams.core.access.people import device_id
 from paylatch_streams.core.refusals import Refusal, not_found
 
@@ -27,6 +28,11 @@ async def _page(visit: Visit, mistakes: Mistakes) -> Response:
         422 if mistakes else 200,
         keyring=keyring,
         options=creation_options(visit, visit.me, keyring.owned),
+        sessions=await visit.read(
+            lambda account: sessions_of(account, account.people[visit.me.id])
+        ),
+        own_session=own_session(visit),
+        form=visit.form,
         mistakes=mistakes,
     )
 
@@ -53,14 +59,20 @@ async def add_device(visit: Annotated[Visit, giving(AddPasskey, EnrolPasskey)]) 
 
 
 @router.get("/devices/{id}/revoke")
-async def revoking_page(visit: SignedIn, id: Id) -> Response:
+async def revoking_device_page(visit: SignedIn, id: Id) -> Response:
     keys = await visit.read(keys_in_force)
     if id not in keys or keys[id].person != visit.me.id:
         raise not_found("passkey", id)
-    return visit.page("people/revoke.html", key=keys[id], keys=keys, back="devices")
+    return await revoking_page(visit, keys, id, back="devices")
 
 
 @router.post("/devices/{id}/revoke")
 async def revoke_device(visit: Giving[RevokeApprover], id: Id) -> Response:
     await visit.backend.command(visit.who, RevokeApprover(id))
     return visit.redirect(f"{ROOT}/devices", N_("The key is revoked."))
+
+
+@router.post("/devices/sessions/{id}/end")
+async def end_own_session(visit: Giving[EndSession], id: Id) -> Response:
+    await visit.backend.command(visit.who, EndSession(id))
+    return visit.redirect(f"{ROOT}/devices", N_("The session is ended."))

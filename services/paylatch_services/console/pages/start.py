@@ -8,27 +8,32 @@ from pathlib import Path
 from typing import Final
 
 from fastapi import APIRouter, HTTPException, Response
-from pydantic import ValidationError
 
+from paylatch_common.namesakes import namesakes
 from paylatch_schemas import commands
 from paylatch_schemas.commands import Caller
-from paylatch_schemas.documents.errors import field_error
 from paylatch_schemas.identifiers import token_digest
 from paylatch_schemas.record import sha256_hex
 from paylatch_services.console.access import Anyone, begin_session
+from paylatch_services.console.forms import Mistakes
 from paylatch_services.console.language import N_
 from paylatch_services.console.pages.drafts import AT_THE_START
+from paylatch_services.console.policy_form import Form
 from paylatch_services.console.visit import ROOT, Visit
-from paylatch_services.operations.accounts import NewAccount, open_account
+from paylatch_services.operations.accounts import NewAccount, grant_funding, open_account
 from paylatch_services.operations.backend import OPERATOR, Principal
-from paylatch_services.operations.people import PersonDocument, invite
+from paylatch_services.operations.people import PersonDocument, invite, known_people
 from paylatch_streams.core.access.people import devices_of
 from paylatch_streams.core.refusals import Refusal, not_found
 
 router = APIRouter()
 
-_RAIL: Final = "sandbox"
+_SANDBOX: Final = "sandbox"
 _SUGGESTED: Final = {"id": "acme", "timezone": "UTC"}
+# For the other rails that `paylatch dev` sets up. The IBAN is an example, and no real account.
+_PLAY_MONEY: Final = {"sources.sepa": "NL91 ABNA 0417 1643 00", "sources.chain": "main"}
+_SOMEONE_ELSE: Final = "+"  # No ID has this sign.
+_NO_SOURCE: Final = N_("Give a source on at least one rail.")
 _USED: Final = N_("This link has been used. Each start of paylatch dev prints a new one.")
 
 
@@ -63,51 +68,93 @@ async def _accounts(visit: Visit) -> list[str]:
     return sorted(visit.backend.history.archive.accounts())
 
 
-async def _form(visit: Visit, errors: dict[str, str]) -> Response:
+def _other_rails(visit: Visit) -> list[str]:
+    return [rail for rail in visit.backend.rails if rail != _SANDBOX]
+
+
+async def _form(visit: Visit, form: Form, mistakes: Mistakes) -> Response:
     return visit.page(
         "start/start.html",
-        422 if errors else 200,
-        accounts=await _accounts(visit),
-        has_sandbox=_RAIL in visit.backend.rails,
-        values={**_SUGGESTED, **visit.form},
-        errors=errors,
+        422 if mistakes else 200,
+        accounts={id: id for id in await _accounts(visit)},
+        has_sandbox=_SANDBOX in visit.backend.rails,
+        rails=_other_rails(visit),
+        form=form,
+        mistakes=mistakes,
     )
 
 
 @router.get("/start/{code}")
 async def start_page(visit: Anyone, code: str) -> Response:
     _ticket(visit, code)
-    return await _form(visit, {})
+    sources = _PLAY_MONEY if _SANDBOX in visit.backend.rails else {}
+    return await _form(visit, Form(_SUGGESTED | sources), Mistakes())
 
 
 @router.post("/start/{code}")
 async def start(visit: Anyone, code: str) -> Response:
-    ticket, account = _ticket(visit, code), visit.field("account")
+    ticket, account, mistakes = _ticket(visit, code), visit.field("account"), Mistakes()
     visit.author = AT_THE_START
-    try:
+    with mistakes.noted():
         person = PersonDocument.model_validate(
             {"name": visit.field("name"), "role": "owner", "language": visit.language}
         )
-        opening = None if account else _new_account(visit)
-    except ValidationError as mistakes:
-        wrong = map(field_error, mistakes.errors())
-        return await _form(visit, {each.field: each.detail for each in wrong})
-    if account and account not in await _accounts(visit):
+    opening = None if account else _new_account(visit, mistakes)
+    if mistakes:
+        return await _form(visit, visit.form, mistakes)
+    if opening is not None:
+        with _using_up(ticket):
+            await _open(visit, opening)
+            return await _sign_in_as_owner(visit, opening.id, _id_for(person.name), person)
+    if account not in await _accounts(visit):
         raise not_found("account", account)
+    known = await visit.backend.history.read(account, known_people)
+    if (id := _who_it_is(visit, person.name, known)) is None:
+        return _asking_who(visit, account, person.name, known)
     with _using_up(ticket):
-        if opening is not None:
-            await open_account(visit.backend, OPERATOR, opening)
-            account = opening.id
-        return await _sign_in_as_owner(visit, account, person)
+        return await _sign_in_as_owner(visit, account, id, person)
 
 
-def _new_account(visit: Visit) -> NewAccount:
-    # As `paylatch account create` would, so that the same command can still fetch a token for it.
-    id = visit.field("id")
-    funding = [{"id": _RAIL, "rail": _RAIL, "source": f"{id}-main"}]
-    return NewAccount.model_validate(
-        {"id": id, "timezone": visit.field("timezone"), "funding": funding}
-    )
+def _new_account(visit: Visit, mistakes: Mistakes) -> NewAccount | None:
+    id, backend = visit.field("id"), visit.backend
+    sources = {_SANDBOX: f"{id}-main"} if _SANDBOX in backend.rails else {}
+    for rail in _other_rails(visit):
+        if text := visit.field(field := f"sources.{rail}"):
+            with mistakes.noted():
+                sources[rail] = backend.spelled_for(rail, "source", text, field)
+    if not (sources or mistakes):
+        mistakes["funding"] = _NO_SOURCE
+    funding = [{"id": rail, "rail": rail, "source": source} for rail, source in sources.items()]
+    with mistakes.noted():
+        return NewAccount.model_validate(
+            {"id": id, "timezone": visit.field("timezone"), "funding": funding}
+        )
+    return None
+
+
+async def _open(visit: Visit, account: NewAccount) -> None:
+    # On one rail first, as the README's command would, so that it can still fetch the token.
+    on_one_rail = account.model_copy(update={"funding": account.funding[:1]})
+    await open_account(visit.backend, OPERATOR, on_one_rail)
+    if account != on_one_rail:
+        await grant_funding(visit.backend, OPERATOR.within(account.id), account)
+
+
+def _who_it_is(visit: Visit, name: str, known: dict[str, str]) -> str | None:
+    """None if they must be asked: any name may belong to whoever ran `approver enrol maria`."""
+    id, answer = _id_for(name), visit.field("person")
+    if answer in known:
+        return answer
+    if id in known or not known or answer == _SOMEONE_ELSE:
+        return id
+    named_so = [each for each in known if known[each].casefold() == name.casefold()]
+    return named_so[0] if len(named_so) == 1 else None
+
+
+def _asking_who(visit: Visit, account: str, name: str, known: dict[str, str]) -> Response:
+    likeliest = next(iter(namesakes(_id_for(name), name, known) or known))
+    form = Form(name=name, account=account, person=likeliest)
+    return visit.page("start/who.html", form=form, known=known, someone_else=_SOMEONE_ELSE)
 
 
 def _id_for(name: str) -> str:
@@ -116,10 +163,10 @@ def _id_for(name: str) -> str:
     return id if is_usable else f"owner-{sha256_hex(id.encode())[:8]}"
 
 
-async def _sign_in_as_owner(visit: Visit, account: str, person: PersonDocument) -> Response:
+async def _sign_in_as_owner(
+    visit: Visit, account: str, id: str, person: PersonDocument
+) -> Response:
     backend, secret = visit.backend, secrets.token_urlsafe(32)
-    # The same name is the same person at the next start, with their passkeys and their address.
-    id = _id_for(person.name)
     earlier, devices = await backend.history.read(
         account, lambda found: (found.people.get(id), devices_of(found, id))
     )

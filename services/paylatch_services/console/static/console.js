@@ -1,25 +1,5 @@
 "use strict";
 
-document.addEventListener("submit", async (event) => {
-  const form = event.target;
-  if (!form.dataset.passkey) return;
-  event.preventDefault();
-  const failure = form.querySelector("[data-failure]");
-  failure.hidden = true;
-  try {
-    const options = JSON.parse(form.dataset.options);
-    const publicKey =
-      form.dataset.passkey === "create"
-        ? PublicKeyCredential.parseCreationOptionsFromJSON(options)
-        : PublicKeyCredential.parseRequestOptionsFromJSON(options);
-    const credential = await navigator.credentials[form.dataset.passkey]({ publicKey });
-    form.elements.credential.value = JSON.stringify(credential);
-    form.submit();
-  } catch {
-    failure.hidden = false;
-  }
-});
-
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const regions = [...document.querySelectorAll("[data-live]")];
 const shown = new Map(regions.map((region) => [region.id, region.innerHTML]));

@@ -1,11 +1,11 @@
-"""The people who use the console, and their passkeys."""
+"""The people who use the console, their passkeys and their sessions."""
 
 from typing import Self
 
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from paylatch_schemas.commands import EnrolPasskey, InvitePerson, RemovePerson
+from paylatch_schemas.commands import EndSession, EnrolPasskey, InvitePerson, RemovePerson
 from paylatch_schemas.documents.fields import Document, Id
 from paylatch_schemas.events import PersonRole
 from paylatch_schemas.passkeys import fingerprint
@@ -23,9 +23,11 @@ from paylatch_services.gateway.routes.approvers import SignedDocument, Statement
 from paylatch_services.operations.backend import Backend, Principal
 from paylatch_services.operations.paging import Page, page_of_table
 from paylatch_services.operations.people import (
+    ConsoleSessionView,
     Invitation,
     PersonDocument,
     invite,
+    sessions_of,
     statement_endorsing,
 )
 from paylatch_streams.core.access.people import devices_of, may_approve
@@ -64,6 +66,7 @@ class PersonView(BaseModel):
     language: str
     invitation_expires_at: str | None = Field(description="Until their link is used.")
     passkeys: list[PasskeyView]
+    sessions: list[ConsoleSessionView] = Field(description="Those that are open, newest first.")
 
     @classmethod
     def of(cls, account: Account, person: Person) -> Self:
@@ -77,12 +80,18 @@ class PersonView(BaseModel):
             language=person.language,
             invitation_expires_at=expires_at,
             passkeys=[PasskeyView.of(account, device) for device in devices],
+            sessions=sessions_of(account, person),
         )
 
 
 class RemovedPerson(BaseModel):
     id: str
     removed: bool = True
+
+
+class EndedSession(BaseModel):
+    id: str
+    ended: bool = True
 
 
 class PasskeyEnrolment(Document):
@@ -100,7 +109,7 @@ async def _enrol(backend: Backend, who: Principal, command: EnrolPasskey) -> Pas
 async def invite_person(
     id: Id, body: PersonDocument, who: OwnerGiving[InvitePerson], backend: Paylatch
 ) -> Invitation:
-    """Sets their details and makes a new link, which ends any earlier one."""
+    """Sets their details and makes a new link, which ends any earlier one and its session."""
     return await invite(backend, who, id, body)
 
 
@@ -116,6 +125,13 @@ async def remove_person(id: Id, who: Giving[RemovePerson], backend: Paylatch) ->
     """Ends their sessions and revokes all their keys, so their unsent approvals count no more."""
     await backend.command(who, RemovePerson(id))
     return RemovedPerson(id=id)
+
+
+@router.post("/sessions/{id}/end")
+async def end_session(id: Id, who: OwnerGiving[EndSession], backend: Paylatch) -> EndedSession:
+    """Signs one browser out. A passkey there can sign in again, unless it is revoked."""
+    await backend.command(who, EndSession(id))
+    return EndedSession(id=id)
 
 
 @router.get("/passkeys/{id}/statement")
