@@ -47,7 +47,6 @@ NEVER_ON_A_PAGE = {
         f"{CORE}/restore/holding.py:refuse_to_deny",
         f"{CORE}/settlement",
         f"{CORE}/tasks/delivery.py:start_task",
-        f"{SCHEMAS}/documents/delegation.py",
         f"{SCHEMAS}/documents/fetch.py",
         f"{SCHEMAS}/documents/intent.py",
         f"{SERVICES}/operations/payments/dry_run.py",
@@ -58,7 +57,6 @@ NEVER_ON_A_PAGE = {
     "The page catches it, and says something else.": (
         f"{SERVICES}/console/ceremonies.py:_encode",
         f"{SERVICES}/console/ceremonies.py:signed_in_form",
-        f"{SERVICES}/console/pages/cases.py:assign",
     ),
     "It is no refusal.": (
         f"{CORE}/engine/replica.py",
@@ -70,7 +68,7 @@ NEVER_ON_A_PAGE = {
 }
 
 
-NO_SENTENCES = {" and ", ", and ", "the writer has no pipes"}
+NO_SENTENCES = {" and ", ", and ", "the writer has no pipes", "the worker has no pipes"}
 
 
 def outline(phrase):
@@ -117,7 +115,14 @@ def _refuses(node):
     """By a refusal, or by an error that becomes a field's mistake."""
     if _name(node) == "__init__":  # An error's class may bring its own words.
         return any(_called(each) == "__init__" for each in ast.walk(node))
-    return any(_called(each) in REFUSALS | MISTAKES for each in ast.walk(node))
+    return any(_called(each) in REFUSALS | MISTAKES or _notes(each) for each in ast.walk(node))
+
+
+def _notes(node):
+    match node:
+        case ast.Subscript(ast.Name("mistakes"), _, ast.Store()):
+            return True
+    return False
 
 
 def _name(node):

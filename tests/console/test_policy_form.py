@@ -136,7 +136,7 @@ def test_mistakes_come_back_beside_their_fields_unfolded(owner):
     assert page.status == 422
     wrong = {each.name: each.value for each in page.tree.xpath("//*[@aria-invalid]")}
     assert wrong == {"daily": "1,000", "rate.per_s": "", "valid_until": "2027-02-30"}
-    assert "is not an amount" in page.tree.get_element_by_id("mistake-daily").text_content()
+    assert "read in two ways" in page.tree.get_element_by_id("mistake-daily").text_content()
     assert page.tree.xpath("//details[@open]/summary/text()") == ["When and how often"]
 
 
@@ -174,7 +174,7 @@ def test_a_mistake_in_an_origin_or_a_budget_comes_back_at_its_own_input(owner):
 
     wrong = {each.name for each in page.tree.xpath("//*[@aria-invalid]")}
     assert wrong == {"origins", "other_currencies.3.per_payment"}
-    assert "https://b.example.com 0x12: write an address as 0x" in page.text
+    assert "“https://b.example.com 0x12”: Write an address as 0x" in page.text
     assert "USDC has 6 decimals" in page.text
 
 

@@ -8,6 +8,7 @@ import base64
 import hashlib
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from itertools import count
 
 import msgspec
@@ -22,6 +23,7 @@ from paylatch_schemas.policy import Caps, Policy
 from paylatch_schemas.record import canonical, sha256_hex
 from paylatch_schemas.settling import Answer, Evidence, Job, Offer, RailProfile
 from paylatch_schemas.times import parse_time
+from paylatch_services.console.phrases import Reader
 from paylatch_streams.core.access.approvers import endorsement_statement
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.accounts.payees.changes import payee_statement
@@ -55,6 +57,8 @@ FENCING = RailProfile(
 )
 DEDUPLICATING = msgspec.structs.replace(FENCING, can_fence=False)
 BARE = msgspec.structs.replace(DEDUPLICATING, key_retention_ms=0)
+
+_words_for = cache(Reader("zh-Hans", "UTC").words_for)
 
 
 def digest(token: str) -> str:
@@ -287,9 +291,10 @@ class Ledger:
     def propose(self, intent_id: str, amount="40", **fields) -> Payment:
         """The payment as decided. Takes what `intent` takes."""
         intent = self.intent(intent_id, amount, **fields)
-        return self.do(
-            intent, bearer(intent.terms.delegation or intent.terms.agent)
-        ).snapshot.payment
+        snapshot = self.do(intent, bearer(intent.terms.delegation or intent.terms.agent)).snapshot
+        for check in snapshot.checks():
+            assert _words_for(check.detail), f"the console has no words for {check}"
+        return snapshot.payment
 
     def capture(self, intent_id: str, amount: str, by=None) -> Reply:
         terms = self.payment(intent_id).terms

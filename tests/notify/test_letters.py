@@ -67,11 +67,22 @@ def test_owners_and_approvers_hear_of_an_approval_in_their_language_while_it_wai
         "",
         "Why a person is asked",
         "- It is more than this agent may pay on its own.",
+        "  120.00 EUR is above 100.00 EUR, so a person must sign.",
         "",
         f"{ORIGIN}/console/approvals/inv%3A88%2E?account=acme",
     ]
     ledger.sign("inv:88.")
     assert letters(ledger) == {}
+
+
+def test_a_mail_gives_the_figures_as_a_page_does_but_no_id_that_an_agent_chose(ledger):
+    ledger.propose("visit-evil.example", "60", reference="7")
+    ledger.propose("second", "120", reference="7")
+    text = letters(ledger)["wei"].text
+
+    assert "  120.00 EUR 高于 100.00 EUR" in text
+    assert "- 可能与另一笔付款重复。\n\n" in text
+    assert "evil" not in text
 
 
 def test_mail_that_waits_is_not_sent_to_someone_who_has_since_lost_their_role(ledger):

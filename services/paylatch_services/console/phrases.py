@@ -27,7 +27,7 @@ _LONGEST: Final = 3000
 _DEEPEST: Final = 5
 _FIELD: Final = re.compile(r"^[\w.:-]+: ", re.ASCII)
 _NEXT_ITEM: Final = re.compile(r"(, and |, | and )")
-_JOINED_BY: Final = {"zh-Hans": {", and ": "，以及", ", ": "、", " and ": " 和 "}}
+_JOINED_BY: Final = {"zh-Hans": {", and ": "，以及", ", ": "、", " and ": " 和 "}}  # noqa: RUF001
 _FULL_STOP: Final = {"en": ".", "zh-Hans": "。"}
 _SPACE: Final = {"en": " ", "zh-Hans": ""}
 
@@ -39,8 +39,7 @@ class _Unread(ValueError):
 class Reader(NamedTuple):
     language: str
     timezone: str
-    # Is given each ID or text that someone else chose, and returns it as it may be shown.
-    shown: Callable[[str], str] = str
+    may_quote: bool = True  # Otherwise a sentence with an ID or a text in it has no words.
     depth: int = 0
 
     def words_for(self, sentence: str) -> str | None:
@@ -65,6 +64,11 @@ class Reader(NamedTuple):
                     return (words[:1].upper() + words[1:] if opens else words).format_map(values)
         raise _Unread
 
+    def shown(self, text: str) -> str:
+        if not self.may_quote:
+            raise _Unread
+        return text
+
     def listed(self, text: str, each: Callable[[str], str]) -> str:
         parts, joined_by = _NEXT_ITEM.split(text), _JOINED_BY.get(self.language, {})
         parts[::2] = map(each, parts[::2])
@@ -85,10 +89,6 @@ class _Kind(NamedTuple):
     say: Callable[[Reader, str], str]
 
 
-def _as_chosen(reader: Reader, text: str) -> str:
-    return reader.shown(text)
-
-
 def _unquoted(reader: Reader, text: str) -> str:
     try:
         return f"“{reader.shown(literal_eval(text))}”"
@@ -98,14 +98,14 @@ def _unquoted(reader: Reader, text: str) -> str:
 
 _NAMES: Final = r"[^\s,]+?(?:(?:, | and (?!more\.))[^\s,]+?)*"
 _KINDS: Final[Mapping[str, _Kind]] = {
-    "": _Kind(r"\S+?", _as_chosen),
+    "": _Kind(r"\S+?", Reader.shown),
     "r": _Kind(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", _unquoted),
-    "text": _Kind(r".+?", _as_chosen),
+    "text": _Kind(r".+?", Reader.shown),
     "names": _Kind(_NAMES, lambda r, text: r.listed(text, r.shown)),
-    "choices": _Kind(r"'.+'", _as_chosen),
+    "choices": _Kind(r"'.+'", Reader.shown),
     "character": _Kind(r"[0-9A-F]{4,6}", lambda r, x: f"“{r.shown(chr(int(x, 16)))}” (U+{x})"),
     "number": _Kind(r"-?[0-9]+", lambda _, text: f"{int(text):,}"),
-    "figure": _Kind(r"-?[0-9][0-9.:-]*", lambda _, text: text),
+    "figure": _Kind(r"[0-9][0-9.:]*", lambda _, text: text),
     "thousands": _Kind(r"[1-9][0-9]{0,2},[0-9]{3}", lambda _, text: text.replace(",", "")),
     "money": _Kind(r"-?[0-9.]+ [A-Z]{3,4}", lambda _, text: formats.money(*text.split())),
     "seconds": _Kind(r"[0-9]+", lambda r, text: formats.period(int(text), r.language)),
