@@ -37,6 +37,7 @@ NOT_PAGES: Final = (
     "/risk/{subject}/{id}",
     "/payees/{id}/allow",
     "/audit/export",
+    "/payments-export",
     "/join/{code}",
     "/start/{code}",
 )
@@ -79,6 +80,7 @@ class Visitor:
     def _routes(self) -> Iterator[Probe]:
         samples = {
             "agents": "agent-0",
+            "approvals-payee": "payee-0",
             "approvals": intent_id(self.payments - 1),
             "cases": self._api.get("/v1/cases").json()["items"][0]["id"],
             "payees": "payee-0",
@@ -110,10 +112,13 @@ class Visitor:
             ("search: an intent ID", f"q={intent_id(middle)}", [middle]),
             ("search: a reference", "q=inv-000007", [7]),
             ("search: a provider's reference", "q=tr-000007", [7]),
-            ("search: a payee's name", "q=supplier+19", [last, last - 20]),
+            ("search: a payee's name", "q=supplier+19", [last]),
+            ("search: the end of a reference", "q=000007", [7]),
+            ("search: an amount", "q=120,00", [last, last - 1]),
             ("search: a prefix of 100", "q=INV-0001", [199, 198]),
             ("search: a prefix of all", "q=INV", [last, last - 1]),
             ("search: that, and a rare status", "q=INV&status=returned", [RETURNED - 1]),
+            ("search: every payee's name", "q=supplier", [last, last - 1]),
             ("search: nothing", "q=zebra", []),
         ):
             rows = None if numbers is None else [intent_id(number) for number in numbers]

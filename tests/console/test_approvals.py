@@ -52,7 +52,8 @@ def test_two_signatures_need_two_people_and_a_pause_stops_the_deadline(account, 
     for words in ("1 of 2", "It needs someone else too", "Frozen", "the deadline stands still"):
         assert words in page.text
     assert "Approve 120.00" not in page.text
-    assert li.post(*form).status == 409
+    assert "Your answer is signed" in li.post(*form).text
+    assert len(account.events("approval_signed")) == 1
     assert account.owner.payment("a")["status"] == "awaiting_approval"
 
 
@@ -66,7 +67,8 @@ def test_a_page_of_an_earlier_request_cannot_approve_a_new_destination(account, 
 
     refused, fresh = li.submit(stale, "#approve"), li.open("approvals/a")
 
-    assert (refused.status, "Read it again" in refused.text) == (422, True)
+    assert ("already moved on" in refused.text, "Li approved" in refused.text) == (True, False)
+    assert account.owner.payment("a")["status"] == "awaiting_approval"
     assert "XX99" in fresh.part("signed")
     assert "has been replaced" in fresh.part("round-1")
 
@@ -141,6 +143,7 @@ def test_an_approver_signs_a_change_of_destination(account, li):
 
     signed = li.submit(page, "approvals-payee/nord")
 
-    assert ("The change is signed" in signed.text, "has changed" in signed.text) == (True, False)
+    assert "The change is signed" in signed.text
+    assert "has changed" not in li.open("approvals").text
     assert ok(account.agent.propose("a", "40.00"))["status"] == "authorized"
-    assert li.open("approvals-payee/nord").status == 409
+    assert "No change of this payee waits" in li.open("approvals-payee/nord").text

@@ -68,7 +68,7 @@ def test_from_an_invitation_to_a_settled_invoice_that_verifies_offline(
 
     page.goto(f"{page.root}/agents")
     press(page, "Pause ops")
-    expect(page.get_by_role("button", name="Resume ops")).to_be_visible()
+    expect(page.get_by_role("link", name="Resume ops")).to_be_visible()
     assert account.agent.propose("late", "5.00").json()["reason"] == "agent_paused"
 
     lines = account.export().splitlines()
@@ -93,7 +93,8 @@ def test_an_assertion_works_once_unaltered_and_for_its_own_payment(page, account
     form = captured(page, "Approve")
 
     def send(intent_id, **changed):
-        return page.request.post(f"{page.root}/approvals/{intent_id}", form=form | changed).status
+        answer = page.request.post(f"{page.root}/approvals/{intent_id}", form=form | changed)
+        return "late" if answer.url.endswith("?sent=late") else answer.status
 
     def with_a_bit_flipped(part):
         credential = json.loads(form["credential"])
@@ -104,10 +105,11 @@ def test_an_assertion_works_once_unaltered_and_for_its_own_payment(page, account
     for part in ("signature", "authenticatorData", "clientDataJSON"):
         assert send("a", credential=with_a_bit_flipped(part)) == 422
     assert send("a", statement=account.signed("a", "reject")["statement"]) == 422
-    assert send("b") == 422
+    assert send("b") == "late"
     assert send("b", statement=account.signed("b")["statement"]) == 422
     assert account.events("approval_signed") == []
-    assert (send("a"), send("a")) == (200, 409)
+    assert (send("a"), send("a")) == (200, 200)
+    assert len(account.events("approval_signed")) == 1
     assert eventually(lambda: account.paid(bank)) == ["a"]
 
 

@@ -36,3 +36,43 @@ def test_a_result_overtaken_after_it_arrived_can_only_be_dismissed(stack, accoun
     assert Browser(stack).join(Account(stack)).open("inbox/t1/dismiss").status == 404
     owner.submit(asking, "dismiss")
     assert answer(account) == "dismissed"
+
+
+def test_it_shows_the_present_values_and_a_stale_page_cannot_accept(account, owner):
+    hold_back(account)
+    stale = owner.open("inbox")
+    report(account.owner, document="<b>tax.md</b>", city="Oslo")
+
+    refused, fresh = owner.submit(stale, "accept"), owner.open("inbox")
+
+    assert (refused.status, "has changed again" in refused.text) == (409, True)
+    assert answer(account) == "waiting"
+    assert "At the start trip.md At present <b>tax.md</b>" in fresh.text
+    assert ("At present Oslo" in fresh.text, "budget.md" in fresh.text) == (True, False)
+    report(account.owner, document="<b>tax.md</b>", city="Oslo", scroll="99")  # Only cosmetic.
+    for _ in range(2):
+        assert "The result is accepted" in owner.submit(fresh, "accept").text
+
+
+def test_it_says_when_a_change_is_undone_and_shows_no_erased_value(account, owner):
+    hold_back(account)
+    report(account.owner)
+    assert "has since changed back" in owner.open("inbox").text
+
+    report(account.owner, document="tax.md")
+    ok(account.owner.post("/v1/account/erase"))
+
+    page = owner.open("inbox")
+    assert ("has been erased" in page.text, ".md" in page.text) == (True, False)
+
+
+def test_a_running_task_is_listed_and_withdrawn_with_its_payment(account, owner):
+    hold_back(account)
+    ok(start(account.agent, "t2"))
+    ok(account.agent.propose("a", "120.00", task="t2"))
+    assert owner.open("inbox/tasks").tree.xpath("//article//h2/text()") == ["t2"]
+
+    done = owner.submit(owner.open("inbox/tasks/t2/withdraw"), "withdraw")
+
+    assert "No task is running" in done.text
+    account.owner.reaches("a", "cancelled")

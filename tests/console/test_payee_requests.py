@@ -33,7 +33,7 @@ def test_a_new_payee_is_listed_marked_as_the_agents_word_and_paid_once_signed(
     assert page.tree.xpath("//b | //*[@data-live]//*[@id='signed' or @name='statement']") == []
     assert "Li approved" in li.submit(page, "#approve").part("answers")
     assert "Nothing waits for approval" in li.open("approvals").text
-    assert li.submit(page, "#reject").status == 409
+    assert "already moved on" in li.submit(page, "#reject").text
     ok(account.agent.propose("a", "20.00", payee="sud"))
     account.agent.reaches("a", "settled")
     with SandboxClient(stack.bank_url, stack.bank_secret) as bank:
@@ -79,7 +79,7 @@ def test_a_page_signs_only_the_request_and_the_payee_that_it_showed(account, li)
     for stale in (of_first_request, of_unsaved_payee):
         for verdict in ("#approve", "#reject"):
             refused = li.submit(stale, verdict)
-            assert (refused.status, "Read it again" in refused.text) == (422, True)
+            assert "already moved on" in refused.text
     assert account.events("payee_request_signed") == []
 
 
@@ -93,7 +93,10 @@ def test_two_signatures_need_two_people_and_an_auditor_only_looks(stack, account
     half = li.post(*form)
 
     assert all(words in half.part("answers") for words in ("1 of 2", "needs someone else"))
-    assert ("Approve this payee" in half.text, li.post(*form).status) == (False, 409)
+    assert "Approve this payee" not in half.text
+    assert "1 of 2" in li.post(*form).part("answers")
+    assert len(account.events("payee_request_signed")) == 1
+    assert "1 of 2, you signed" in li.open("approvals").text
     audited = Browser(stack).join(account, "ada", "auditor").open("payee-requests/sud")
     assert ("1 of 2" in audited.text, audited.tree.xpath("//main//form")) == (True, [])
     assert Browser(stack).join(Account(stack)).open("payee-requests/sud").status == 404

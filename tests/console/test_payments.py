@@ -1,7 +1,9 @@
 from datetime import datetime, timedelta
+from io import BytesIO
 from zoneinfo import ZoneInfo
 
 import pytest
+from openpyxl import load_workbook
 
 from paylatch_services.console.payment_search import PAGE_SIZE
 from tests.cli.terminal import run
@@ -49,7 +51,44 @@ def test_payments_are_found_by_any_of_their_names_and_by_filters(owner, account)
     assert found(q="NOR") == found(payee="nord") == ["waits", "paid"]
     assert found(agent="travel") == found(q="stranger") == found(status="denied") == ["denied"]
     assert found(q="nord", status="settled", agent="ops") == ["paid"]
+    assert found(q="088") == found(q="120") == found(q="nord €120,00") == ["paid"]
+    assert found(approver="dana") == ["paid"]
     assert "No payment matches" in owner.open("payments", q="%\x00").text
+
+
+def test_the_list_is_downloaded_with_its_filters_but_not_for_a_search(owner):
+    def downloaded(**query):
+        [link] = [each for each in links(owner.open("payments", **query)) if "export" in each]
+        book = load_workbook(BytesIO(owner.http.get(link).content))
+        cells = {cell for row in book.worksheets[0].values for cell in row}
+        return cells & {"paid", "denied", "waits"}
+
+    assert downloaded() == {"paid", "denied", "waits"}
+    assert downloaded(approver="dana", to="2999-01-01") == {"paid"}
+    assert "Download this list" not in owner.open("payments", q="nord").text
+
+
+def test_an_owner_captures_a_hold_at_a_typed_price_and_erases_its_text(stack):
+    account = Account(stack)
+    owner = Browser(stack).join(account)
+    ok(account.agent.propose("ride", "50.00", capture="manual", description="Taxi to the clinic"))
+    assert "/console/payments/ride/capture" in links(owner.open("payments/ride"))
+    asking = owner.open("payments/ride/capture")
+
+    for wrong in ("", "50,01", "a lot"):
+        refused = owner.submit(asking, "capture", amount=wrong)
+        assert (refused.status, refused.tree.xpath("//*[@aria-invalid]/@name")) == (422, ["amount"])
+    for _ in range(2):
+        assert "The hold is captured" in owner.submit(asking, "capture", amount="42,10").text
+    assert "already moved on" in owner.submit(asking, "capture", amount="43").text
+    assert account.owner.reaches("ride", "settled")["amount"] == "42.10"
+    assert listed(owner.open("payments", q="42,1")) == ["ride"]
+
+    asking = owner.open("payments/ride/erase")
+    assert "clinic" in owner.open("payments/ride").text
+    erased = owner.submit(asking, "erase")
+    assert ("clinic" in erased.text, "Erase the text" in erased.text) == (False, False)
+    assert account.owner.payment("ride")["description"] is None
 
 
 def test_days_are_those_of_the_accounts_time_zone(owner, account):
@@ -147,7 +186,9 @@ def test_an_unsent_payment_is_withdrawn_after_a_question_and_a_sent_one_is_not(s
     assert "No money moved" in withdrawn.text
     assert "Withdrawn by maria" in withdrawn.text
     assert account.owner.payment("early")["status"] == "cancelled"
-    assert owner.submit(late, "withdraw").status == 409
+    assert "This payment will not be sent" in owner.submit(early, "withdraw").text
+    too_late = owner.submit(late, "withdraw").text
+    assert ("already moved on" in too_late, "The money has moved" in too_late) == (True, True)
 
 
 def test_an_auditor_only_reads_and_an_approver_or_a_stranger_sees_nothing(stack, account):

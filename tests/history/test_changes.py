@@ -13,11 +13,12 @@ from paylatch_schemas import events as e
 from paylatch_schemas.entry import unseal
 from paylatch_schemas.payments import Signature
 from paylatch_schemas.policy import Rate
+from paylatch_services.console.payment_search import search_for
 from paylatch_services.operations.changes import ChangeView
 from paylatch_streams.archive.archivist import apply
 from paylatch_streams.archive.changes.subjects import IN_NO_HISTORY, touched
 from paylatch_streams.archive.database import Archive, prepare_archive
-from paylatch_streams.archive.payments import PaymentFilter, Search
+from paylatch_streams.archive.payments import PaymentFilter
 from paylatch_streams.core.engine.replica import Replica
 from paylatch_streams.core.payments.state import Status
 from tests.core.harness import (
@@ -249,7 +250,7 @@ def test_payments_are_found_by_whoever_held_the_key_when_it_signed(archive, ledg
     assert found(approver="anna", status=Status.CANCELLED) == ["rejected"]
     assert found(approver="anna", reference="approved") == ["approved"]
     assert found(approver="ANNA") == found(approver_key="ben") == []
-    searched = archive.payment_index.search(ACCOUNT, PaymentFilter(), Search("anna"), None, 10)
+    searched = archive.payment_index.search(ACCOUNT, PaymentFilter(), search_for("anna"), None, 10)
     assert searched.intent_ids == []
 
 

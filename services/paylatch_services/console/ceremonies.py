@@ -132,4 +132,4 @@ def in_plain_words(more: Mapping[str, str]) -> Iterator[None]:
         yield
     except Refusal as refusal:
         detail = {**_REFUSALS, **more}.get(refusal.code, refusal.detail)
-        raise Refusal(refusal.kind, refusal.code, detail) from None
+        raise Refusal(refusal.kind, refusal.code, detail, refusal.field) from None

@@ -19,8 +19,9 @@ from paylatch_services.console.policy_form import MOST_CHECKBOXES, has_box_for_n
 # What the pages in each folder of templates need besides `console.css`.
 STYLESHEETS: Final = {
     **dict.fromkeys(("agents", "history", "payees", "policies"), "agents.css"),
-    **dict.fromkeys(("cases", "health", "inbox", "mandates"), "oversight.css"),
+    **dict.fromkeys(("books", "cases", "health", "inbox", "mandates"), "oversight.css"),
     **dict.fromkeys(("approvals", "payee_requests", "people"), "signing.css"),
+    "home": "home.css",
     "payments": "payments.css",
 }
 

@@ -11,7 +11,7 @@ import msgspec
 from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.entry import Entry
 from paylatch_schemas.record import sha256_hex
-from paylatch_streams.archive import grants, payments, spending, trees
+from paylatch_streams.archive import grants, payees, payments, search, spending, trees
 from paylatch_streams.archive.changes import store
 from paylatch_streams.archive.errors import ReadingConnection
 from paylatch_streams.archive.payments import PaymentFilter
@@ -30,6 +30,7 @@ CREATE TABLE entries (
 );
 CREATE INDEX entries_by_intent ON entries (account, intent_id, seq);
 CREATE TABLE attachments (key TEXT PRIMARY KEY, body BLOB);
+{payees.SCHEMA}{search.SCHEMA}
 {payments.SCHEMA}{trees.SCHEMA}{grants.SCHEMA}{spending.SCHEMA}{store.SCHEMA}"""
 
 
@@ -73,6 +74,7 @@ class Archive:
             "PRAGMA wal_autocheckpoint = 16000"
         )
         self._has_erased = False
+        self.payee_index = payees.PayeeIndex(self._db)
         self.payment_index = payments.PaymentIndex(self._db)
         self.trees, self.grants = trees.Trees(self._db), grants.Grants(self._db)
         self.spending, self.changes = spending.Spending(self._db), store.Changes(self._db)
@@ -226,4 +228,5 @@ class Archive:
             "DELETE FROM rows WHERE name = ? AND account = ? AND key = ?",
             [where for *where, row in changes if row is None],
         )
+        self.payee_index.save(changes)
         self.payment_index.save(changes)

@@ -58,7 +58,7 @@ class FrozenAccount(Archive):
     def __init__(self, path: Path, account: str, wanted: PaymentFilter) -> None:
         super().__init__(path)
         self._account = account
-        conditions, arguments = wanted.conditions(wanted.payee)
+        conditions, arguments = wanted.conditions()
         span = wanted.since_ms or 0, MAX_MS if wanted.until_ms is None else wanted.until_ms
         with self.transaction():
             self.seq = self.trees.size(account)

@@ -8,14 +8,15 @@ A filter by reference, metadata, delegation or signer reads only the payments th
 import heapq
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby, islice
+from itertools import chain, islice
 from typing import Final, NamedTuple
 
 from paylatch_schemas.entry import Entry
 from paylatch_schemas.events import ApprovalSigned
 from paylatch_streams.archive.changes.subjects import signer_of
+from paylatch_streams.archive.search import LaterFacts, Term, WordIndex
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.payments.state import Payment, Status
 from paylatch_streams.core.tables import Change
@@ -23,46 +24,30 @@ from paylatch_streams.core.tables import Change
 SCHEMA: Final = """
 CREATE TABLE payments (
     account TEXT, seq INT, intent_id TEXT, agent TEXT, payee TEXT, at_ms INT,
-    reference TEXT COLLATE NOCASE, provider_ref TEXT COLLATE NOCASE, status TEXT, case_due_ms INT,
-    PRIMARY KEY (account, seq)
+    reference TEXT COLLATE NOCASE, status TEXT, case_due_ms INT, provider_ref TEXT,
+    captured_minor INT, PRIMARY KEY (account, seq)
 ) WITHOUT ROWID;
 CREATE INDEX payments_by_status ON payments (account, status, agent, seq);
 CREATE INDEX payments_by_payee ON payments (account, payee, status, agent, seq);
 CREATE INDEX payments_by_time ON payments (account, at_ms, seq);
 CREATE INDEX payments_by_reference ON payments (account, reference) WHERE reference IS NOT NULL;
-CREATE INDEX payments_by_provider_ref ON payments (account, provider_ref)
-    WHERE provider_ref IS NOT NULL;
 CREATE INDEX cases_by_due ON payments (account, case_due_ms, seq) WHERE case_due_ms IS NOT NULL;
 CREATE TABLE labels (
     account TEXT, value TEXT COLLATE NOCASE, name TEXT, seq INT,
     PRIMARY KEY (account, value, name, seq)
 ) WITHOUT ROWID;
-CREATE INDEX labels_by_payment ON labels (account, seq);
 """
-
-MOST_EXAMINED: Final = 500  # By one page of a search.
 
 _END_OF_JOURNAL: Final = 2**62
-_LAST_CHARACTER: Final = "\U0010ffff"
-# Intent IDs need no index of their own: the entries have one.
-_NAMED: Final = """
+_MOST_LEAPS: Final = 60  # By one page of a search.
+_MOST_LOOKUPS: Final = 1000  # Of a token, so a word in the names of many payees leaps less often.
+_AT_ONCE: Final = 128
+_EXACT: Final = """
 SELECT min(seq) FROM entries INDEXED BY entries_by_intent
-    WHERE account = :account AND intent_id BETWEEN :low AND :high GROUP BY intent_id
-UNION ALL SELECT seq FROM payments INDEXED BY payments_by_reference
-    WHERE account = :account AND reference BETWEEN :low AND :high
-UNION ALL SELECT seq FROM payments INDEXED BY payments_by_provider_ref
-    WHERE account = :account AND provider_ref BETWEEN :low AND :high
-UNION ALL SELECT seq FROM labels WHERE account = :account AND value BETWEEN :low AND :high
-LIMIT :limit
-"""
-_IS_NAMED: Final = """
-SELECT 1 FROM payments WHERE account = :account AND seq = :seq AND (
-    intent_id BETWEEN :low AND :high OR reference BETWEEN :low AND :high
-    OR provider_ref BETWEEN :low AND :high OR payee IN (SELECT value FROM json_each(:payees))
-    OR EXISTS (
-        SELECT 1 FROM labels INDEXED BY labels_by_payment
-        WHERE account = :account AND seq = :seq AND value BETWEEN :low AND :high
-    )
+    WHERE account = :account AND intent_id = :text
+UNION ALL SELECT * FROM (
+    SELECT seq FROM payments INDEXED BY payments_by_reference
+    WHERE account = :account AND reference = :text ORDER BY seq DESC LIMIT 10
 )
 """
 _HAS_LABEL: Final = """ AND EXISTS (
@@ -88,10 +73,7 @@ class PaymentFilter:
 
     @property
     def labels(self) -> tuple[_Label, ...]:
-        """A name is exact in case, and no key of metadata has a line break.
-
-        A signer's label has no value, so that no search for text finds it.
-        """
+        """A name is exact in case, and no key of metadata has a line break."""
         signers = {"approver": self.approver, "key": self.approver_key}
         return (
             *self.metadata,
@@ -99,19 +81,19 @@ class PaymentFilter:
             *((f"\n{kind}\n{name}", "") for kind, name in signers.items() if name),
         )
 
-    def conditions(self, payee: str | None) -> tuple[str, list[str]]:
+    def conditions(self) -> tuple[str, list[str]]:
         """SQL to add to a WHERE on `payments`, which chooses no index, and its arguments."""
-        equal = {"status": self.status, "agent": self.agent, "payee": payee}
+        equal = {"status": self.status, "agent": self.agent, "payee": self.payee}
         given = {name: it for name, it in (equal | {"reference": self.reference}).items() if it}
         sql = "".join(f" AND +{name} = ?" for name in given) + _HAS_LABEL * len(self.labels)
         return sql, [*given.values(), *chain.from_iterable(self.labels)]
 
 
 class Search(NamedTuple):
-    """Payments to `payees`, or whose ID, either reference or any label starts with `text`."""
+    """Payments that fit every term. Those whose ID or reference is `text` come first."""
 
     text: str
-    payees: tuple[str, ...] = ()
+    terms: Sequence[Term]
 
 
 class Found(NamedTuple):
@@ -121,24 +103,36 @@ class Found(NamedTuple):
 
 class PaymentIndex:
     def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+        self._db, self._words = db, WordIndex(db)
 
     def save(self, changes: Iterable[Change]) -> None:
-        rows = [(account, row) for _, account, _, row in changes if isinstance(row, Payment)]
+        rows = [
+            (account, row, self._saved(account, row))
+            for _, account, _, row in changes
+            if isinstance(row, Payment)
+        ]
         self._db.executemany(
-            "INSERT INTO payments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (account, seq) "
-            "DO UPDATE SET (provider_ref, status, case_due_ms) = "
-            "(excluded.provider_ref, excluded.status, excluded.case_due_ms)",
-            [_indexed(account, row) for account, row in rows],
+            "INSERT INTO payments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
+            "ON CONFLICT (account, seq) DO UPDATE SET status = excluded.status, "
+            "case_due_ms = excluded.case_due_ms, provider_ref = excluded.provider_ref, "
+            "captured_minor = excluded.captured_minor",
+            [_indexed(account, row) for account, row, _ in rows],
         )
         self._db.executemany(
             "INSERT OR IGNORE INTO labels VALUES (?, ?, ?, ?)",
             [
                 (account, value, name, row.seq)
-                for account, row in rows
+                for account, row, before in rows
+                if before is None
                 for name, value in _labels_of(row)
             ],
         )
+        self._words.save(rows)
+
+    def _saved(self, account: str, payment: Payment) -> LaterFacts | None:
+        query = "SELECT provider_ref, captured_minor FROM payments WHERE account = ? AND seq = ?"
+        found = self._db.execute(query, (account, payment.seq)).fetchone()
+        return LaterFacts(*found) if found else None
 
     def note_verdicts(self, account: Account, entry: Entry) -> None:
         """Call it as soon as the entry is applied: a key's ID may later be another person's."""
@@ -157,7 +151,7 @@ class PaymentIndex:
     ) -> list[str]:
         """Intent IDs, newest first."""
         span = self._span(account, wanted, before_seq)
-        seqs = self._fitting(account, wanted, wanted.payee, span)
+        seqs = self._fitting(account, wanted, span)
         return self._intent_ids(account, islice(seqs, limit))
 
     def search(
@@ -168,22 +162,22 @@ class PaymentIndex:
         before_seq: int | None,
         limit: int,
     ) -> Found:
-        """Newest first. A very common prefix gives its exact matches first, and may give a short
-        page that is not the last.
-        """
+        """Newest first. Terms that are common but seldom meet may give a short page early."""
         span = self._span(account, wanted, before_seq)
-        named = self._named(account, search.text, search.text + _LAST_CHARACTER, MOST_EXAMINED)
-        if named is None:
-            return self._sift(account, wanted, search, span, limit, is_first=before_seq is None)
-        runs = [
-            self._fitting(account, wanted, payee, span)
-            for payee in search.payees
-            if wanted.payee in (None, payee)
-        ]
-        merged = heapq.merge(self._among(account, wanted, named, span), *runs, reverse=True)
-        seqs = [seq for seq, _ in islice(groupby(merged), limit + 1)]
-        more = seqs[limit - 1] if len(seqs) > limit else None
-        return Found(self._intent_ids(account, seqs[:limit]), more)
+        named = self._db.execute(_EXACT, {"account": account, "text": search.text})
+        exact = [seq for (seq,) in named if seq]
+        seqs = [] if before_seq else self._among(account, wanted, exact, span)
+        tokens = [self._words.tokens_of(account, term) for term in dict.fromkeys(search.terms)]
+        if not tokens:
+            return Found(self._intent_ids(account, seqs), None)
+        for _ in range(min(1 + _MOST_LOOKUPS // sum(map(len, tokens)), _MOST_LEAPS)):
+            found, span = self._leap(account, wanted, tokens, span)
+            seqs += (seq for seq in found if seq not in exact)
+            if len(seqs) > limit:
+                return Found(self._intent_ids(account, seqs[:limit]), seqs[limit] + 1)
+            if not span:
+                break
+        return Found(self._intent_ids(account, seqs), span.stop if span else None)
 
     def cases(self, account: str, after: tuple[int, int], limit: int) -> list[str]:
         """Intent IDs with an open case, by its due time and then the payment's seq."""
@@ -193,59 +187,45 @@ class PaymentIndex:
         )
         return [intent_id for (intent_id,) in self._db.execute(query, (account, *after, limit))]
 
-    def _sift(
-        self,
-        account: str,
-        wanted: PaymentFilter,
-        search: Search,
-        span: range,
-        limit: int,
-        *,
-        is_first: bool,
-    ) -> Found:
-        """Too many match to sort them all, so the newest payments are examined in turn."""
-        exact = self._named(account, search.text, search.text, limit) or []
-        seqs = self._among(account, wanted, exact, span) if is_first else []
-        values = {
-            "account": account,
-            "low": search.text,
-            "high": search.text + _LAST_CHARACTER,
-            "payees": json.dumps(search.payees),
-        }
-        for examined, seq in enumerate(self._fitting(account, wanted, wanted.payee, span)):
-            if examined == MOST_EXAMINED or len(seqs) == limit:
-                return Found(self._intent_ids(account, seqs), seq + 1)
-            if seq not in exact and self._db.execute(_IS_NAMED, values | {"seq": seq}).fetchone():
-                seqs.append(seq)
-        return Found(self._intent_ids(account, seqs), None)
+    def _leap(
+        self, account: str, wanted: PaymentFilter, tokens: list[list[str]], span: range
+    ) -> tuple[list[int], range]:
+        """The matches in the newest stretch of the span, and what is left to search.
 
-    def _named(self, account: str, low: str, high: str, most: int) -> list[int] | None:
-        """None if there are more than `most`."""
-        values = {"account": account, "low": low, "high": high, "limit": most + 1}
-        seqs = [seq for (seq,) in self._db.execute(_NAMED, values)]
-        return seqs if len(seqs) <= most else None
+        The rarest term, or the filter, says how far the next stretch can leap.
+        """
+        if (newest := next(self._fitting(account, wanted, span), None)) is None:
+            return [], range(0)
+        span = range(span.start, newest + 1)
+        runs = [self._words.newest(account, any_of, span, _AT_ONCE) for any_of in tokens]
+        found = self._among(account, wanted, set(runs[0]).intersection(*runs), span)
+        floors = [run[-1] if len(run) == _AT_ONCE else span.start for run in runs]
+        searched_to = max(floors)
+        stop = min(
+            next((seq + 1 for seq in run if seq < searched_to), floor)
+            for run, floor in zip(runs, floors, strict=True)
+        )
+        return found, range(span.start, stop)
 
     def _among(
-        self, account: str, wanted: PaymentFilter, seqs: list[int], span: range
+        self, account: str, wanted: PaymentFilter, seqs: Iterable[int], span: range
     ) -> list[int]:
         query = "SELECT seq FROM json_each(?) CROSS JOIN payments WHERE account = ? AND seq = value"
-        conditions, arguments = wanted.conditions(wanted.payee)
+        conditions, arguments = wanted.conditions()
         chosen = json.dumps([seq for seq in seqs if seq in span])
         rows = self._db.execute(query + conditions, (chosen, account, *arguments))
         return sorted({seq for (seq,) in rows}, reverse=True)
 
-    def _fitting(
-        self, account: str, wanted: PaymentFilter, payee: str | None, span: range
-    ) -> Iterator[int]:
+    def _fitting(self, account: str, wanted: PaymentFilter, span: range) -> Iterator[int]:
         """Newest first."""
         if wanted.reference or wanted.labels:
-            return self._labelled(account, wanted, payee, span)
-        if (wanted.status, wanted.agent, payee) == (None, None, None):
+            return self._labelled(account, wanted, span)
+        if (wanted.status, wanted.agent, wanted.payee) == (None, None, None):
             return self._run("payments WHERE account = ?", (account,), span)
         source, key = "payments INDEXED BY payments_by_status WHERE account = ?", [account]
-        if payee is not None:
+        if wanted.payee is not None:
             source = "payments INDEXED BY payments_by_payee WHERE account = ? AND payee = ?"
-            key.append(payee)
+            key.append(wanted.payee)
         source += " AND status = ?"
         runs = [
             self._run(f"{source} AND agent = ?", (*key, status, agent), span)
@@ -254,10 +234,8 @@ class PaymentIndex:
         ]
         return heapq.merge(*runs, reverse=True)
 
-    def _labelled(
-        self, account: str, wanted: PaymentFilter, payee: str | None, span: range
-    ) -> Iterator[int]:
-        conditions, arguments = wanted.conditions(payee)
+    def _labelled(self, account: str, wanted: PaymentFilter, span: range) -> Iterator[int]:
+        conditions, arguments = wanted.conditions()
         if wanted.reference:
             source = "payments INDEXED BY payments_by_reference WHERE account = ? AND reference = ?"
             return self._run(source + conditions, (account, wanted.reference, *arguments), span)
@@ -307,7 +285,7 @@ def _indexed(account: str, payment: Payment) -> tuple[object, ...]:
         payment.terms.payee,
         payment.created_at_ms,
         payment.terms.reference,
-        payment.provider_ref,
         payment.status.value,
         payment.case.due_at_ms if payment.case else None,
+        *LaterFacts.of(payment),
     )

@@ -114,6 +114,7 @@ class Account:
         self.reconciled_days = table("reconciled_days", list[tuple[str, str]], never)
         self.imported_days = table("imported_days", dict[str, list[tuple[str, str]]], never)
         self.layouts = table("layouts", str, never)  # By funding source.
+        self.layout_seqs = table("layout_seqs", int, never)  # When each last changed.
         self.wallet_watches = table("wallets", list[WalletWatch])  # By funding source.
         self.unreconciled = table("unreconciled", str, never)  # Settled; by funding, in order.
         self.unmatched_by_key = table("unmatched_by_key", list[StatementLine], never)  # By key.
@@ -135,6 +136,7 @@ class Account:
         self.contexts = table("contexts", UserContext, never)
         self.tasks = table("tasks", Task, never)
         self.tasks_of_agent = table("agent_tasks", str, never)
+        self.running_tasks = table("running_tasks", str, never)  # In order.
         self.inbox = table("inbox", str, never)  # Unanswered, in order.
         self.in_run_or_task = table("in_run_or_task", bool, never)  # Live payments that name one.
         self.entry_hashes = table("hashes", bytes, never)

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Response
 
 from paylatch_schemas.commands import AcceptInvitation, Caller, SignIn, SignOut
 from paylatch_schemas.identifiers import tag_of_token, token_digest
-from paylatch_services.console.access import Anyone, Giving, SignedIn, begin_session
+from paylatch_services.console.access import Anyone, Giving, begin_session
 from paylatch_services.console.ceremonies import signed_in_form, signing_options
 from paylatch_services.console.language import N_, choose_language
 from paylatch_services.console.visit import ROOT, Visit, local_path
@@ -43,11 +43,6 @@ async def _as_visitor(visit: Visit, account_id: str, command: SignIn | AcceptInv
     envelope = Envelope(wall_ms(), "visitor", "visitor")
     if await visit.backend.history.read(account_id, lambda a: decide(a, command, envelope)):
         await visit.backend.command(Principal("visitor", Caller("visitor"), account_id), command)
-
-
-@router.get("/")
-async def home(visit: SignedIn) -> Response:
-    return visit.redirect(f"{ROOT}/approvals" if visit.who.role == "approver" else f"{ROOT}/agents")
 
 
 @router.get("/sign-in")

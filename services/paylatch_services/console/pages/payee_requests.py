@@ -9,10 +9,11 @@ from paylatch_schemas.commands import AnswerPayeeRequest
 from paylatch_schemas.documents.fields import Id
 from paylatch_schemas.signed_statements import PayeeRequestStatement, Verdict
 from paylatch_services.console.access import Giving, SignedIn
-from paylatch_services.console.ceremonies import in_plain_words, signed_in_form, signing_options
+from paylatch_services.console.ceremonies import signed_in_form, signing_options
 from paylatch_services.console.keyring import Keyring
 from paylatch_services.console.language import N_
-from paylatch_services.console.visit import ROOT
+from paylatch_services.console.outcomes import is_among, show_outcome
+from paylatch_services.console.waiting import RequestRow
 from paylatch_services.operations.paging import cut_page
 from paylatch_services.operations.payee_requests import (
     RequestBriefing,
@@ -34,10 +35,6 @@ from paylatch_streams.ledger.clock import wall_ms
 router = APIRouter()
 
 _PAGE_SIZE: Final = 50
-_REFUSALS: Final = {
-    "not_awaiting_approval": N_("This request no longer waits for approval."),
-    "already_approved": N_("You have approved this. It needs someone else too."),
-}
 
 
 @dataclass(frozen=True)
@@ -78,9 +75,12 @@ def _shown(account: Account, id: str) -> _Shown:
 
 @router.get("/payee-requests")
 async def requests_page(visit: SignedIn, cursor: str = "") -> Response:
-    later = [each for each in await visit.read(all_waiting) if each.payee > cursor]
-    requests, next_cursor = cut_page(later, _PAGE_SIZE, lambda last: last.payee)
-    return visit.page("payee_requests/list.html", requests=requests, cursor=next_cursor)
+    def look(account: Account) -> dict[str, object]:
+        later = [each for each in all_waiting(account) if each.payee > cursor]
+        page, next_cursor = cut_page(later, _PAGE_SIZE, lambda last: last.payee)
+        return {"requests": [RequestRow.of(account, each) for each in page], "cursor": next_cursor}
+
+    return visit.page("payee_requests/list.html", **await visit.read(look))
 
 
 @router.get("/payee-requests/{id}")
@@ -104,6 +104,10 @@ async def request_page(visit: SignedIn, id: Id) -> Response:
 async def answer(visit: Giving[AnswerPayeeRequest], id: Id) -> Response:
     signed, _ = signed_in_form(visit)
     command = AnswerPayeeRequest(id, signed)
-    with in_plain_words(_REFUSALS):
-        await answer_payee_request(visit.backend, visit.who, command, visit.field("note"))
-    return visit.redirect(f"{ROOT}/payee-requests/{id}#answers", N_("Your answer is signed."))
+
+    def was_done(account: Account) -> bool:
+        return is_among(signed, (it.signed for _, it in _shown(account, id).answers.values()))
+
+    giving = answer_payee_request(visit.backend, visit.who, command, visit.field("note"))
+    page, notice = f"payee-requests/{id}#answers", N_("Your answer is signed.")
+    return await show_outcome(visit, giving, page, notice, was_done)

@@ -9,7 +9,7 @@ from paylatch_streams.core.account import Account
 from paylatch_streams.core.declarations import APPLY, REFUSE, Command
 from paylatch_streams.core.envelope import Envelope
 from paylatch_streams.core.refusals import Refusal, invalid, not_found
-from paylatch_streams.core.tasks.ruling import overtaken_by, rule_on
+from paylatch_streams.core.tasks.ruling import moved_seq, overtaken_by, rule_on
 from paylatch_streams.core.tasks.state import Task
 
 
@@ -65,8 +65,9 @@ def deliver_result(
 
 
 def answer_inbox_item(
-    account: Account, command: commands.AnswerInboxItem, _: Envelope
+    account: Account, command: commands.AnswerInboxItem, envelope: Envelope
 ) -> list[Event]:
+    """To accept is to judge the result against the context, so that must not have moved on."""
     task = account.tasks.get(command.task)
     if task is None or task.ruling is None or task.inbox is None:
         raise not_found("inbox item", command.task)
@@ -74,9 +75,12 @@ def answer_inbox_item(
         return []
     if task.inbox != "waiting":
         raise Refusal("conflict", "already_answered", f"This result was {task.inbox}.")
-    if command.answer == "accepted" and (overtaking := overtaken_by(account, task)):
-        detail = f"This result has been overtaken, and can only be dismissed. {overtaking}"
-        raise Refusal("conflict", "discarded", detail)
+    if command.answer == "accepted":
+        if overtaking := overtaken_by(account, task):
+            detail = f"This result has been overtaken, and can only be dismissed. {overtaking}"
+            raise Refusal("conflict", "discarded", detail)
+        what = f"Context {task.terms.context!r}"
+        envelope.should_write(what, moved_seq(account, task), already_so=False)
     return [events.InboxItemAnswered(task.id, command.answer)]
 
 
@@ -90,5 +94,5 @@ COMMANDS: Final = (
     Command(commands.DeliverResult, deliver_result, roles={"agent"},
             emits=(events.TaskDelivered,), when_late=APPLY, is_stop=False),
     Command(commands.AnswerInboxItem, answer_inbox_item, roles={"owner"},
-            emits=(events.InboxItemAnswered,), when_late=APPLY, is_stop=False),
+            emits=(events.InboxItemAnswered,), when_late=REFUSE, is_stop=False),
 )  # fmt: skip

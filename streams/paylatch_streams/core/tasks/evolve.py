@@ -16,19 +16,24 @@ _TaskEvent = e.TaskStarted | e.TaskWithdrawn | e.TaskDelivered | e.InboxItemAnsw
 def _task_changed(account: Account, event: _TaskEvent, stamp: Stamp) -> None:
     match event:
         case e.TaskStarted():
-            snapshot = account.contexts[event.terms.context].situation
-            task = Task(event.task, event.terms, snapshot, event.snapshot_hash, stamp.at_ms)
+            known = account.contexts[event.terms.context]
+            task = Task(event.task, event.terms, known.situation, event.snapshot_hash, stamp.at_ms)
+            task.started_seq, task.snapshot_attachment = stamp.seq, known.attachment
             account.tasks.put(task.id, task)
+            account.running_tasks.put(ordered_key("", stamp.seq), task.id)
             account.tasks_of_agent.put(ordered_key(task.terms.agent, stamp.seq), task.id)
             if task.terms.supersedes is not None:
                 earlier = account.tasks.edit(task.terms.supersedes)
                 earlier.superseded_by = earlier.superseded_by or task.id
         case e.TaskWithdrawn():
-            account.tasks.edit(event.task).withdrawn = True
+            task = account.tasks.edit(event.task)
+            task.withdrawn = True
+            account.running_tasks.delete(ordered_key("", task.started_seq))
         case e.TaskDelivered():
             task = account.tasks.edit(event.task)
             task.ruling, task.summary_attachment = event.ruling, stamp.attachment
             task.delivered_seq, task.delivered_at_ms = stamp.seq, stamp.at_ms
+            account.running_tasks.delete(ordered_key("", task.started_seq))
             if event.ruling.delivery != "apply":
                 task.inbox = "waiting"
                 account.inbox.put(ordered_key("", stamp.seq), task.id)

@@ -52,6 +52,13 @@ def rule_on(account: Account, task: Task) -> Ruling:
     return Ruling(delivery, changes, task.superseded_by, task.withdrawn)
 
 
+def moved_seq(account: Account, task: Task) -> int:
+    """The latest entry that changed the task's context by more than a cosmetic field."""
+    known = account.contexts[task.terms.context]
+    names = {*known.field_seqs, *known.removed_seqs} - set(cosmetic_fields(account, task))
+    return max([known.forgotten_seq, *map(known.last_change_seq, names)])
+
+
 def overtaken_by(account: Account, task: Task) -> str | None:
     """A result that was discarded stays so, even if the context has since changed back."""
     for ruling in (task.ruling, rule_on(account, task)):

@@ -28,6 +28,8 @@ class Task(Row):
     snapshot: Situation
     snapshot_hash: str
     started_at_ms: int
+    started_seq: int = 0
+    snapshot_attachment: str | None = None  # It has the snapshot's values.
     superseded_by: str | None = None
     withdrawn: bool = False
     ruling: Ruling | None = None

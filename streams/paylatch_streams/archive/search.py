@@ -1,0 +1,119 @@
+"""Which payments have a word or an amount, by SQLite's full-text index.
+
+The index holds every start of every word, since a query for a prefix would read all its matches
+before it gave the newest. It keeps no text and no positions. A payee's name can change, so a
+payment has only a token for its payee, and names are looked up when someone searches.
+"""
+
+import sqlite3
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Final, NamedTuple
+
+from paylatch_schemas.money import format_amount
+from paylatch_streams.archive.payees import PayeeIndex
+from paylatch_streams.archive.words import words_finding
+from paylatch_streams.core.payments.state import Payment
+
+SCHEMA: Final = """
+CREATE TABLE account_numbers (number INTEGER PRIMARY KEY, account TEXT UNIQUE);
+CREATE VIRTUAL TABLE words USING fts5 (
+    tokens, content = '', columnsize = 0, detail = none, tokenize = "ascii tokenchars '=.@'"
+);
+"""
+
+# A row's ID is its account's number, its payment's seq, and which part of the payment it holds.
+_SEQ_BITS, _PART_BITS = 38, 1
+_LAST_SEQ: Final = 2**_SEQ_BITS - 1
+
+
+class Term(NamedTuple):
+    """One of `words_sought`, and the amounts that what was typed could mean instead."""
+
+    word: str
+    amounts: tuple[Decimal, ...] = ()
+
+
+class LaterFacts(NamedTuple):
+    """What a payment may gain after its proposal."""
+
+    provider_ref: str | None = None
+    captured_minor: int | None = None
+
+    @classmethod
+    def of(cls, payment: Payment) -> "LaterFacts":
+        return cls(payment.provider_ref, payment.captured_minor)
+
+    def tokens(self, currency: str) -> str:
+        price = [_price_token(self.captured_minor, currency)] if self.captured_minor else []
+        return " ".join(words_finding(self.provider_ref or "") + price)
+
+
+class WordIndex:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db, self._payees = db, PayeeIndex(db)
+
+    def save(self, payments: Iterable[tuple[str, Payment, LaterFacts | None]]) -> None:
+        """Each comes with its account, and with what was saved of it before, unless it is new."""
+        firsts: dict[str, int] = {}
+        added, removed = [], []
+        for account, payment, before in payments:
+            if account not in firsts:
+                query = "INSERT OR IGNORE INTO account_numbers (account) VALUES (?)"
+                self._db.execute(query, (account,))
+                firsts[account] = self._first_row(account)
+            row, currency = firsts[account] + (payment.seq << _PART_BITS), payment.terms.currency
+            if before is None:
+                added.append((row, _proposal_tokens(payment)))
+            if (now := LaterFacts.of(payment)) != before:
+                if before and any(before):
+                    removed.append((row + 1, before.tokens(currency)))
+                if any(now):
+                    added.append((row + 1, now.tokens(currency)))
+        query = "INSERT INTO words (words, rowid, tokens) VALUES ('delete', ?, ?)"
+        self._db.executemany(query, sorted(removed))
+        # Sorted, because the index is flushed to disk whenever a row's ID is lower than the last.
+        self._db.executemany("INSERT INTO words (rowid, tokens) VALUES (?, ?)", sorted(added))
+
+    def tokens_of(self, account: str, term: Term) -> list[str]:
+        """A payment fits the term if it has any of these."""
+        payees = self._payees.named(account, term.word)
+        return [term.word, *map(_amount_token, term.amounts), *map(_payee_token, payees)]
+
+    def newest(self, account: str, tokens: list[str], span: range, limit: int) -> list[int]:
+        """The seqs of payments with any of the tokens. One may come twice in a row."""
+        first = self._first_row(account)
+        low, high = (first + (min(seq, _LAST_SEQ) << _PART_BITS) for seq in (span.start, span.stop))
+        query = (
+            "SELECT rowid FROM words WHERE words MATCH ? AND rowid >= ? AND rowid < ? "
+            "ORDER BY rowid DESC LIMIT ?"
+        )
+        any_of = " OR ".join(f'"{token}"' for token in tokens)
+        rows = self._db.execute(query, (any_of, low, high, limit))
+        return [(row - first) >> _PART_BITS for (row,) in rows]
+
+    def _first_row(self, account: str) -> int:
+        query = "SELECT number FROM account_numbers WHERE account = ?"
+        number: int = (self._db.execute(query, (account,)).fetchone() or (0,))[0]
+        return number << (_SEQ_BITS + _PART_BITS)
+
+
+def _amount_token(amount: Decimal) -> str:
+    return f"={amount.normalize():f}"
+
+
+def _price_token(minor: int, currency: str) -> str:
+    return _amount_token(Decimal(format_amount(minor, currency)))
+
+
+def _payee_token(payee: str) -> str:
+    return f"@{payee.encode().hex()}"
+
+
+def _proposal_tokens(payment: Payment) -> str:
+    terms = payment.proposed_terms
+    texts = (payment.intent_id, terms.reference, terms.payee, *payment.lineage)
+    values = (value for _, value in payment.claims.metadata)
+    words = words_finding(" ".join(filter(None, (*texts, *values))))
+    price = _price_token(terms.amount_minor, terms.currency)
+    return " ".join((*words, price, terms.currency, _payee_token(terms.payee or "")))
