@@ -2,6 +2,7 @@
 
 import math
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any, Final, NamedTuple
@@ -139,16 +140,11 @@ def connection(url: str, token: str) -> dict[str, Any]:
     }
 
 
-class Api(Closeable):
-    """One token's connection to one gateway. Threads may share it."""
+class Requests(ABC):
+    """The API's requests, however they reach a gateway."""
 
-    def __init__(self, url: str, token: str, *, retry_for_s: float = RETRY_FOR_S) -> None:
-        self.url = url
-        self._retry_for_s = retry_for_s
-        self._client = httpx.Client(**connection(url, token))
-
-    def close(self) -> None:
-        self._client.close()
+    @abstractmethod
+    def call(self, call: Call) -> Json: ...
 
     def get(self, path: str, query: Query | None = None) -> Json:
         return self.call(Call("GET", path, query=query))
@@ -159,9 +155,6 @@ class Api(Closeable):
     def put(self, path: str, body: Json) -> Json:
         return self.call(Call("PUT", path, body))
 
-    def call(self, call: Call) -> Json:
-        return document_of(self.send(call))
-
     def items(self, path: str, query: Query | None = None) -> Iterator[Json]:
         """Every item of a list. A page is fetched when it is reached."""
         cursor = None
@@ -170,6 +163,21 @@ class Api(Closeable):
             yield from page["items"]
             if not (cursor := page.get("next")):
                 return
+
+
+class Api(Requests, Closeable):
+    """One token's connection to one gateway. Threads may share it."""
+
+    def __init__(self, url: str, token: str, *, retry_for_s: float = RETRY_FOR_S) -> None:
+        self.url = url
+        self._retry_for_s = retry_for_s
+        self._client = httpx.Client(**connection(url, token))
+
+    def close(self) -> None:
+        self._client.close()
+
+    def call(self, call: Call) -> Json:
+        return document_of(self.send(call))
 
     @contextmanager
     def download(self, path: str, query: Query | None = None) -> Iterator[Iterator[bytes]]:

@@ -24,6 +24,7 @@ STATUS_OF: Final[Mapping[RefusalKind, int]] = {
     "upstream": 502,
 }
 RETRY_SOON: Final = {"Retry-After": "1"}
+MOST_UPLOAD_BYTES: Final = 16 * 1024**2
 
 _RELEASE: Final = "paylatch.release"  # In a request's scope.
 

@@ -5,6 +5,7 @@ import secrets
 
 from tests.buying.buyers import Buyer
 from tests.cli import terminal
+from tests.console.browser import Browser
 from tests.rails.x402_node import relaying
 from tests.system.api import ok
 from tests.waiting import eventually
@@ -117,3 +118,16 @@ def test_a_gateway_finds_by_itself_what_a_thief_a_lying_node_and_a_restore_did(
                 "missing_at_bank",
                 "unknown_to_us",
             ]
+
+
+def test_an_owner_reads_the_chain_from_the_console(buying_stack, chain, buyer):
+    owner = Browser(buying_stack).join(buyer)
+    reconcile(buyer)
+    chain.spend(*chain.authorize(buyer.wallet, THIEF, 2_500_000))
+    chain.finalize()
+
+    page = owner.submit(owner.open("books"), "/wallets/main")
+
+    [case] = cases(buyer)
+    assert "The chain and the books disagree" in page.text
+    assert f"/console/cases/{case['id']}" in page.tree.xpath("//a/@href")

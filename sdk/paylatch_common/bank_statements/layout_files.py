@@ -23,6 +23,7 @@ from paylatch_schemas.books import MOST_LAYOUT_CHARACTERS
 
 COMMON: Final = "common"
 
+_MOST_BYTES: Final = 4 * MOST_LAYOUT_CHARACTERS + 8  # Enough to tell that it is too long.
 _FIELDS: Final = ("columns", "words", "signs", *SETTINGS, "recognize")
 
 
@@ -50,12 +51,16 @@ def shipped() -> Mapping[str, Layout]:
 def layout_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(4 * MOST_LAYOUT_CHARACTERS + 8)
+            data = file.read(_MOST_BYTES)
     except OSError as error:
         raise BadLayout(f"{path}: cannot read the layout file: {error.strerror}.") from None
-    text = decode(data, "replace", UNICODE_OR_WINDOWS)
+    return decoded_layout(data, str(path))
+
+
+def decoded_layout(data: bytes, name: str) -> str:
+    text = decode(data[:_MOST_BYTES], "replace", UNICODE_OR_WINDOWS)
     if len(text) > MOST_LAYOUT_CHARACTERS:
-        raise BadLayout(f"{path}: a layout is at most {MOST_LAYOUT_CHARACTERS:,} characters.")
+        raise BadLayout(f"{name}: a layout is at most {MOST_LAYOUT_CHARACTERS:,} characters.")
     return text
 
 

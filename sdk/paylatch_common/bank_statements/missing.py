@@ -13,10 +13,10 @@ from paylatch_common.bank_statements.coverage import (
     touches,
 )
 from paylatch_common.bank_statements.report import Gap, Item, Report
-from paylatch_common.http import Api, route
+from paylatch_common.http import Requests, route
 
 
-def imported_periods(api: Api, funding: str) -> list[Covered]:
+def imported_periods(api: Requests, funding: str) -> list[Covered]:
     return [
         Covered(each["currency"], *map(date.fromisoformat, (each["first_day"], each["last_day"])))
         for each in api.items(route("reconciliation", "periods"), {"funding": funding})
@@ -46,7 +46,9 @@ class Search:
         self._before_start: list[date] = []
         self._other_currencies: defaultdict[str, list[date]] = defaultdict(list)
 
-    def missing(self, api: Api, funding: str, is_listed: Callable[[str], bool]) -> Iterator[Item]:
+    def missing(
+        self, api: Requests, funding: str, is_listed: Callable[[str], bool]
+    ) -> Iterator[Item]:
         query = {"funding": funding, "first_day": str(date.min), "last_day": str(date.max)}
         for payment in api.items(route("reconciliation", "unlisted"), query) if self._own else ():
             currency, day = payment["currency"], date.fromisoformat(payment["sent_on"])

@@ -24,7 +24,7 @@ from paylatch_common.bank_statements.report import FINDINGS, Item, Report, with_
 from paylatch_common.bank_statements.spool import Numbered, Spool
 from paylatch_common.bank_statements.summary import Summary
 from paylatch_common.errors import PaylatchError
-from paylatch_common.http import Api, Json, route
+from paylatch_common.http import Json, Requests, route
 from paylatch_schemas.identifiers import account_tag
 
 GRACE_DAYS: Final = 2
@@ -32,7 +32,7 @@ _MOST_WARNINGS: Final = 100
 
 
 def reconcile(
-    api: Api,
+    api: Requests,
     path: Path,
     *,
     funding: str | None = None,
@@ -87,7 +87,7 @@ def _is_final(statement: BankStatement) -> bool:
     return statement.kind == "camt.053" and statement.closing is not None
 
 
-def _note_periods(api: Api, funding: str, own: list[Covered], *, is_final: bool) -> str | None:
+def _note_periods(api: Requests, funding: str, own: list[Covered], *, is_final: bool) -> str | None:
     """Gives the first of the days that had yet to end, which are left out."""
     left_out = []
     for currency, first, last in own:
@@ -97,14 +97,14 @@ def _note_periods(api: Api, funding: str, own: list[Covered], *, is_final: bool)
     return min(filter(None, left_out), default=None)
 
 
-def _note_due_days(api: Api, funding: str, own: list[Covered], due: list[Covered]) -> None:
+def _note_due_days(api: Requests, funding: str, own: list[Covered], due: list[Covered]) -> None:
     """These days show that a pending payment was not made, and what a restore has lost."""
     for first, last in in_every_currency(due, {each.currency for each in own if each.currency}):
         days = {"funding": funding, "first_day": str(first), "last_day": str(last)}
         api.post(route("reconciliation", "statements"), days)
 
 
-def _needs_of_restore(api: Api, funding: str) -> Iterator[str]:
+def _needs_of_restore(api: Requests, funding: str) -> Iterator[str]:
     restore = api.get(route("account"))["restore"]
     return (
         f"The restore still needs a whole statement from {each['first_day']} to "
@@ -134,7 +134,7 @@ def _read(path: Path, reading: Reading, tag: str, spool: Spool, report: Report) 
     return summaries
 
 
-def _send(api: Api, report: Report, request: list[Numbered], preview: bool) -> list[Item]:
+def _send(api: Requests, report: Report, request: list[Numbered], preview: bool) -> list[Item]:
     lines = [asdict(line) | {"occurrence": occurrence} for line, occurrence in request]
     for each in lines:
         del each["line"], each["text"]  # These are only for the report.

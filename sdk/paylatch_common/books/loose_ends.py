@@ -6,11 +6,11 @@ from datetime import date
 from paylatch_common.bank_statements.coverage import Covered, gaps, is_weekend
 from paylatch_common.bank_statements.missing import imported_periods
 from paylatch_common.books.fold import Books
-from paylatch_common.http import Api, route
+from paylatch_common.http import Requests, route
 from paylatch_schemas.money import format_money
 
 
-def loose_ends(api: Api, books: Books, last_day: str) -> Iterator[str]:
+def loose_ends(api: Requests, books: Books, last_day: str) -> Iterator[str]:
     granted = {each["id"] for each in api.get(route("account"))["funding"]}
     for balance in books.trial_balance(last_day):
         currency = balance.currency
@@ -25,7 +25,7 @@ def loose_ends(api: Api, books: Books, last_day: str) -> Iterator[str]:
                 yield f"{what}: {format_money(minor, currency)}."
 
 
-def _unlisted_days(api: Api, funding: str, currency: str, last_day: date) -> Iterator[str]:
+def _unlisted_days(api: Requests, funding: str, currency: str, last_day: date) -> Iterator[str]:
     after = date.fromordinal(min(last_day.toordinal() + 1, date.max.toordinal()))
     for gap in gaps([Covered(currency, after, after)], imported_periods(api, funding)):
         if gap.first_day <= last_day and not is_weekend(gap):

@@ -16,6 +16,7 @@ from starlette.types import Receive, Scope, Send
 
 from paylatch_services.console.language import LANGUAGES, N_, catalogue, choose_language
 from paylatch_services.console.rendering import STYLESHEETS, templates
+from paylatch_services.console.uploads import Upload, read_multipart
 from paylatch_services.operations.backend import Backend, Principal
 from paylatch_services.operations.drafts import Draft
 from paylatch_streams.core.access.state import Person
@@ -72,6 +73,7 @@ class Visit:
         self.seq = 0  # The page shows at least this much of the journal.
         self.when_late = _CHANGED  # Shown if the form would undo what its page did not show.
         self.form: ImmutableMultiDict[str, str] = ImmutableMultiDict()
+        self.files: dict[str, Upload] = {}
         self._browser = self.cookie("browser") or secrets.token_urlsafe(24)
         self.nonce = secrets.token_hex(16)
 
@@ -125,14 +127,18 @@ class Visit:
         return self.form.get(name, "").strip()
 
     async def read_form(self) -> None:
+        is_multipart = self.request.headers.get("content-type", "").startswith("multipart/")
         try:
-            body = (await self.request.body()).decode()
-            pairs = parse_qsl(body, True, errors="strict", max_num_fields=_MOST_FIELDS)
+            if is_multipart:
+                self.form, self.files = await read_multipart(self.request)
+            else:
+                body = (await self.request.body()).decode()
+                pairs = parse_qsl(body, True, errors="strict", max_num_fields=_MOST_FIELDS)
+                self.form = ImmutableMultiDict(pairs)
         except ValueError:
             raise invalid(
                 "body", f"is not a form of up to {_MOST_FIELDS} fields in UTF-8"
             ) from None
-        self.form = ImmutableMultiDict(pairs)
         is_ours = hmac.compare_digest(self.field("csrf").encode(), self.csrf_token.encode())
         if not is_ours or self.request.headers.get("origin", self.origin) != self.origin:
             raise Refusal("forbidden", "stale_form", _STALE_FORM)

@@ -4,6 +4,7 @@ Each is encrypted under its session's cookie, which is stored nowhere. So Redis 
 can neither read nor forge it.
 """
 
+import asyncio
 import base64
 import hmac
 import zlib
@@ -61,6 +62,20 @@ class Drafts:
                 if each.startswith(id.encode()):
                     packed = _cipher(cookie, id).decrypt(each.removeprefix(id.encode()), _LIFE_S)
                     return msgspec.msgpack.decode(zlib.decompress(packed), type=Draft)
+        return None
+
+    async def keep_file(self, author: str, id: str, cookie: str, data: bytes) -> bool:
+        """A person has one uploaded file at a time."""
+        sealed = await asyncio.to_thread(lambda: _cipher(cookie, id).encrypt(zlib.compress(data)))
+        with suppress(*_FAILURES):
+            return bool(await self._redis.set(f"{self._prefix}-file:{author}", sealed, ex=_LIFE_S))
+        return False
+
+    async def find_file(self, author: str, id: str, cookie: str) -> bytes | None:
+        with suppress(InvalidToken, *_FAILURES):
+            sealed = await self._redis.get(f"{self._prefix}-file:{author}") or b""
+            cipher = _cipher(cookie, id)
+            return await asyncio.to_thread(lambda: zlib.decompress(cipher.decrypt(sealed)))
         return None
 
 

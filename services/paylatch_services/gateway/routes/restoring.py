@@ -4,21 +4,14 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from paylatch_schemas.commands import NoteStatement, ReleaseSends
-from paylatch_schemas.documents.fields import Document, Id
+from paylatch_schemas.documents.fields import Id
 from paylatch_services.gateway.access import Giving, Operator, PageQuery, Paylatch
-from paylatch_services.gateway.routes.reconciliation import Day
+from paylatch_services.operations.books import periods
+from paylatch_services.operations.books.periods import Days
 from paylatch_services.operations.paging import Page, cut_page
 from paylatch_streams.core.account import Account
-from paylatch_streams.core.accounts.funding import check_funding
-from paylatch_streams.core.refusals import invalid
 
 router = APIRouter(tags=["restoring"])
-
-
-class Days(Document):
-    funding: Id
-    first_day: Day
-    last_day: Day
 
 
 class RestoreView(BaseModel):
@@ -30,10 +23,7 @@ class RestoreView(BaseModel):
     def of(cls, account: Account) -> "RestoreView | None":
         if (restore := account.setup.restore) is None:
             return None
-        needed = [
-            Days(funding=funding, first_day=day, last_day=restore.last_day)
-            for funding, day in sorted(restore.uncovered_from.items())
-        ]
+        needed = periods.needed_since_restore(account)
         return cls(seq=restore.seq, held=restore.held, statements_needed=needed)
 
 
@@ -67,9 +57,5 @@ async def release_account(id: Id, who: Giving[ReleaseSends], backend: Paylatch) 
 @router.post("/reconciliation/statements")
 async def note_statement(body: Days, who: Giving[NoteStatement], backend: Paylatch) -> HoldView:
     """Says that every payment sent on these days is among the lines that were reconciled."""
-    if body.first_day > body.last_day:
-        raise invalid("first_day", "it is after last_day")
-    await backend.confirm(who)
-    await backend.read(who, lambda account: check_funding(account, body.funding))
-    await backend.command(who, NoteStatement(body.funding, body.first_day, body.last_day))
+    await periods.note_statement(backend, who, body)
     return await backend.read(who, HoldView.of)

@@ -6,7 +6,7 @@ import os
 import sys
 from asyncio.subprocess import PIPE
 from collections.abc import AsyncIterator, Mapping
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +18,7 @@ import structlog
 from paylatch_services.operations.backend import EXPORTS_FOLDER, Backend, Principal
 from paylatch_services.operations.exports.job import EXIT_TOO_MANY_ROWS, Form, Job, Written
 from paylatch_services.operations.exports.queries import PaymentsExportQuery, TotalsQuery
+from paylatch_services.operations.limits.shares import SLOT_TIMEOUT_S
 from paylatch_services.operations.payments.actions import filter_for
 from paylatch_streams.core.refusals import Refusal
 from paylatch_streams.kafka.cluster import Unavailable
@@ -46,6 +47,11 @@ class Download:
     written: Written
     file: BinaryIO  # It has no name on disk any more, and is gone once closed.
 
+    @classmethod
+    async def of(cls, path: Path, name: str, media_type: str, written: Written) -> "Download":
+        file, size, sha256 = await asyncio.to_thread(_opened, path)
+        return cls(name, media_type, size, sha256, written, file)
+
     async def chunks(self) -> AsyncIterator[bytes]:
         with self.file:
             while chunk := await asyncio.to_thread(self.file.read, _CHUNK_BYTES):
@@ -72,16 +78,25 @@ async def export(
     )
     period = [query.month] if query.month else [first_day, last_day and f"to-{last_day}"]
     stem = "-".join(filter(None, (who.account, "totals" if job.totals_by else "payments", *period)))
-    async with backend.limits.export(who.account):
+    async with workroom(backend, who) as folder:
+        path = folder / f"export.{job.form}"
+        written = await _write_in_child(job, path, who)
+        return await Download.of(path, f"{stem}.{job.form}", MEDIA_TYPES[job.form], written)
+
+
+@asynccontextmanager
+async def workroom(
+    backend: Backend, who: Principal, patience_s: float = SLOT_TIMEOUT_S
+) -> AsyncIterator[Path]:
+    """A turn to run a child process, and a folder for its files."""
+    parent = backend.history.archive.path.absolute().with_name(EXPORTS_FOLDER)
+    async with backend.limits.export(who.account, patience_s):
         try:
-            (parent := archive.with_name(EXPORTS_FOLDER)).mkdir(exist_ok=True)
+            parent.mkdir(exist_ok=True)
             with TemporaryDirectory(dir=parent) as folder:
-                path = Path(folder, f"export.{job.form}")
-                written = await _write_in_child(job, path, who)
-                file, size, sha256 = await asyncio.to_thread(_opened, path)
+                yield Path(folder)
         except OSError as error:
             raise Unavailable(f"it cannot write the export ({error.strerror})") from None
-    return Download(f"{stem}.{job.form}", MEDIA_TYPES[job.form], size, sha256, written, file)
 
 
 def _opened(path: Path) -> tuple[BinaryIO, int, str]:

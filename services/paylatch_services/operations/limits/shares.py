@@ -68,9 +68,9 @@ class Limits:
         return partial(self._fetches.release, account)
 
     @asynccontextmanager
-    async def export(self, account: str) -> AsyncIterator[None]:
+    async def export(self, account: str, timeout_s: float = SLOT_TIMEOUT_S) -> AsyncIterator[None]:
         try:
-            await self._exports.take(account, SLOT_TIMEOUT_S)
+            await self._exports.take(account, timeout_s)
         except NoSlot:
             detail = "Another export is being written. Try again in a moment."
             raise Refusal("too_many", "too_many_requests", detail) from None

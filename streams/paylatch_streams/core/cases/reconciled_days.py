@@ -59,13 +59,17 @@ def imported_days(account: Account, funding: str) -> dict[str, list[Span]]:
 
 
 def lock_period(account: Account, command: commands.LockPeriod, envelope: Envelope) -> list[Event]:
-    last_day, locked = _shift(command.last_day, 0), account.setup.locked_through
-    if last_day >= account.today(envelope.now_ms):
+    check_lockable(account, last_day := _shift(command.last_day, 0), envelope.now_ms)
+    return [] if last_day == account.setup.locked_through else [events.PeriodLocked(last_day)]
+
+
+def check_lockable(account: Account, last_day: str, now_ms: int) -> None:
+    locked = account.setup.locked_through
+    if last_day >= account.today(now_ms):
         raise invalid("last_day", "only a day that has ended can be locked")
     if locked is not None and last_day < locked:
         detail = f"The books are locked through {locked}, and a lock is never taken back."
         raise Refusal("conflict", "period_locked", detail, "last_day")
-    return [] if last_day == locked else [events.PeriodLocked(last_day)]
 
 
 def _days_reconciled(account: Account, event: events.DaysReconciled, _: Stamp) -> None:
