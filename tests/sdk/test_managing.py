@@ -114,7 +114,7 @@ def test_a_customer_is_suspended_closed_and_still_read(acme):
 @both
 def test_the_history_tells_who_changed_a_payee_and_the_payment_which_approval_is_void(acme):
     eva = acme.connect(acme.owner.issue_token("eva", role="owner").token)
-    due = datetime.now(UTC) + timedelta(days=1)
+    due = datetime.now(UTC).replace(microsecond=250_000) + timedelta(days=1)  # Spelt in two ways.
     acme.agent.propose(invoice("later", "120", execute_at=due))
     signed = acme.approver.approve(acme.approver.review_payment("later").statement, **acme.signer)
     assert [each.voided for each in signed.approvals] == [False]

@@ -5,6 +5,7 @@ fetches nothing, so the ledger refuses the signature if anything has changed sin
 """
 
 from collections.abc import Mapping
+from datetime import datetime
 from decimal import Decimal
 from http import HTTPStatus
 from typing import Final
@@ -171,7 +172,7 @@ def _statement(kind: type[S], path: str, query: Query, **about: str) -> Flow[S]:
 
 def _check_agreement(statement: ApprovalStatement, request: ApprovalRequest) -> None:
     payment, purchase = request.payment, request.payment.purchase
-    total = statement.invoice_total
+    total, due = statement.invoice_total, statement.execute_at
     of_payment = ("intent_id", "agent", "payee", "currency", "reference", "refund_of", "reverses")
     pairs: Mapping[str, tuple[object, object]] = {
         **{name: (getattr(statement, name), getattr(payment, name)) for name in of_payment},
@@ -181,7 +182,7 @@ def _check_agreement(statement: ApprovalStatement, request: ApprovalRequest) -> 
         },
         "amount": (Decimal(statement.amount), payment.amount),
         "invoice_total": (total and Decimal(total), payment.invoice_total),
-        "execute_at": (statement.execute_at, payment.document.get("execute_at")),
+        "execute_at": (due and datetime.fromisoformat(due), payment.execute_at),
         "capture": (
             statement.capture == "manual",
             payment.capture == "manual" and payment.captured_amount is None,
