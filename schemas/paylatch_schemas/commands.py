@@ -399,6 +399,18 @@ class SkipRun(AccountCommand, frozen=True):
     run: Id
 
 
+class PlanSkip(AccountCommand, frozen=True):
+    """Skips a run that is yet to fall due. It has no ID until then, so its time names it."""
+
+    mandate: Id
+    due_at_ms: Instant
+
+
+class UndoSkip(AccountCommand, frozen=True):
+    mandate: Id
+    due_at_ms: Instant
+
+
 class ReportSignal(AccountCommand, frozen=True):
     id: Id
     name: Id

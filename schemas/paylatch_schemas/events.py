@@ -482,6 +482,14 @@ class MandateExpired(MandateFact, frozen=True):
     pass
 
 
+class SkipPlanned(MandateFact, frozen=True):
+    due_at_ms: int
+
+
+class SkipUndone(MandateFact, frozen=True):
+    due_at_ms: int
+
+
 class ConditionChanged(MandateFact, frozen=True):
     holds: bool
 
@@ -498,6 +506,13 @@ class RunOpened(RunFact, frozen=True):
 
 
 class RunMissed(RunFact, frozen=True):
+    due_at_ms: int
+    next_due_ms: int | None = None
+
+
+class RunSkipped(RunFact, frozen=True):
+    """It fell due and never opened, as its owner had planned."""
+
     due_at_ms: int
     next_due_ms: int | None = None
 

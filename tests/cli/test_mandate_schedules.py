@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from tests.cli.terminal import as_json, ok, run
+from tests.cli.terminal import as_json, ok, refused, run
 
 RENT = (
     *("mandate", "set", "rent", "--agent", "ops", "--purpose", "The rent", "--payee", "nord"),
@@ -49,3 +49,14 @@ def test_half_a_schedule_is_explained_before_anything_is_sent(options, message):
     ran = run(*RENT, *options, "--url", "http://127.0.0.1:1", "--token", "unused")
 
     assert (ran.code, message in ran.err) == (2, True), ran
+
+
+def test_a_coming_run_is_skipped_by_its_own_clock_and_brought_back(account):
+    ok(*RENT, "--monthly", 1, "--time", "09:00", "--timezone", "Asia/Tokyo")
+    assert "the next is at 2096-02-01" in refused("mandate", "skip", "rent", "2096-02-01")
+
+    assert "1 February 2096, 09:00" in ok("mandate", "skip", "rent", "2096-02-01T09:00")
+
+    coming, skipped = ok("mandate", "show", "rent").split("Skipped runs")
+    assert ("2096-02-01" in coming, "2096-02-01" in skipped) == (False, True)
+    assert as_json("mandate", "unskip", "rent", "2096-02-01T00:00Z")["skipped_runs"] == []

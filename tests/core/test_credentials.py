@@ -270,6 +270,8 @@ def test_each_command_is_open_to_its_roles_and_no_others():
         c.RevokeMandate("coffee"): {"owner"},
         c.ConfirmRun("run-1"): {"owner"},
         c.SkipRun("run-1"): {"owner"},
+        c.PlanSkip("coffee", 1): {"owner"},
+        c.UndoSkip("coffee", 1): {"owner"},
         c.ReportSignal("report-1", "stock", "in"): {"owner", "reporter"},
         c.ReportContext("desk", Situation.of("key", {})): {"owner", "reporter"},
         c.StartTask("task", TaskTerms("ops", "desk")): {"agent"},

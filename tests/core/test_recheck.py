@@ -159,7 +159,8 @@ def test_what_was_frozen_goes_through_the_gate_on_resume(pause, resume, change, 
     ledger.propose("a")
     ledger.do(pause)
     ledger.do(change)
-    assert ledger.status("a") == "authorized"
+    is_at_once = status.endswith(("key_revoked", "payee_not_allowed")) or "awaiting" in status
+    assert ledger.status("a") == (status if is_at_once else "authorized")
 
     ledger.do(resume)
 

@@ -166,6 +166,17 @@ def test_neither_a_providers_prose_nor_a_destination_is_published():
     assert b"nord-iban" not in everything
 
 
+def test_a_run_that_was_skipped_beforehand_is_published_once_as_skipped():
+    ledger = Ledger.ready()
+    set_mandate(ledger, "coffee", Schedule("0 10 * * *", "UTC"))
+    ledger.do(c.PlanSkip("coffee", ledger.now_ms + HOUR))
+    assert published(ledger, "run") == []
+
+    ledger.advance(3 * HOUR)
+
+    assert published(ledger, "run", "run", "step", "status") == [("run-1", "skipped", "skipped")]
+
+
 def test_each_change_of_a_run_is_one_event():
     ledger = Ledger.ready()
     set_mandate(ledger, "coffee", Schedule("0 10 * * *", "UTC"), confirm=True)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Final
 import typer
 
 from paylatch._managed import MandateState
-from paylatch.cli import output
+from paylatch.cli import output, times
 from paylatch.cli.arguments import finite, given
 from paylatch.cli.option_groups import Commands
 from paylatch.cli.session import Columns, Session, cells
@@ -18,6 +18,9 @@ from paylatch_common.http import Json
 app = Commands()
 
 MandateId = Annotated[str, typer.Argument(help="The mandate's ID.")]
+DueAt = Annotated[
+    str, typer.Argument(help="When the run falls due, such as 2027-02-01T09:00, in its own zone.")
+]
 
 _OPERATORS: Final = ("eq", "lte", "gte")
 
@@ -76,13 +79,19 @@ def _print_mandate(mandate: Json) -> None:
     output.print_fields(cells(_COLUMNS, mandate) | details)
     if mandate["schedule"] and mandate["status"] == "active":
         _print_next_runs(mandate)
+    if skipped := mandate.get("skipped_runs"):
+        _print_runs("Skipped runs", skipped)
     _print_warnings(mandate)
 
 
-def _print_next_runs(mandate: Json) -> None:
-    output.heading(f"Next runs, in {mandate['schedule']['timezone']}")
-    for due in map(datetime.fromisoformat, mandate["next_runs"]):
+def _print_runs(heading: str, due_times: list[str]) -> None:
+    output.heading(heading)
+    for due in map(datetime.fromisoformat, due_times):
         output.paragraph(f"{due:%a %Y-%m-%d %H:%M:%S %z}", indent=2)
+
+
+def _print_next_runs(mandate: Json) -> None:
+    _print_runs(f"Next runs, in {mandate['schedule']['timezone']}", mandate["next_runs"])
     if not mandate["next_runs"]:
         output.paragraph("None before the mandate ends.", "yellow", indent=2)
 
@@ -196,6 +205,30 @@ def suspend(session: Session, mandate: MandateId) -> None:
 def resume(session: Session, mandate: MandateId) -> None:
     """Let it fire again. Nothing is made up for."""
     _show_status(session, session.client.resume_mandate(mandate))
+
+
+def _due_at(session: Session, mandate: str, text: str) -> datetime:
+    def zone() -> str | None:
+        schedule = session.client.get_mandate(mandate).schedule
+        return str(schedule["timezone"]) if schedule else session.account_timezone()
+
+    return times.read_time(text, None, "DUE_AT", zone)
+
+
+@app.command()
+def skip(session: Session, mandate: MandateId, due_at: DueAt) -> None:
+    """Skip one coming run. The others come as usual."""
+    due = _due_at(session, mandate, due_at)
+    skipped = session.client.skip_coming_run(mandate, due)
+    session.show_done(skipped, f"The run of {times.in_words(due)} is skipped.")
+
+
+@app.command()
+def unskip(session: Session, mandate: MandateId, due_at: DueAt) -> None:
+    """Let a skipped run open after all, if its time has not passed."""
+    due = _due_at(session, mandate, due_at)
+    restored = session.client.unskip_coming_run(mandate, due)
+    session.show_done(restored, f"The run of {times.in_words(due)} is not skipped.")
 
 
 @app.command()

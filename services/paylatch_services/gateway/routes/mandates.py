@@ -5,16 +5,18 @@ from pydantic import BaseModel, Field
 
 from paylatch_schemas.commands import (
     ConfirmRun,
+    PlanSkip,
     ReportSignal,
     ResumeMandate,
     RevokeMandate,
     SetMandate,
     SkipRun,
     SuspendMandate,
+    UndoSkip,
 )
-from paylatch_schemas.documents.fields import Document, Id
+from paylatch_schemas.documents.fields import Document, Id, Time
 from paylatch_schemas.documents.mandate import MandateDocument
-from paylatch_schemas.minting import attach
+from paylatch_schemas.times import parse_time
 from paylatch_services.gateway.access import Giving, PageQuery, Paylatch, ReaderOrAgent
 from paylatch_services.operations import mandates
 from paylatch_services.operations.mandates import MandateView
@@ -30,6 +32,10 @@ router = APIRouter(tags=["mandates"])
 class Stopped(BaseModel):
     id: str
     status: MandateStatus
+
+
+class ComingRun(Document):
+    due_at: Time = Field(description="When the run falls due, as `next_runs` gives it.")
 
 
 class SignalDocument(Document):
@@ -51,7 +57,7 @@ async def set_mandate(
 
     Check `next_runs` and `warnings` in the answer to see that a schedule means what you meant.
     """
-    await backend.command(who, SetMandate(id, body.to_terms()), attach(purpose=body.purpose))
+    await mandates.save(backend, who, id, body)
     return await mandates.read(backend, who, id)
 
 
@@ -84,6 +90,24 @@ async def revoke_mandate(id: Id, who: Giving[RevokeMandate], backend: Paylatch) 
     """Final. Once this is answered, no further send under the mandate is permitted."""
     await backend.command(who, RevokeMandate(id))
     return Stopped(id=id, status="revoked")
+
+
+@router.post("/mandates/{id}/skip")
+async def skip_coming_run(
+    id: Id, body: ComingRun, who: Giving[PlanSkip], backend: Paylatch
+) -> MandateView:
+    """The run will never open, and its agent is not told of it. The others come as usual."""
+    await backend.command(who, PlanSkip(id, parse_time(body.due_at)))
+    return await mandates.read(backend, who, id)
+
+
+@router.post("/mandates/{id}/unskip")
+async def unskip_coming_run(
+    id: Id, body: ComingRun, who: Giving[UndoSkip], backend: Paylatch
+) -> MandateView:
+    """Lets a skipped run open after all. Answers 409 once its time has passed."""
+    await backend.command(who, UndoSkip(id, parse_time(body.due_at)))
+    return await mandates.read(backend, who, id)
 
 
 @router.get("/runs")

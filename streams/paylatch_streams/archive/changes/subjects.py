@@ -7,6 +7,7 @@ from typing import Final, NamedTuple
 from paylatch_schemas import events as e
 from paylatch_schemas.entry import Entry
 from paylatch_schemas.payments import Signature
+from paylatch_schemas.times import format_time
 from paylatch_streams.archive.changes import descriptions as describe
 from paylatch_streams.archive.changes.descriptions import Fields
 from paylatch_streams.core.account import Account
@@ -184,6 +185,12 @@ def _(
     entry: Entry,
 ) -> Iterator[Part]:
     yield _mandate(event.mandate)
+
+
+@touched.register
+def _(event: e.SkipPlanned | e.SkipUndone, account: Account, entry: Entry) -> Iterator[Part]:
+    name = "skipped_run" if isinstance(event, e.SkipPlanned) else "unskipped_run"
+    yield _with_news(_mandate(event.mandate), **{name: format_time(event.due_at_ms)})
 
 
 @touched.register

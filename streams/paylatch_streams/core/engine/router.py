@@ -34,7 +34,7 @@ from paylatch_streams.core.declarations import Command, OnEvent
 from paylatch_streams.core.delegations import lifecycle as delegations
 from paylatch_streams.core.envelope import Envelope
 from paylatch_streams.core.mandates import evolve as mandates
-from paylatch_streams.core.mandates import lifecycle, runs
+from paylatch_streams.core.mandates import lifecycle, runs, skips
 from paylatch_streams.core.payments import evolve as payments
 from paylatch_streams.core.payments import receipts, refunds
 from paylatch_streams.core.policy import approvals, capture, checkout, decision
@@ -55,7 +55,7 @@ _MODULES: Final = (
     payees, changes, requests,
     caps,
     delegations,
-    mandates, lifecycle, runs,
+    mandates, lifecycle, runs, skips,
     tasks, delivery,
     payments, refunds, receipts,
     watches,

@@ -12,7 +12,10 @@ from paylatch_streams.core.tables import Stamp, ordered_key
 _MayStopPayments = (
     e.MandateSet | e.MandateSuspended | e.MandateRevoked | e.MandateExpired | e.RunClosed
 )
-_StopsNoPayment = e.MandateResumed | e.ConditionChanged | e.RunOpened | e.RunMissed | e.RunConfirmed
+_FellDue = e.RunOpened | e.RunMissed | e.RunSkipped
+_StopsNoPayment = (
+    e.MandateResumed | e.SkipPlanned | e.SkipUndone | e.ConditionChanged | _FellDue | e.RunConfirmed
+)
 
 
 def _signal_reported(account: Account, event: e.SignalReported, _: Stamp) -> None:
@@ -43,6 +46,12 @@ def _mandate_changed(
             _set_status(account, mandate, "revoked", stamp)
         case e.MandateExpired():
             _set_status(account, mandate, "expired", stamp)
+        case e.SkipPlanned():
+            mandate.skips_ms = tuple(sorted({*mandate.skips_ms, event.due_at_ms}))
+            mandate.changed_seq = stamp.seq
+        case e.SkipUndone():
+            mandate.skips_ms = tuple(each for each in mandate.skips_ms if each != event.due_at_ms)
+            mandate.changed_seq = stamp.seq
         case e.ConditionChanged():
             mandate.condition_holds = event.holds
         case e.RunOpened():
@@ -53,6 +62,8 @@ def _mandate_changed(
             account.open_runs.put(ordered_key(run.agent, run.number), run.id)
         case e.RunMissed():
             _add_run(account, mandate, event, "missed")
+        case e.RunSkipped():
+            _add_run(account, mandate, event, "skipped")
         case e.RunConfirmed():
             account.runs.edit(event.run).status = "open"
         case e.RunClosed():
@@ -93,15 +104,14 @@ def _set_status(account: Account, mandate: Mandate, status: MandateStatus, stamp
             _close_run(account, mandate, run_id, "cancelled")
 
 
-def _add_run(
-    account: Account, mandate: Mandate, event: e.RunOpened | e.RunMissed, status: RunStatus
-) -> Run:
+def _add_run(account: Account, mandate: Mandate, event: _FellDue, status: RunStatus) -> Run:
     setup = account.setups.edit(ONLY)
     setup.runs += 1
     run = Run(event.run, setup.runs, mandate.id, mandate.terms.agent, status, event.due_at_ms)
     account.runs.put(run.id, run)
     account.runs_of_mandate.put(ordered_key(mandate.id, run.number), run.id)
     mandate.last_due_ms, mandate.next_due_ms = event.due_at_ms, event.next_due_ms
+    mandate.skips_ms = tuple(mandate.coming_skips_ms(event.due_at_ms))
     return run
 
 

@@ -9,7 +9,7 @@ from paylatch_streams.core.account import Account, find_working_agent
 from paylatch_streams.core.declarations import APPLY, REFUSE, Command
 from paylatch_streams.core.envelope import Envelope
 from paylatch_streams.core.mandates.state import Mandate
-from paylatch_streams.core.mandates.triggers import check_trigger, holds, next_due_ms
+from paylatch_streams.core.mandates.triggers import check_trigger, holds, is_due_at, next_due_ms
 from paylatch_streams.core.refusals import Refusal, check_currency, invalid, not_found
 
 MAX_LIVE_MANDATES: Final = 1000  # One signal may open a run for each, all in one entry.
@@ -22,34 +22,45 @@ def find_mandate(account: Account, mandate_id: str, asking_agent: str | None = N
     return mandate
 
 
+def find_live_mandate(account: Account, mandate_id: str) -> Mandate:
+    if not (mandate := find_mandate(account, mandate_id)).is_live():
+        raise _ended(mandate)
+    return mandate
+
+
 def set_mandate(account: Account, command: commands.SetMandate, envelope: Envelope) -> list[Event]:
-    terms, now_ms = command.terms, envelope.now_ms
     earlier = account.mandates.get(command.mandate)
-    if earlier is not None:
-        if earlier.status == "revoked":
-            raise _ended(earlier)
-        same = earlier.terms == terms
+    if earlier is not None and earlier.status != "revoked":
+        same = earlier.terms == command.terms
         if not envelope.should_write(
             f"Mandate {earlier.id!r}", earlier.changed_seq, already_so=same
         ):
             return []
+    return [register(account, command, envelope.now_ms)]
+
+
+def register(account: Account, command: commands.SetMandate, now_ms: int) -> events.MandateSet:
+    terms, earlier = command.terms, account.mandates.get(command.mandate)
+    if earlier is not None:
+        if earlier.status == "revoked":
+            raise _ended(earlier)
         if (earlier.terms.agent, earlier.terms.currency) != (terms.agent, terms.currency):
             detail = "A mandate keeps its agent and its currency. Register another."
             raise Refusal("conflict", "cannot_amend", detail)
     _check_terms(account, terms, now_ms)
+    if earlier is not None and earlier.terms.trigger != terms.trigger:
+        _check_skips_hold(earlier, terms, now_ms)
     adds_one = earlier is None or not earlier.is_live()
     if adds_one and len(list(account.live_mandates.items())) >= MAX_LIVE_MANDATES:
         detail = f"An account can have {MAX_LIVE_MANDATES} mandates in force. Revoke one first."
         raise Refusal("conflict", "too_many", detail)
-    return [
-        events.MandateSet(
-            command.mandate,
-            earlier.version + 1 if earlier else 1,
-            terms,
-            _first_due_ms(earlier, terms, now_ms),
-            _still_holds(account, earlier, terms),
-        )
-    ]
+    return events.MandateSet(
+        command.mandate,
+        earlier.version + 1 if earlier else 1,
+        terms,
+        _first_due_ms(earlier, terms, now_ms),
+        _still_holds(account, earlier, terms),
+    )
 
 
 def suspend_mandate(account: Account, command: commands.SuspendMandate, _: Envelope) -> list[Event]:
@@ -61,9 +72,7 @@ def resume_mandate(
     account: Account, command: commands.ResumeMandate, envelope: Envelope
 ) -> list[Event]:
     """What fell due during the suspension is not made up for."""
-    mandate = find_mandate(account, command.mandate)
-    if not mandate.is_live():
-        raise _ended(mandate)
+    mandate = find_live_mandate(account, command.mandate)
     is_active = mandate.status == "active"
     envelope.should_write(f"Mandate {mandate.id!r}", mandate.changed_seq, already_so=is_active)
     if is_active:
@@ -97,6 +106,13 @@ def _check_terms(account: Account, terms: MandateTerms, now_ms: int) -> None:
     for name in terms.funding:
         if name not in granted:
             raise invalid("funding", f"there is no funding source {name!r}; use {granted}")
+
+
+def _check_skips_hold(earlier: Mandate, terms: MandateTerms, now_ms: int) -> None:
+    """A skip names an instant. If the run moved by an hour, it would be paid after all."""
+    if not all(is_due_at(terms, due_ms) for due_ms in earlier.coming_skips_ms(now_ms)):
+        detail = "This would move a run that is skipped. Undo the skip first, and skip it again."
+        raise Refusal("conflict", "has_skips", detail)
 
 
 def _first_due_ms(earlier: Mandate | None, terms: MandateTerms, now_ms: int) -> int | None:

@@ -6,7 +6,7 @@ from paylatch_schemas import commands, events
 from paylatch_schemas.events import Event
 from paylatch_schemas.mandates import Condition
 from paylatch_streams.core.account import Account
-from paylatch_streams.core.declarations import APPLY, Command
+from paylatch_streams.core.declarations import APPLY, REFUSE, Command
 from paylatch_streams.core.envelope import Envelope
 from paylatch_streams.core.mandates.state import Mandate, Run
 from paylatch_streams.core.mandates.triggers import holds, next_due_ms
@@ -75,6 +75,8 @@ def _fire(
     *,
     missed: bool,
 ) -> Event:
+    if due_ms in mandate.skips_ms:
+        return events.RunSkipped(mandate.id, run_id, due_ms, following_ms)
     terms = mandate.terms
     expires_at_ms = min(due_ms + terms.run_ttl_s * 1000, terms.valid_until_ms)
     if missed or now_ms >= expires_at_ms or len(mandate.open_runs) >= MAX_OPEN_RUNS:
@@ -111,6 +113,8 @@ def confirm_run(account: Account, command: commands.ConfirmRun, envelope: Envelo
         return []
     if run.status != "unconfirmed" or envelope.now_ms >= (run.expires_at_ms or 0):
         raise Refusal("conflict", "run_closed", f"Run {run.id!r} is no longer open.")
+    changed_seq = account.mandates[run.mandate].changed_seq  # Its terms are what is confirmed.
+    envelope.should_write(f"Mandate {run.mandate!r}", changed_seq, already_so=False)
     return [events.RunConfirmed(run.mandate, run.id)]
 
 
@@ -127,13 +131,13 @@ def skip_run(account: Account, command: commands.SkipRun, _: Envelope) -> list[E
 
 COMMANDS: Final = (
     Command(commands.ReviewMandate, review_mandate, roles={"ledger"},
-            emits=(events.RunOpened, events.RunMissed, events.RunClosed, events.MandateExpired),
-            when_late=APPLY, is_stop=False),
+            emits=(events.RunOpened, events.RunMissed, events.RunSkipped, events.RunClosed,
+                   events.MandateExpired), when_late=APPLY, is_stop=False),
     Command(commands.ReportSignal, report_signal, roles={"owner", "reporter"},
             emits=(events.SignalReported, events.ConditionChanged, events.RunOpened,
                    events.RunMissed), when_late=APPLY, is_stop=False),
     Command(commands.ConfirmRun, confirm_run, roles={"owner"},
-            emits=(events.RunConfirmed,), when_late=APPLY, is_stop=False),
+            emits=(events.RunConfirmed,), when_late=REFUSE, is_stop=False),
     Command(commands.SkipRun, skip_run, roles={"owner"},
             emits=(events.RunClosed,), when_late=APPLY, is_stop=False),
 )  # fmt: skip

@@ -24,9 +24,14 @@ class Mandate(Row):
     condition_holds: bool = False
     spent_minor: int = 0  # With what is reserved. Money that comes back does not refill it.
     unknown_intents: tuple[str, ...] = ()
+    skips_ms: tuple[int, ...] = ()  # The due times that the owner has skipped, in order.
 
     def is_live(self) -> bool:
         return self.status in ("active", "suspended")
+
+    def coming_skips_ms(self, now_ms: int) -> list[int]:
+        """A suspension lets a skipped time pass without a run."""
+        return [due_ms for due_ms in self.skips_ms if due_ms > now_ms]
 
 
 class Run(Row):

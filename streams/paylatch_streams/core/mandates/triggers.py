@@ -102,6 +102,10 @@ def due_times_ms(terms: MandateTerms, first_ms: int | None) -> Iterator[int]:
         due_ms = next_due_ms(terms, due_ms)
 
 
+def is_due_at(terms: MandateTerms, time_ms: int) -> bool:
+    return next_due_ms(terms, time_ms - 1) == time_ms
+
+
 def holds(condition: Condition, value: str) -> bool | None:
     """None if the value cannot be compared, which neither fires the condition nor rearms it."""
     if condition.op == "eq":

@@ -1,5 +1,7 @@
 """The recheck: just before every send, a payment is judged again under the present policy."""
 
+from typing import Final
+
 from paylatch_schemas import events
 from paylatch_schemas.events import Event
 from paylatch_schemas.payments import Check
@@ -13,7 +15,21 @@ from paylatch_streams.core.policy import rules
 from paylatch_streams.core.policy.approvals import approvals_needed, people_approving
 from paylatch_streams.core.policy.figures import figures_for
 from paylatch_streams.core.policy.rules.base import Subject
+from paylatch_streams.core.policy.rules.delegations import WithinDelegation
 from paylatch_streams.core.policy.rules.doubts import DestinationChanged
+from paylatch_streams.core.policy.rules.eligibility import (
+    AgentPaused,
+    KeyRevoked,
+    OriginNotAllowed,
+    PayeeNotAllowed,
+)
+from paylatch_streams.core.policy.rules.mandates import WithinMandate
+
+# The rules that say who may pay whom. They cancel a payment also while it is frozen.
+_OF_AUTHORITY: Final = frozenset(
+    rule.name
+    for rule in (KeyRevoked, PayeeNotAllowed, OriginNotAllowed, WithinDelegation, WithinMandate)
+)
 
 
 def request_approval(
@@ -75,12 +91,31 @@ def recheck(account: Account, payment: Payment, now_ms: int, *, sending: bool) -
     objections += _rerouted_while_waiting(subject, payment, objections)
     if denials := rules.denials(objections) or _own_denials(subject, payment, objections):
         return cancel(payment, denials[0].rule, denials)
+    return _ask_again(subject, payment, objections)
 
+
+def recheck_frozen(account: Account, payment: Payment, now_ms: int) -> list[Event]:
+    """A pause cancels nothing itself, and hides no loss of authority either.
+
+    Caps, dates and routes wait for the resume, since the owner may yet put them right.
+    """
+    subject = subject_of(account, payment, now_ms, sending=False)
+    objections = tuple(it for it in rules.objections_to(subject) if it.rule != AgentPaused.name)
+    objections += _rerouted_while_waiting(subject, payment, objections)
+    denials = rules.denials(objections) or _own_denials(subject, payment, objections)
+    if lost := tuple(check for check in denials if check.rule in _OF_AUTHORITY):
+        return cancel(payment, lost[0].rule, lost)
+    if denials:  # Only its signatures are counted. A new round must not give it a denied route.
+        subject.route, objections = payment.route, ()
+    return _ask_again(subject, payment, objections)
+
+
+def _ask_again(subject: Subject, payment: Payment, objections: tuple[Check, ...]) -> list[Event]:
     approval = payment.approval
     if approval is None and not objections:
         return []
     was_told = approval is not None and all(map(approval.covers, objections))
-    if subject.route == payment.route and was_told and _holds(account, payment):
+    if subject.route == payment.route and was_told and _holds(subject.account, payment):
         return []
     return [next_round(subject, payment, objections)]
 

@@ -14,7 +14,7 @@ from paylatch_streams.core.payments.state import SENT, UNSENT, Payment, Status
 from paylatch_streams.core.payments.waiting import delegation_ends_ms, hold_ends_ms, late_ms
 from paylatch_streams.core.policy.approvals import approval_deadline_ms
 from paylatch_streams.core.policy.checkout import abandoned_ms
-from paylatch_streams.core.policy.recheck import recheck
+from paylatch_streams.core.policy.recheck import recheck, recheck_frozen
 from paylatch_streams.core.restore.lookups import (
     awaits_lookup,
     needs_lookup,
@@ -81,7 +81,9 @@ def _is_shown_paid(account: Account, payment: Payment) -> bool:
 def _under_present_authority(account: Account, payment: Payment, now_ms: int) -> list[Event] | None:
     if _is_shown_paid(account, payment):
         return open_case(account, payment, "conflicting_evidence", now_ms)
-    if payment.status in UNSENT and not (account.is_frozen(payment) or payment.lookup):
+    if payment.status in UNSENT and not payment.lookup:
+        if account.is_frozen(payment):
+            return recheck_frozen(account, payment, now_ms)
         return recheck(account, payment, now_ms, sending=False)
     if payment.status is Status.UNKNOWN:  # The policy may since have allowed recovery.
         return back_to_recheck(account, payment, KeyHistory(payment), now_ms)

@@ -13,6 +13,8 @@ def _derive(moment: Moment) -> Fields | list[Fields] | None:
             return _step(moment, run, "needs_confirmation" if waits else "opened")
         case e.RunMissed(run=run):
             return _step(moment, run, "missed")
+        case e.RunSkipped(run=run):
+            return _step(moment, run, "skipped")
         case e.RunConfirmed(run=run):
             return _step(moment, run, "confirmed")
         case e.RunClosed(run=run, outcome=outcome):

@@ -21,6 +21,7 @@ class Mandate:
     due_ms: int | None = None  # When its next run is owed.
     last_due_ms: int = 0
     holds: bool = False
+    skips_ms: set[int] = field(default_factory=set)
     runs: list["Run"] = field(default_factory=list)
     highest_total_minor: float = 0  # Of the versions under which a send was permitted.
 

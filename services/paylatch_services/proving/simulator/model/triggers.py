@@ -40,7 +40,12 @@ class Triggers:
                 _halt(mandate, "expired")
             case e.MandateResumed():
                 mandate.status, mandate.due_ms = "active", mandate.due_after(now_ms)
-            case e.RunOpened() | e.RunMissed():
+            case e.SkipPlanned():
+                mandate.skips_ms.add(event.due_at_ms)
+            case e.SkipUndone():
+                mandate.require(event.due_at_ms > now_ms, "never stale", "revives a past run")
+                mandate.skips_ms.remove(event.due_at_ms)
+            case e.RunOpened() | e.RunMissed() | e.RunSkipped():
                 self._add_run(mandate, event, now_ms)
             case e.RunConfirmed():
                 run = self.runs[event.run]
@@ -98,7 +103,9 @@ class Triggers:
             after_ms = min(now_ms, mandate.due_ms - 1)
         mandate.status, mandate.due_ms = "active", mandate.due_after(after_ms)
 
-    def _add_run(self, mandate: Mandate, event: e.RunOpened | e.RunMissed, now_ms: int) -> None:
+    def _add_run(
+        self, mandate: Mandate, event: e.RunOpened | e.RunMissed | e.RunSkipped, now_ms: int
+    ) -> None:
         due_ms, terms = event.due_at_ms, mandate.terms
         is_owed = due_ms == mandate.due_ms and due_ms <= now_ms and event.run not in self.runs
         unowed = f"gets a run for {due_ms}, when the next is due at {mandate.due_ms}"
@@ -111,12 +118,17 @@ class Triggers:
         run.expires_at_ms = run.ends_ms
         is_latest = mandate.due_ms is None or mandate.due_ms > now_ms
         may_open = is_latest and now_ms < run.ends_ms and mandate.status == "active"
-        if isinstance(event, e.RunOpened):
+        if due_ms in mandate.skips_ms:
+            mandate.require(isinstance(event, e.RunSkipped), "never stale", "forgets a skip")
+            mandate.skips_ms.remove(due_ms)
+            run.status = "skipped"
+        elif isinstance(event, e.RunOpened):
             mandate.require(is_latest, "never twice", "opens runs in a burst")
             mandate.require(may_open, "never stale", f"opens {run.id} out of its time")
             run.status = "unconfirmed" if terms.confirm else "open"
         else:
-            mandate.require(not may_open, "never stuck in silence", f"misses {run.id} needlessly")
+            is_missed = isinstance(event, e.RunMissed) and not may_open
+            mandate.require(is_missed, "never stuck in silence", f"misses {run.id} needlessly")
         self.runs[run.id] = run
         mandate.runs.append(run)
 

@@ -47,18 +47,20 @@ def _to_end(box: Box, intent: Intent) -> Iterator[_Deadline]:
     agent = intent.terms.agent
     if (expires_ms := expiry_ms(box, intent)) is not None:
         yield max(expires_ms, intent.moved_at_ms), "has run out of time and is not cancelled"
-    if agent in box.frozen or intent.key:  # One that a rail gave back may last until its next try.
+    if intent.key:  # One that a rail gave back may last until its next try.
         return
     delegation = box.delegations.of(intent)
-    since_ms = max(intent.moved_at_ms, box.resumed_at_ms.get(agent, 0))
+    policy_ends_ms = None
+    if agent not in box.frozen and (until_ms := box.policies[agent].valid_until_ms) is not None:
+        policy_ends_ms = max(until_ms, box.resumed_at_ms.get(agent, 0))  # It may yet be extended.
     for ends_ms in (
         delegation.stopped_at_ms if delegation else None,
         box.delegations.keys_revoked_at_ms.get(intent.credential),
         box.standing.payee_lost_at_ms(intent),
-        box.policies[agent].valid_until_ms,
+        policy_ends_ms,
     ):
         if ends_ms is not None:
-            yield max(ends_ms, since_ms), "has lost its authority and is not cancelled"
+            yield max(ends_ms, intent.moved_at_ms), "has lost its authority and is not cancelled"
 
 
 def _to_go(box: Box, intent: Intent) -> Iterator[_Deadline]:
