@@ -26,16 +26,18 @@ def test_one_click_pauses_and_a_stale_resume_does_not_undo_a_later_pause(
     running = owner.open("agents")
     paused = owner.submit(running, f"{path}/pause")
     assert buttons(running) == ["Pause everything", "Pause ops"]
-    assert f"Resume {name}" in buttons(paused)
+    assert f"Resume {name}" not in buttons(paused)
+    asking = owner.open(f"{path[1:]}/resume")
     assert ok(account.agent.propose("a", "5"))["reason"] == "agent_paused"
 
-    paused_again = owner.submit(running, f"{path}/pause")
-    stale = owner.submit(paused, f"{path}/resume")
+    owner.submit(running, f"{path}/pause")
+    stale = owner.submit(asking, f"{path}/resume")
     assert (stale.status, "stays paused" in stale.text) == (409, True)
-    assert owner.submit(paused, f"{path}/resume", seen_seq="").status == 409
+    assert owner.submit(asking, f"{path}/resume", seen_seq="").status == 409
     assert ok(account.owner.get("/v1/agents/ops"))["frozen"]
 
-    assert buttons(owner.submit(paused_again, f"{path}/resume")) == buttons(running)
+    resumed = owner.submit(owner.open(f"{path[1:]}/resume"), f"{path}/resume")
+    assert buttons(resumed) == buttons(running)
     assert not ok(account.owner.get("/v1/agents/ops"))["frozen"]
 
 
@@ -72,7 +74,8 @@ def test_the_fleet_pages_and_a_pause_comes_back_to_its_page(account, owner):
     second = owner.open("agents" + first.tree.xpath("//p[@class='more']/a/@href")[0])
 
     assert len(buttons(first)) == 1 + AGENTS_ON_A_PAGE
-    assert buttons(owner.submit(second, "/ops/pause")) == ["Pause everything", "Resume ops"]
+    paused = owner.submit(second, "/ops/pause")
+    assert (buttons(paused), "Resume ops" in paused.text) == (["Pause everything"], True)
 
 
 def test_an_auditor_only_looks_and_another_account_sees_nothing(stack, account):

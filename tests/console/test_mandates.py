@@ -1,6 +1,7 @@
 import pytest
 
 from paylatch_schemas.documents.schedule import CronDocument, MonthlyDocument
+from paylatch_schemas.times import parse_time
 from paylatch_services.console.schedules import run_in_words, schedule_in_words
 from tests.console.browser import Browser
 from tests.system.api import Account, ok
@@ -14,6 +15,9 @@ from tests.system.test_mandates import IN_2096, IN_STOCK, PATH, open_a_run, sign
         ("5 7 * * 1-5", "Monday to Friday at 07:05"),
         ("0 9 1 * *", "On day 1 of every month at 09:00"),
         ("0 9 31 * *", "On day 31 of each month that has one, at 09:00"),
+        ("30 8 * * 0,3", "Every Wednesday and Sunday at 08:30"),
+        ("0 9 L 3,9 *", "On the last day of March and September at 09:00"),
+        ("0 * * * *", "Every hour"),
         ("0 9 L * *", "At 09:00 on the last day of every month"),
         ("*/5 * * * * *", "Every fifth second of every minute"),
     ],
@@ -42,7 +46,9 @@ def test_a_monthly_schedule_is_told_in_words(day, words):
 
 
 def test_a_run_shows_its_seconds_if_it_has_any():
-    assert run_in_words("2027-02-01T09:00:05+09:00", "en") == "Mon 1 Feb 2027, 09:00:05"
+    due_ms = parse_time("2027-02-01T00:00:05Z")
+
+    assert run_in_words(due_ms, "Asia/Tokyo", "en") == "Mon 1 Feb 2027, 09:00:05"
 
 
 def test_a_page_shows_the_next_runs_on_the_schedules_clock_and_any_warning(stack, account, owner):
@@ -50,13 +56,13 @@ def test_a_page_shows_the_next_runs_on_the_schedules_clock_and_any_warning(stack
     [warning] = ok(account.owner.put(PATH, {**IN_2096, "schedule": schedule}))["warnings"]
     for page in (owner.open("mandates"), owner.open("mandates/coffee")):
         assert warning["detail"] in page.text
-        assert "--monthly 'first monday' --time 09:00 --timezone Asia/Tokyo" in page.text
+        assert "Probably meant: On the first Monday of every month at 09:00" in page.text
 
     ok(account.owner.put(PATH, {**IN_2096, "schedule": warning["instead"]}))
 
     page = owner.open("mandates/coffee")
     assert warning["detail"] not in page.text
-    assert page.tree.xpath("//*[@id='next-runs']//time/text()") == [
+    assert page.tree.xpath("//*[@class='due']/text()") == [
         f"Mon {day} 2096, 09:00" for day in ("2 Jan", "6 Feb", "5 Mar", "2 Apr", "7 May")
     ]
     chinese = Browser(stack, "zh-CN").join(account, "ida", "auditor").open("mandates/coffee").text
@@ -67,7 +73,8 @@ def test_a_page_shows_the_next_runs_on_the_schedules_clock_and_any_warning(stack
 def test_a_confirmed_run_is_paid_and_links_to_its_payment(account, owner):
     run = open_a_run(account, confirm=True, total="150", purpose="<b>Tea</b>\u202e\x1b")
 
-    owner.submit(owner.open("mandates"), f"{run}/confirm")
+    [link] = owner.open("mandates").tree.xpath("//a[.='Confirm']/@href")
+    owner.submit(owner.open(link.removeprefix("/console/")), f"{run}/confirm")
     account.agent.propose("tea", "4.20", run=run)
     account.agent.reaches("tea", "settled")
 
@@ -88,9 +95,10 @@ def test_skipping_and_revoking_ask_first_and_suspending_can_be_undone(account, o
 
     page = owner.submit(skipping, "skip")
     assert "Skipped" in page.text
-    for action, status in (("suspend", "suspended"), ("resume", "active")):
-        page = owner.submit(page, action)
-        assert ok(account.owner.get(PATH))["status"] == status
+    owner.submit(page, "suspend")
+    assert ok(account.owner.get(PATH))["status"] == "suspended"
+    owner.submit(owner.open("mandates/coffee/resume"), "resume")
+    assert ok(account.owner.get(PATH))["status"] == "active"
     page = owner.submit(revoking, "revoke")
 
     assert ok(account.owner.get(PATH))["status"] == "revoked"

@@ -16,8 +16,10 @@ CHANGED = "This changed after your page was loaded"
 def test_an_older_resume_does_not_undo_a_mandates_later_suspension(stack, account, language, told):
     owner = Browser(stack, language).join(account)
     ok(account.owner.put(PATH, IN_STOCK))
-    older = owner.submit(owner.open("mandates/coffee"), "suspend")
-    newer = owner.submit(owner.submit(older, "resume"), "suspend")
+    owner.submit(owner.open("mandates/coffee"), "suspend")
+    older = owner.open("mandates/coffee/resume")
+    owner.submit(owner.submit(older, "resume"), "suspend")
+    newer = owner.open("mandates/coffee/resume")
 
     for refused in (owner.submit(older, "resume"), owner.submit(newer, "resume", seen_seq="")):
         assert (refused.status, told in refused.text) == (409, True)

@@ -1,16 +1,21 @@
 """A mandate's schedule and its next runs, in words."""
 
 import re
-import shlex
 from datetime import UTC, datetime
 from typing import Final
 
-from babel.dates import format_datetime, get_day_names
+from babel.dates import format_datetime, get_day_names, get_month_names
+from babel.lists import format_list
 from cronsim import CronSim
 
 from paylatch_schemas.documents.schedule import CronDocument, MonthlyDocument
 from paylatch_schemas.mandates import LAST
+from paylatch_schemas.times import parse_time
+from paylatch_services.console.formats import locale_of
 from paylatch_services.console.language import N_
+from paylatch_services.console.schedule_form import INTERVALS, Form, choices_of
+from paylatch_services.operations.mandates import MandateView
+from paylatch_streams.core.budgets.windows import local_time
 
 _FIXED_TIME: Final = re.compile(r"(\d+) (\d+) (\*|\d+) \* (\*|1-5)")
 _IN_EVERY_MONTH: Final = 28
@@ -30,11 +35,11 @@ Words = tuple[str, dict[str, str]]
 def schedule_in_words(schedule: CronDocument | MonthlyDocument, language: str) -> Words:
     """A message and its values. Only the usual schedules are translated, and have values."""
     if isinstance(schedule, CronDocument):
-        return _cron_in_words(schedule.cron)
+        return _cron_in_words(schedule, language)
     monthly, time = schedule.to_trigger(), {"time": schedule.time}
     if monthly.weekday is not None:
-        from_monday = get_day_names(locale=language.replace("-", "_"))
-        return _ON_WEEKDAY[monthly.nth], time | {"weekday": from_monday[(monthly.weekday - 1) % 7]}
+        weekday = weekday_names(language)[str(monthly.weekday)]
+        return _ON_WEEKDAY[monthly.nth], time | {"weekday": weekday}
     if monthly.nth == LAST:
         return N_("On the last day of every month at %(time)s"), time
     values = time | {"day": str(monthly.nth)}
@@ -43,7 +48,9 @@ def schedule_in_words(schedule: CronDocument | MonthlyDocument, language: str) -
     return _ON_DAY, values
 
 
-def _cron_in_words(cron: str) -> Words:
+def _cron_in_words(schedule: CronDocument, language: str) -> Words:
+    if (cron := schedule.cron) in INTERVALS:
+        return INTERVALS[cron], {"cron": cron}
     if fixed := _FIXED_TIME.fullmatch(cron):
         minute, hour, day, weekday = fixed.groups()
         values = {"time": f"{int(hour):02}:{int(minute):02}", "day": day}
@@ -55,17 +62,43 @@ def _cron_in_words(cron: str) -> Words:
             return N_("On day %(day)s of each month that has one, at %(time)s"), values
         if weekday == "*":
             return _ON_DAY, values
+    chosen = Form(choices_of(schedule))
+
+    def listed(name: str, names: dict[str, str]) -> dict[str, str]:
+        ticked = [words for number, words in names.items() if number in chosen.getlist(name)]
+        return {name: format_list(ticked, locale=locale_of(language)), "time": chosen["time"]}
+
+    if chosen["trigger"] == "weekly":
+        return N_("Every %(weekdays)s at %(time)s"), listed("weekdays", weekday_names(language))
+    if chosen["trigger"] == "yearly":
+        values = listed("months", month_names(language)) | {"day": chosen["day"]}
+        if chosen["day"] == "L":
+            return N_("On the last day of %(months)s at %(time)s"), values
+        return N_("On day %(day)s of %(months)s at %(time)s"), values
     return CronSim(cron, datetime.now(UTC)).explain(), {}
 
 
-def as_options(schedule: CronDocument | MonthlyDocument) -> str:
-    """As `paylatch mandate set` takes it."""
-    fields = schedule.model_dump().items()
-    return " ".join(f"--{name} {shlex.quote(str(value))}" for name, value in fields)
+def weekday_names(language: str) -> dict[str, str]:
+    """From Monday, by their numbers in cron."""
+    names = get_day_names(locale=locale_of(language))
+    return {str((day + 1) % 7): names[day] for day in range(7)}
 
 
-def run_in_words(due_at: str, language: str) -> str:
-    """On the schedule's own clock, which the time's offset gives."""
-    local = datetime.fromisoformat(due_at).replace(tzinfo=None)
+def month_names(language: str) -> dict[str, str]:
+    names = get_month_names(locale=locale_of(language))
+    return {str(month): names[month] for month in range(1, 13)}
+
+
+def coming(mandate: MandateView) -> list[tuple[int, bool]]:
+    """The times of its next runs and of those that are skipped, and which each is."""
+    runs = mandate.next_runs or ([mandate.next_run_at] if mandate.next_run_at else [])
+    return sorted(
+        [(parse_time(each), False) for each in runs]
+        + [(parse_time(each), True) for each in mandate.skipped_runs]
+    )
+
+
+def run_in_words(due_ms: int, timezone: str, language: str) -> str:
+    local = local_time(timezone, due_ms).replace(tzinfo=None)
     pattern = _RUN_TIME[language] + (":ss" if local.second else "")
-    return format_datetime(local, pattern, locale=language.replace("-", "_"))
+    return format_datetime(local, pattern, locale=locale_of(language))

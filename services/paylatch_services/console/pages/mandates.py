@@ -1,4 +1,4 @@
-"""Standing mandates and their runs."""
+"""Standing mandates with their runs, and how one is suspended, resumed or revoked."""
 
 from typing import Annotated, Final, NamedTuple
 
@@ -11,13 +11,13 @@ from paylatch_services.console.access import Giving, Owner, Reader, giving
 from paylatch_services.console.language import N_
 from paylatch_services.console.visit import ROOT, Visit
 from paylatch_services.operations import mandates
+from paylatch_services.operations.mandate_fit import misfits
 from paylatch_services.operations.paging import Paging, page_of_table
 from paylatch_streams.core.account import Account
-from paylatch_streams.core.mandates.lifecycle import find_mandate
+from paylatch_streams.core.mandates.lifecycle import find_live_mandate, find_mandate
 from paylatch_streams.core.mandates.runs import find_run
 from paylatch_streams.core.mandates.state import Run
 from paylatch_streams.core.payments.state import UNSENT, Payment
-from paylatch_streams.core.refusals import not_found
 
 router = APIRouter()
 
@@ -59,9 +59,7 @@ async def mandates_page(visit: Reader, cursor: str | None = None) -> Response:
 async def mandate_page(id: Id, visit: Reader, cursor: str | None = None) -> Response:
     row = await visit.read(lambda account: find_mandate(account, id))
     mandate = await mandates.show(visit.backend, visit.who, row)
-    payees = await visit.read(
-        lambda a: [each.name if (each := a.payees.get(name)) else name for name in mandate.payees]
-    )
+    payees = await visit.read(lambda a: {name: a.payees.get(name) for name in mandate.payees})
     page = await page_of_table(
         visit.backend,
         visit.who,
@@ -74,7 +72,7 @@ async def mandate_page(id: Id, visit: Reader, cursor: str | None = None) -> Resp
     return visit.page(
         "mandates/one.html",
         mandate=mandate,
-        seen_seq=row.changed_seq,
+        misfits=await visit.read(lambda account: misfits(account, row)) if row.is_live() else [],
         payees=payees,
         page=page,
         schedules=schedules,
@@ -86,6 +84,20 @@ async def suspend(id: Id, visit: Giving[commands.SuspendMandate]) -> Response:
     mandate = await mandates.suspend(visit.backend, visit.who, id)
     notice = N_("The mandate is suspended.") if mandate.status == "suspended" else None
     return visit.redirect(f"{ROOT}/mandates/{id}", notice)
+
+
+@router.get("/mandates/{id}/resume")
+async def ask_to_resume(id: Id, visit: Owner) -> Response:
+    row = await visit.read(lambda account: find_live_mandate(account, id))
+    if row.status == "active":
+        return visit.redirect(f"{ROOT}/mandates/{id}")
+    return visit.page(
+        "mandates/resume.html",
+        mandate=await mandates.show(visit.backend, visit.who, mandates.as_resumed(row)),
+        payees=await visit.read(lambda a: {name: a.payees.get(name) for name in row.terms.payees}),
+        seen_seq=row.changed_seq,
+        schedules=schedules,
+    )
 
 
 @router.post("/mandates/{id}/resume")
@@ -106,29 +118,3 @@ async def ask_to_revoke(id: Id, visit: Owner) -> Response:
 async def revoke(id: Id, visit: Giving[commands.RevokeMandate]) -> Response:
     await visit.backend.command(visit.who, commands.RevokeMandate(id))
     return visit.redirect(f"{ROOT}/mandates/{id}", N_("The mandate is revoked."))
-
-
-async def _run_of(visit: Visit, mandate_id: str, run_id: str) -> Run:
-    run = await visit.read(lambda account: find_run(account, run_id))
-    if run.mandate != mandate_id:
-        raise not_found("run", run_id)
-    return run
-
-
-@router.post("/mandates/{id}/runs/{run}/confirm")
-async def confirm(id: Id, run: Id, visit: Giving[commands.ConfirmRun]) -> Response:
-    await _run_of(visit, id, run)
-    await visit.backend.command(visit.who, commands.ConfirmRun(run))
-    return visit.redirect(f"{ROOT}/mandates/{id}", N_("The run is confirmed."))
-
-
-@router.get("/mandates/{id}/runs/{run}/skip")
-async def ask_to_skip(id: Id, run: Id, visit: Owner) -> Response:
-    return visit.page("mandates/skip.html", run=await _run_of(visit, id, run))
-
-
-@router.post("/mandates/{id}/runs/{run}/skip")
-async def skip(id: Id, run: Id, visit: Giving[commands.SkipRun]) -> Response:
-    await _run_of(visit, id, run)
-    await visit.backend.command(visit.who, commands.SkipRun(run))
-    return visit.redirect(f"{ROOT}/mandates/{id}", N_("Nothing will be paid for this run."))
