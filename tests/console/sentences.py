@@ -9,6 +9,7 @@ ROOT = Path(__file__).parents[2]
 CORE = "streams/paylatch_streams/core"
 SCHEMAS = "schemas/paylatch_schemas"
 SERVICES = "services/paylatch_services"
+BANK_FILES = "sdk/paylatch_common/bank_statements"
 
 # The core says nothing but checks and refusals, so all its prose counts. In these it is that of
 # each function that refuses something.
@@ -19,13 +20,16 @@ REFUSING = (
     f"{SERVICES}/operations",
     f"{SERVICES}/rails",
 )
+# These build a message from several strings, and end it with options for a terminal.
+PIECING = (BANK_FILES, "sdk/paylatch_common/books/loose_ends.py")
 REFUSALS = {"Refusal", "invalid", "not_found", "retired", "wrong_field", "FieldError", "Check"}
-MISTAKES = {"ValueError", "OSError"}
+MISTAKES = {"ValueError", "OSError", "BadBankStatement", "BadLayout"}
 # Of a rail, a page meets only what checks an address.
 OF_RAILS = re.compile(r"(check|read)_(source|destination)|spell_iban")
 # What these are given is translated as a message, is not shown, or is no sentence.
 NOT_SAID = {"N_", "Field", "Query", "should_write", "removeprefix", "replace", "suggest", "compile"}
 NOT_SAID |= {"debug", "info", "warning", "error", "exception"}
+NOT_SAID |= {"execute", "executescript", "cast"}
 
 # A file or a function that no page leads to, by the reason why.
 NEVER_ON_A_PAGE = {
@@ -58,7 +62,14 @@ NEVER_ON_A_PAGE = {
         f"{SERVICES}/console/ceremonies.py:_encode",
         f"{SERVICES}/console/ceremonies.py:signed_in_form",
     ),
+    "It is about a file on the disk of a terminal.": (
+        f"{BANK_FILES}/layout_files.py:layout_text",
+        f"{BANK_FILES}/model.py:TOO_LARGE",
+    ),
     "It is no refusal.": (
+        f"{BANK_FILES}/cells.py",
+        f"{BANK_FILES}/headings.py",
+        f"{BANK_FILES}/spool.py:add",
         f"{CORE}/engine/replica.py",
         f"{CORE}/policy/recheck.py:request_approval",
         f"{SCHEMAS}/documents/schedule.py:_DAYS",
@@ -136,7 +147,7 @@ def _speaking_parts(path):
     """Its functions and constants, with those that they take their words from."""
     body = ast.parse((ROOT / path).read_text("utf-8")).body
     parts = [p for each in body for p in (each.body if isinstance(each, ast.ClassDef) else [each])]
-    if path.startswith(CORE):
+    if path.startswith((CORE, *PIECING)):
         return parts
     if path.startswith(f"{SERVICES}/rails"):
         return [part for part in parts if OF_RAILS.fullmatch(_name(part))]
@@ -145,9 +156,9 @@ def _speaking_parts(path):
     return refusing + [part for part in parts if _name(part) in used and _name(part).isupper()]
 
 
-def strings_in_source():
+def strings_in(*roots):
     """The place of each, and its outline."""
-    for root in (ROOT / each for each in (CORE, *REFUSING)):
+    for root in (ROOT / each for each in roots):
         for file in sorted(root.rglob("*.py")) if root.is_dir() else [root]:
             path = file.relative_to(ROOT).as_posix()
             for part in _speaking_parts(path):

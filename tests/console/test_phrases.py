@@ -28,8 +28,9 @@ from paylatch_streams.core.tasks.state import InboxState
 from tests.console import sentences
 
 ENGLISH, CHINESE = (Reader(language, "Asia/Shanghai") for language in LANGUAGES)
-JARGON = re.compile(r"RFC|JSON|ISO 4217|ETag|`|\b[a-z]+_[a-z]|\} s\b|\} seconds|\bintent\b")
-IN_SOURCE = set(sentences.strings_in_source())
+JARGON = re.compile(r"RFC|JSON|--[a-z]|ISO 4217|ETag|`|\b[a-z]+_[a-z]|\} s\b|\} seconds|\bintent\b")
+IN_SOURCE = set(sentences.strings_in(sentences.CORE, *sentences.REFUSING))
+PIECED = set(sentences.strings_in(*sentences.PIECING))
 FIXTURES = sentences.ROOT / "tests/fixtures"
 
 
@@ -50,6 +51,19 @@ def test_every_sentence_of_the_source_has_a_phrase():
     assert sorted((place, text) for place, text in wanted if text not in known) == []
 
 
+def test_every_piece_of_what_is_said_about_a_banks_file_is_in_a_phrase():
+    known = "\n".join(sentences.outline(phrase.source) for phrase in phrases())
+    pieces = {
+        (place, piece.strip())
+        for place, text in PIECED
+        if sentences.can_be_on_a_page(place)
+        for piece in re.split(r"(?i)\bpass\b|--", text)[0].split("{}")
+    }
+
+    assert "it has no amount" in {piece for _, piece in pieces}
+    assert sorted((place, piece) for place, piece in pieces if piece not in known) == []
+
+
 @pytest.mark.parametrize("name", ["checks", "fields", "refusals"])
 def test_no_phrase_outlives_its_sentence(name):
     path = sentences.ROOT / sentences.SERVICES / f"console/locales/zh-Hans/{FOLDER}/{name}.po"
@@ -61,7 +75,7 @@ def test_no_phrase_outlives_its_sentence(name):
 
 def test_nothing_is_excused_that_says_nothing():
     for excused in (each for some in sentences.NEVER_ON_A_PAGE.values() for each in some):
-        assert any(sentences.is_within(place, excused) for place, _ in IN_SOURCE), excused
+        assert any(sentences.is_within(place, excused) for place, _ in IN_SOURCE | PIECED), excused
 
 
 def test_both_languages_give_the_same_values_in_a_persons_words():

@@ -105,7 +105,7 @@ _KINDS: Final[Mapping[str, _Kind]] = {
     "choices": _Kind(r"'.+'", Reader.shown),
     "character": _Kind(r"[0-9A-F]{4,6}", lambda r, x: f"“{r.shown(chr(int(x, 16)))}” (U+{x})"),
     "number": _Kind(r"-?[0-9]+", lambda _, text: f"{int(text):,}"),
-    "figure": _Kind(r"[0-9][0-9.:]*", lambda _, text: text),
+    "figure": _Kind(r"-?[0-9][0-9.:]*", lambda _, text: text),
     "thousands": _Kind(r"[1-9][0-9]{0,2},[0-9]{3}", lambda _, text: text.replace(",", "")),
     "money": _Kind(r"-?[0-9.]+ [A-Z]{3,4}", lambda _, text: formats.money(*text.split())),
     "seconds": _Kind(r"[0-9]+", lambda r, text: formats.period(int(text), r.language)),
@@ -137,7 +137,7 @@ class Phrase(NamedTuple):
                 kinds.append((name, _KINDS[conversion or kind or ""]))
                 pattern += f"(?P<{name}>{kinds[-1][1].pattern})"
                 english += f"{{{name}}}"
-        return cls(source, re.compile(pattern), tuple(kinds), english, fixed_length)
+        return cls(source, re.compile(pattern, re.DOTALL), tuple(kinds), english, fixed_length)
 
     def words_in(self, language: str) -> str:
         return catalogue(language, FOLDER).get(self.source, self.english)
