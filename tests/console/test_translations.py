@@ -1,10 +1,15 @@
 import re
+from collections import Counter
 from pathlib import Path
+
+import pytest
+from babel.messages.pofile import read_po
 
 from paylatch_schemas.documents.policy import POLICY_FIELDS
 from paylatch_schemas.operator_acts import OPERATOR_DID
 from paylatch_services import console
 from paylatch_services.console.language import catalogue, choose_language
+from paylatch_services.console.phrases import FOLDER
 from paylatch_streams.core.policy.rules import RULES
 
 SERVICES = Path(console.__file__).parents[1]
@@ -37,6 +42,17 @@ def test_every_message_is_in_chinese_with_the_same_placeholders():
     for message, translated in chinese.items():
         assert translated, message
         assert set(re.findall(r"%\(\w+\)s", translated)) == set(re.findall(r"%\(\w+\)s", message))
+
+
+@pytest.mark.parametrize("folder", ["", FOLDER])
+def test_a_message_is_translated_in_one_file_only(folder):
+    counts = Counter()
+    for path in (SERVICES / "console/locales/zh-Hans" / folder).glob("*.po"):
+        with path.open("rb") as file:
+            counts.update(each.id for each in read_po(file) if each.id)
+
+    assert counts
+    assert [message for message, count in counts.items() if count > 1] == []
 
 
 def test_a_chosen_language_comes_before_the_browsers():

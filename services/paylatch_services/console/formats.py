@@ -43,7 +43,7 @@ def day(text: str, language: str) -> str:
 
 def period(seconds: int, language: str) -> str:
     """Never rounded: 5400 is "1 hour 30 minutes"."""
-    parts = []
+    parts: list[str] = []
     for unit, unit_s in _UNITS_S.items():
         count, seconds = divmod(seconds, unit_s)
         if count or (unit_s == 1 and not parts):
