@@ -173,6 +173,16 @@ def test_no_token_stands_in_for_a_providers_signature(route, world, unknown):
     ok(world.call_back(call.body))
 
 
+@pytest.mark.parametrize("route", [r for r in ROUTES if " /v1/accounts/{id}" in r])
+def test_the_operator_is_told_of_a_mistyped_account(route, world):
+    call = ROUTES[route].call(world)
+    call.ids = ("nobody", *call.ids[1:])
+
+    status, text = use_route(route, world.operator, call)
+
+    assert (status, json.loads(text)["code"]) == (404, "not_found")
+
+
 def test_an_approver_sees_only_payments_that_ask_for_approval(world):
     approver, waiting, (unasked, _) = world.callers["approver"], world.waiting(), world.returned()
     listed = [each["intent_id"] for each in approver.items("/v1/payments")]
