@@ -34,8 +34,6 @@ SMALL, TARGET = 1_000, 2.0
 TIMEOUT_S: Final = 1800
 # The export is the whole history by definition, and an invitation works once.
 NOT_PAGES: Final = (
-    "/risk/{subject}/{id}",
-    "/payees/{id}/allow",
     "/audit/export",
     "/payments-export",
     "/join/{code}",

@@ -149,6 +149,19 @@ def test_common_words_that_never_meet_are_searched_a_bounded_piece_at_a_time(arc
     assert (found.intent_ids, LARGE / 2 < found.before_seq < LARGE) == ([], True)
 
 
+def test_a_word_in_very_many_names_finds_their_payments_too(archive, payments):
+    model = next(Ledger.ready().account.payees.values())
+    named = [replace(model, id=f"p{n}", name=f"Firm {n} GmbH") for n in range(3, 200)]
+    archive.payee_index.save(("", "large", "", each) for each in named)
+
+    def found(text):
+        return archive.payment_index.search("large", PaymentFilter(), search_for(text), None, 50)
+
+    to_p3 = [p.intent_id for p in reversed(payments["large"]) if p.terms.payee == "p3"]
+    assert found("gmbh").intent_ids == to_p3[:50]
+    assert (found("gmbh 1235"), found("gmbh 1236")) == ((["pay-1235"], None), ([], None))
+
+
 @pytest.fixture
 def finder(tmp_path):
     """Archives what its ledger has done, and says whether a text finds the payment."""

@@ -8,7 +8,7 @@ A filter by reference, metadata, delegation or signer reads only the payments th
 import heapq
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Final, NamedTuple
@@ -16,7 +16,7 @@ from typing import Final, NamedTuple
 from paylatch_schemas.entry import Entry
 from paylatch_schemas.events import ApprovalSigned
 from paylatch_streams.archive.changes.subjects import signer_of
-from paylatch_streams.archive.search import LaterFacts, Term, WordIndex
+from paylatch_streams.archive.search import LaterFacts, Stretch, Term, WordIndex
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.payments.state import Payment, Status
 from paylatch_streams.core.tables import Change
@@ -40,8 +40,6 @@ CREATE TABLE labels (
 
 _END_OF_JOURNAL: Final = 2**62
 _MOST_LEAPS: Final = 60  # By one page of a search.
-_MOST_LOOKUPS: Final = 1000  # Of a token, so a word in the names of many payees leaps less often.
-_AT_ONCE: Final = 128
 _EXACT: Final = """
 SELECT min(seq) FROM entries INDEXED BY entries_by_intent
     WHERE account = :account AND intent_id = :text
@@ -56,6 +54,7 @@ _HAS_LABEL: Final = """ AND EXISTS (
 )"""
 
 _Label = tuple[str, str]  # A name and a value.
+_Finder = Callable[[range], Stretch]
 
 
 @dataclass(frozen=True)
@@ -167,11 +166,11 @@ class PaymentIndex:
         named = self._db.execute(_EXACT, {"account": account, "text": search.text})
         exact = [seq for (seq,) in named if seq]
         seqs = [] if before_seq else self._among(account, wanted, exact, span)
-        tokens = [self._words.tokens_of(account, term) for term in dict.fromkeys(search.terms)]
-        if not tokens:
+        finders = [self._words.finder(account, term) for term in dict.fromkeys(search.terms)]
+        if not finders:
             return Found(self._intent_ids(account, seqs), None)
-        for _ in range(min(1 + _MOST_LOOKUPS // sum(map(len, tokens)), _MOST_LEAPS)):
-            found, span = self._leap(account, wanted, tokens, span)
+        for _ in range(_MOST_LEAPS):
+            found, span = self._leap(account, wanted, finders, span)
             seqs += (seq for seq in found if seq not in exact)
             if len(seqs) > limit:
                 return Found(self._intent_ids(account, seqs[:limit]), seqs[limit] + 1)
@@ -188,7 +187,7 @@ class PaymentIndex:
         return [intent_id for (intent_id,) in self._db.execute(query, (account, *after, limit))]
 
     def _leap(
-        self, account: str, wanted: PaymentFilter, tokens: list[list[str]], span: range
+        self, account: str, wanted: PaymentFilter, finders: list[_Finder], span: range
     ) -> tuple[list[int], range]:
         """The matches in the newest stretch of the span, and what is left to search.
 
@@ -197,15 +196,14 @@ class PaymentIndex:
         if (newest := next(self._fitting(account, wanted, span), None)) is None:
             return [], range(0)
         span = range(span.start, newest + 1)
-        runs = [self._words.newest(account, any_of, span, _AT_ONCE) for any_of in tokens]
-        found = self._among(account, wanted, set(runs[0]).intersection(*runs), span)
-        floors = [run[-1] if len(run) == _AT_ONCE else span.start for run in runs]
-        searched_to = max(floors)
+        stretches = [find(span) for find in finders]
+        common = set.intersection(*(set(each.seqs) for each in stretches))
+        searched_to = max(each.floor for each in stretches)
         stop = min(
-            next((seq + 1 for seq in run if seq < searched_to), floor)
-            for run, floor in zip(runs, floors, strict=True)
+            next((seq + 1 for seq in each.seqs if seq < searched_to), each.floor)
+            for each in stretches
         )
-        return found, range(span.start, stop)
+        return self._among(account, wanted, common, span), range(span.start, stop)
 
     def _among(
         self, account: str, wanted: PaymentFilter, seqs: Iterable[int], span: range

@@ -6,8 +6,9 @@ payment has only a token for its payee, and names are looked up when someone sea
 """
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
+from functools import partial
 from typing import Final, NamedTuple
 
 from paylatch_schemas.money import format_amount
@@ -25,6 +26,15 @@ CREATE VIRTUAL TABLE words USING fts5 (
 # A row's ID is its account's number, its payment's seq, and which part of the payment it holds.
 _SEQ_BITS, _PART_BITS = 38, 1
 _LAST_SEQ: Final = 2**_SEQ_BITS - 1
+_AT_ONCE: Final = 128
+_MOST_PAYEES: Final = 64  # If a word names more, reading payments is quicker than asking for each.
+
+
+class Stretch(NamedTuple):
+    """All of a term's matches from `floor` to the end of a span, by seq and newest first."""
+
+    seqs: list[int]
+    floor: int
 
 
 class Term(NamedTuple):
@@ -75,13 +85,22 @@ class WordIndex:
         # Sorted, because the index is flushed to disk whenever a row's ID is lower than the last.
         self._db.executemany("INSERT INTO words (rowid, tokens) VALUES (?, ?)", sorted(added))
 
-    def tokens_of(self, account: str, term: Term) -> list[str]:
-        """A payment fits the term if it has any of these."""
-        payees = self._payees.named(account, term.word)
-        return [term.word, *map(_amount_token, term.amounts), *map(_payee_token, payees)]
+    def finder(self, account: str, term: Term) -> Callable[[range], Stretch]:
+        """What gives the term's newest matches in any span, with a bounded amount of work."""
+        tokens = [term.word, *map(_amount_token, term.amounts)]
+        payees = set(self._payees.named(account, term.word))
+        if len(payees) <= _MOST_PAYEES:
+            return partial(self._with_any, account, [*tokens, *map(_payee_token, payees)])
 
-    def newest(self, account: str, tokens: list[str], span: range, limit: int) -> list[int]:
-        """The seqs of payments with any of the tokens. One may come twice in a row."""
+        def find(span: range) -> Stretch:
+            both = self._with_any(account, tokens, span), self._to_any(account, payees, span)
+            floor = max(each.floor for each in both)
+            seqs = {seq for each in both for seq in each.seqs if seq >= floor}
+            return Stretch(sorted(seqs, reverse=True), floor)
+
+        return find
+
+    def _with_any(self, account: str, tokens: list[str], span: range) -> Stretch:
         first = self._first_row(account)
         low, high = (first + (min(seq, _LAST_SEQ) << _PART_BITS) for seq in (span.start, span.stop))
         query = (
@@ -89,8 +108,19 @@ class WordIndex:
             "ORDER BY rowid DESC LIMIT ?"
         )
         any_of = " OR ".join(f'"{token}"' for token in tokens)
-        rows = self._db.execute(query, (any_of, low, high, limit))
-        return [(row - first) >> _PART_BITS for (row,) in rows]
+        rows = self._db.execute(query, (any_of, low, high, _AT_ONCE)).fetchall()
+        seqs = [(row - first) >> _PART_BITS for (row,) in rows]
+        return Stretch(seqs, seqs[-1] if len(seqs) == _AT_ONCE else span.start)
+
+    def _to_any(self, account: str, payees: set[str], span: range) -> Stretch:
+        query = (
+            "SELECT seq, payee FROM payments WHERE account = ? AND seq >= ? AND seq < ? "
+            "ORDER BY seq DESC LIMIT ?"
+        )
+        most = 4 * _AT_ONCE
+        rows = self._db.execute(query, (account, span.start, span.stop, most)).fetchall()
+        seqs = [seq for seq, payee in rows if payee in payees]
+        return Stretch(seqs, rows[-1][0] if len(rows) == most else span.start)
 
     def _first_row(self, account: str) -> int:
         query = "SELECT number FROM account_numbers WHERE account = ?"
