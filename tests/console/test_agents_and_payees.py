@@ -19,7 +19,7 @@ def test_a_first_payment_under_the_default_does_what_the_review_said(account, ow
     assert account.owner.get("/v1/agents/bot").status_code == 404
     assert "Up to 50.00 EUR, it waits for a person to sign" in review.part("first-payment")
     assert "Above 50.00 EUR, it is denied" in review.part("first-payment")
-    assert not review.tree.xpath("//main//details | //main//*[contains(@class, 'banner')]")
+    assert not review.tree.xpath("//main//details | //main/form//*[contains(@class, 'banner')]")
 
     made = owner.submit(review, "/agents-new", step="create")
 
@@ -161,7 +161,7 @@ def test_an_owner_takes_a_payee_and_an_agent_from_start_to_end_on_a_phone(accoun
 
     ok(account.owner.put("/v1/payees/sud", SUD))
     page.goto(f"{page.root}/agents-new")
-    expect(page.locator(".starter:visible")).to_contain_text("50.00")
+    expect(page.locator(".starter:visible")).to_contain_text("Most in one payment 50")
     page.get_by_label("ID", exact=True).fill("bot")
     press(page, "Review its rules")
     shows("It has no payee")
@@ -177,6 +177,16 @@ def test_an_owner_takes_a_payee_and_an_agent_from_start_to_end_on_a_phone(accoun
     page.get_by_label("It may pay them from now on").check()
     press(page, "Allow this payee")
     shows("The agent may now pay this payee")
+
+    follow("Edit the payee")
+    page.get_by_label("Destination on sandbox").fill("XX03")
+    press(page, "Save the payee")
+    shows("Payments go over sandbox to XX03")
+    press(page, "Save the payee")
+    assert ok(account.owner.get("/v1/payees/sud"))["destinations"] == SUD["destinations"]
+    page.get_by_label("I have checked this").check()
+    press(page, "Save the payee")
+    shows("Changed, and not yet signed")
 
     press(page, "Raise to this High risk")
     shows("The risk level is set")

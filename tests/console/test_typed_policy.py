@@ -12,7 +12,7 @@ from tests.system.api import ok
 
 LEAST = Policy("EUR", 15_000, ("nord",))
 SAMPLES = {
-    "text": "GBP", "number": "7", "percent": "7", "seconds": "7", "amount": "7",
+    "text": "GBP", "number": "7", "percent": "7", "seconds": "7", "amount": "9",
     "time": "2031-01-01", "time_of_day": "07:00", "payees": "other", "list": "other",
     "allow_list": "other", "origins": "https://other.example.com",
 }  # fmt: skip

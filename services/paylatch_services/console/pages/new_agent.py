@@ -67,7 +67,7 @@ async def add_agent(visit: Giving[CreateAgent]) -> Response:
     with mistakes.noted("id"):
         id = new_id(visit)
         # A creation that is sent twice must get its token again, so the ledger judges that step.
-        if step != "create" and await visit.read(lambda account: account.agents.get(id)):
+        if step != "create" and await visit.read(lambda a: a.agents.get(id) is not None):
             mistakes["id"] = _TAKEN
     with mistakes.noted(place=partial(at_its_input, visit.form)):
         policy = accounts.sendable(_typed(visit))
