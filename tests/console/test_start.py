@@ -91,7 +91,8 @@ def test_whoever_enrolled_a_key_first_stays_one_person_under_any_name(stack, nam
     ok(account.agent.propose("a", "120.00"))
     before = browser.open("approvals/a")
     account.approve("a")
-    assert browser.submit(before, "#approve").status == 409
+    browser.submit(before, "#approve")
+    assert len(account.events("approval_signed")) == 1
     assert account.agent.payment("a")["status"] == "awaiting_approval"
 
 

@@ -152,8 +152,8 @@ def _who_it_is(visit: Visit, name: str, known: dict[str, str]) -> str | None:
 
 
 def _asking_who(visit: Visit, account: str, name: str, known: dict[str, str]) -> Response:
-    likeliest = next(iter(namesakes(_id_for(name), name, known) or known))
-    form = Form(name=name, account=account, person=likeliest)
+    likely = list(namesakes(_id_for(name), name, known) or known)
+    form = Form(name=name, account=account, person=likely[0] if len(likely) == 1 else "")
     return visit.page("start/who.html", form=form, known=known, someone_else=_SOMEONE_ELSE)
 
 
