@@ -52,6 +52,7 @@ def test_each_approval_is_mailed_once_through_an_outage_a_kill_and_a_lost_disk(
             lambda: "mail-typo" in (it := maria.open("health")).response.text and it
         )
         assert "refused the address with 550" in trouble.part("mail-typo")
+        assert "Email to typo is not getting through" in maria.open("").text
         assert "mail-maria" not in trouble.response.text
         server.awaits(WEI, "金额: 121.00")
         server.awaits(GONE, "121.00")

@@ -13,6 +13,7 @@ from paylatch_services.console.waiting import (
     waiting_payments,
 )
 from paylatch_services.operations import cases
+from paylatch_services.operations.deliveries import undelivered_mail
 from paylatch_services.operations.payee_requests import all_waiting
 from paylatch_streams.archive.database import Archive
 from paylatch_streams.core.account import Account
@@ -63,4 +64,7 @@ async def first_page(visit: SignedIn) -> Response:
         }
 
     shown, keyring = await visit.read(look), await Keyring.of(visit)
+    shown["undelivered"] = (
+        await undelivered_mail(visit.backend, visit.who) if role == "owner" else {}
+    )
     return visit.page("home/page.html", most_counted=_MOST_COUNTED, keyring=keyring, **shown)
