@@ -385,3 +385,22 @@ def test_todays_policy_limits_what_is_cosmetic(desk, allowed, delivery, sent):
     desk.set_policy(cosmetic_fields=allowed)
 
     assert (desk.deliver().delivery, desk.sent()) == (delivery, sent)
+
+
+@pytest.mark.parametrize(
+    ("change", "is_refused"),
+    [({"document": "tax.md"}, True), ({"tab": None}, True), ({"scroll": "7"}, False)],
+)
+def test_a_result_is_accepted_only_by_someone_who_saw_what_matters(change, is_refused):
+    desk = Desk.with_task()
+    desk.change(document="budget.md")
+    desk.deliver()
+    seen_seq = desk.account.head.seq
+    desk.change(**change)
+
+    refused = desk.send(c.AnswerInboxItem("t1", "accepted"), seen_seq=seen_seq).refused
+
+    assert (refused and refused.code) == ("changed_meanwhile" if is_refused else None)
+    if is_refused:
+        desk.do(c.AnswerInboxItem("t1", "dismissed"), seen_seq=seen_seq)
+    assert desk.inbox() == []
