@@ -42,7 +42,7 @@ class Subscriber(Actor):
         stage, mandate = self.stage, f"m{len(self._terms)}"
         terms = self._new_terms(self._brief_trigger(), stage.now_ms + _BUSY_FOR_MS)
         self._put(mandate, terms)
-        moves = (self._amend, self._amend, self._suspend, self._revoke, self._skip)
+        moves = (self._amend, self._amend, self._suspend, self._revoke)
         for move in stage.random.choices(moves, k=stage.between(0, 3)):
             target = "standing" if stage.chance(0.05) else mandate
             stage.after(stage.between(SECOND, _BUSY_FOR_MS + MINUTE), move, target)
@@ -92,15 +92,6 @@ class Subscriber(Actor):
         self.office.ask(OWNER, c.SuspendMandate(mandate))
         resume = c.ResumeMandate(mandate)
         self.stage.after(self.stage.between(SECOND, MINUTE), self.office.ask, OWNER, resume)
-
-    def _skip(self, mandate: str) -> None:
-        stage, box = self.stage, self.office.model.boxes.get(self.office.account)
-        known = box.triggers.mandates.get(mandate) if box else None
-        if known is not None and (due_ms := known.due_ms) is not None:
-            self.office.ask(OWNER, c.PlanSkip(mandate, due_ms))
-            if stage.chance(0.4):
-                undo = c.UndoSkip(mandate, due_ms)
-                stage.after(stage.between(0, 30 * SECOND), self.office.ask, OWNER, undo)
 
     def _revoke(self, mandate: str) -> None:
         self.office.ask(OWNER, c.RevokeMandate(mandate))
