@@ -16,7 +16,9 @@ from paylatch_services import console
 from paylatch_services.console.app import create_console
 from paylatch_streams.core.declarations import REFUSE
 from paylatch_streams.core.engine.router import COMMANDS
+from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.topics import Topic
+from paylatch_streams.settings import Settings
 from tests.console.test_cases import case_of_line
 from tests.publisher.consumer import committed
 from tests.system.api import ok
@@ -145,6 +147,7 @@ def every_page(owner):
 def dated_forms(page):
     for form in page.tree.xpath("//main//form[@method='post']"):
         route = route_of("POST", form.action or page.path)
+        assert route, f"on {page.path}, the form for {form.action} leads nowhere"
         if can_be_late(route) and route.path not in {path for _, path in SEES_NOTHING}:
             assert "seen_seq" in form.fields, f"on {page.path}, the form for {route.path}"
         if "seen_seq" in form.fields and (can_be_late(route) or not gives(route)):
@@ -171,8 +174,8 @@ def test_the_gateway_never_makes_an_old_form_newer(stack, account, owner):
     for page in list(every_page(owner)):
         send_as_an_old_tab(owner, page)
 
-    cluster = stack.cluster
-    records = committed(cluster.settings.kafka, cluster.name(Topic.CONTROLS))
+    cluster = Cluster(Settings(kafka=stack.kafka, topic_prefix=stack.topic_prefix))
+    records = committed(stack.kafka, cluster.name(Topic.CONTROLS))
     values = (each.value() or b"" for each in records)
     ours = (value for value in values if account.id.encode() in value)
     seen_by_command = {
