@@ -34,7 +34,7 @@ def day_in(text: str, field: str, mistakes: Mistakes) -> date | None:
         return None
 
 
-def days_in(form: MultiDict[str, str], mistakes: Mistakes) -> tuple[date | None, date | None]:
+def days_in(form: MultiDict, mistakes: Mistakes) -> tuple[date | None, date | None]:
     first, last = (day_in(form.get(f, "").strip(), f, mistakes) for f in ("first_day", "last_day"))
     if first and last and first > last:
         mistakes["last_day"] = N_("The last day cannot be before the first.")

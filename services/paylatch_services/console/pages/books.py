@@ -53,7 +53,7 @@ class _Asked:
         return "", ""
 
     def grouping(self) -> str:
-        by, key = self.form.get("by", "payee"), self.form.get("key", "").strip()
+        by, key = str(self.form.get("by", "payee")), self.form.get("key", "").strip()
         if by in ("agent", "payee") and not key:
             return by
         if not 0 < len(key) <= _LONGEST_KEY:
