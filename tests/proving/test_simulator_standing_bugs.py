@@ -12,6 +12,7 @@ from paylatch_streams.core.accounts.state import Agent
 from paylatch_streams.core.declarations import Rechecks
 from paylatch_streams.core.engine.router import COMMANDS, EVENTS
 from paylatch_streams.core.payments.state import Status
+from paylatch_streams.core.settlement import timers
 from tests.proving.planting import assert_is_caught
 from tests.proving.test_simulator_purchase_bugs import OUTSIDE, STUCK, replace_decision
 
@@ -91,15 +92,8 @@ def retirement_ends_no_key(patch):
     patch.setattr(agents, "revoke", lambda *_: None)
 
 
-def paused_agent_stays_frozen_once_retired(patch):
-    update_clock = Agent.update_clock
-
-    def update_as_if_working(agent, *rest):
-        was_retired, agent.retired = agent.retired, False
-        update_clock(agent, *rest)
-        agent.retired = was_retired
-
-    patch.setattr(Agent, "update_clock", update_as_if_working)
+def pause_hides_a_stop(patch):
+    patch.setattr(timers, "recheck_frozen", lambda *_: [])
 
 
 def closing_cancels_nothing(patch):
@@ -148,7 +142,7 @@ BUGS = [
     (closing_leaves_mandates, 1, f"{STALE} outlives its account or its agent"),
     (closing_cancels_nothing, 1, NOT_CANCELLED),
     (retirement_ends_no_key, 3, f"{NOT_CANCELLED}|{STALE} despite agent's retirement"),
-    (paused_agent_stays_frozen_once_retired, 3, NOT_CANCELLED),
+    (pause_hides_a_stop, 66, NOT_CANCELLED),
     (retired_payee_is_still_paid, 1, f"{NOT_CANCELLED}|{STALE} despite payee's retirement"),
     (removal_changes_no_policy, 1, f"{NOT_CANCELLED}|{STALE} despite removal"),
     (late_allowing_applied, 1, f"{STALE} late AllowPayee undo the removal"),
