@@ -24,7 +24,7 @@ def run_command(*arguments):
 
 @pytest.fixture(scope="module")
 def report():
-    return simulate(6000, seed=66)
+    return simulate(6000, seed=2041)
 
 
 @pytest.fixture(scope="module")
@@ -93,24 +93,16 @@ def test_payments_wait_for_every_reason_through_every_upset_and_then_go(report):
     figures = report.figures()
     upsets = {"change_of_hours", "change_of_policy", "pause", "crash"}
     captures = {"in_full", "lower", "after_approval", "at_anothers_price"}
-    holds = {f"captured_{how}" for how in captures} | {"expired"}
+    holds = {f"captured_{how}" for how in captures} | {"expired", "expired_after_a_week"}
 
     assert figures["sent_after"].keys() == {"due_date", "hours", "capture", "midnight"}
     assert figures["waited_through"].keys() == upsets
-    assert figures["hold"].keys() - {"expired_after_a_week"} == holds
+    assert figures["hold"].keys() == holds
     assert {"already_captured", "awaiting_approval"} <= figures["refused"].keys()
     assert {"daily_limit", "delegation"} <= figures["denied_for_a_later_day"].keys()
     assert {"daily_limit", "withdrawn", "key_revoked"} <= figures["cancelled_after_a_wait"].keys()
     assert figures["sent_after"]["due_date"] > figures["work"]["payments_with_a_due_date"] / 4
     assert figures["sent_after"]["capture"] > figures["work"]["holds"] / 4
-
-
-def test_a_hold_that_nobody_captures_expires_after_a_week():
-    """Few worlds leave one alone for so long."""
-    report = simulate(1, seed=25)
-
-    assert report.failure is None
-    assert "expired_after_a_week" in report.figures()["hold"]
 
 
 def test_delegations_meet_every_limit_and_every_end_and_pay_at_every_level(report):
