@@ -90,11 +90,13 @@ def test_a_waiting_payment_whose_payee_moves_with_a_signature_follows_once_appro
     assert ledger.next_job(within_ms=2 * HOUR).order.destination == "new-iban"
 
 
-def test_an_approval_that_is_on_its_way_does_not_undo_the_removal_of_its_payee():
+@pytest.mark.parametrize("is_singly", [True, False])
+def test_an_approval_that_is_on_its_way_does_not_undo_the_removal_of_its_payee(is_singly):
     ledger = Ledger.ready(may_request_payees=True)
     ledger.request_payee("nord", "new-iban")
     approval = c.AnswerPayeeRequest("nord", ANNA.sign(ledger.request_statement("nord").text))
-    ledger.do(c.DisallowPayee("ops", "nord"))
+    without = ledger.account.policy_of("ops").without_payees()
+    ledger.do(c.DisallowPayee("ops", "nord") if is_singly else c.SetPolicy("ops", without))
     ledger.rebuild()
 
     assert refusal(ledger.send(approval)) == "not_awaiting_approval"
@@ -104,6 +106,16 @@ def test_an_approval_that_is_on_its_way_does_not_undo_the_removal_of_its_payee()
     assert refusal(ledger.send(approval)) == "wrong_statement"
     ledger.sign_request("nord")
     assert ledger.account.policy_of("ops").payees == ("nord",)
+
+
+def test_a_new_policy_leaves_open_a_request_for_a_payee_that_it_does_not_take_out():
+    ledger = Ledger.ready(may_request_payees=True)
+    ledger.request_payee("sud", "new-iban")
+    ledger.do(c.SetPolicy("ops", ledger.account.policy_of("ops").without_payees()))
+
+    ledger.sign_request("sud")
+
+    assert ledger.account.policy_of("ops").payees == ("sud",)
 
 
 def test_a_removal_leaves_another_agents_request_for_that_payee_open():

@@ -92,6 +92,9 @@ def _policy_set(account: Account, event: events.PolicySet, stamp: Stamp) -> None
     if agent.policy_version and account.policy_of(agent.id).hours != event.policy.hours:
         agent.hours_changed_at_ms = stamp.at_ms
     agent.narrowed_seq = stamp.seq
+    for payee in account.payees_asked_by.get(agent.id) or ():
+        if payee in account.policy_of(agent.id).payees and payee not in event.policy.payees:
+            _overrule_request(account, agent.id, payee)
     _replace_policy(account, agent.id, event.version, event.policy, stamp.seq)
 
 

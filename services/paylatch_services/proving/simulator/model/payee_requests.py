@@ -32,11 +32,17 @@ class PayeeRequests:
                 self.unanswered[event.payee] = event
                 self._overruled.discard(event.payee)
             elif isinstance(event, e.PolicyPayeeSet) and not event.allowed:
-                request = self.unanswered.get(event.payee)
-                if request and request.agent == event.agent:
-                    self._overruled.add(event.payee)
+                self._see_removal(event.agent, event.payee)
+            elif isinstance(event, e.PolicySet) and (before := self._policies.get(event.agent)):
+                for payee in set(before.payees) - set(event.policy.payees):
+                    self._see_removal(event.agent, payee)
             elif isinstance(event, e.PayeeRequestSigned):
                 self._see_answer(entry, event, changes, now_ms)
+
+    def _see_removal(self, agent: str, payee: str) -> None:
+        request = self.unanswered.get(payee)
+        if request and request.agent == agent:
+            self._overruled.add(payee)
 
     def _see_answer(
         self,
