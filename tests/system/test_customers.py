@@ -33,6 +33,7 @@ def test_a_suspended_account_pays_nothing_until_the_operator_lifts_it(account, b
     assert ok(change(account, "suspend")) == {"id": account.id, "state": "suspended"}
 
     assert account.approve("big")["frozen"]
+    assert "while the account is suspended" in account.agent.payment("big")["next_step"]
     ok(account.owner.post("/v1/account/resume"))
     assert code(account.owner.post(f"/v1/accounts/{account.id}/unsuspend")) == (403, "forbidden")
     assert ok(account.agent.propose("new", "10.00"))["status"] == "denied"

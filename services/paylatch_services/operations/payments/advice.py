@@ -109,7 +109,7 @@ _FOUND_UNPAID: Final = (
 )
 
 _FROZEN: Final = (
-    "No money has moved: it is on hold while the agent is paused, so check this same intent ID "
+    "No money has moved: it is on hold while {cause}, so check this same intent ID "
     "later and do not propose it again."
 )
 _BEING_LOOKED_UP: Final = (
@@ -149,7 +149,7 @@ _UNDER_WAY: Final = (
     "response, because a new ID could pay twice."
 )
 _PURCHASE_FROZEN: Final = (
-    "No money has moved: it is on hold while the agent is paused, so repeat this same fetch under "
+    "No money has moved: it is on hold while {cause}, so repeat this same fetch under "
     "the same intent ID later."
 )
 _BOUGHT_BEFORE: Final = (
@@ -205,7 +205,9 @@ def next_step(snapshot: Snapshot) -> str:
     if snapshot.held and payment.status is Status.AUTHORIZED:
         return _HELD
     if snapshot.frozen:
-        return _FROZEN if payment.terms.purchase is None else _PURCHASE_FROZEN
+        told = _FROZEN if payment.terms.purchase is None else _PURCHASE_FROZEN
+        stopped = "the account is suspended" if snapshot.suspended else "the agent is paused"
+        return told.format(cause=stopped)
     if payment.is_disputed:
         return _CLAIMED_AFTER_END if payment.claimed_after_end else _PENDING_AFTER_END
     if payment.is_unpaid_on_word:

@@ -34,6 +34,7 @@ class Snapshot(msgspec.Struct):
     timetable: Timetable = Timetable(None, "UTC")
     expires_ms: int | None = None  # The first end: its own, or of what it is paid under.
     may_request_payees: bool = False  # Under today's policy.
+    suspended: bool = False  # Its account is, by the operator.
 
     @classmethod
     def of(cls, account: Account, payment: Payment) -> "Snapshot":
@@ -59,6 +60,7 @@ class Snapshot(msgspec.Struct):
             timetable=Timetable(present.hours, account.setup.timezone),
             expires_ms=min(filter(None, ends), default=None),
             may_request_payees=present.may_request_payees,
+            suspended=account.setup.state == "suspended",
         )
 
     @property
