@@ -1,8 +1,11 @@
 """The account's caps, tokens, keys, webhooks, charges and erasure, from the console."""
 
+from typing import get_args
+
 import pytest
 from playwright.sync_api import expect
 
+from paylatch_services.operations.tokens import NewToken
 from tests.console.browser import Browser
 from tests.console.chromium import press
 from tests.notify.listener import Listener
@@ -79,6 +82,26 @@ def test_an_agent_gets_one_more_key_however_often_the_form_is_sent(account, owne
 
     assert works(account, token)
     assert len(account.owner.items("/v1/agents/ops/keys")) == 3
+
+
+@pytest.mark.parametrize("language", ["en", "zh-Hans"])
+def test_the_list_shows_tokens_of_every_role_issuer_and_state(stack, account, language):
+    owner, roles = (
+        Browser(stack, language).join(account),
+        get_args(NewToken.__annotations__["role"]),
+    )
+    for role in roles:
+        send(owner, "tokens-new", id=f"by-maria-{role}", role=role)
+        ok(account.owner.post("/v1/tokens", {"id": f"by-token-{role}", "role": role}))
+    ok(account.owner.post("/v1/tokens/by-token-monitor/revoke"))
+    account.delegate("helper")
+    ok(account.owner.post("/v1/people/maria/remove"))  # Which ends the owner's token that she made.
+
+    page = Browser(stack, language).join(account, "li").open("tokens")
+
+    listed = page.tree.xpath("//*[@id='tokens']/tbody//th/text()")
+    assert listed == [each["id"] for each in account.owner.items("/v1/tokens")]
+    assert len(listed) == 2 * len(roles) + 1
 
 
 def test_an_auditor_reads_the_tokens_and_is_offered_no_change(stack, account):

@@ -135,6 +135,15 @@ def test_the_approver_sees_a_change_of_destination_and_the_round_that_it_voided(
     assert all(fact in page.part("voided") for fact in ("is void", "has changed", "NL01"))
 
 
+def test_an_approver_is_not_shown_a_destination_that_another_has_signed(account, owner, li):
+    ok(account.owner.put("/v1/payees/nord", {"name": "Nord", "destinations": {"sandbox": "XX99"}}))
+    account.sign_payee("nord")
+
+    assert not account.add_token("approver").get("/v1/payees/nord/statement").is_success
+    shown = ["XX99" in each.open("approvals-payee/nord").text for each in (owner, li)]
+    assert shown == [True, False]
+
+
 def test_an_approver_signs_a_change_of_destination(account, li):
     ok(account.owner.put("/v1/payees/nord", {"name": "Nord", "destinations": {"sandbox": "XX99"}}))
     assert "The destination of Nord has changed" in li.open("approvals").text
@@ -143,7 +152,7 @@ def test_an_approver_signs_a_change_of_destination(account, li):
 
     signed = li.submit(page, "approvals-payee/nord")
 
-    assert "The change is signed" in signed.text
+    assert all(words in signed.text for words in ("The change is signed", "XX99"))
     assert "has changed" not in li.open("approvals").text
     assert ok(account.agent.propose("a", "40.00"))["status"] == "authorized"
     assert "No change of this payee waits" in li.open("approvals-payee/nord").text

@@ -50,6 +50,45 @@ def test_a_draft_is_for_its_own_session_while_that_lasts(stack, account, owner):
     assert again(owner, shown).path == "/console/sign-in"
 
 
+@pytest.mark.parametrize("role", ["approver", "auditor"])
+def test_a_draft_does_not_outlive_its_readers_role(account, owner, role):
+    add_passkey(owner)
+    phone = owner.beside()  # A session that a passkey opened outlasts a change of role.
+    shown = phone.submit(phone.open("agents-new"), "agents-new", **FORMS["agents-new"])
+
+    ok(account.owner.put("/v1/people/maria", {"name": "Maria", "role": role}))
+
+    assert (again(phone, shown).status, "plt_" in again(phone, shown).text) == (410, False)
+
+
+@pytest.mark.parametrize(
+    ("path", "fields"),
+    [
+        ("agents-new", {"id": "bot", "payees": "nord", "step": "create"}),
+        ("tokens-new", {"id": "books"}),
+    ],
+)
+def test_another_form_for_the_same_id_does_not_endanger_an_unused_token(
+    stack, account, owner, path, fields
+):
+    first = owner.submit(owner.open(path), path, **fields, once="one tab")
+    journal = account.export()
+
+    second = owner.submit(owner.open(path), path, **fields, once="another")
+
+    assert (second.status, "This ID is taken" in second.text) == (422, True)
+    assert account.export() == journal
+    ok(Api(stack.url, secret_on(first)).get("/v1/whoami"))
+
+
+def test_a_new_payees_form_can_be_sent_twice(account, owner):
+    fields = {"id": "sud", "name": "Sud", "destinations.sandbox": "XX02"}
+    form = owner.fill(owner.open("payees-new"), "payees-new", **fields)
+
+    assert ["The payee is added" in owner.post(*form).text for _ in range(2)] == [True, True]
+    assert [each["payee"] for each in account.events("payee_saved")] == ["nord", "sud"]
+
+
 def test_a_link_for_another_account_does_not_show_this_ones_payment(stack, account, owner):
     other = Account(stack)
     ok(account.agent.propose("inv-1", "120.00"))
@@ -99,3 +138,31 @@ def test_a_draft_that_is_reloaded_does_not_overwrite_a_newer_change(account, pag
 
     expect(page.get_by_text("changed after you opened the form")).to_be_visible()
     assert ok(account.owner.get("/v1/payees/nord"))["name"] == "Nord BV"
+
+
+def test_an_answer_that_is_shown_again_says_that_it_is_old(page):
+    page.goto(f"{page.root}/tokens-new")
+    page.locator("[name=id]").fill("books")
+    page.locator("main button.primary").click()
+    expect(page.locator("#token")).to_be_visible()
+    expect(page.locator("#kept")).to_be_hidden()
+
+    page.get_by_role("link", name="I have copied the token").click()
+    page.wait_for_url("**/tokens")
+    page.go_back()
+
+    expect(page.get_by_text("Things may have changed since")).to_be_visible()
+
+
+def test_a_tick_that_says_i_have_read_this_is_not_kept(account, page):
+    ok(account.owner.post("/v1/account/pause"))
+    page.goto(f"{page.root}/account/resume")
+    (tick := page.get_by_label("I have read what will happen")).check()
+    ok(account.owner.post("/v1/account/pause"))
+
+    page.reload()
+
+    expect(tick).not_to_be_checked()
+    tick.check()
+    press(page, "Resume everything")
+    expect(page.get_by_text("The account is resumed")).to_be_visible()

@@ -2,6 +2,7 @@
 
 from paylatch_schemas.identifiers import provider_key
 from tests.console.browser import Browser
+from tests.console.chromium import DESKTOP
 from tests.console.purchasing import ask_for
 from tests.console.signing import able_to_sign, add_passkey
 from tests.console.test_cases import case_of_line
@@ -61,6 +62,12 @@ def test_each_role_sees_what_waits_for_it_and_every_link_opens(stack, account, o
 def test_everything_is_paused_from_it_with_one_tap(account, owner):
     paused = owner.submit(owner.open(""), "account/pause")
 
-    assert "Everything is paused" in paused.text
+    assert (paused.path, "Everything is paused" in paused.text) == ("/console/", True)
     assert owner.open("").tree.xpath("//main//button") == []
     assert account.agent.propose("a", "5.00").json()["status"] == "denied"
+
+
+def test_the_menu_is_one_row_on_a_desktop(page):
+    page.set_viewport_size(DESKTOP)
+
+    assert len({each.bounding_box()["y"] for each in page.locator("#menu a").all()}) == 1

@@ -11,6 +11,8 @@ from paylatch_services.sandbox.books import NEITHER
 from paylatch_services.sandbox.server import running_bank
 from tests.console.browser import Browser
 from tests.console.test_cases import let_sign
+from tests.console.test_statements import causes, debits, lost_key
+from tests.console.uploading import send, upload
 from tests.system.api import Account, ok
 from tests.waiting import eventually
 
@@ -45,6 +47,20 @@ def troubled(start_stack, tmp_path_factory):
         redis = f"redis://127.0.0.1:{deaf.getsockname()[1]}"
         with start_stack(rails_file, extras=(), PAYLATCH_REDIS=redis) as stack:
             yield stack, banks
+
+
+def test_a_statement_is_imported_without_redis_by_choosing_its_file_again(troubled):
+    account = Account(troubled[0], "ours")
+    owner, statement = Browser(troubled[0]).join(account), debits(lost_key(account))
+
+    preview = upload(owner, statement, "week.xml")
+    assert "Choose week.xml again" in preview.text
+    assert "no longer has the file" in send(owner, preview, "/import").text
+    assert causes(account) == []
+
+    imported = send(owner, preview, "/import", {"file": ("week.xml", statement.encode())})
+
+    assert ("is imported" in imported.text, causes(account)) == (True, ["unknown_to_us"])
 
 
 def test_a_rail_works_again_once_its_bank_answers_though_no_payment_follows(troubled):

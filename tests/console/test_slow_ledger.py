@@ -11,6 +11,7 @@ from paylatch_services.sandbox.client import SandboxClient
 from tests.console.browser import Page
 from tests.console.chromium import press
 from tests.console.purchasing import ask_for
+from tests.console.uploading import send
 from tests.system.api import Account, in_parallel, ok
 from tests.waiting import eventually
 
@@ -102,3 +103,12 @@ def test_on_a_phone_a_slow_approval_from_the_first_page_ends_in_its_outcome(
     press(page, "Search")
     page.get_by_role("link", name="Nord").click()
     expect(page.get_by_text("The money has moved")).to_be_visible()
+
+
+def test_a_form_is_not_offered_again_without_its_file(stack, owner):
+    page, file = owner.open("books/layouts/main"), ("bank.yaml", b"date_order: dmy\n")
+
+    with held_up(stack):
+        unsure = send(owner, page, "/layouts/main", {"layout_file": file})
+
+    assert (unsure.status, unsure.tree.xpath("//main//form")) == (503, [])

@@ -119,7 +119,8 @@ async def _recognise(visit: Visit) -> None:
         person = authenticate_session(account, digest, wall_ms())
         visit.who = Principal(person.role, Caller("session", token_digest=digest), account.id)
         visit.person, visit.timezone, visit.seq = person, account.setup.timezone, account.head.seq
-        visit.author = f"{account.id}/{person.id}"
+        # With the role, since a kept page may show what only that role may see.
+        visit.author = f"{account.id}/{person.id}/{person.role}"
         visit.is_suspended = account.setup.state == "suspended"
 
     await visit.backend.history.read(account_id, look)

@@ -7,6 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from paylatch_schemas.documents.errors import FieldError, field_error
 from paylatch_schemas.documents.fields import PageId
+from paylatch_schemas.identifiers import token_digest
 from paylatch_services.console.visit import Visit
 from paylatch_streams.core.refusals import Refusal
 
@@ -32,6 +33,12 @@ class Mistakes(dict[str, str]):
             if refusal.kind != "invalid" or refusal.field is None:
                 raise
             self[field or refusal.field] = refusal.detail.removeprefix(f"{refusal.field}: ")
+
+
+async def is_taken(visit: Visit, credential_id: str) -> bool:
+    """By another token than this form's own. The ledger would take that for a lost answer."""
+    earlier = await visit.read(lambda account: account.credentials.get(credential_id))
+    return earlier is not None and token_digest(visit.who.mint_token()) not in earlier.token_digests
 
 
 def new_id(visit: Visit) -> str:

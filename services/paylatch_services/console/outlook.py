@@ -1,17 +1,23 @@
 """What would become of a first payment under a policy, so that it surprises nobody."""
 
+import asyncio
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Self
+from functools import partial
+from typing import Final, Literal, NamedTuple, Self
 
 from paylatch_common.policy_files.categories import near_misses
 from paylatch_schemas.policy import Policy
+from paylatch_services.console.visit import Visit
 from paylatch_services.operations.payees import ways_to
 from paylatch_streams.core.account import EVERY_AGENT, Account
 from paylatch_streams.core.engine.snapshots import usage
 from paylatch_streams.core.policy.risk import in_categories
 
 Obstacle = Literal["unsaved", "retired", "category", "high_risk", "no_route", "asks"]
+
+_AT_A_TIME: Final = 100
 
 
 class Limits(NamedTuple):
@@ -41,17 +47,27 @@ class Doubts:
     lacks_signers: bool
 
     @classmethod
-    def of(cls, account: Account, policy: Policy) -> Self:
+    async def of(cls, visit: Visit, policy: Policy) -> Self:
+        """A few payees at a time, so that no pause waits for thousands to be read."""
         payees: dict[Obstacle, list[str]] = defaultdict(list)
-        for id in policy.payees:
-            if obstacle := _obstacle(account, policy, id):
-                payees[obstacle].append(id)
-        saved = filter(None, map(account.payees.get, policy.payees))
-        in_use = (payee.category for payee in saved if payee.category)
-        signers = {key.person for key in account.approvers.values() if not key.revoked}
+        in_use: set[str] = set()
+
+        def look_at(ids: Sequence[str], account: Account) -> None:
+            for id in ids:
+                if obstacle := _obstacle(account, policy, id):
+                    payees[obstacle].append(id)
+                if (payee := account.payees.get(id)) and payee.category:
+                    in_use.add(payee.category)
+
+        for start in range(0, len(policy.payees), _AT_A_TIME):
+            await visit.read(partial(look_at, policy.payees[start : start + _AT_A_TIME]))
+            await asyncio.sleep(0)
+        signers = await visit.read(
+            lambda account: {key.person for key in account.approvers.values() if not key.revoked}
+        )
         return cls(
             dict(payees),
-            near_misses(policy.blocked_categories, in_use),
+            await asyncio.to_thread(near_misses, policy.blocked_categories, in_use),
             len(signers) < policy.approvals_required,
         )
 

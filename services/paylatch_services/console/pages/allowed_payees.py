@@ -6,6 +6,7 @@ from fastapi import APIRouter, Response
 
 from paylatch_schemas.commands import AllowPayee, DisallowPayee
 from paylatch_schemas.documents.fields import Id
+from paylatch_schemas.policy import Policy
 from paylatch_services.console.access import Giving, Owner, Reader, giving
 from paylatch_services.console.fleet import Search
 from paylatch_services.console.language import N_
@@ -20,6 +21,8 @@ from paylatch_streams.core.account import (
     find_working_agent,
     refuse_retired_payee,
 )
+from paylatch_streams.core.accounts.payees.state import Payee
+from paylatch_streams.core.accounts.state import Agent
 
 router = APIRouter()
 
@@ -46,14 +49,13 @@ async def agents_payees_page(visit: Reader, id: Id, q: Search = "", cursor: str 
 
 @router.get("/payees/{id}/allow")
 async def allow_payee_page(visit: Owner, id: Id, agent: Id) -> Response:
-    def look(account: Account) -> dict[str, object]:
+    def look(account: Account) -> tuple[Agent, Policy, Payee]:
         refuse_retired_payee(account, id)
-        working, policy = find_working_agent(account, agent), account.policy_of(agent)
-        doubts = Doubts.of(account, policy.without_payees().with_payee(id, allowed=True))
-        payee = find_payee(account, id)
-        return {"agent": working, "payee": payee, "policy": policy, "doubts": doubts}
+        return find_working_agent(account, agent), account.policy_of(agent), find_payee(account, id)
 
-    return visit.page("payees/allow.html", **await visit.read(look))
+    working, policy, payee = await visit.read(look)
+    doubts = await Doubts.of(visit, policy.without_payees().with_payee(id, allowed=True))
+    return visit.page("payees/allow.html", agent=working, payee=payee, policy=policy, doubts=doubts)
 
 
 @router.post("/agents/{id}/payees/{payee}")

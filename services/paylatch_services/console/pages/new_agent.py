@@ -10,15 +10,17 @@ from paylatch_common.policy_files import policy_json
 from paylatch_common.policy_files.starters import Starter
 from paylatch_schemas.commands import CreateAgent
 from paylatch_schemas.documents.policy import PolicyDocument
+from paylatch_schemas.identifiers import agent_credential
 from paylatch_schemas.policy import Policy
 from paylatch_services.console.access import Giving, Owner
 from paylatch_services.console.fleet import payee_choices
-from paylatch_services.console.forms import Mistakes, new_id
+from paylatch_services.console.forms import Mistakes, is_taken, new_id
 from paylatch_services.console.language import N_
 from paylatch_services.console.outlook import Doubts, Limits
 from paylatch_services.console.policy_form import Form, at_its_input, fields_in
 from paylatch_services.console.visit import Visit
 from paylatch_services.operations import accounts
+from paylatch_streams.core.access.credentials import FIRST_KEY
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.refusals import Refusal
 from paylatch_streams.ledger.clock import wall_ms
@@ -66,8 +68,7 @@ async def add_agent(visit: Giving[CreateAgent]) -> Response:
     mistakes, step = Mistakes(), visit.field("step")
     with mistakes.noted("id"):
         id = new_id(visit)
-        # A creation that is sent twice must get its token again, so the ledger judges that step.
-        if step != "create" and await visit.read(lambda a: a.agents.get(id) is not None):
+        if await is_taken(visit, agent_credential(id, FIRST_KEY)):
             mistakes["id"] = _TAKEN
     with mistakes.noted(place=partial(at_its_input, visit.form)):
         policy = accounts.sendable(_typed(visit))
@@ -99,8 +100,9 @@ async def _review(visit: Visit, id: str, policy: Policy) -> Response:
         return {
             "setup": account.setup,
             "limits": [Limits.of(account, each, wall_ms()) for each in in_each],
-            "doubts": Doubts.of(account, policy),
         }
 
-    words = policy_json(PolicyDocument.of(policy))
-    return visit.page("agents/review.html", id=id, policy=words, **await visit.read(look))
+    words, doubts = policy_json(PolicyDocument.of(policy)), await Doubts.of(visit, policy)
+    return visit.page(
+        "agents/review.html", id=id, policy=words, doubts=doubts, **await visit.read(look)
+    )

@@ -78,9 +78,12 @@ async def add_payee(visit: Annotated[Visit, giving(SavePayee, when_late=_TAKEN)]
     mistakes, id = Mistakes(), ""
     with mistakes.noted("id"):
         id = new_id(visit)
-        if await visit.read(lambda account: account.payees.get(id)):
-            mistakes["id"] = _TAKEN
-    if (command := _typed(visit, id, mistakes)) is None:
+    command = _typed(visit, id, mistakes)
+    earlier = await visit.read(lambda account: account.payees.get(id))
+    # If it is just what this form asks for, the form has been sent twice.
+    if earlier and (earlier.retired or command != _saving(earlier)):
+        mistakes["id"] = _TAKEN
+    if command is None or mistakes:
         return await _form(visit, None, visit.form, mistakes)
     return await _save(visit, command, _ADDED)
 
@@ -130,6 +133,10 @@ async def _working(visit: Visit, id: str) -> Payee:
         return find_payee(account, id)
 
     return await visit.read(look)
+
+
+def _saving(payee: Payee) -> SavePayee:
+    return SavePayee(payee.id, payee.name, payee.destinations, payee.category)
 
 
 async def _save(visit: Visit, command: SavePayee, notice: str) -> Response:

@@ -93,7 +93,7 @@ async def review_policy(visit: Reader, id: Id) -> Response:
         draft=draft.model_dump_json(exclude_none=True),
         seen_seq=seq,
         is_overtaken=seq > visit.seen_seq,
-        doubts=await visit.read(lambda account: Doubts.of(account, typed)),
+        doubts=await Doubts.of(visit, typed),
     )
 
 

@@ -17,7 +17,7 @@ router = APIRouter()
 _PAUSED_AGAIN: Final = N_("It was paused again after your page was loaded, so it stays paused.")
 
 
-def _back(visit: Visit, notice: str) -> Response:
+def _back(visit: Visit, notice: str | None) -> Response:
     return visit.redirect(visit.field("next") or f"{ROOT}/agents", notice)
 
 
@@ -59,7 +59,7 @@ async def resume_agent(
 async def pause_everything(visit: Giving[PauseAccount]) -> Response:
     await visit.backend.command(visit.who, PauseAccount())
     # Without the archive, the next page cannot show it.
-    return visit.redirect(f"{ROOT}/agents", None if visit.person else N_("Everything is paused."))
+    return _back(visit, None if visit.person else N_("Everything is paused."))
 
 
 @router.get("/account/resume")

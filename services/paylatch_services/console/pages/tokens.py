@@ -8,7 +8,7 @@ from paylatch_schemas.commands import IssueAgentKey, IssueToken, RevokeCredentia
 from paylatch_schemas.documents.fields import Id
 from paylatch_schemas.identifiers import agent_credential
 from paylatch_services.console.access import Giving, Owner, Reader, giving
-from paylatch_services.console.forms import Mistakes, new_id
+from paylatch_services.console.forms import Mistakes, is_taken, new_id
 from paylatch_services.console.language import N_
 from paylatch_services.console.policy_form import Form
 from paylatch_services.console.visit import ROOT, Visit
@@ -45,6 +45,7 @@ async def _listing(
         422 if wrong else 200,
         page=await tokens.find_credentials(visit.backend, visit.who, paging, agent),
         agent=agent and await visit.read(lambda account: find_agent(account, agent)),
+        people=await visit.read(lambda account: {it.id: it.name for it in account.people.values()}),
         here=_list_of(agent),
         form=visit.form,
         mistakes=wrong,
@@ -91,7 +92,8 @@ async def new_token_page(visit: Owner) -> Response:
 async def issue_token(visit: _Issuing) -> Response:
     mistakes = Mistakes()
     with mistakes.noted("id"):
-        id = new_id(visit)
+        if await is_taken(visit, id := new_id(visit)):
+            mistakes["id"] = _TAKEN
     if not mistakes:
         wanted = tokens.NewToken.model_validate({"id": id, "role": visit.field("role")})
         try:

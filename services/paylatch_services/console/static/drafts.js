@@ -9,8 +9,11 @@
   const forms = [...document.querySelectorAll("main form[method=post]")].filter((form) =>
     form.querySelector(TYPED),
   );
+  // A tick that says "I have read this" must be given again to what the page says now.
+  const CONSENT = "[type=checkbox][required]";
   const isChoice = (control) => ["checkbox", "radio"].includes(control.type);
-  const controlsOf = (form) => [...form.querySelectorAll(`${TYPED}, ${DATED}`)];
+  const controlsOf = (form) =>
+    [...form.querySelectorAll(`${TYPED}, ${DATED}`)].filter((control) => !control.matches(CONSENT));
   const nameOf = (control) => (isChoice(control) ? `${control.name}=${control.value}` : control.name);
   const actionOf = (form) => form.getAttribute("action") ?? "";
 
@@ -35,12 +38,18 @@
       control[property] = draft.get(nameOf(control));
       control.closest("details")?.setAttribute("open", "");
     }
-    form.addEventListener("input", () => {
+    form.addEventListener("input", ({ target }) => {
+      if (target.matches(CONSENT)) return;
       const state = (control) => [nameOf(control), isChoice(control) ? control.checked : control.value];
       drafts[actionOf(form)] = controlsOf(form).map(state);
       sessionStorage.setItem(key, JSON.stringify(drafts));
     });
   }
+
+  // The answer to a form is shown again as it was, which may no longer be how things stand.
+  addEventListener("pageshow", ({ persisted }) => {
+    if (isReturn || persisted) document.getElementById("kept")?.removeAttribute("hidden");
+  });
 
   document.getElementById("language").addEventListener("submit", () => {
     sessionStorage.setItem("translating", key);

@@ -1,5 +1,6 @@
 """The signals of the risk score. Their points and thresholds are published in the manual."""
 
+from functools import lru_cache
 from itertools import islice
 from typing import Final
 
@@ -24,7 +25,13 @@ def in_categories(account: Account, payee_id: str | None, categories: tuple[str,
     payee = account.payees.get(payee_id) if payee_id else None
     if payee is None or payee.category is None:
         return False
-    return category_key(payee.category) in map(category_key, categories)
+    return category_key(payee.category) in _keys_of(categories)
+
+
+@lru_cache(maxsize=64)
+def _keys_of(categories: tuple[str, ...]) -> frozenset[str]:
+    """Thousands of payees may be judged by one long list."""
+    return frozenset(map(category_key, categories))
 
 
 def risk_signals(
