@@ -60,7 +60,10 @@ class Signer(Actor):
         since_ms = (intent.hidden_by_bank and intent.key_expires_ms) or intent.active_since_ms
         has_waited = self.stage.now_ms >= since_ms + _LOOKS_AFTER_MS
         box = self.office.model.boxes[intent.account]
-        return has_waited and why_a_person_is_needed(box, intent, self.stage.now_ms) is not None
+        is_needed = why_a_person_is_needed(box, intent, self.stage.now_ms) is not None
+        # A send would end the case, but the operator keeps the account suspended until it is ended.
+        bars_closing = box.standing.state == "suspended" and intent.state == "ready"
+        return has_waited and (is_needed or bars_closing)
 
     def _answer(self, account: Account, intent: Intent) -> None:
         verdict: Verdict = "approve" if self.stage.chance(0.9) else "reject"
