@@ -86,7 +86,7 @@ services:
         exec redis-server - <<END
         save ""
         user default on >$$(cat /run/secrets/redis_password) ~* +@all -@admin
-        user gateway on >$$(cat /run/secrets/redis_gateway) ~paylatch[/:]* $$reads -@dangerous (~paylatch:*:purchases:* +set +incrby +del)
+        user gateway on >$$(cat /run/secrets/redis_gateway) ~paylatch[/:]* $$reads -@dangerous (~paylatch:*:purchases:* +set +incrby +del) (~paylatch:*:drafts* +set +lpush +ltrim +expire)
         user views on >$$(cat /run/secrets/redis_views) ~paylatch/* $$reads +@write -@dangerous
         user watch on >$$(cat /run/secrets/redis_watch) ~paylatch:*:watch:* $$reads +@write -@dangerous
         user notify on >$$(cat /run/secrets/redis_notify) ~paylatch:*:webhooks:* $$reads +@write -@dangerous
