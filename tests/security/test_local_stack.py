@@ -38,6 +38,8 @@ from paylatch_streams.kafka.connection import connection_config
 from paylatch_streams.kafka.exposure import beyond_role
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.settings import Settings
+from tests.console.browser import Browser
+from tests.console.uploading import upload
 from tests.intake.console_tools import console
 from tests.sdk.support import bank_of
 from tests.security.commands import every_command
@@ -193,6 +195,13 @@ def test_redis_wants_a_password_and_keeps_each_role_to_its_keys(stack):
             pytest.raises((redis.AuthenticationError, redis.exceptions.NoPermissionError)),
         ):
             client.execute_command(*command)
+
+
+def test_the_gateways_own_redis_user_can_keep_the_consoles_pages_and_files(stack, account):
+    preview = upload(Browser(stack).join(account), "Date,Amount,Currency\n2026-03-02,-9.00,EUR\n")
+
+    assert "draft" in preview.response.url.params
+    assert ("Import the statement" in preview.text, "csv again" in preview.text) == (True, False)
 
 
 def test_nothing_written_to_redis_changes_how_a_payment_reads(stack, account):

@@ -14,6 +14,7 @@ from typing import Final, cast
 import msgspec
 import redis
 import redis.asyncio
+import structlog
 from cryptography.fernet import Fernet, InvalidToken
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
@@ -22,6 +23,8 @@ _LIFE_S: Final = 3600
 _MOST_OF_A_PERSON: Final = 30
 _MOST_BYTES: Final = 512 * 1024
 _FAILURES: Final = (redis.RedisError, OSError)
+
+_log: Final = structlog.get_logger()
 
 
 class Draft(msgspec.Struct):
@@ -51,7 +54,8 @@ class Drafts:
                 together.ltrim(name, 0, _MOST_OF_A_PERSON - 1)
                 together.expire(name, _LIFE_S)
                 await together.execute()
-        except _FAILURES:
+        except _FAILURES as error:
+            _log.warning("Redis did not keep a page of the console", cause=type(error).__name__)
             return False
         return True
 

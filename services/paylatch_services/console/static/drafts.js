@@ -18,7 +18,8 @@
   const actionOf = (form) => form.getAttribute("action") ?? "";
 
   const [navigation] = performance.getEntriesByType("navigation");
-  const isReturn = navigation?.type !== "navigate" || sessionStorage.getItem("translating") === key;
+  const isShownAgain = navigation?.type !== "navigate";
+  const isReturn = isShownAgain || sessionStorage.getItem("translating") === key;
   sessionStorage.removeItem("translating");
   if (!document.querySelector("nav")) {
     // Signed out. Nothing that was typed under a session stays behind.
@@ -48,7 +49,7 @@
 
   // The answer to a form is shown again as it was, which may no longer be how things stand.
   addEventListener("pageshow", ({ persisted }) => {
-    if (isReturn || persisted) document.getElementById("kept")?.removeAttribute("hidden");
+    if (isShownAgain || persisted) document.getElementById("kept")?.removeAttribute("hidden");
   });
 
   document.getElementById("language").addEventListener("submit", () => {
