@@ -97,7 +97,7 @@ def test_from_an_invitation_to_a_payment_over_https(start_stack, tmp_path):
 
         press(page, "Sign out")
         press(page, "Sign in with a passkey")
-        page.wait_for_url(f"{origin}/console/approvals")
+        page.wait_for_url(f"{origin}/console/")
         ok(account.agent.propose("a", "120.00"))
         page.goto(f"{origin}/console/approvals/a")
         press(page, "Approve")

@@ -50,8 +50,8 @@ def test_a_passkey_is_made_signs_in_and_approves_without_the_json_helpers(browse
 
     press(page, "Sign out")
     press(page, "Sign in with a passkey")
-    page.wait_for_url("**/approvals")
-    page.goto(f"{page.url}/a")
+    page.wait_for_url("**/console/")
+    page.goto(f"{page.url}approvals/a")
     press(page, "Approve")
 
     account.agent.reaches("a", "settled")

@@ -61,7 +61,7 @@ async def served(ask, **settings):
         limits=Limits(Settings(**settings)),
         sellers=None,
         kept=None,
-        errands=None,
+        errands=None, None,
     )
     endpoint = McpEndpoint()
 

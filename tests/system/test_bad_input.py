@@ -77,7 +77,7 @@ def test_bad_intent(account, body, status, field, fix):
         ("POST", "/v1/agents", {"id": "a", "policy": {**POLICY, "daily": "0"}}, "policy.daily"),
         ("PUT", "/v1/approvers/a", {"name": "A", "device": "d", "public_key": "AA"}, "public_key"),
         ("PUT", "/v1/payees/a b", {"name": "A", "destinations": {}}, "id"),
-        ("POST", "/v1/tokens", {"id": "a", "role": "owner"}, "role"),
+        ("POST", "/v1/tokens", {"id": "a", "role": "operator"}, "role"),
         ("POST", "/v1/agents/ops/resume", {"force": True}, "force"),
         ("GET", "/v1/payments?stauts=settled", None, "stauts"),
         ("GET", "/v1/payments?cursor=x", None, "cursor"),

@@ -10,7 +10,8 @@ def test_creation_can_be_repeated_until_its_token_is_used(account):
     lost = Api(account.url, ok(account.owner.post("/v1/agents", creation))["token"])
     kept = Api(account.url, ok(account.owner.post("/v1/agents", creation))["token"])
 
-    assert ok(kept.get("/v1/whoami")) == {"role": "agent", "account": account.id, "agent": "bot"}
+    identity = {"role": "agent", "account": account.id, "agent": "bot"}
+    assert ok(kept.get("/v1/whoami")) == {**identity, "timezone": "Europe/Amsterdam"}
     assert lost.get("/v1/whoami").status_code == 401
     assert account.owner.post("/v1/agents", creation).status_code == 409
 
