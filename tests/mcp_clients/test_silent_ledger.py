@@ -61,7 +61,8 @@ async def served(ask, **settings):
         limits=Limits(Settings(**settings)),
         sellers=None,
         kept=None,
-        errands=None, None,
+        errands=None,
+        drafts=None,
     )
     endpoint = McpEndpoint()
 
