@@ -49,6 +49,17 @@ def reopen(ledger):
     return ledger.do(c.ReopenCase(ledger.payment("a").findings[0].case))
 
 
+def test_a_late_request_does_not_reopen_what_has_been_answered_again(ledger):
+    unanswered(ledger)
+    find(ledger, "not_paid")
+    first, seen = ledger.payment("a").findings[0].case, ledger.seq
+    reopen(ledger)
+    find(ledger, "not_paid")
+
+    assert refusal(ledger.send(c.ReopenCase(first), seen_seq=seen)) == "changed_meanwhile"
+    assert ledger.do(c.ReopenCase(first), seen_seq=ledger.seq).appended
+
+
 def test_a_finding_of_paid_that_the_statement_lacks_can_be_corrected(ledger):
     unanswered(ledger)
     find(ledger, "paid", "tr_wrong")

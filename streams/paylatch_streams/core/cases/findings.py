@@ -63,11 +63,21 @@ def reopen_case(account: Account, command: commands.ReopenCase, envelope: Envelo
     """Opens a new case about the same thing, unless one is open. The closed one stays as it is."""
     about, now_ms = subject_of(account, command.case), envelope.now_ms
     if isinstance(about, Payment):
-        return [] if about.case else open_case(account, about, "reopened", now_ms)
+        if about.case is not None:
+            return []
+        if about.findings:
+            _refuse_if_unseen(account.closed_cases[about.findings[-1].case].case, envelope)
+        return open_case(account, about, "reopened", now_ms)
     if not about.closed:
         return []
+    _refuse_if_unseen(about.case, envelope)
     due_at_ms = now_ms + CASE_DUE_AFTER_MS
     return [events.StrayCaseReopened(next_case_id(account), about.case.id, OWNER, due_at_ms)]
+
+
+def _refuse_if_unseen(latest: Case, envelope: Envelope) -> None:
+    """A person may have answered the question again since this request's sender looked."""
+    envelope.should_write(f"Case {latest.id!r}", latest.changed_seq, already_so=False)
 
 
 def assign_case(account: Account, command: commands.AssignCase, envelope: Envelope) -> list[Event]:
@@ -228,5 +238,5 @@ COMMANDS: Final = (
                    events.PaymentReturned, events.PaymentCancelled, events.StatementLineBooked,
                    events.MovementBooked), when_late=APPLY, is_stop=False),
     Command(commands.ReopenCase, reopen_case, roles={"owner"},
-            emits=(events.CaseOpened, events.StrayCaseReopened), when_late=APPLY, is_stop=False),
+            emits=(events.CaseOpened, events.StrayCaseReopened), when_late=REFUSE, is_stop=False),
 )  # fmt: skip
