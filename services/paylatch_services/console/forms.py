@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Final
 
 from pydantic import TypeAdapter, ValidationError
 
 from paylatch_schemas.documents.errors import FieldError, field_error
 from paylatch_schemas.documents.fields import PageId
 from paylatch_schemas.identifiers import token_digest
+from paylatch_services.console.language import N_
 from paylatch_services.console.visit import Visit
 from paylatch_streams.core.refusals import Refusal
+
+ID_TAKEN: Final = N_("This ID is taken. Choose another.")
 
 
 class Mistakes(dict[str, str]):

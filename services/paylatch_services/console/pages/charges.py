@@ -8,7 +8,7 @@ from paylatch_schemas.commands import RegisterCharge
 from paylatch_schemas.documents.fields import Id
 from paylatch_services.console import typed
 from paylatch_services.console.access import Owner, Reader, giving
-from paylatch_services.console.forms import Mistakes, new_id
+from paylatch_services.console.forms import ID_TAKEN, Mistakes, new_id
 from paylatch_services.console.language import N_
 from paylatch_services.console.policy_form import Form
 from paylatch_services.console.visit import ROOT, Visit
@@ -18,10 +18,9 @@ from paylatch_services.operations.paging import Paging, page_of_table
 router = APIRouter()
 
 _ON_A_PAGE: Final = 50
-_TAKEN: Final = N_("This ID is taken. Choose another.")
 _CHANGED: Final = N_("The charge changed after you opened the form, so yours was not saved.")
 
-_Adding = Annotated[Visit, giving(RegisterCharge, only={"owner"}, when_late=_TAKEN)]
+_Adding = Annotated[Visit, giving(RegisterCharge, only={"owner"}, when_late=ID_TAKEN)]
 _Correcting = Annotated[Visit, giving(RegisterCharge, only={"owner"}, when_late=_CHANGED)]
 
 

@@ -14,8 +14,7 @@ from paylatch_schemas.identifiers import agent_credential
 from paylatch_schemas.policy import Policy
 from paylatch_services.console.access import Giving, Owner
 from paylatch_services.console.fleet import payee_choices
-from paylatch_services.console.forms import Mistakes, is_taken, new_id
-from paylatch_services.console.language import N_
+from paylatch_services.console.forms import ID_TAKEN, Mistakes, is_taken, new_id
 from paylatch_services.console.outlook import Doubts, Limits
 from paylatch_services.console.policy_form import Form, at_its_input, fields_in
 from paylatch_services.console.visit import Visit
@@ -27,7 +26,6 @@ from paylatch_streams.ledger.clock import wall_ms
 
 router = APIRouter()
 
-_TAKEN: Final = N_("This ID is taken. Choose another.")
 _AMOUNTS: Final = ("per_payment", "daily", "monthly", "approval_above", "new_payee_cap")
 _ASKED: Final = (
     "currency",
@@ -69,7 +67,7 @@ async def add_agent(visit: Giving[CreateAgent]) -> Response:
     with mistakes.noted("id"):
         id = new_id(visit)
         if await is_taken(visit, agent_credential(id, FIRST_KEY)):
-            mistakes["id"] = _TAKEN
+            mistakes["id"] = ID_TAKEN
     with mistakes.noted(place=partial(at_its_input, visit.form)):
         policy = accounts.sendable(_typed(visit))
     if mistakes or step == "edit":
@@ -81,7 +79,7 @@ async def add_agent(visit: Giving[CreateAgent]) -> Response:
     except Refusal as refusal:
         if refusal.code != "already_exists":
             raise
-        return await _form(visit, visit.form, Mistakes(id=_TAKEN))
+        return await _form(visit, visit.form, Mistakes(id=ID_TAKEN))
     return visit.page("agents/token.html", 201, id=id, token=token)
 
 

@@ -10,7 +10,7 @@ from paylatch_schemas.payments import Destination
 from paylatch_schemas.record import canonical, sha256_hex
 from paylatch_services.console.access import Giving, Owner, Reader, giving
 from paylatch_services.console.fleet import Search
-from paylatch_services.console.forms import Mistakes, new_id
+from paylatch_services.console.forms import ID_TAKEN, Mistakes, new_id
 from paylatch_services.console.language import N_
 from paylatch_services.console.policy_form import Form
 from paylatch_services.console.typed_names import as_typed, names_in
@@ -26,7 +26,6 @@ router = APIRouter()
 
 _ON_A_PAGE: Final = 50
 _DESTINATION: Final = "destinations."
-_TAKEN: Final = N_("This ID is taken. Choose another.")
 _ADDED: Final = N_("The payee is added. An agent can pay it once its policy lists it.")
 _SHARED: Final = N_(
     "The payee is saved. Another payee has the same destination, so payments to the two are "
@@ -74,7 +73,7 @@ async def new_payee_page(visit: Owner) -> Response:
 
 
 @router.post("/payees-new")
-async def add_payee(visit: Annotated[Visit, giving(SavePayee, when_late=_TAKEN)]) -> Response:
+async def add_payee(visit: Annotated[Visit, giving(SavePayee, when_late=ID_TAKEN)]) -> Response:
     mistakes, id = Mistakes(), ""
     with mistakes.noted("id"):
         id = new_id(visit)
@@ -82,7 +81,7 @@ async def add_payee(visit: Annotated[Visit, giving(SavePayee, when_late=_TAKEN)]
     earlier = await visit.read(lambda account: account.payees.get(id))
     # If it is just what this form asks for, the form has been sent twice.
     if earlier and (earlier.retired or command != _saving(earlier)):
-        mistakes["id"] = _TAKEN
+        mistakes["id"] = ID_TAKEN
     if command is None or mistakes:
         return await _form(visit, None, visit.form, mistakes)
     return await _save(visit, command, _ADDED)

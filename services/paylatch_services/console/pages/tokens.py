@@ -8,7 +8,7 @@ from paylatch_schemas.commands import IssueAgentKey, IssueToken, RevokeCredentia
 from paylatch_schemas.documents.fields import Id
 from paylatch_schemas.identifiers import agent_credential
 from paylatch_services.console.access import Giving, Owner, Reader, giving
-from paylatch_services.console.forms import Mistakes, is_taken, new_id
+from paylatch_services.console.forms import ID_TAKEN, Mistakes, is_taken, new_id
 from paylatch_services.console.language import N_
 from paylatch_services.console.policy_form import Form
 from paylatch_services.console.visit import ROOT, Visit
@@ -20,7 +20,6 @@ from paylatch_streams.core.refusals import Refusal, not_found
 router = APIRouter()
 
 _ON_A_PAGE: Final = 50
-_TAKEN: Final = N_("This ID is taken. Choose another.")
 _REPLACED: Final = N_("It was replaced after your page was loaded, so it is not replaced again.")
 
 _Issuing = Annotated[Visit, giving(IssueToken, only={"owner"})]
@@ -93,7 +92,7 @@ async def issue_token(visit: _Issuing) -> Response:
     mistakes = Mistakes()
     with mistakes.noted("id"):
         if await is_taken(visit, id := new_id(visit)):
-            mistakes["id"] = _TAKEN
+            mistakes["id"] = ID_TAKEN
     if not mistakes:
         wanted = tokens.NewToken.model_validate({"id": id, "role": visit.field("role")})
         try:
@@ -101,7 +100,7 @@ async def issue_token(visit: _Issuing) -> Response:
         except Refusal as refusal:
             if refusal.code != "already_exists":
                 raise
-            mistakes["id"] = _TAKEN
+            mistakes["id"] = ID_TAKEN
         else:
             return _shown(visit, None, id, made.token)
     return visit.page("tokens/new.html", 422, form=visit.form, mistakes=mistakes)

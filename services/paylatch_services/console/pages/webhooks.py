@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from paylatch_schemas.commands import RemoveWebhook, SetWebhook
 from paylatch_schemas.documents.fields import Id
 from paylatch_services.console.access import Giving, Owner, giving
-from paylatch_services.console.forms import Mistakes, new_id
+from paylatch_services.console.forms import ID_TAKEN, Mistakes, new_id
 from paylatch_services.console.language import N_
 from paylatch_services.console.policy_form import Form
 from paylatch_services.console.visit import ROOT, Visit
@@ -23,7 +23,6 @@ from paylatch_streams.core.refusals import not_found
 
 router = APIRouter()
 
-_TAKEN: Final = N_("This ID is taken. Choose another.")
 _CHANGED: Final = N_("The webhook changed after you opened the form, so yours was not saved.")
 _NO_SUBJECT: Final = N_("Choose at least one.")
 
@@ -79,7 +78,7 @@ async def add_webhook(visit: _Saving) -> Response:
         earlier = await visit.read(lambda account: account.webhooks.get(id))
         # A newer one may be this form's own, sent twice. If it is not, it is refused as late.
         if earlier and not earlier.removed and earlier.changed_seq <= visit.seen_seq:
-            mistakes["id"] = _TAKEN
+            mistakes["id"] = ID_TAKEN
     saved = await _save(visit, id, visit.field("url"), mistakes)
     return saved or await _form(visit, None, visit.form, mistakes)
 
