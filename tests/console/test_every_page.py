@@ -12,6 +12,7 @@ from tests.console.signing import able_to_sign
 from tests.console.test_access import TABLE
 from tests.system.api import ok
 from tests.system.world import open_world
+from tests.waiting import eventually
 
 # The most specific first, so that `/people/invite` is not taken for a person.
 ROUTES = sorted((it[4:] for it in TABLE if it.startswith("GET")), key=lambda it: it.count("{"))
@@ -40,6 +41,7 @@ def one_of_everything(world):
     ok(world.owner.post(f"/v1/agents/{world.spare_agent()}/retire"))
     ok(world.owner.post("/v1/agents/ops/pause"))
     ok(world.owner.put("/v1/payees/nord/risk", {"level": "elevated"}))
+    eventually(lambda: world.owner.get("/v1/audit/checkpoint").is_success)
 
 
 def route_of(url):
