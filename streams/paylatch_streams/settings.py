@@ -49,6 +49,13 @@ def read_secret(file: Path) -> str:
     return secret
 
 
+def _url_or_empty(text: str) -> URL:
+    try:
+        return URL(text)
+    except ValueError:  # Its message may quote a password.
+        return URL()
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="PAYLATCH_", env_ignore_empty=True, hide_input_in_errors=True
@@ -207,10 +214,7 @@ class Settings(BaseSettings):
     def _is_a_safe_issuer(cls, text: str | None) -> str | None:
         if text is None:
             return None
-        try:
-            url = URL(text)
-        except ValueError:  # Its message may quote a password.
-            url = URL()
+        url = _url_or_empty(text)
         is_safe = url.scheme == "https" or (url.scheme == "http" and url.host in _LOOPBACK)
         if not (is_safe and url.host) or url.user or url.password:
             raise ValueError(
@@ -258,10 +262,7 @@ class Settings(BaseSettings):
     def _is_a_safe_server(cls, secret: SecretStr | None) -> SecretStr | None:
         if secret is None:
             return None
-        try:
-            url = URL(secret.get_secret_value())
-        except ValueError:  # Its message may quote the password.
-            url = URL()
+        url = _url_or_empty(secret.get_secret_value())
         is_smtp = url.scheme in ("smtps", "smtp+starttls", "smtp") and url.host
         if (
             not is_smtp
@@ -296,10 +297,7 @@ class Settings(BaseSettings):
     def _is_a_registry(cls, secret: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
         if secret is None:
             return None
-        try:
-            url = URL(secret.get_secret_value())
-        except ValueError:  # Its message may quote the password.
-            url = URL()
+        url = _url_or_empty(secret.get_secret_value())
         is_http = url.scheme in ("https", "http") and url.host
         if not is_http or url.query_string or url.fragment or "@" in url.path:
             raise ValueError(
