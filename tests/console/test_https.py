@@ -101,6 +101,7 @@ def test_from_an_invitation_to_a_payment_over_https(start_stack, tmp_path):
         ok(account.agent.propose("a", "120.00"))
         page.goto(f"{origin}/console/approvals/a")
         press(page, "Approve")
+        expect(page.get_by_text("Li approved")).to_be_visible()
 
         assert eventually(lambda: account.paid(bank)) == ["a"]
         cookies = page.context.cookies()
