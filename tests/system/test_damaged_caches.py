@@ -8,6 +8,7 @@ from http.client import HTTPConnection
 import pytest
 from confluent_kafka.admin import AdminClient
 
+from paylatch_streams.archive.database import archive_in
 from paylatch_streams.kafka.cluster import Cluster, JournalLost
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.settings import Settings
@@ -21,7 +22,7 @@ def stack(bare_stack):
 
 
 def archive_of(stack):
-    path = stack.data / "state" / "gateway" / "archive.sqlite"
+    path = archive_in(stack.data / "state" / "gateway")
     return closing(sqlite3.connect(path, isolation_level=None, timeout=30))
 
 

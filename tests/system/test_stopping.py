@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from paylatch_services.gateway.server import allow_more_files
 from paylatch_services.proving.drill.damage import zero_a_page
+from paylatch_streams.archive.database import archive_in
 from tests.console.browser import Browser
 from tests.sdk.support import bank_of
 from tests.system.api import Account, Api, ok
@@ -62,11 +63,11 @@ def test_every_stop_works_while_a_damaged_archive_is_built_anew(stack, account):
     tea = browser.open("mandates/tea")
     li = Browser(stack).join(account, "li", "approver")
     removal = browser.open("people/li/remove")
-    folder = stack.data / "state" / "gateway"
+    archive = archive_in(stack.data / "state" / "gateway")
     stack.stop_role("gateway")
-    zero_a_page(folder / "archive.sqlite")
+    zero_a_page(archive)
 
-    with FileLock(folder / "archivist.lock"):  # So the rebuilding lasts as long as the test needs.
+    with FileLock(archive.with_suffix(".lock")):  # So the rebuilding lasts as long as is needed.
         stack._supervisor.release("gateway")
         ok(other.owner.post("/v1/agents/ops/pause"))
         ok(other.owner.post("/v1/agents/ops/keys/first/revoke"))

@@ -25,7 +25,7 @@ from paylatch_services.operations.background import in_background
 from paylatch_services.operations.memory import Memory
 from paylatch_streams import metrics, stalls
 from paylatch_streams.archive.archivist import Archivist, Fault, Progress
-from paylatch_streams.archive.database import Archive
+from paylatch_streams.archive.database import Archive, delete_other_versions
 from paylatch_streams.archive.errors import is_damage
 from paylatch_streams.archive.process import keep_archive
 from paylatch_streams.core.account import Account
@@ -228,6 +228,7 @@ class History:
 @asynccontextmanager
 async def following(cluster: Cluster, folder: Path) -> AsyncIterator[History]:
     archivist = Archivist(cluster, folder)
+    delete_other_versions(folder)
     archivist.prepare()
     history = History(cluster, archivist.path, Memory(cluster, folder))
     with ExitStack() as shown:

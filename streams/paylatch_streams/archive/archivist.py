@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Final, Literal
@@ -10,13 +10,15 @@ from typing import Final, Literal
 import msgspec
 import structlog
 from confluent_kafka import Message
+from filelock import FileLock
 
 from paylatch_schemas.commands import JournalMark
 from paylatch_schemas.entry import BrokenJournal, Entry
 from paylatch_streams import stalls
 from paylatch_streams.archive.changes.store import look_before
-from paylatch_streams.archive.database import Archive, delete_archive, prepare_archive
+from paylatch_streams.archive.database import Archive, archive_in, delete_archive, prepare_archive
 from paylatch_streams.archive.errors import is_damage
+from paylatch_streams.archive.meter import Meter
 from paylatch_streams.core.engine.replica import Replica
 from paylatch_streams.following.follower import Follower, Outdated
 from paylatch_streams.following.marks import mark_of
@@ -44,21 +46,24 @@ class Progress(msgspec.Struct):
     broken_shards: set[int]
     marks: dict[int, JournalMark] = {}  # The latest entry, by shard.
     stalls: list[Stall] = []
+    share: float = 0.0  # Of the way to where the journal ended when the archivist began.
     fault: Fault | None = None  # If so, the archivist has stopped, and needs a new archive.
 
 
 class Archivist:
-    def __init__(self, cluster: Cluster, folder: Path) -> None:
-        self._cluster = cluster
-        self.path = folder / "archive.sqlite"
+    def __init__(self, cluster: Cluster, folder: Path, topics: Sequence[Topic] = _FOLLOWED) -> None:
+        self._cluster, self._topics = cluster, topics
+        self.path = archive_in(folder)
+        self.lock = FileLock(self.path.with_suffix(".lock"))  # Held by whoever writes the archive.
 
     def prepare(self, fault: Fault | None = None) -> None:
         """Call it while nobody has the archive open."""
-        if fault == "diverged" and self.path.exists():
-            self._set_aside()
-        if fault is not None:
-            delete_archive(self.path)
-        prepare_archive(self.path, f"{self._cluster.ledger_id} {self._cluster.journal_id}")
+        with FileLock(self.path.with_name("preparing.lock")):  # A builder may start just now too.
+            if fault == "diverged" and self.path.exists():
+                self._set_aside()
+            if fault is not None:
+                delete_archive(self.path)
+            prepare_archive(self.path, f"{self._cluster.ledger_id} {self._cluster.journal_id}")
 
     def _set_aside(self) -> None:
         """Keeps what the journal may have lost, but no text, which no erasure could reach there."""
@@ -68,23 +73,32 @@ class Archivist:
         _log.critical("the archive holds entries that the journal does not", kept=str(aside))
 
     def follow(self, report: Callable[[Progress], object], stop: threading.Event) -> None:
+        """As `keep_up`, but it reports a fault, and tries again after any other error."""
         while not stop.is_set():
             try:
-                with closing(Archive(self.path)) as archive:
-                    if self._agrees_with_journal(archive):
-                        self._follow(archive, report, stop)
-                    if not self._agrees_with_journal(archive):
-                        report(Progress([], [], set(), fault="diverged"))
-                        return
-            except Exception as error:
-                if is_damage(error) or is_damage(error.__cause__):
-                    _log.error("the archive is damaged; building it anew", cause=str(error))
-                    report(Progress([], [], set(), fault="damaged"))
+                if fault := self.keep_up(report, stop):
+                    report(Progress([], [], set(), fault=fault))
                     return
+            except Exception as error:
                 _log.exception("the archive could not be written; trying again")
                 stalls.waiting("archiving", str(error))
                 report(Progress([], [], set(), stalls=stalls.current()))
                 stop.wait(1)
+
+    def keep_up(self, report: Callable[[Progress], object], stop: threading.Event) -> Fault | None:
+        """Runs until `stop` is set, or until the archive turns out to be of no use."""
+        try:
+            with closing(Archive(self.path)) as archive:
+                while self._agrees_with_journal(archive):
+                    if stop.is_set():
+                        return None
+                    self._follow(archive, report, stop)
+                return "diverged"
+        except Exception as error:
+            if not (is_damage(error) or is_damage(error.__cause__)):
+                raise
+            _log.error("the archive is damaged; building it anew", cause=str(error))
+            return "damaged"
 
     def _agrees_with_journal(self, archive: Archive) -> bool:
         try:
@@ -97,7 +111,7 @@ class Archivist:
 
     def _starts(self, archive: Archive) -> dict[Partition, int]:
         """A topic that is shorter than it was has been made anew, so it is read again."""
-        starts = {(topic, n): 0 for topic in _FOLLOWED for n in range(self._cluster.shards)}
+        starts = {(topic, n): 0 for topic in self._topics for n in range(self._cluster.shards)}
         saved = archive.offsets().items()
         return starts | {each: at for each, at in saved if at <= self._cluster.end_offset(*each)}
 
@@ -109,11 +123,15 @@ class Archivist:
         replicas = [Replica(self._cluster.ledger_id, archive) for _ in range(self._cluster.shards)]
         # Its predecessor may have saved entries and died before it could say so.
         progress = Progress([], archive.heads(), set())
-        with Reader(self._cluster, self._starts(archive)) as reader:
+        starts = self._starts(archive)
+        ends = {each: self._cluster.end_offset(*each) for each in starts}
+        meter = Meter(starts, ends)
+        with Reader(self._cluster, starts) as reader:
             while not stop.is_set():
                 positions, stalled = [*reader.positions.items()], stalls.current()
                 if positions != progress.positions or stalled or progress.stalls:
                     progress.positions, progress.stalls = positions, stalled
+                    progress.share = meter.share(reader.positions)
                     report(progress)
                     if _BUSY_BATCH < len(progress.entries) < _BATCH // 2:
                         stop.wait(_GATHER_S)  # A larger transaction rewrites each page less often.

@@ -34,6 +34,21 @@ CREATE TABLE attachments (key TEXT PRIMARY KEY, body BLOB);
 {payments.SCHEMA}{trees.SCHEMA}{grants.SCHEMA}{spending.SCHEMA}{store.SCHEMA}"""
 
 
+# Two versions can share a folder, so that an upgrade builds beside the gateway that still runs.
+_STEM: Final = f"archive-{sha256_hex(f'{STATE_VERSION} {_SCHEMA}'.encode())[:12]}"
+
+
+def archive_in(folder: Path) -> Path:
+    return folder / f"{_STEM}.sqlite"
+
+
+def delete_other_versions(folder: Path) -> None:
+    """No erasure would reach their text any more."""
+    for file in folder.glob("archive[-.]*"):
+        if not file.name.startswith(_STEM):
+            file.unlink(missing_ok=True)
+
+
 def prepare_archive(path: Path, journal: str) -> None:
     """Keeps an archive only if this version made it from this very journal."""
     origin = f"{journal}\n{STATE_VERSION}\n{_SCHEMA}"

@@ -19,7 +19,6 @@ from typing import Final
 
 import msgspec
 import structlog
-from filelock import FileLock
 
 from paylatch_streams import stalls
 from paylatch_streams.archive.archivist import Archivist, Progress
@@ -84,8 +83,8 @@ def _main() -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     configure_logging("gateway", settings.log_level)
     try:
-        with FileLock(folder / "archivist.lock"):
-            archivist = Archivist(Cluster(settings, read_only=True), folder)
+        archivist = Archivist(Cluster(settings, read_only=True), folder)
+        with archivist.lock:
             archivist.follow(_report_to_parent, threading.Event())
     except Exception as error:
         _log.error("the archivist cannot start", cause=str(error))

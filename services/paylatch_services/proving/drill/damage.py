@@ -9,13 +9,14 @@ from pathlib import Path
 from paylatch_services.proving.drill.customer import STEERED
 from paylatch_services.proving.drill.scene import Outcome, Scene
 from paylatch_services.proving.drill.waiting import DrillError
+from paylatch_streams.archive.database import archive_in
 
 
 def damaged_archive(scene: Scene) -> Outcome:
     stage, customer, rebuilt = scene.stage, scene.customers[0], "building the archive anew"
     rebuilds, damaged_at = stage.times_logged("gateway", rebuilt), time.monotonic()
     stage.stack.stop_role("gateway")
-    zero_a_page(stage.folder / "state" / "gateway" / "archive.sqlite")
+    zero_a_page(archive_in(stage.folder / "state" / "gateway"))
     with ThreadPoolExecutor(1) as background:
         starting = background.submit(stage.stack.start_role, "gateway")
         customer.call("POST", f"agents/{STEERED}/pause")
