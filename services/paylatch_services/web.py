@@ -39,6 +39,11 @@ async def take_slot(
     )
 
 
+def release_slot(scope: Scope) -> None:
+    if (release := scope.pop(_RELEASE, None)) is not None:
+        release()
+
+
 class ReleasesSlots:
     """A slot is held until the last byte of the answer, so that exports count too."""
 
@@ -49,8 +54,7 @@ class ReleasesSlots:
         try:
             await self._app(scope, receive, send)
         finally:
-            if (release := scope.pop(_RELEASE, None)) is not None:
-                release()
+            release_slot(scope)
 
 
 class JournalExport(StreamingResponse):

@@ -15,7 +15,7 @@ from paylatch_schemas.documents.mandate import MandateDocument
 from paylatch_schemas.money import format_amount
 from paylatch_schemas.settling import Answer, Evidence
 from paylatch_schemas.times import to_ms
-from paylatch_services.operations.payments.view import PaymentView
+from paylatch_services.operations.payments.view import PaymentView, to_json
 from paylatch_services.operations.runs import RunView
 from paylatch_services.rails.replies import translate_reply
 from paylatch_services.sandbox.bank import Bank
@@ -84,7 +84,7 @@ class World:
         if ledger.account.payments.get(intent_id) is None:
             return httpx.Response(404)
         view = PaymentView.of(ledger.snapshot(intent_id), None)
-        return httpx.Response(200, content=view.model_dump_json())
+        return httpx.Response(200, content=to_json(view))
 
     def poll(self, price):
         return [payment["reason"] for payment in coffee_alarm.poll(self.agent, lambda: price)]

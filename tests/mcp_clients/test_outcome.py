@@ -1,19 +1,19 @@
 """The short wait for an outcome, after the ledger has accepted a payment."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
 from paylatch_services.gateway.mcp.paying import with_outcome
 from paylatch_services.operations.payments import actions
-from paylatch_services.operations.payments.view import PaymentView
 from paylatch_streams.kafka.cluster import Unavailable
 from tests.mcp_clients.clients import in_a_loop
 
 
 def payment(**fields):
     plain = {"intent_id": "a", "status": "authorized", "waits_for": None, "frozen": False}
-    return PaymentView.model_construct(**plain | fields)
+    return SimpleNamespace(**plain | fields)
 
 
 async def outcome(accepted, left_s):

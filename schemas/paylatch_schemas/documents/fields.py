@@ -3,7 +3,6 @@
 import base64
 import difflib
 import re
-import unicodedata
 from collections.abc import Iterable
 from typing import Annotated, Any
 
@@ -25,6 +24,7 @@ from paylatch_schemas.record import CURRENCY_PATTERN, ID_PATTERN
 from paylatch_schemas.times import format_time, parse_time
 
 _ID = re.compile(ID_PATTERN)
+_CONTROL_OR_SURROGATE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _MEANS_DUE_DATE = re.compile(r"due|schedul|execut|^date$|^when$|^(pay|send|payment)_?(at|on|date)")
 
 
@@ -84,7 +84,7 @@ def _one_line(text: str) -> str:
 
 
 def _without_controls(text: str) -> str:
-    if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
+    if _CONTROL_OR_SURROGATE.search(text):
         raise ValueError("must be one line, without control characters")
     return text
 

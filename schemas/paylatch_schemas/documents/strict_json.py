@@ -1,5 +1,6 @@
 """JSON from outside, refused wherever two parsers could read it differently."""
 
+import codecs
 import json
 import math
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ class BadJson(ValueError):
 
 def read_json(data: bytes) -> Any:
     try:
-        value = json.loads(data.decode("utf-8-sig"), object_pairs_hook=_without_duplicates)
+        value = _DECODER.decode(data.removeprefix(codecs.BOM_UTF8).decode())
     except UnicodeDecodeError as error:
         raise BadJson(f"byte {error.start} is not UTF-8; send the text as UTF-8") from None
     except RecursionError:
@@ -40,6 +41,9 @@ def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
+_DECODER: Final = json.JSONDecoder(object_pairs_hook=_without_duplicates)
+
+
 def _too_deep(path: Sequence[str | int]) -> BadJson:
     return BadJson(f"nested more than {MAX_DEPTH} deep; flatten it", path[:2])
 
@@ -58,5 +62,8 @@ def _check(value: object, path: tuple[str | int, ...]) -> None:
         if len(path) >= MAX_DEPTH:
             raise _too_deep(path)
         for name, member in value.items() if isinstance(value, dict) else enumerate(value):
-            _check(name, (*path, name))
-            _check(member, (*path, name))
+            # Most are plain ASCII, in which nothing can be wrong.
+            if not (isinstance(name, str) and name.isascii()):
+                _check(name, (*path, name))
+            if not (isinstance(member, str) and member.isascii()):
+                _check(member, (*path, name))

@@ -20,6 +20,8 @@ from paylatch_streams.core.refusals import Refusal, invalid
 C = TypeVar("C")
 Q = TypeVar("Q")
 
+TO_READ_PAYMENTS: Final = Access({"owner", "auditor", "approver", *PAYERS})
+
 _BEARER: Final = HTTPBearer(auto_error=False)
 
 
@@ -115,7 +117,7 @@ Reader = Annotated[Principal, _admitting(Access({"owner", "auditor"}))]
 ReaderOrAgent = Annotated[Principal, _admitting(Access({"owner", "auditor", "agent"}))]
 ReaderOrSigner = Annotated[Principal, _admitting(Access({"owner", "auditor", "approver"}))]
 ReaderOrPayer = Annotated[Principal, _admitting(Access({"owner", "auditor", *PAYERS}))]
-PaymentReader = Annotated[Principal, _admitting(Access({"owner", "auditor", "approver", *PAYERS}))]
+PaymentReader = Annotated[Principal, _admitting(TO_READ_PAYMENTS)]
 RequestReader = Annotated[Principal, _admitting(Access({"owner", "auditor", "approver", "agent"}))]
 Overseer = Annotated[Principal, _admitting(Access({"operator", "owner", "auditor"}))]
 Anyone = Annotated[Principal, _admitting(Access({"operator", *get_args(Role)}))]

@@ -17,7 +17,6 @@ from paylatch_services.gateway.body_guard import BodyGuard
 from paylatch_services.gateway.mcp.endpoint import McpEndpoint
 from paylatch_services.gateway.openapi.document import describe
 from paylatch_services.gateway.problems import MEDIA_TYPE, Problem, answer_with_problems
-from paylatch_services.gateway.shortcut import ProposalShortcut
 from paylatch_services.operations.backend import open_backend
 from paylatch_services.operations.background import in_background
 from paylatch_services.operations.rails.startup import note_rails
@@ -102,7 +101,6 @@ def create_app(cluster: Cluster, rails: Mapping[str, Rail]) -> FastAPI:
         app.add_route(path, _to_console, include_in_schema=False)
     app.openapi = cache(lambda: describe(app))  # type: ignore[method-assign]
     answer_with_problems(app)
-    app.add_middleware(ProposalShortcut)
     app.add_middleware(ReleasesSlots)
     app.add_middleware(BodyGuard)
     app.add_middleware(health.Measured)

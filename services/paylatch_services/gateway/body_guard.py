@@ -41,6 +41,15 @@ def _bounded(receive: Receive) -> Receive:
     return counted
 
 
+def replaying(first: Message, receive: Receive) -> Receive:
+    unread = [first]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay
+
+
 class BodyGuard:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -75,9 +84,5 @@ class BodyGuard:
             others = [header for header in scope["headers"] if header[0] != b"content-type"]
             scope["headers"] = [*others, (b"content-type", b"application/json")]
 
-        unread: list[Message] = [{"type": "http.request", "body": body}]
-
-        async def replay() -> Message:
-            return unread.pop() if unread else await receive()
-
-        return await self._app(scope, replay, send)
+        whole = {"type": "http.request", "body": body}
+        return await self._app(scope, replaying(whole, receive), send)

@@ -98,6 +98,10 @@ async def metrics() -> Response:
     )
 
 
+def note_answer(route: str, status: int, started: float) -> None:
+    _timer_of(route, status).observe(time.perf_counter() - started)
+
+
 class Measured:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -107,9 +111,7 @@ class Measured:
 
         async def measure(message: Message) -> None:
             if message["type"] == "http.response.start":
-                route = getattr(scope.get("route"), "name", "none")
-                seconds = time.perf_counter() - started
-                _timer_of(route, message["status"]).observe(seconds)
+                note_answer(getattr(scope.get("route"), "name", "none"), message["status"], started)
             await send(message)
 
         await self._app(scope, receive, measure)

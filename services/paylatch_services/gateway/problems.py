@@ -65,6 +65,13 @@ def problem_of(failure: Refusal | Unavailable, method: str) -> Response:
     return problem(503, "unavailable", f"Paylatch cannot answer now: {failure}. {advice}")
 
 
+def own_fault(route: str | None, intent_id: str | None) -> Response:
+    # Not its path, which may be a link that signs someone in.
+    _log.error("a request failed", route=route, intent_id=intent_id)
+    detail = "Paylatch failed. The outcome is not known: retry the same request."
+    return problem(500, "internal_error", detail)
+
+
 def answer_with_problems(app: FastAPI) -> None:
     @app.exception_handler(Refusal)
     @app.exception_handler(Unavailable)
@@ -88,10 +95,5 @@ def answer_with_problems(app: FastAPI) -> None:
 
     @app.exception_handler(Exception)
     async def failed(request: Request, _: Exception) -> Response:
-        _log.error(  # Not its path, which may be a link that signs someone in.
-            "a request failed",
-            route=getattr(request.scope.get("route"), "name", None),
-            intent_id=request.path_params.get("intent_id"),
-        )
-        detail = "Paylatch failed. The outcome is not known: retry the same request."
-        return problem(500, "internal_error", detail)
+        route = getattr(request.scope.get("route"), "name", None)
+        return own_fault(route, request.path_params.get("intent_id"))

@@ -16,7 +16,7 @@ from fastapi import Request
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from pydantic import BaseModel, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from paylatch_schemas.documents.errors import field_error
 from paylatch_schemas.documents.fields import suggest
@@ -37,12 +37,17 @@ _log: Final = structlog.get_logger()
 
 
 @cache
+def _adapter(result: type) -> TypeAdapter[Any]:
+    return TypeAdapter(result)
+
+
+@cache
 def _listing(name: str, tool: Tool) -> types.Tool:
     return types.Tool(
         name=name,
         description=tool.description,
         input_schema=plain_schema(tool.arguments),
-        output_schema=tool.result.model_json_schema(mode="serialization"),
+        output_schema=_adapter(tool.result).json_schema(mode="serialization"),
         annotations=types.ToolAnnotations(
             read_only_hint=tool.read_only,
             # A URL that asks for no money gets the request again each time, even a POST.
@@ -90,14 +95,15 @@ def _detail_of(refusal: Refusal) -> str:
     return detail if field is None or detail.startswith(field) else f"{field}: {detail}"
 
 
-def _answer(result: BaseModel) -> types.CallToolResult:
+def _answer(tool: Tool, result: object) -> types.CallToolResult:
     """The text is what a model reads, so it leaves out empty fields and checks that passed."""
-    brief = result.model_dump(mode="json", exclude_none=True)
+    adapter = _adapter(tool.result)
+    brief = adapter.dump_python(result, mode="json", exclude_none=True)
     if "checks" in (decided := brief.get("payment", brief)):
         decided["checks"] = [check for check in decided["checks"] if check["outcome"] != "pass"]
     return types.CallToolResult(
         content=[types.TextContent(text=json.dumps(brief, ensure_ascii=False))],
-        structured_content=result.model_dump(mode="json"),
+        structured_content=adapter.dump_python(result, mode="json"),
     )
 
 
@@ -127,7 +133,7 @@ async def _call_tool(
             result = await tool.call(call.backend, call.who, arguments)
         if tool.then is not None:
             result = await tool.then(call.backend, call.who, result, call.deadline)
-        return _answer(result)
+        return _answer(tool, result)
     except Refusal as refusal:
         return _error(refusal.code, _detail_of(refusal))
     except (TimeoutError, Unavailable):

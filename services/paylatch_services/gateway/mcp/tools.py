@@ -58,15 +58,15 @@ class TaskResult(Document):
 class Tool(NamedTuple):
     description: str
     arguments: type[BaseModel]
-    result: type[BaseModel]
-    call: Callable[[Backend, Principal, Any], Awaitable[BaseModel]]
+    result: type
+    call: Callable[[Backend, Principal, Any], Awaitable[object]]
     is_listed: Callable[[Reach], bool] = lambda _: True
     for_delegates: bool = True
     read_only: bool = False
     reaches_sellers: bool = False
     extra_s: float = 0  # Beyond the time that every call has.
     # Improves on the result in the time that is left. It is given the deadline, and never fails.
-    then: Callable[[Backend, Principal, Any, float], Awaitable[BaseModel]] | None = None
+    then: Callable[[Backend, Principal, Any, float], Awaitable[object]] | None = None
 
 
 async def _request_payee(

@@ -18,14 +18,13 @@ from paylatch_services.gateway.access import (
     Signer,
 )
 from paylatch_services.gateway.routes.approvers import SignedDocument, StatementView
-from paylatch_services.gateway.shortcut import PROPOSER, answer_proposal
+from paylatch_services.gateway.shortcut import PROPOSER, answer_proposal, answer_reading
 from paylatch_services.operations.paging import Page, QueryModel
 from paylatch_services.operations.payments.actions import (
     PaymentsQuery,
     answer_request,
     capture_hold,
     find_payments,
-    read_payment,
     withdraw_payment,
 )
 from paylatch_services.operations.payments.approval_request import (
@@ -34,14 +33,12 @@ from paylatch_services.operations.payments.approval_request import (
 )
 from paylatch_services.operations.payments.dry_run import DryRun, TrialDocument, dry_run
 from paylatch_services.operations.payments.explanation import Explanation, explain, without_messages
-from paylatch_services.operations.payments.view import PaymentView
+from paylatch_services.operations.payments.view import PaymentView, to_json
 from paylatch_streams.core.account import find_payment
 from paylatch_streams.core.policy.approvals import approval_statement
 from paylatch_streams.ledger.clock import wall_ms
 
 router = APIRouter(tags=["payments"])
-
-_LONGEST_WAIT_S = 60
 
 
 class WaitQuery(QueryModel):
@@ -100,19 +97,20 @@ async def try_payment(
     return await dry_run(backend, who, body, query.agent)
 
 
-@router.get("/payments")
+@router.get("/payments", response_model=Page[PaymentView])
 async def list_payments(
     query: InQuery[PaymentsQuery], who: PaymentReader, backend: Paylatch
-) -> Page[PaymentView]:
+) -> Response:
     """Newest first. An agent sees its own, and an approver those that wait for approval."""
-    return await find_payments(backend, who, query)
+    page = await find_payments(backend, who, query)
+    return Response(to_json(dict(page)), media_type="application/json")
 
 
-@router.get("/payments/{intent_id}")
+@router.get("/payments/{intent_id}", response_model=PaymentView)
 async def get_payment(
     intent_id: Id, query: InQuery[WaitQuery], who: PaymentReader, backend: Paylatch
-) -> PaymentView:
-    return await read_payment(backend, who, intent_id, min(query.wait, _LONGEST_WAIT_S))
+) -> Response:
+    return await answer_reading(backend, who, intent_id, query.wait)
 
 
 @router.get("/payments/{intent_id}/explain")

@@ -88,7 +88,9 @@ async def dry_run(
                 rail=route.rail,
                 funding=route.funding,
                 approvals_required=view.approvals_required,
-                asks_because=[check.detail for check in view.checks if check.outcome == "escalate"],
+                asks_because=[
+                    each["detail"] for each in view.checks if each["outcome"] == "escalate"
+                ],
             )
         return DryRun(
             status=view.status,

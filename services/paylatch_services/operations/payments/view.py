@@ -1,10 +1,16 @@
-"""A payment as the API shows it."""
+"""A payment as the API shows it.
+
+These views are made for every payment, from values that are already checked. So they are plain
+classes, which Pydantic describes and need not validate, and which msgspec can write.
+"""
 
 import json
-from functools import lru_cache
-from typing import Literal, Self
+from dataclasses import dataclass
+from typing import Annotated, Final, Literal, NotRequired, Self
 
+import msgspec
 from pydantic import BaseModel, Field
+from typing_extensions import TypedDict  # Before Python 3.12, Pydantic reads only this one.
 
 from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.documents.intent import Grounds
@@ -40,29 +46,27 @@ def time_or_none(ms: int | None) -> str | None:
     return None if ms is None else format_time(ms)
 
 
-class CheckView(BaseModel, frozen=True):
+class CheckView(TypedDict):
     rule: str
     outcome: Literal["pass", "escalate", "deny"]
     detail: str
-    signals: dict[str, int] | None = Field(
-        None, description="On `risk`: each signal's points.", exclude_if=lambda value: value is None
-    )
-
-    @classmethod
-    def of(cls, check: Check, figures: Figures) -> "CheckView":
-        if check.rule != "risk":
-            return _shared_view(check)
-        signals = {signal.name: signal.points for signal in figures.risk_signals}
-        return cls(rule=check.rule, outcome=check.outcome, detail=check.detail, signals=signals)
+    signals: NotRequired[
+        Annotated[dict[str, int] | None, Field(description="On `risk`: each signal's points.")]
+    ]
 
 
-@lru_cache(maxsize=4096)
-def _shared_view(check: Check) -> CheckView:
-    """Most passes read the same in every payment."""
-    return CheckView(rule=check.rule, outcome=check.outcome, detail=check.detail)
+def _shown(checks: list[Check], figures: Figures) -> list[CheckView]:
+    signals = {signal.name: signal.points for signal in figures.risk_signals}
+    return [
+        {"rule": check.rule, "outcome": check.outcome, "detail": check.detail}
+        if check.rule != "risk"
+        else {"rule": "risk", "outcome": check.outcome, "detail": check.detail, "signals": signals}
+        for check in checks
+    ]
 
 
-class AttemptView(BaseModel):
+@dataclass(slots=True)
+class AttemptView:
     """One permit to send, and what the rail answered to that very request."""
 
     permit: int
@@ -107,13 +111,16 @@ class ApprovalView(BaseModel):
         )
 
 
-class PaymentView(BaseModel):
+@dataclass(slots=True, kw_only=True)
+class PaymentView:
     intent_id: str
     agent: str
     payee: str | None
     refund_of: str | None
     reverses: str | None
-    amount: str = Field(description="Of a hold: the most, and once captured the final price.")
+    amount: Annotated[
+        str, Field(description="Of a hold: the most, and once captured the final price.")
+    ]
     currency: str
     reference: str | None
     invoice_total: str | None
@@ -121,11 +128,11 @@ class PaymentView(BaseModel):
     task: str | None
     execute_at: str | None
     capture: Literal["automatic", "manual"]
-    hold_amount: str | None = Field(description="What is held, or was.")
+    hold_amount: Annotated[str | None, Field(description="What is held, or was.")]
     captured_amount: str | None
     delegation: str | None
     metadata: dict[str, str]
-    purchase: PurchaseView | None = Field(None, description="If it pays for a request.")
+    purchase: Annotated[PurchaseView | None, Field(description="If it pays for a request.")] = None
     description: str | None
     expires_at: str | None
     confidence: int | None
@@ -134,7 +141,9 @@ class PaymentView(BaseModel):
     reason: str | None
     frozen: bool
     waits_for: Wait | None
-    waits_until: str | None = Field(description="When it is sent, or expires if that comes first.")
+    waits_until: Annotated[
+        str | None, Field(description="When it is sent, or expires if that comes first.")
+    ]
     retry: advice.Retry
     next_step: str
     policy_version: int
@@ -147,13 +156,15 @@ class PaymentView(BaseModel):
     attempts: list[AttemptView]
     provider_ref: str | None
     duplicate_of: str | None
-    rejection_note: str | None = Field(None, description="From the person who rejected it.")
-    provider_message: str | None = Field(
-        None, description="The provider's latest words on it. Not for agents."
+    rejection_note: Annotated[str | None, Field(description="From the person who rejected it.")] = (
+        None
     )
-    briefing: BriefingView | None = Field(
-        None, description="Why a person is asked. Not for agents."
-    )
+    provider_message: Annotated[
+        str | None, Field(description="The provider's latest words on it. Not for agents.")
+    ] = None
+    briefing: Annotated[
+        BriefingView | None, Field(description="Why a person is asked. Not for agents.")
+    ] = None
     case: str | None
     created_at: str
     updated_at: str
@@ -165,6 +176,7 @@ class PaymentView(BaseModel):
         now_ms, held_minor = wall_ms(), payment.proposed_terms.amount_minor
         amount = format_amount(terms.amount_minor, terms.currency)
         deadline_ms = approval_deadline_ms(snapshot.agent, payment, now_ms)
+        frozen, wait = snapshot.frozen, snapshot.waits_for(now_ms)
         return cls(
             intent_id=payment.intent_id,
             agent=terms.agent,
@@ -190,14 +202,14 @@ class PaymentView(BaseModel):
             evidence=_grounds(attachment) if attachment else None,
             status=payment.status.value,
             reason=payment.reason,
-            frozen=snapshot.frozen,
-            waits_for=snapshot.waits_for(now_ms),
-            waits_until=time_or_none(snapshot.waits_until_ms(now_ms)),
+            frozen=frozen,
+            waits_for=wait,
+            waits_until=time_or_none(snapshot.waits_until_ms(now_ms)) if wait else None,
             retry=advice.retry(payment),
             next_step=advice.next_step(snapshot),
             policy_version=payment.decision.policy_version,
-            checks=[CheckView.of(check, payment.decision.figures) for check in checks],
-            approval_expires_at=None if snapshot.frozen else time_or_none(deadline_ms),
+            checks=_shown(checks, payment.decision.figures),
+            approval_expires_at=None if frozen else time_or_none(deadline_ms),
             approvals_required=snapshot.approvals_required,
             approvals=[ApprovalView.of(payment, signing) for signing in payment.signings],
             rail=payment.route.rail if payment.route else None,
@@ -209,6 +221,14 @@ class PaymentView(BaseModel):
             created_at=format_time(payment.created_at_ms),
             updated_at=format_time(payment.updated_at_ms),
         )
+
+
+def _by_pydantic(model: BaseModel) -> msgspec.Raw:
+    return msgspec.Raw(model.model_dump_json())
+
+
+# The same bytes as Pydantic would write, for views or for lists and dicts of them.
+to_json: Final = msgspec.json.Encoder(enc_hook=_by_pydantic).encode
 
 
 def _grounds(attachment: Attachment) -> Grounds | None:
