@@ -66,7 +66,7 @@ RIGHTS: Final[Mapping[str, Rights]] = {
         transactions=True,
     ),
     "notary": Rights(
-        reads=(Topic.JOURNAL, Topic.CHECKPOINTS, Topic.FROM_NOTARY),
+        reads=(Topic.JOURNAL, Topic.CHECKPOINTS, Topic.FROM_NOTARY, Topic.POSITIONS),
         writes=(Topic.CHECKPOINTS, Topic.FROM_NOTARY),
         group=True,
         transactions=True,
