@@ -1,6 +1,7 @@
 """An account's whole state: whose money it is, who may spend it, and on what."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Final, TypeVar
 
 from msgspec.structs import replace
@@ -95,6 +96,8 @@ class Account:
         self.watched = table("watched", bool, never)  # Ended, and still asked about.
         self.by_reference = table("references", Listing, never)
         self.by_numbers = table("numbers", Listing, never)
+        self.ever_turned_down = SparseTable(rows, account_id, "ever_turned_down", bool)
+        self._tables.append(self.ever_turned_down)  # Counterparties that the next two tables name.
         self.turned_down = table("turned_down", Listing, never)  # Rejected, or in doubt.
         self.latest_rejections = table("rejections", list[str], never)  # Newest first.
         self.lookalikes = table("lookalikes", dict[str, Lookalikes], never)  # Within, by mandate.
@@ -139,14 +142,15 @@ class Account:
         self.running_tasks = table("running_tasks", str, never)  # In order.
         self.inbox = table("inbox", str, never)  # Unanswered, in order.
         self.in_run_or_task = table("in_run_or_task", bool, never)  # Live payments that name one.
-        self.entry_hashes = table("hashes", bytes, never)
+        self.entry_hashes = table("hashes", bytearray, never)  # Of several entries in a row.
 
     @property
     def head(self) -> Head:
         return self.heads.get(ONLY) or Head()
 
-    @property
+    @cached_property
     def setup(self) -> Setup:
+        """The row is made once, and from then on only edited."""
         return self.setups[ONLY]
 
     @property
@@ -162,7 +166,8 @@ class Account:
 
     def policy_for(self, terms: Terms, version: int | None = None) -> Policy:
         """As it reads in the payment's currency."""
-        return self.policy_of(terms.agent, version).in_currency(terms.currency)
+        policy = self.policy_of(terms.agent, version)
+        return policy.in_currency(terms.currency) if policy.other_currencies else policy
 
     def spend_of(self, agent: str, currency: str) -> Spend:
         spend = self.spend.get(spend_key(agent, currency)) or Spend.nothing()

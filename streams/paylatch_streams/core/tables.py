@@ -7,7 +7,7 @@ from typing import Any, Final, Generic, Protocol, TypeVar
 import msgspec
 
 # Raise this when existing entries would give other rows. Every cache then rebuilds.
-STATE_VERSION: Final = 26
+STATE_VERSION: Final = 27
 
 R = TypeVar("R")
 

@@ -4,23 +4,24 @@ import heapq
 from itertools import count
 
 Ref = tuple[str, str]  # An account, and an ID within it.
+_Timer = tuple[int, int, Ref]  # When it is due, and its place among those due then.
 
 
 class TimerQueue:
     def __init__(self) -> None:
-        self._heap: list[tuple[int, int, Ref]] = []
-        self._due: dict[Ref, tuple[int, int]] = {}
+        self._heap: list[_Timer] = []
+        self._due: dict[Ref, _Timer] = {}
         self._order = count()  # Breaks ties: first come, first served.
 
     def set(self, ref: Ref, due_ms: int | None) -> None:
         if due_ms is None:
             self._due.pop(ref, None)
-        elif ref not in self._due or self._due[ref][0] != due_ms:
-            self._due[ref] = (due_ms, next(self._order))
-            heapq.heappush(self._heap, (*self._due[ref], ref))
+        elif (timer := self._due.get(ref)) is None or timer[0] != due_ms:
+            timer = self._due[ref] = (due_ms, next(self._order), ref)
+            heapq.heappush(self._heap, timer)
         # Superseded items stay in the heap until they surface, or until they outnumber the rest.
         if len(self._heap) > 2 * len(self._due) + 1024:
-            self._heap = [(*due, ref) for ref, due in self._due.items()]
+            self._heap = [*self._due.values()]
             heapq.heapify(self._heap)
 
     def bring_forward(self, ref: Ref, due_ms: int) -> None:
@@ -30,9 +31,9 @@ class TimerQueue:
 
     def next_due_ms(self) -> int | None:
         while self._heap:
-            due_ms, order, ref = self._heap[0]
-            if self._due.get(ref) == (due_ms, order):
-                return due_ms
+            timer = self._heap[0]
+            if self._due.get(timer[2]) is timer:
+                return timer[0]
             heapq.heappop(self._heap)
         return None
 
@@ -40,7 +41,7 @@ class TimerQueue:
         due_ms = self.next_due_ms()
         if due_ms is None or due_ms > now_ms:
             return None
-        *_, ref = heapq.heappop(self._heap)
+        ref = heapq.heappop(self._heap)[2]
         del self._due[ref]
         return ref
 

@@ -39,7 +39,10 @@ class Setup(Row):
         return self.restore is not None and self.restore.held
 
     def caps_in(self, currency: str) -> Caps | None:
-        return next((caps for caps in self.caps if caps.currency == currency), None)
+        for caps in self.caps:
+            if caps.currency == currency:
+                return caps
+        return None
 
 
 class RiskRating(Row):

@@ -1,6 +1,7 @@
 """The accounts of a journal, as of the entries applied so far."""
 
 from collections.abc import Iterable
+from typing import Final
 
 from paylatch_schemas import commands
 from paylatch_schemas.entry import BrokenJournal, Entry
@@ -10,9 +11,12 @@ from paylatch_streams.core.account import ONLY, Account, Head
 from paylatch_streams.core.engine.router import evolve
 from paylatch_streams.core.tables import Change, Rows, Stamp
 
+_FINGERPRINT_BYTES: Final = 16
+_FINGERPRINTS_IN_A_ROW: Final = 32
+
 
 def _fingerprint(entry_hash: str) -> bytes:
-    return bytes.fromhex(entry_hash[:32])
+    return bytes.fromhex(entry_hash[: 2 * _FINGERPRINT_BYTES])
 
 
 class Replica:
@@ -40,12 +44,14 @@ class Replica:
         return Account(self.ledger_id, account_id, self._rows, decides=self._decides)
 
     def holds(self, account_id: str, seq: int, entry_hash: str) -> bool:
-        fingerprint = self.account(account_id).entry_hashes.get(str(seq))
-        return fingerprint is not None and fingerprint.hex() == entry_hash[:32]
+        row, place = divmod(seq - 1, _FINGERPRINTS_IN_A_ROW)
+        fingerprints = self.account(account_id).entry_hashes.get(str(row)) or b""
+        held = fingerprints[place * _FINGERPRINT_BYTES :][:_FINGERPRINT_BYTES]
+        return bool(held) and held.hex() == entry_hash[: 2 * _FINGERPRINT_BYTES]
 
     def apply(self, entry: Entry) -> bool:
         """Applies the next entry, or skips an exact duplicate and returns False."""
-        account = self.account(entry.account)
+        account = self._changed.get(entry.account) or self.account(entry.account)
         head = account.head
         if entry.ledger_id != self.ledger_id:
             raise _broken(entry, f"belongs to ledger {entry.ledger_id}, not {self.ledger_id}")
@@ -65,8 +71,10 @@ class Replica:
         except (LookupError, ValueError) as error:
             raise _broken(entry, f"cannot be applied: {error}") from error
         account.heads.put(ONLY, Head(entry.seq, entry.hash, stamp.at_ms))
-        account.entry_hashes.put(str(entry.seq), _fingerprint(entry.hash))
-        self._by_tag[account_tag(account.id)] = self._changed[account.id] = account
+        row = str((entry.seq - 1) // _FINGERPRINTS_IN_A_ROW)
+        account.entry_hashes.edit(row, bytearray).extend(_fingerprint(entry.hash))
+        if account.id not in self._changed:
+            self._by_tag[account_tag(account.id)] = self._changed[account.id] = account
         return True
 
     def take_changes(self) -> list[Change]:

@@ -39,15 +39,15 @@ def about_payment(
         if payment.status not in UNSENT:
             payment.lookup = None
         if payment.is_live() != was_live:
-            _index_liveness(account, payment)
+            _index_liveness(account, payment, is_live=not was_live)
 
     return evolve
 
 
-def _index_liveness(account: Account, payment: Payment) -> None:
+def _index_liveness(account: Account, payment: Payment, *, is_live: bool) -> None:
     is_in_run_or_task = payment.terms.run is not None or payment.terms.task is not None
     for index in (account.live, account.in_run_or_task) if is_in_run_or_task else (account.live,):
-        if payment.is_live():
+        if is_live:
             index.put(payment.intent_id, True)
         else:
             index.delete(payment.intent_id)
@@ -68,8 +68,9 @@ def _proposed(account: Account, event: e.PaymentProposed, stamp: Stamp) -> None:
         status=Status.PROPOSED,
         route=event.route,
         attachment=stamp.attachment,
-        lineage=tuple(each.id for each in lineage_of(account, event.terms.delegation)),
     )
+    if event.terms.delegation is not None:
+        payment.lineage = tuple(each.id for each in lineage_of(account, event.terms.delegation))
     account.payments.put(event.intent_id, payment)
 
 

@@ -49,16 +49,18 @@ class KeyHistory:
     """Every question that recovery asks. `fresh` is evidence that is about to be journaled."""
 
     def __init__(self, payment: Payment, *fresh: Observation) -> None:
-        observations = (*payment.observations, *fresh)
+        observations = payment.observations + fresh
         self._terms = payment.terms
         self._can_fence = payment.rail is not None and payment.rail.can_fence
         self.attempts = [a for a in payment.attempts if a.generation == payment.generation]
         self.key = self.attempts[0].key if self.attempts else None
-        self._seen = [seen for seen in observations if seen.evidence.key == self.key]
+        self._seen: list[Observation] = []
         # Under any key: once a rail has claimed to have paid, only proof or a person ends it.
-        self.claimed_paid = any(
-            seen.evidence.answer.result in CLAIMS_PAYMENT for seen in observations
-        )
+        self.claimed_paid = False
+        for seen in observations:
+            self.claimed_paid |= seen.evidence.answer.result in CLAIMS_PAYMENT
+            if seen.evidence.key == self.key:
+                self._seen.append(seen)
 
     def _evidence(self) -> list[Evidence]:
         return [seen.evidence for seen in self._seen]
@@ -82,7 +84,9 @@ class KeyHistory:
     @property
     def awaits_report(self) -> bool:
         """Whether the latest permit is still out with a settler."""
-        return bool(self.attempts) and not any(
+        if not (self.attempts and self._seen):
+            return bool(self.attempts)
+        return not any(
             evidence.source in ("send", "timer") and evidence.permit == self.attempts[-1].permit
             for evidence in self._evidence()
         )

@@ -11,7 +11,7 @@ from paylatch_streams.core.payments.state import Payment
 
 # A key is known by its middle, because the text beside a reference could supply either end.
 _MIDDLE: Final = slice(6, 22)
-_NOT_IN_A_KEY: Final = re.compile("[^A-Z0-9]")
+_NOT_IN_A_KEY: Final = re.compile("[^A-Z0-9]+")
 
 
 def intent_named_by(account: Account, rail: str, provider_ref: str) -> str | None:

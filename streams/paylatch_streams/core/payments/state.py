@@ -175,8 +175,8 @@ class Payment(Row):
     @property
     def response_due_ms(self) -> int | None:
         """When a paid purchase is given up as undelivered, if its gateway has not reported."""
-        is_unreported = self.status is Status.SETTLED and self.response is None
-        if is_unreported and self.terms.purchase is not None and self.attempts:
+        is_unreported = self.terms.purchase is not None and self.response is None
+        if is_unreported and self.status is Status.SETTLED and self.attempts:
             return self.attempts[-1].at_ms + RESPONSE_WITHIN_MS
         return None
 
@@ -217,7 +217,7 @@ class Payment(Row):
 
     @property
     def was_rejected(self) -> bool:
-        return self.status is Status.CANCELLED and self.reason == "rejected"
+        return self.reason == "rejected" and self.status is Status.CANCELLED
 
     @property
     def is_unpaid_on_word(self) -> bool:

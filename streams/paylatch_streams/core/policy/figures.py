@@ -26,7 +26,7 @@ def used(spend: Spend, day: str, today: str, payment: Payment | None = None) -> 
     if payment is None:
         daily += spend.reserved_in(day, today)
         monthly += spend.reserved_in(month, today)
-    else:
+    elif payment.booked_days:
         if day in payment.booked_days:
             daily -= payment.terms.amount_minor
         if month in map(month_of, payment.booked_days):
@@ -62,15 +62,7 @@ def figures_for(
     policy = account.policy_for(terms)
     if (due_ms := terms.execute_at_ms) is not None and due_ms > now_ms:
         day = account.today(Timetable.of(account, terms.agent).next_open_ms(due_ms))
-    caps = account.setup.caps_in(policy.currency)
-
-    def used_by(agent: str) -> tuple[int, int]:
-        return used(account.spend_of(agent, policy.currency), day, today, payment)
-
-    return Figures(
-        day,
-        *used_by(terms.agent),
-        caps,
-        *(used_by(EVERY_AGENT) if caps else (0, 0)),
-        risk_signals(account, policy, terms, now_ms, payment),
-    )
+    own, shared = used(account.spend_of(terms.agent, policy.currency), day, today, payment), (0, 0)
+    if caps := account.setup.caps_in(policy.currency):
+        shared = used(account.spend_of(EVERY_AGENT, policy.currency), day, today, payment)
+    return Figures(day, *own, caps, *shared, risk_signals(account, policy, terms, now_ms, payment))

@@ -68,9 +68,8 @@ class Dispatcher:
         ref = (account.id, payment.intent_id)
         if changed:
             self._leases.pop(ref, None)
-        is_stopped = account.setup.is_held or needs_lookup(account, payment)
         ready = payment.status is Status.AUTHORIZED and not (
-            is_stopped or account.is_frozen(payment)
+            account.setup.is_held or needs_lookup(account, payment) or account.is_frozen(payment)
         )
         send_ms = payment.updated_at_ms + _backoff_ms(payment) if ready else None
         if ready and payment.preparing_key is not None and ref in self._leases:

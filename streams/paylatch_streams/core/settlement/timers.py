@@ -25,21 +25,32 @@ from paylatch_streams.core.settlement.evidence import back_to_recheck, weigh
 
 REPORT_GRACE_MS: Final = 1_000
 
+_UNDER_WAY: Final = SENT | {Status.AUTHORIZED}
+
 
 def next_review_ms(
     account: Account, payment: Payment, case_after_ms: int, now_ms: int
 ) -> int | None:
     """The earliest time at which `review_payment` has something to do."""
+    if not payment.is_live():
+        return None
     if needs_lookup(account, payment) and not awaits_lookup(account, payment):
         return now_ms
-    times = (
+    return _earliest(
         _expiry_ms(account, payment, now_ms),
         _report_due_ms(payment),
         _case_due_ms(account, payment, case_after_ms, now_ms),
         _overdue_ms(payment),
         payment.response_due_ms,
     )
-    return min([time for time in times if time is not None], default=None)
+
+
+def _earliest(*times_ms: int | None) -> int | None:
+    earliest_ms = None
+    for time_ms in times_ms:
+        if time_ms is not None and (earliest_ms is None or time_ms < earliest_ms):
+            earliest_ms = time_ms
+    return earliest_ms
 
 
 def review_payment(
@@ -103,7 +114,7 @@ def _expiry_ms(account: Account, payment: Payment, now_ms: int) -> int | None:
         times.append(approval_deadline_ms(agent, payment, now_ms))
         times.append(account.policy_of(agent.id).valid_until_ms)
         times.append(abandoned_ms(account, payment, now_ms))
-    return min([time for time in times if time is not None], default=None)
+    return _earliest(*times)
 
 
 def _report_due_ms(payment: Payment) -> int | None:
@@ -115,14 +126,14 @@ def _report_due_ms(payment: Payment) -> int | None:
 def _case_due_ms(account: Account, payment: Payment, case_after_ms: int, now_ms: int) -> int | None:
     if payment.case is None and payment.lookup is not None:
         return payment.updated_at_ms + case_after_ms
-    if payment.case is not None or payment.status not in (Status.AUTHORIZED, *SENT):
+    if payment.case is not None or payment.status not in _UNDER_WAY:
         return None
     if payment.terms.purchase is not None:  # Until it is sent, it waits for its agent.
         return payment.attempts[-1].at_ms + case_after_ms if payment.status in SENT else None
-    times = [late_ms(account, payment, case_after_ms, now_ms)]
+    due_ms = late_ms(account, payment, case_after_ms, now_ms)
     if payment.status in SENT:  # A pause cannot freeze what has left.
-        times.append(payment.attempts[-1].at_ms + case_after_ms)
-    return min([time for time in times if time is not None], default=None)
+        return _earliest(due_ms, payment.attempts[-1].at_ms + case_after_ms)
+    return due_ms
 
 
 def _overdue_ms(payment: Payment) -> int | None:

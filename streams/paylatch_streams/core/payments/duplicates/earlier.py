@@ -43,13 +43,13 @@ class Earlier:
         self._counterparty = Counterparty(account, terms)
         self.beyond_the_index: list[Payment] = []  # Filled as the indexes are read.
         spelt_alike = self._counted(account.by_reference, self._reference.folded)
-        self.with_same_reference = list(filter(self._has_same_reference, spelt_alike))
-        self.other_parts = list(filter(self._is_part, self.with_same_reference))
-        self._turned_down = [
-            other
-            for other in self._all(account.turned_down, self._reference.key)
-            if self._is_alike(other) and self._counterparty.received(other)
-        ]
+        self.with_same_reference = spelt_alike and [*filter(self._has_same_reference, spelt_alike)]
+        self.other_parts = spelt_alike and [*filter(self._is_part, self.with_same_reference)]
+        self._turned_down: list[Payment] = []
+        self._was_any_turned_down = any(map(account.ever_turned_down.get, self._counterparty.names))
+        if self._was_any_turned_down:
+            alike = filter(self._is_alike, self._all(account.turned_down, self._reference.key))
+            self._turned_down += filter(self._counterparty.received, alike)
         # Equal prices at one seller are ordinary. A purchase is known by its request instead.
         self._equals = [] if terms.purchase else self._read_equals()
 
@@ -60,16 +60,14 @@ class Earlier:
 
     def with_same_numbers(self) -> list[Payment]:
         """Payments whose reference has the same numbers, for this amount or this invoice total."""
-        return [
-            other
-            for key in number_keys(self._terms, self._reference)
-            for other in self._counted(self._account.by_numbers, key)
-            if self._is_alike(other)
-        ]
+        found: list[Payment] = []
+        for key in number_keys(self._terms, self._reference):
+            found += self._counted(self._account.by_numbers, key)
+        return found and [*filter(self._is_alike, found)]
 
     def rejected(self) -> list[Payment]:
         """A rejection in another run counts too, until a person lets a later run pay regardless."""
-        rejected = list(filter(self._was_rejected, self._turned_down))
+        rejected = self._turned_down and [*filter(self._was_rejected, self._turned_down)]
         if not rejected or not any(map(self._is_another_run, rejected)):
             return rejected
         runs = filter(
@@ -95,16 +93,14 @@ class Earlier:
 
     def undelivered(self) -> list[Payment]:
         """Purchases of the same request that may have been paid for nothing."""
-        return list(filter(self._counts, undelivered_like(self._account, self._terms)))
+        same_request = undelivered_like(self._account, self._terms)
+        return same_request and [*filter(self._counts, same_request)]
 
     def lately_rejected(self) -> list[Payment]:
         """This agent's, under any reference and in any run."""
-        found = [
-            other
-            for name in self._counterparty.names
-            for other in self._lately_rejected_as(name)
-            if self._counterparty.received(other)
-        ]
+        found: list[Payment] = []
+        for name in self._counterparty.names if self._was_any_turned_down else ():
+            found += filter(self._counterparty.received, self._lately_rejected_as(name))
         if (purchase := self._terms.purchase) is not None:
             found += self._lately_rejected_as(recipient_name(purchase))
         return found
@@ -157,20 +153,25 @@ class Earlier:
 
     def _counted(self, index: Table[Listing], key: str) -> list[Payment]:
         """The open or settled ones. Of two unsent payments, only the earlier hinders the other."""
-        listed = self._all(index, key)
+        listed = self._all(index, key, without=self._payment)
         return listed and [
             other
             for other in listed
             if self._counts(other) and (self._came_first(other) or other.has_left)
         ]
 
-    def _all(self, index: Table[Listing], key: str) -> list[Payment]:
+    def _all(
+        self, index: Table[Listing], key: str, without: Payment | None = None
+    ) -> list[Payment]:
         payments, found = self._account.payments, []
         for name in self._counterparty.names if self._reference.folded else ():
             if listing := index.get(f"{name}/{key}"):
-                found += [payments[intent_id] for intent_id in listing.mandate_of_intent]
-                older = (payments[intent_id] for intent_id in listing.overflow.values())
-                self.beyond_the_index += filter(self._counts, older)
+                for intent_id in listing.mandate_of_intent:
+                    if without is None or intent_id != without.intent_id:
+                        found.append(payments[intent_id])
+                if listing.overflow:
+                    older = map(payments.__getitem__, listing.overflow.values())
+                    self.beyond_the_index += filter(self._counts, older)
         return found
 
     def _counts(self, other: Payment) -> bool:

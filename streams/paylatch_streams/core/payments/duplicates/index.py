@@ -12,7 +12,6 @@ from paylatch_streams.core.payments.duplicates.state import (
     Lookalikes,
 )
 from paylatch_streams.core.payments.state import COUNTED, OPEN, Payment, Status
-from paylatch_streams.core.tables import Table
 
 
 def mandate_of(account: Account, terms: Terms) -> str:
@@ -29,7 +28,7 @@ def number_keys(terms: Terms, reference: Reference) -> list[str]:
 
 
 def lookalike_key(terms: Terms, *, referenced: bool) -> str:
-    return f"{terms.agent}/{terms.currency}/{terms.amount_minor}/{referenced:d}"
+    return f"{terms.agent}/{terms.currency}/{terms.amount_minor}/{1 if referenced else 0}"
 
 
 def recipient_name(purchase: Purchase) -> str:
@@ -38,38 +37,46 @@ def recipient_name(purchase: Purchase) -> str:
 
 
 def index_payment(account: Account, payment: Payment, before: Status) -> None:
-    terms, intent_id = payment.terms, payment.intent_id
-    opening = (payment.status in OPEN) - (before in OPEN)
-    if payment.status is Status.DENIED or (payment.status in OPEN and not opening):
+    terms, status = payment.terms, payment.status
+    opening, is_counted = (status in OPEN) - (before in OPEN), status in COUNTED
+    if status is Status.DENIED or (status in OPEN and not opening):
         return
-    reference, mandate = read_reference(terms.reference), mandate_of(account, terms)
-
-    def relist(index: Table[Listing], key: str, belongs: bool) -> None:
-        listing = index.edit(f"{terms.counterparty}/{key}", Listing)
-        if belongs:
-            listing.add(intent_id, mandate)
-        else:
-            listing.mandate_of_intent.pop(intent_id, None)
-
-    is_counted = payment.status in COUNTED
+    reference, prices = read_reference(terms.reference), _prices(payment)
     if reference.folded and is_counted != (before in COUNTED):
-        relist(account.by_reference, reference.folded, is_counted)
-        for price in _prices(payment):
+        counterparty, mandate = terms.counterparty, mandate_of(account, terms)
+        listings = [account.by_reference.edit(f"{counterparty}/{reference.folded}", Listing)]
+        for price in prices:
             for key in number_keys(price, reference):
-                relist(account.by_numbers, key, is_counted)
-    if payment.is_in_doubt:
+                listings.append(account.by_numbers.edit(f"{counterparty}/{key}", Listing))
+        for listing in listings:
+            if is_counted:
+                listing.add(payment.intent_id, mandate)
+            else:
+                listing.mandate_of_intent.pop(payment.intent_id, None)
+    if not is_counted and payment.is_in_doubt:
         index_doubt(account, payment)
-    if payment.was_rejected:
-        if reference.folded:
-            relist(account.turned_down, reference.key, True)
-        recipient = [recipient_name(terms.purchase)] if terms.purchase else []
-        for name in (terms.counterparty, *recipient):
-            latest = account.latest_rejections.edit(f"{name}/{terms.agent}", list)
-            latest[:] = [intent_id, *latest][:MOST_LISTED]
+    if not is_counted and payment.was_rejected:
+        _index_rejection(account, payment)
+    if terms.purchase is None and (opening or status is Status.SETTLED):
+        for price in prices:
+            _count(_lookalikes_of(account, price, reference), payment, opening)
 
-    if terms.purchase is None and (opening or payment.status is Status.SETTLED):
-        for price in _prices(payment):
-            _count(_lookalikes_of(account, price), payment, opening)
+
+def _index_rejection(account: Account, payment: Payment) -> None:
+    terms = payment.terms
+    _turn_down(account, payment)
+    recipient = [recipient_name(terms.purchase)] if terms.purchase else []
+    for name in (terms.counterparty, *recipient):
+        latest = account.latest_rejections.edit(f"{name}/{terms.agent}", list)
+        latest[:] = [payment.intent_id, *latest][:MOST_LISTED]
+
+
+def _turn_down(account: Account, payment: Payment) -> None:
+    terms, reference = payment.terms, read_reference(payment.terms.reference)
+    account.ever_turned_down.put(terms.counterparty, True)
+    if reference.folded:
+        listing = account.turned_down.edit(f"{terms.counterparty}/{reference.key}", Listing)
+        listing.add(payment.intent_id, mandate_of(account, terms))
 
 
 def _prices(payment: Payment) -> list[Terms]:
@@ -83,26 +90,25 @@ def index_final_price(account: Account, payment: Payment) -> None:
     if reference.folded and payment.status in COUNTED:
         key = f"{terms.counterparty}/{number_keys(terms, reference)[0]}"
         account.by_numbers.edit(key, Listing).add(payment.intent_id, mandate_of(account, terms))
-    _count(_lookalikes_of(account, terms), payment, int(payment.status in OPEN))
+    _count(_lookalikes_of(account, terms, reference), payment, int(payment.status in OPEN))
 
 
 def index_doubt(account: Account, payment: Payment) -> None:
-    terms, reference = payment.terms, read_reference(payment.terms.reference)
-    if reference.folded:
-        listing = account.turned_down.edit(f"{terms.counterparty}/{reference.key}", Listing)
-        listing.add(payment.intent_id, mandate_of(account, terms))
-    if terms.purchase is not None:
+    _turn_down(account, payment)
+    if payment.terms.purchase is not None:
         return
     for price in _prices(payment):
-        equal = _lookalikes_of(account, price)
+        equal = _lookalikes_of(account, price, read_reference(price.reference))
         if payment.intent_id not in equal.in_doubt:
             equal.in_doubt = (*equal.in_doubt, payment.intent_id)[-MOST_LISTED:]
 
 
-def _lookalikes_of(account: Account, terms: Terms) -> Lookalikes:
-    key = lookalike_key(terms, referenced=bool(read_reference(terms.reference).folded))
+def _lookalikes_of(account: Account, terms: Terms, reference: Reference) -> Lookalikes:
+    key = lookalike_key(terms, referenced=bool(reference.folded))
     by_mandate = account.lookalikes.edit(f"{terms.counterparty}/{key}", dict)
-    return by_mandate.setdefault(mandate_of(account, terms), Lookalikes())
+    if (mandate := mandate_of(account, terms)) not in by_mandate:
+        by_mandate[mandate] = Lookalikes()
+    return by_mandate[mandate]
 
 
 def _count(equal: Lookalikes, payment: Payment, opening: int) -> None:

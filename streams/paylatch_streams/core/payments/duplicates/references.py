@@ -7,7 +7,9 @@ no word plainly tells them apart. The same are always alike.
 import re
 import unicodedata
 from functools import lru_cache
-from typing import Final, NamedTuple
+from typing import Final
+
+from msgspec import Struct
 
 from paylatch_schemas.alphabets import outside_sepa, spell_for_sepa
 from paylatch_streams.core.payments.duplicates.periods import periods_in
@@ -36,7 +38,7 @@ _ASKS_AGAIN: Final = re.compile(
 )
 
 
-class Reference(NamedTuple):
+class Reference(Struct, frozen=True, gc=False):
     folded: str  # Equal if the references are the same on SEPA. Empty if there is no reference.
     key: str  # Equal if they are alike, and for a few that are not.
     runs: list[str]  # Of digits.
@@ -60,7 +62,7 @@ def _plain(text: str) -> str:
     return unicodedata.normalize("NFC", "".join(letters).translate(_PLAIN_FORMS))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=8192)
 def read_reference(text: str | None) -> Reference:
     plain = _plain(text or "")
     written = "".join(plain.split()).lstrip("#")

@@ -90,6 +90,8 @@ class PreviouslyRejected(Rule):
             said = "of this agent to the same counterparty was rejected within the last day"
         else:
             return None
+        if not rejected:
+            return None
         return _ask_about(self, subject, [(other, said) for other in rejected])
 
     def explain_pass(self, decided: Decided) -> str:
@@ -104,11 +106,10 @@ class PossibleDuplicate(Rule):
 
     def judge(self, subject: Subject) -> Check | None:
         lookalikes = list(subject.earlier.lookalikes())
-        matches = self._matches(subject) + [
-            (subject.account.payments[other], "is equal, and no reference tells them apart")
-            for other in lookalikes
-            if other is not None
-        ]
+        matches = self._matches(subject)
+        for equal in filter(None, lookalikes):
+            said = "is equal, and no reference tells them apart"
+            matches.append((subject.account.payments[equal], said))
         check = _ask_about(self, subject, matches)
         # The newest cause is the one to give, since an earlier approval cannot have covered it.
         for after_restore in self._lost_in_a_restore(subject):
@@ -145,20 +146,19 @@ class PossibleDuplicate(Rule):
                 matches.append((other, "is an equal part of the same invoice"))
             elif not (is_part or is_equal):
                 matches.append((other, "has the same reference, and another amount"))
-        matches += [
-            (other, "has the same amount or total, and the same numbers in its reference")
-            for other in earlier.with_same_numbers()
-            if other not in earlier.with_same_reference
-        ]
-        matches += [
-            (other, "looks the same, and no rail has confirmed that it was not paid")
-            for other in earlier.in_doubt()
-        ]
-        matches += [
-            (other, "made the same request, may have paid for it, and has not been delivered")
-            for other in earlier.undelivered()
-        ]
-        return matches or [
+        for other in earlier.with_same_numbers():
+            if other not in earlier.with_same_reference:
+                said = "has the same amount or total, and the same numbers in its reference"
+                matches.append((other, said))
+        for other in earlier.in_doubt():
+            said = "looks the same, and no rail has confirmed that it was not paid"
+            matches.append((other, said))
+        for other in earlier.undelivered():
+            said = "made the same request, may have paid for it, and has not been delivered"
+            matches.append((other, said))
+        if matches or not earlier.beyond_the_index:
+            return matches
+        return [
             (other, "is one of more payments with such a reference than are compared")
             for other in earlier.beyond_the_index
         ]

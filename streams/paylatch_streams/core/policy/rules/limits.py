@@ -1,7 +1,9 @@
 """Rules on how much."""
 
 from abc import abstractmethod
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
+
+from msgspec import Struct
 
 from paylatch_schemas.money import MAX_MINOR
 from paylatch_schemas.payments import Check, Figures
@@ -47,7 +49,7 @@ class PerPaymentLimit(AmountRule):
         return f"{decided.amount} is within the cap of {cap} a payment."
 
 
-class Cap(NamedTuple):
+class Cap(Struct, frozen=True, gc=False):
     limit_minor: int | None
     used_minor: int
 

@@ -24,11 +24,10 @@ class RiskScore(Rule):
 
     def judge(self, subject: Subject) -> Check | None:
         terms, limits = subject.terms, subject.policy.risk
-        raised = {
-            kind: each
-            for kind, name in (("agent", terms.agent), ("payee", terms.payee))
-            if name and (each := subject.account.risk_rating_of(kind, name)).level != "normal"
-        }
+        raised = {}
+        for kind, name in (("agent", terms.agent), ("payee", terms.payee)):
+            if name and (each := subject.account.risk_rating_of(kind, name)).level != "normal":
+                raised[kind] = each
         if not raised and limits is None:
             return None
         reasons = [f"The {kind}'s risk level is {each.level}." for kind, each in raised.items()]
