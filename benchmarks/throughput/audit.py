@@ -1,11 +1,13 @@
 """Judges a run by what it left in the journal, without the ledger's own state."""
 
+from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from benchmarks.throughput.fleet import Fleet, terms_of
-from benchmarks.throughput.workload import Intent, require
+from benchmarks.throughput.workload import Wrong, require
 from paylatch_schemas import events
 from paylatch_schemas.entry import GENESIS, unseal
 from paylatch_streams.kafka.cluster import Cluster
@@ -19,9 +21,28 @@ Transfer = tuple[str, str, int]  # A provider key, an intent ID and an amount.
 class Books:
     """What a journal says, once `audit` has accepted it."""
 
+    transfers: "array[int]"  # The hash of each settled intent's transfer, by its number.
     heads: dict[str, tuple[int, str]] = field(default_factory=dict)
-    transfers: list[Transfer] = field(default_factory=list)
     journal_bytes: int = 0
+
+
+class Tally:
+    """How often each of a fleet's intents was seen, in a byte for each."""
+
+    def __init__(self, what: str, fleet: Fleet) -> None:
+        self._what, self._allowed = what, fleet.allowed
+        self._counts = bytearray(fleet.allowed + len(fleet.denied))
+
+    def add(self, number: int) -> None:
+        if self._counts[number]:
+            raise Wrong(f"{self._what} exactly once: found intent {number} twice")
+        self._counts[number] = 1
+
+    def require(self, *, allowed: bool, denied: bool) -> None:
+        """Each intent of the kinds that are named was seen, and no other."""
+        parts = (allowed, self._counts[: self._allowed]), (denied, self._counts[self._allowed :])
+        for is_expected, counts in parts:
+            require(f"{self._what} exactly once", counts.count(1), len(counts) * is_expected)
 
 
 def committed(cluster: Cluster, topic: Topic) -> Iterator[bytes]:
@@ -32,23 +53,35 @@ def committed(cluster: Cluster, topic: Topic) -> Iterator[bytes]:
                 yield from (record.value() or b"" for record in reader.read().get(partition, ()))
 
 
-def require_each_once(what: str, found: Iterable[object], expected: Iterable[object]) -> None:
-    surplus = Counter(found)
-    surplus.subtract(expected)
-    require(f"{what} exactly once", {item: n for item, n in surplus.items() if n}, {})
+def require_each_once(what: str, intent_ids: Iterable[str], fleet: Fleet) -> None:
+    """Of the allowed intents."""
+    tally = Tally(what, fleet)
+    for intent_id in intent_ids:
+        tally.add(fleet.find(intent_id)[0])
+    tally.require(allowed=True, denied=False)
+
+
+def require_paid(paid: Iterable[Transfer], fleet: Fleet, books: Books) -> None:
+    tally = Tally("the provider paid each", fleet)
+    for transfer in paid:
+        tally.add(number := fleet.find(transfer[1])[0])
+        require("the provider paid as the journal says", hash(transfer), books.transfers[number])
+    tally.require(allowed=True, denied=False)
 
 
 def audit(lines: Iterable[bytes], fleet: Fleet, *, settled: bool) -> Books:
     """Raises Wrong, or BrokenJournal for an entry that does not match its hash."""
-    books, intents = Books(), {**fleet.allowed, **fleet.denied}
-    seen: dict[type, list[str]] = {
-        events.PaymentProposed: [],
-        events.PaymentAuthorized: [],
-        events.PaymentDenied: [],
-        events.PaymentSettled: [],
+    books = Books(array("q", [0]) * (fleet.allowed + len(fleet.denied)))
+    expected: dict[type, tuple[bool, bool]] = {  # Of the allowed intents, and of the denied.
+        events.PaymentProposed: (True, True),
+        events.PaymentAuthorized: (True, False),
+        events.PaymentDenied: (False, True),
+        events.PaymentSettled: (settled, False),
     }
+    seen = {kind: Tally(events.snake_case(kind.__name__), fleet) for kind in expected}
     used: Counter[int] = Counter()
     months: set[str] = set()
+    find = lru_cache(1)(fleet.find)  # A proposal and its ruling are neighbours.
     for line in lines:
         entry = unseal(line)
         seq, head = books.heads.get(entry.account, (0, GENESIS))
@@ -56,11 +89,10 @@ def audit(lines: Iterable[bytes], fleet: Fleet, *, settled: bool) -> Books:
         books.heads[entry.account] = (entry.seq, entry.hash)
         books.journal_bytes += len(line)
         for event in entry.events:
-            if not isinstance(event, events.PaymentFact) or type(event) not in seen:
+            if type(event) not in seen or not isinstance(event, events.PaymentFact):
                 continue
-            require("only what was proposed is journaled", event.intent_id in intents, True)
-            intent = intents[event.intent_id]
-            seen[type(event)].append(intent.id)
+            number, intent = find(event.intent_id)
+            seen[type(event)].add(number)
             if isinstance(event, events.PaymentProposed):
                 require("the terms are as proposed", event.terms, terms_of(intent))
                 figures = event.decision.figures
@@ -72,14 +104,7 @@ def audit(lines: Iterable[bytes], fleet: Fleet, *, settled: bool) -> Books:
             elif isinstance(event, events.PaymentSettled):
                 moved = sorted(posting.amount_minor for posting in event.postings)
                 require("postings add up", moved, [-intent.amount_minor, intent.amount_minor])
-                books.transfers.append((event.key, intent.id, intent.amount_minor))
-
-    nothing: Mapping[str, Intent] = {}
-    for kind, expected in (
-        (events.PaymentProposed, intents),
-        (events.PaymentAuthorized, fleet.allowed),
-        (events.PaymentDenied, fleet.denied),
-        (events.PaymentSettled, fleet.allowed if settled else nothing),
-    ):
-        require_each_once(events.snake_case(kind.__name__), seen[kind], expected.keys())
+                books.transfers[number] = hash((event.key, intent.id, intent.amount_minor))
+    for kind, (allowed, denied) in expected.items():
+        seen[kind].require(allowed=allowed, denied=denied)
     return books

@@ -1,13 +1,15 @@
 """Authorize: from a full proposals topic to the committed journal."""
 
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Final
 
 from benchmarks.throughput.audit import audit, committed
 from benchmarks.throughput.fleet import Fleet
 from benchmarks.throughput.meter import Timing, timed
 from benchmarks.throughput.rig import TIMEOUT_S, Rig
-from paylatch_infra.progress import say
 from paylatch_streams.kafka.client import reply_partition
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.reader import Reader
@@ -60,21 +62,21 @@ def burst(rig: Rig, fleet: Fleet, count: int) -> Timing:
     return timing
 
 
-def burst_for(rig: Rig, fleet: Fleet, seconds: float) -> Timing:
-    """Two untimed bursts warm everything up, and show how many proposals fill the time."""
+def warm_up(rig: Rig, fleet: Fleet, seconds: float) -> int:
+    """Two untimed bursts, which also show how many proposals fill the time."""
     count = round(500 * seconds)
     for share in (0.2, 1):
         count = max(100, round(burst(rig, fleet, count).rate * seconds * share))
-    say(f"  timing {count:,} intents")
-    return burst(rig, fleet, count)
+    return count
 
 
-def measure(rig: Rig, accounts: int, ledgers: int, seconds: float) -> Timing:
+@contextmanager
+def runs(rig: Rig, accounts: int, ledgers: int, seconds: float) -> Iterator[Callable[[], Timing]]:
+    """Each call times a burst. All are checked at the end."""
     rig.serve_ledgers(ledgers)
     rig.announce()
     fleet = rig.enrol(accounts)
-    timing = burst_for(rig, fleet, seconds)
+    count = warm_up(rig, fleet, seconds)
+    yield lambda: replace(burst(rig, fleet, count), note=f"ledgers: {ledgers}")
     rig.try_the_rules(fleet)
     audit(committed(rig.cluster, Topic.JOURNAL), fleet, settled=False)
-    timing.note = f"ledgers: {ledgers}"
-    return timing

@@ -7,7 +7,7 @@ from typing import Final
 import msgspec
 
 from benchmarks.throughput import workload
-from benchmarks.throughput.workload import AGENTS, PAYEES, Intent
+from benchmarks.throughput.workload import AGENTS, PAYEES, Intent, Wrong
 from paylatch_schemas import commands as c
 from paylatch_schemas.identifiers import shard_of_account, token_digest
 from paylatch_schemas.minting import new_token
@@ -40,7 +40,7 @@ class Fleet:
     def __init__(self, accounts: int) -> None:
         self.accounts = [f"account-{number}" for number in range(accounts)]
         self.tokens = [new_token(self.account_of(agent)) for agent in range(AGENTS)]
-        self.allowed: dict[str, Intent] = {}
+        self.allowed = 0  # How many. They are numbered from 0.
         self.denied: dict[str, Intent] = {}
         self._callers = [*map(_bearer, self.tokens)]
         self._random = Random(1)
@@ -73,9 +73,22 @@ class Fleet:
 
     def draw(self, count: int) -> list[Intent]:
         """New intents. The checks expect each of them in the journal."""
-        intents = [workload.draw(self._random) for _ in range(count)]
-        self.allowed.update((intent.id, intent) for intent in intents)
-        return intents
+        self.allowed += count
+        return [*map(workload.numbered, range(self.allowed - count, self.allowed))]
+
+    def take_back(self, count: int) -> None:
+        """The latest intents were not sent after all."""
+        self.allowed -= count
+
+    def find(self, intent_id: str) -> tuple[int, Intent]:
+        """A drawn intent and its place: the allowed come first, and then the denied."""
+        if intent_id in self.denied:
+            return self.allowed + [*self.denied].index(intent_id), self.denied[intent_id]
+        number = workload.number_in(intent_id) or 0
+        intent = workload.numbered(number) if 0 <= number < self.allowed else None
+        if intent is None or intent.id != intent_id:
+            raise Wrong(f"only what was proposed is recorded: found {intent_id!r}")
+        return number, intent
 
     def draw_forbidden(self) -> list[Intent]:
         intents = workload.forbidden(self._random)

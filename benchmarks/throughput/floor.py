@@ -9,7 +9,7 @@ import msgspec
 from confluent_kafka import TopicPartition
 
 from benchmarks.throughput.audit import committed
-from benchmarks.throughput.authorize import ADDRESS, Replies, burst_for
+from benchmarks.throughput.authorize import ADDRESS, Replies, burst, warm_up
 from benchmarks.throughput.fleet import Fleet
 from benchmarks.throughput.meter import Timing
 from benchmarks.throughput.rig import TIMEOUT_S, Rig
@@ -92,10 +92,10 @@ def measure(rig: Rig, seconds: float) -> Floor:
         return median(trips)
 
     median_s(0, 0)  # The loop has started.
-    throughput = burst_for(rig, fleet, min(seconds, _MOST_SECONDS))
+    throughput = burst(rig, fleet, warm_up(rig, fleet, min(seconds, _MOST_SECONDS)))
     medians = median_s(seconds / 2, 0), median_s(seconds / 2, PAUSE_S)
     written = sum(1 for _ in committed(cluster, Topic.JOURNAL))
-    require("one record is written for each that is read", written, len(fleet.allowed))
+    require("one record is written for each that is read", written, fleet.allowed)
     throughput.note = "one process, one partition"
     return Floor(throughput, *medians)
 

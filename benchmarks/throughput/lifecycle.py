@@ -2,20 +2,20 @@
 
 import asyncio
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
 from typing import Final
 
 import msgspec
 from confluent_kafka import TopicPartition
 
 from benchmarks.throughput import provider
-from benchmarks.throughput.audit import Books, audit, committed, require_each_once
+from benchmarks.throughput.audit import Books, audit, committed, require_each_once, require_paid
 from benchmarks.throughput.fleet import agent_name
 from benchmarks.throughput.meter import Timing, timed
 from benchmarks.throughput.rig import TIMEOUT_S, Rig
 from benchmarks.throughput.workload import SPREAD, require
-from paylatch_infra.progress import say
 from paylatch_schemas import avro
 from paylatch_schemas.checkpoints import Notarised, open_note
 from paylatch_schemas.entry import unseal
@@ -26,7 +26,7 @@ from paylatch_streams.views.hot import HotReader
 FOLLOWERS: Final = ("views", "publisher", "notary")
 MOST_OPEN: Final = 2000
 
-_GLANCE_S: Final = 0.02
+_GLANCE_S: Final = 0.025
 _NOTARISED: Final = msgspec.json.Decoder(Notarised)
 
 
@@ -37,15 +37,23 @@ def _size_of(note: str) -> int:
 class Lifecycle:
     """Runs the roles, and watches their topics with as little CPU as it can."""
 
-    def __init__(self, rig: Rig, ledgers: int, followers: Sequence[str] = FOLLOWERS) -> None:
-        self._rig, self._followers = rig, followers
+    def __init__(
+        self,
+        rig: Rig,
+        ledgers: int,
+        followers: Sequence[str] = FOLLOWERS,
+        most_open: int = MOST_OPEN,
+    ) -> None:
+        self._rig, self._ledgers = rig, ledgers
+        self._followers, self._most_open = followers, most_open
         self._provider_record = rig.folder / "provider.txt"
-        rig.run("settler", provider.__name__, str(self._provider_record))
+        self.start_settler()
         rig.serve(*followers)
         rig.serve_ledgers(ledgers)
         rig.announce()
         self.fleet = rig.enrol(SPREAD)
         self._settled = self._published = self._progress = 0
+        self.settled_after_s = 0.0  # In the latest round.
         self._progress_at = time.monotonic()
         self._last_lines: dict[bytes | None, bytes] = {}
         self._signed: dict[str, int] = {}
@@ -63,24 +71,45 @@ class Lifecycle:
     def close(self) -> None:
         self._consumer.close()
 
-    def pay(self, count: int, most_open: int = MOST_OPEN) -> Timing:
-        """Proposes more as others settle. The clock stops when the last role has caught up."""
-        cluster = self._rig.cluster
-        records = self.fleet.records(self.fleet.draw(count), cluster.shards)
-        topic, earlier, sent = cluster.name(Topic.PROPOSALS), self._settled, 0
+    def start_settler(self) -> None:
+        self._rig.run("settler", provider.__name__, str(self._provider_record))
+
+    def await_settled(self) -> None:
+        """Until every intent that the fleet has drawn has settled."""
+        self._progress_at = time.monotonic()
+        while self._settled < self.fleet.allowed:
+            self._glance()
+
+    def pay(self, count: int) -> Timing:
+        """The clock stops when the last role has caught up."""
+        propose = self._prepare(count)
         with timed(self._rig.pids, count) as timing:
             self._progress_at = started = time.monotonic()
-            while (settled := self._settled - earlier) < count:
-                for shard, record in records[sent : settled + most_open]:
+            propose()
+            self.await_settled()
+            self.settled_after_s = time.monotonic() - started
+            self._await_followers()
+        lag_s = timing.seconds - self.settled_after_s
+        timing.note = f"ledgers: {self._ledgers}; followers done {lag_s:.2f} s after the ledger"
+        return timing
+
+    def _prepare(self, count: int) -> Callable[[], None]:
+        """What it returns proposes more as others settle."""
+        cluster = self._rig.cluster
+        records = self.fleet.records(self.fleet.draw(count), cluster.shards)
+        topic, earlier = cluster.name(Topic.PROPOSALS), self._settled
+
+        def propose() -> None:
+            sent = 0
+            while sent < count:
+                allowed = self._settled - earlier + self._most_open
+                for shard, record in records[sent:allowed]:
                     self._producer.produce(topic, record, partition=shard)
-                sent = settled + most_open
+                sent = allowed
                 self._producer.poll(0)
                 self._glance()
-            settled_at = time.monotonic()
-            self._await_followers()
-        lag_s = timing.seconds - (settled_at - started)
-        timing.note = f"followers done {lag_s:.2f} s after the ledger"
-        return timing
+
+        return propose
 
     def verify(self) -> Books:
         """Stops the settler, so that the provider's record is complete."""
@@ -88,15 +117,14 @@ class Lifecycle:
         rig.try_the_rules(self.fleet)
         rig.supervisor.hold("settler")
         books = audit(committed(cluster, Topic.JOURNAL), self.fleet, settled=True)
-        paid = provider.transfers_in(self._provider_record)
-        require_each_once("the provider paid each", paid, books.transfers)
+        require_paid(provider.transfers_in(self._provider_record), self.fleet, books)
         heads = {account: seq for account, (seq, _) in books.heads.items()}
         self._progress_at = time.monotonic()
         self._await_followers(heads)
         if "publisher" in self._followers:
             events = (avro.decode("settlement", v) for v in committed(cluster, Topic.SETTLEMENTS))
             published = (event["intent_id"] for event in events)
-            require_each_once("each settlement is published", published, self.fleet.allowed.keys())
+            require_each_once("each settlement is published", published, self.fleet)
         if "notary" in self._followers:
             keys = [key.verifier for key in read_keys(rig.notary_keys)]
             notes = map(_NOTARISED.decode, committed(cluster, Topic.CHECKPOINTS))
@@ -104,9 +132,10 @@ class Lifecycle:
             require("every entry is under a signed checkpoint", sizes, heads)
         return books
 
-    def _glance(self) -> None:
+    def _glance(self, after_s: float = _GLANCE_S) -> None:
+        time.sleep(after_s)  # Waiting in `consume` would wake this thread for every record.
         journal, settlements, _ = self._names
-        for record in self._consumer.consume(10_000, _GLANCE_S):
+        for record in self._consumer.consume(100_000, 0):
             if record.error() is not None:
                 continue
             topic, value = record.topic(), record.value() or b""
@@ -143,13 +172,13 @@ class Lifecycle:
             await hot.close()
 
 
-def measure(rig: Rig, ledgers: int, seconds: float, most_open: int) -> Timing:
-    with closing(Lifecycle(rig, ledgers)) as run:
-        count = round(100 * seconds)
-        for share in (0.3, 3):  # Long, since the followers' last half second is timed too.
-            count = max(100, round(run.pay(count, most_open).rate * seconds * share))
-        say(f"  timing {count:,} payments")
-        timing = run.pay(count, most_open)
-        run.verify()
-    timing.note = f"ledgers: {ledgers}; {timing.note}"
-    return timing
+@contextmanager
+def runs(lifecycle: Lifecycle, seconds: float) -> Iterator[Callable[[], Timing]]:
+    """Each call times a round of payments. All are checked at the end."""
+    with closing(lifecycle):
+        count = round(300 * seconds)
+        for share in (0.5, 3):  # Long, since the followers' last second is timed too.
+            lifecycle.pay(count)
+            count = max(100, round(count / lifecycle.settled_after_s * seconds * share))
+        yield partial(lifecycle.pay, count)
+        lifecycle.verify()

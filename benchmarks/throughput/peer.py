@@ -2,7 +2,7 @@
 
 import multiprocessing
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -76,7 +76,6 @@ def _client(trial: Trial, number: int, opens_at: float) -> tuple[int, int]:
 
 
 def _start_afresh(db: Cursor, accounts: int) -> None:
-    db.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
     db.execute(Path(__file__).with_suffix(".sql").read_bytes())
     db.execute("INSERT INTO chain SELECT generate_series(0, %s::int), 0, ''", [accounts - 1])
     db.execute(
@@ -112,23 +111,37 @@ def _run(trial: Trial, clients: Executor) -> Timing:
         )
         settled = 1 + (done if trial.load == "lifecycle" else 0)
         require("payments, entries and settlements", db.fetchone(), (done + 3, done + 3, settled))
+        # Now, so that no vacuum or checkpoint of these tables runs on Paylatch's clock.
+        db.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
     return Timing(in_window, trial.seconds, note=f"{trial.clients} clients")
 
 
-def measure(
-    styles: Sequence[str], loads: Sequence[str], seconds: float
-) -> dict[tuple[str, str], Timing]:
-    best, most = {}, max(max(STYLES[style].client_counts) for style in styles)
+class Peer:
+    def __init__(self, server: str, clients: Executor) -> None:
+        self._server, self._clients = server, clients
+        self._best_clients: dict[tuple[str, str], int] = {}
+
+    def sweep(self, style: str, load: str, seconds: float) -> Timing:
+        """Tries each number of clients, and gives the best trial."""
+        counts = STYLES[style].client_counts
+        trials = {count: self._try(style, load, count, seconds) for count in counts}
+        say(f"  {style}, {load}: {', '.join(f'{t.rate:,.0f} ({t.note})' for t in trials.values())}")
+        best = self._best_clients[style, load] = max(counts, key=lambda count: trials[count].rate)
+        return trials[best]
+
+    def run(self, style: str, load: str, seconds: float) -> Timing:
+        """With the number of clients that `sweep` found best."""
+        return self._try(style, load, self._best_clients[style, load], seconds)
+
+    def _try(self, style: str, load: str, clients: int, seconds: float) -> Timing:
+        return _run(Trial(self._server, style, load, clients, seconds), self._clients)
+
+
+@contextmanager
+def running_peer() -> Iterator[Peer]:
+    most = max(max(style.client_counts) for style in STYLES.values())
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([__name__])
     with postgres_server() as server, ProcessPoolExecutor(most, context) as clients:
-        [*clients.map(time.sleep, [0.5] * most)]  # Starts every client process.
-        for style in styles:
-            for load in loads:
-                trials = [
-                    _run(Trial(server, style, load, count, seconds), clients)
-                    for count in STYLES[style].client_counts
-                ]
-                say(f"  {style}, {load}: {', '.join(f'{t.rate:,.0f} ({t.note})' for t in trials)}")
-                best[style, load] = max(trials, key=lambda timing: timing.rate)
-    return best
+        [*clients.map(time.sleep, [1] * most)]  # Starts every client process.
+        yield Peer(server, clients)

@@ -200,6 +200,8 @@ STYLES: Final = {
     "statements": Style(
         "statements from the app", _propose_by_statements, _settle_by_statements, (2, 4, 8)
     ),
-    "call": Style("one PL/pgSQL call an intent", _propose_by_call, _settle_by_call, (2, 4, 8, 16)),
+    "call": Style(
+        "one PL/pgSQL call an intent", _propose_by_call, _settle_by_call, (2, 4, 8, 16, 32)
+    ),
     "bulk": Style("500 intents a commit", _propose_in_bulk, _settle_in_bulk, (2, 4), 500),
 }

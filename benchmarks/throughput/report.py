@@ -1,10 +1,11 @@
-"""The results as Markdown tables, and the four ratios."""
+"""The results as Markdown tables, and the ratios."""
 
 import os
 import platform
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Final
+from statistics import median
+from typing import Final, NamedTuple
 
 from benchmarks.throughput.floor import Floor
 from benchmarks.throughput.meter import ELSEWHERE, Timing
@@ -12,8 +13,8 @@ from benchmarks.throughput.peer import LOADS
 from benchmarks.throughput.peer_styles import STYLES
 from benchmarks.throughput.web import Web
 
-_TARGETS: Final = {"authorize": 1.5, "hot": 2.0, "lifecycle": 0.6, "http": 1 / 3}
-_MOST_ROUND_TRIPS: Final = 3
+_TARGETS: Final = {"authorize": 3.0, "hot": 3.0, "lifecycle": 1.0, "whole": 0.5, "http": 0.4}
+_MOST_SLOWDOWN: Final = 2.0  # Of the median at half of peak.
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -39,74 +40,110 @@ def cpu_table(timings: dict[str, Timing]) -> str:
     return table(headings, ([name, *cells(timing)] for name, timing in timings.items()))
 
 
+class Pair(NamedTuple):
+    """One of our runs, and the peer's that followed it."""
+
+    ours: Timing
+    peer: Timing | None
+
+
+def _middle(timings: Iterable[Timing]) -> Timing:
+    ranked = sorted(timings, key=lambda timing: timing.rate)
+    return ranked[(len(ranked) - 1) // 2]
+
+
+def _each(figures: Iterable[float], digits: int = 0) -> str:
+    return "; ".join(f"{figure:,.{digits}f}" for figure in figures)
+
+
 @dataclass
 class Results:
-    ours: dict[str, Timing] = field(default_factory=dict)
-    peer: dict[tuple[str, str], Timing] = field(default_factory=dict)
-    web: Web | None = None
+    pairs: dict[str, list[Pair]] = field(default_factory=dict)
+    sweeps: dict[tuple[str, str], Timing] = field(default_factory=dict)  # By style and load.
+    web: list[Web] = field(default_factory=list)
     floor: Floor | None = None
 
     def ratios(self) -> dict[str, float | None]:
-        """None where either side was not run."""
-        found: dict[str, float | None] = dict.fromkeys(_TARGETS)
-        for load, timing in self.ours.items():
-            if (peer := self.peer.get(("call", load))) and peer.count:
-                found[load] = timing.rate / peer.rate
-        if self.web:
-            found["http"] = self.web.payments.rate / self.web.empty.rate
-        return found
+        """The median of each part's runs, or None where either side was not run."""
+        each_run = {part: self._ratios_of(part) for part in _TARGETS}
+        return {part: median(ratios) if ratios else None for part, ratios in each_run.items()}
 
     def markdown(self) -> Iterator[str]:
         yield machine()
-        if self.ours or self.peer:
-            headings = ["Intents a second", "Authorize", "Hot account", "Lifecycle"]
-            yield table(headings, self._rates())
-        timings = dict(self.ours)
+        if rates := [*self._rates()]:
+            yield table(["Intents a second", "Authorize", "Hot account", "Lifecycle"], rates)
+        if self.pairs:
+            yield table(["Each run, a second", "Paylatch", "Its peer", "Ratio"], self._runs())
+        timings = {part: _middle(p.ours for p in pairs) for part, pairs in self.pairs.items()}
         if self.web:
-            timings |= {"http": self.web.payments, "empty route": self.web.empty}
+            timings["empty route"] = _middle(web.empty for web in self.web)
         if self.floor:
             timings["floor"] = self.floor.throughput
         if timings:
             yield cpu_table(timings)
-        if latencies := [[name, f"{seconds * 1000:.2f}"] for name, seconds in self._latencies()]:
-            yield table(["Latency", "ms"], latencies)
+        if latencies := [*self._latencies()]:
+            yield table(["Latency", "ms", "Each run"], latencies)
         if verdicts := [*self._verdicts()]:
             yield table(["Ratio", "Measured", "Target", "Result"], verdicts)
 
+    def _ratios_of(self, part: str) -> list[float]:
+        pairs = self.pairs.get(part, ())
+        return [ours.rate / peer.rate for ours, peer in pairs if peer and peer.count]
+
     def _rates(self) -> Iterator[list[str]]:
-        if self.ours:
-            ours = map(self.ours.get, LOADS)
-            yield ["Paylatch", *(f"{timing.rate:,.0f}" if timing else "" for timing in ours)]
+        runs = [self.pairs.get(load, []) for load in LOADS]
+        if any(runs):
+            ours = (
+                f"{_middle(p.ours for p in pairs).rate:,.0f}" if pairs else "" for pairs in runs
+            )
+            yield ["Paylatch", *ours]
+        best = dict(self.sweeps)
+        for load, pairs in zip(LOADS, runs, strict=True):
+            if peers := [pair.peer for pair in pairs if pair.peer]:
+                best["call", load] = _middle(peers)
         for name, style in STYLES.items():
-            if any(found := [self.peer.get((name, load)) for load in LOADS]):
+            if any(found := [best.get((name, load)) for load in LOADS]):
                 cells = (f"{each.rate:,.0f} ({each.note})" if each else "" for each in found)
                 yield [f"PostgreSQL, {style.title}", *cells]
 
-    def _latencies(self) -> Iterator[tuple[str, float]]:
-        if self.floor:
-            yield "The floor's round trip, back to back: median", self.floor.round_trip_s
-            yield "The floor's round trip, with pauses: median", self.floor.paused_round_trip_s
-        if web := self.web:
-            yield "The empty route, one at a time: median", web.empty_median_s
-            yield "A payment, one at a time, back to back: median", web.median_s
-            yield "A payment, one at a time, with pauses: median", web.paused_median_s
-            yield "A payment at half of peak: median", web.half_peak_median_s
-            yield "A payment at half of peak: p99", web.half_peak_p99_s
+    def _runs(self) -> Iterator[list[str]]:
+        for part, pairs in self.pairs.items():
+            ours, peers = (p.ours.rate for p in pairs), (p.peer.rate for p in pairs if p.peer)
+            yield [part, _each(ours), _each(peers), _each(self._ratios_of(part), 2)]
+
+    def _latencies(self) -> Iterator[list[str]]:
+        found: dict[str, list[float]] = {}
+        if floor := self.floor:
+            found["The floor's round trip, back to back: median"] = [floor.round_trip_s]
+            found["The floor's round trip, with pauses: median"] = [floor.paused_round_trip_s]
+        if runs := self.web:
+            found |= {
+                "The empty route, one at a time: median": [w.empty_median_s for w in runs],
+                "A payment, one at a time, back to back: median": [w.median_s for w in runs],
+                "A payment, one at a time, with pauses: median": [w.paused_median_s for w in runs],
+                "A payment at half of peak: median": [w.half_peak_median_s for w in runs],
+                "A payment at half of peak: p99": [w.half_peak_p99_s for w in runs],
+            }
+        for name, seconds in found.items():
+            yield [name, f"{median(seconds) * 1000:.2f}", _each((s * 1000 for s in seconds), 2)]
 
     def _verdicts(self) -> Iterator[list[str]]:
+        others = {"http": "the empty route", "whole": "the PL/pgSQL lifecycle"}
         for name, ratio in self.ratios().items():
             if ratio is not None:
-                other = "the empty route" if name == "http" else "the PL/pgSQL call"
-                least = _TARGETS[name]
+                other, least = others.get(name, "the PL/pgSQL call"), _TARGETS[name]
                 verdict = "met" if ratio >= least else "missed"
-                yield [f"{name} over {other}", f"{ratio:.2f}", f"at least {least:.2f}", verdict]
-        if (web := self.web) and (floor := self.floor):
+                yield [f"{name} over {other}", f"{ratio:.2f}", f"at least {least:g}", verdict]
+        if not self.web:
+            return
+        slowdown = median(web.half_peak_median_s / web.median_s for web in self.web)
+        name = "median at half of peak over one at a time"
+        verdict = "met" if slowdown <= _MOST_SLOWDOWN else "missed"
+        yield [name, f"{slowdown:.2f}", f"at most {_MOST_SLOWDOWN:g}", verdict]
+        if floor := self.floor:
             for manner, ours_s, floor_s in (
-                ("back to back", web.median_s, floor.round_trip_s),
-                ("with pauses", web.paused_median_s, floor.paused_round_trip_s),
+                ("back to back", [w.median_s for w in self.web], floor.round_trip_s),
+                ("with pauses", [w.paused_median_s for w in self.web], floor.paused_round_trip_s),
             ):
                 name = f"http median {manner} over the floor's round trip"
-                verdict = "met" if ours_s <= _MOST_ROUND_TRIPS * floor_s else "missed"
-                yield [name, f"{ours_s / floor_s:.2f}", f"at most {_MOST_ROUND_TRIPS}", verdict]
-                both_s = floor_s + web.empty_median_s
-                yield ["the same, adding the empty route's", f"{ours_s / both_s:.2f}", "", ""]
+                yield [name, f"{median(ours_s) / floor_s:.2f}", "", ""]

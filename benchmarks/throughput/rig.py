@@ -14,7 +14,7 @@ from typing import Final
 from confluent_kafka import KafkaException
 
 from benchmarks.throughput.fleet import Fleet
-from benchmarks.throughput.workload import require
+from benchmarks.throughput.workload import numbered, require
 from paylatch_infra.kafka import local_kafka
 from paylatch_infra.ports import free_port
 from paylatch_infra.progress import say, step
@@ -31,6 +31,8 @@ from paylatch_streams.notary.keys import new_key_line
 from paylatch_streams.settings import Settings
 
 TIMEOUT_S: Final = 300.0  # Without any progress.
+ROOT: Final = Path(__file__).parents[2]
+SOURCES: Final = ("schemas", "sdk", "streams", "services", "infra")
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Rig:
         self.cluster = Cluster(
             Settings(kafka=on.kafka, redis=on.redis, topic_prefix=prefix, shards=shards)
         )
-        self._env = {
+        self.env = {
             **os.environ,
             "PAYLATCH_KAFKA": on.kafka,
             "PAYLATCH_REDIS": on.redis,
@@ -83,10 +85,16 @@ class Rig:
             "PAYLATCH_HOST": "127.0.0.1",
             "PAYLATCH_PORT": str(self.port),
             "PAYLATCH_RAILS": "",
+            "PAYLATCH_WEBHOOK_KEY": secrets.token_hex(16),
             "PAYLATCH_TRUSTED_NETWORK": "true",
             "PAYLATCH_DAILY_INTENTS": "1000000000",  # Counted, and never reached.
             "PAYLATCH_DAILY_TEXT_BYTES": "1000000000000",
         }
+        self.use(ROOT)
+
+    def use(self, tree: Path) -> None:
+        """Processes that start from now on run the code in this copy of the repository."""
+        self.env["PYTHONPATH"] = os.pathsep.join(str(tree / each) for each in ("", *SOURCES))
 
     def pids(self) -> dict[str, int]:
         return {**self.supervisor.pids, **self.servers.pids()}
@@ -95,12 +103,13 @@ class Rig:
         named = " ".join(f"{name}={pid}" for name, pid in self.pids().items())
         say(f"  pids: {named}\n  logs: {self.folder / 'logs'}")
 
-    def run(self, name: str, module: str, *arguments: str) -> None:
-        self.supervisor.start(Program(name, [sys.executable, "-m", module, *arguments], self._env))
+    def run(self, name: str, module: str, *arguments: str, **env: str) -> None:
+        argv = [sys.executable, "-P", "-m", module, *arguments]
+        self.supervisor.start(Program(name, argv, self.env | env))
 
-    def serve(self, *roles: str) -> None:
+    def serve(self, *roles: str, **env: str) -> None:
         for role in roles:
-            self.run(role, "paylatch", "serve", role.partition("-")[0])
+            self.run(role, "paylatch", "serve", role.partition("-")[0], **env)
 
     def serve_ledgers(self, count: int) -> None:
         """Returns once the shards are shared out for good, and each of them answers."""
@@ -156,7 +165,7 @@ class Rig:
 
     def try_the_rules(self, fleet: Fleet) -> None:
         """Retries the oldest intent and proposes forbidden ones. The audit judges the outcome."""
-        oldest = next(iter(fleet.allowed.values()))
+        oldest = numbered(0)
         replies = self.ask([*map(fleet.request, [oldest, *fleet.draw_forbidden()])])
         require("a retry appends nothing", replies[0].appended, False)
 

@@ -1,6 +1,7 @@
 """HTTP: a proposal through the gateway and the ledger, beside the same server's empty route."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import accumulate, repeat
 from random import Random
 from statistics import median
@@ -12,10 +13,10 @@ import uvloop
 from benchmarks.throughput.audit import audit, committed
 from benchmarks.throughput.fleet import CURRENCY, Fleet, terms_of
 from benchmarks.throughput.floor import PAUSE_S
-from benchmarks.throughput.meter import Timing, timed
+from benchmarks.throughput.meter import Timing, await_quiet, timed
 from benchmarks.throughput.rig import TIMEOUT_S, Rig
 from benchmarks.throughput.web_client import Call, call, closed_loop, open_loop
-from benchmarks.throughput.workload import SPREAD, Intent
+from benchmarks.throughput.workload import SPREAD, Intent, numbered
 from paylatch_infra.ports import answers_ok
 from paylatch_schemas.money import format_amount
 from paylatch_streams.kafka.topics import Topic
@@ -57,7 +58,9 @@ def await_gateway(rig: Rig, timeout_s: float = TIMEOUT_S) -> None:
     )
 
 
-def measure(rig: Rig, ledgers: int, seconds: float, connections: int) -> Web:
+@contextmanager
+def runs(rig: Rig, ledgers: int, seconds: float, connections: int) -> Iterator[Callable[[], Web]]:
+    """Each call times payments, and then the empty route. All are checked at the end."""
     rig.serve("gateway")
     rig.serve_ledgers(ledgers)
     rig.announce()
@@ -75,32 +78,45 @@ def measure(rig: Rig, ledgers: int, seconds: float, connections: int) -> Web:
     def pay(
         most: float, width: int, for_s: float, pause_s: float = 0
     ) -> tuple[Timing, list[float]]:
-        intents = fleet.draw(round(most) + width)
-        timing, latencies = load(iter([proposal(fleet, i) for i in intents]), width, for_s, pause_s)
-        for unsent in intents[timing.count :]:
-            del fleet.allowed[unsent.id]
+        calls = [proposal(fleet, intent) for intent in fleet.draw(round(most) + width)]
+        timing, latencies = load(iter(calls), width, for_s, pause_s)
+        fleet.take_back(len(calls) - timing.count)
         with timed(rig.pids) as catching_up:
             await_gateway(rig)
         timing.note += f"; archive done within {catching_up.seconds:.1f} s more"
         return timing, latencies
 
-    load(repeat(_EMPTY), connections, seconds / 10)
-    empty, _ = load(repeat(_EMPTY), connections, seconds / 2)
-    _, empty_singly = load(repeat(_EMPTY), 1, seconds / 10)
-    pay(empty.rate * seconds / 3, connections, seconds / 3)
-    peak, _ = pay(empty.rate * seconds, connections, seconds)
-    _, singly = pay(peak.rate * seconds / 2, 1, seconds / 2)
-    _, paused = pay(seconds / PAUSE_S, 1, seconds / 2, PAUSE_S)
+    def pay_at(rate: float, for_s: float) -> list[float]:
+        calls = [proposal(fleet, intent) for intent in fleet.draw(round(rate * for_s) + 1)]
+        due = accumulate(random.expovariate(rate) for _ in calls)
+        schedule = [*zip(due, calls, strict=True)]
+        with timed(rig.pids):
+            latencies = uvloop.run(open_loop(rig.port, schedule, connections))
+        await_gateway(rig)
+        return sorted(latencies)
 
-    random, half = Random(1), peak.rate / 2
-    calls = [proposal(fleet, intent) for intent in fleet.draw(round(half * seconds) + 1)]
-    due = accumulate(random.expovariate(half) for _ in calls)
-    steady = sorted(uvloop.run(open_loop(rig.port, [*zip(due, calls, strict=True)], connections)))
+    def run() -> Web:
+        peak, _ = pay(ceiling * seconds, connections, seconds)
+        await_quiet()
+        empty, _ = load(repeat(_EMPTY), connections, seconds / 2)
+        _, empty_singly = load(repeat(_EMPTY), 1, seconds / 20)
+        _, singly = pay(peak.rate * seconds / 4, 1, seconds / 4)
+        _, paused = pay(seconds / PAUSE_S, 1, seconds / 4, PAUSE_S)
+        steady = pay_at(peak.rate / 2, seconds)
+        p99_s = steady[len(steady) * 99 // 100]
+        return Web(
+            peak, empty, median(singly), median(paused), median(empty_singly), median(steady), p99_s
+        )
 
-    again = proposal(fleet, next(iter(fleet.allowed.values())), 200)
-    load(iter([again, *(proposal(fleet, i) for i in fleet.draw_forbidden())]), 1, TIMEOUT_S)
+    random = Random(1)
+    ceiling = load(repeat(_EMPTY), connections, seconds / 5)[0].rate
+    pay(ceiling * seconds / 3, connections, seconds / 3)
+    yield run
+    try_the_rules(rig, fleet)
     audit(committed(rig.cluster, Topic.JOURNAL), fleet, settled=False)
-    p99_s = steady[len(steady) * 99 // 100]
-    return Web(
-        peak, empty, median(singly), median(paused), median(empty_singly), median(steady), p99_s
-    )
+
+
+def try_the_rules(rig: Rig, fleet: Fleet) -> None:
+    """Retries the oldest intent and proposes forbidden ones. The audit judges the outcome."""
+    calls = proposal(fleet, numbered(0), 200), *(proposal(fleet, i) for i in fleet.draw_forbidden())
+    uvloop.run(closed_loop(rig.port, iter(calls), 1, TIMEOUT_S))

@@ -1,15 +1,16 @@
 """An HTTP client light enough to leave the CPU to the server: ready-made bytes, kept-alive."""
 
 import asyncio
+import re
 import time
-from collections.abc import Iterator
-from contextlib import closing
-from typing import Final, NamedTuple
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Final, NamedTuple, cast
 
-from benchmarks.throughput.workload import require
+from benchmarks.throughput.workload import Wrong
 from paylatch_infra.ports import LOOPBACK
 
-_LENGTH: Final = b"content-length:"
+_HEAD: Final = re.compile(rb"HTTP/1.1 (\d+).*?\n[Cc]ontent-[Ll]ength: *(\d+).*?\r\n\r\n", re.DOTALL)
 
 
 class Call(NamedTuple):
@@ -26,65 +27,110 @@ def call(method: str, path: str, status: int, token: str = "", body: bytes = b""
     return Call("\r\n".join([*lines, "", ""]).encode() + body, status)
 
 
-class Connection(NamedTuple):
-    reader: asyncio.StreamReader
-    writer: asyncio.StreamWriter
+class Connection(asyncio.Protocol):
+    """Hands each answer to a callback, since a task for each call would cost twice as much."""
 
-    @classmethod
-    async def to(cls, port: int) -> "Connection":
-        return cls(*await asyncio.open_connection(LOOPBACK, port))
+    def __init__(self, failed: Callable[[Exception], object]) -> None:
+        self._failed = failed
+        self._received = b""
+        self._awaited: tuple[int, Callable[[], object]] | None = None
 
-    async def make(self, wanted: Call) -> bytes:
-        self.writer.write(wanted.request)
-        head = (await self.reader.readuntil(b"\r\n\r\n")).lower()
-        body = await self.reader.readexactly(int(head.partition(_LENGTH)[2].split(b"\r", 1)[0]))
-        if (status := int(head[9:12])) != wanted.status:
-            require(f"the status of the answer {body!r:.300}", status, wanted.status)
-        return body
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast("asyncio.Transport", transport)
 
-    def close(self) -> None:
-        self.writer.close()
+    def connection_lost(self, exc: Exception | None) -> None:
+        if self._awaited is not None:
+            self._failed(exc or ConnectionError("the server hung up"))
+
+    def make(self, wanted: Call, then: Callable[[], object]) -> None:
+        self._awaited = wanted.status, then
+        self.transport.write(wanted.request)
+
+    def data_received(self, data: bytes) -> None:
+        self._received = data = self._received + data
+        head = _HEAD.match(data)
+        if head is None or len(data) < head.end() + int(head[2]) or self._awaited is None:
+            return
+        (expected, then), self._awaited, self._received = self._awaited, None, b""
+        if int(head[1]) == expected:
+            then()
+        else:
+            self._failed(Wrong(f"the status is {expected}: found {data!r:.600}"))
+
+
+class _Run:
+    """Some connections, and the latencies of their calls."""
+
+    def __init__(self, port: int) -> None:
+        self.latencies: list[float] = []
+        self._port, self._loop = port, asyncio.get_running_loop()
+        self._ended: asyncio.Future[None] = self._loop.create_future()
+        self._connections: list[Connection] = []
+
+    async def connect(self) -> Connection:
+        new = partial(Connection, self.end)
+        _, connection = await self._loop.create_connection(new, LOOPBACK, self._port)
+        self._connections.append(connection)
+        return connection
+
+    def end(self, error: Exception | None = None) -> None:
+        if self._ended.done():
+            return
+        if error is None:
+            self._ended.set_result(None)
+        else:
+            self._ended.set_exception(error)
+
+    async def result(self) -> list[float]:
+        try:
+            await self._ended
+        finally:
+            for connection in self._connections:
+                connection.transport.close()
+        return self.latencies
 
 
 async def closed_loop(
     port: int, calls: Iterator[Call], width: int, seconds: float, pause_s: float = 0
 ) -> list[float]:
     """Each connection calls again once it is answered. Returns every latency."""
-    latencies: list[float] = []
-    until = time.perf_counter() + seconds
+    run, loop = _Run(port), asyncio.get_running_loop()
+    until, busy = time.perf_counter() + seconds, width
 
-    async def keep_calling() -> None:
-        with closing(await Connection.to(port)) as connection:
-            for each in calls:
-                started = time.perf_counter()
-                await connection.make(each)
-                ended = time.perf_counter()
-                latencies.append(ended - started)
-                if ended > until:
-                    return
-                if pause_s:
-                    await asyncio.sleep(pause_s)
+    def call_next(connection: Connection) -> None:
+        nonlocal busy
+        if (now := time.perf_counter()) < until and (each := next(calls, None)):
+            connection.make(each, partial(answered, connection, now))
+        elif (busy := busy - 1) == 0:
+            run.end()
 
-    await asyncio.gather(*(keep_calling() for _ in range(width)))
-    return latencies
+    def answered(connection: Connection, started: float) -> None:
+        run.latencies.append(time.perf_counter() - started)
+        if pause_s:
+            loop.call_later(pause_s, call_next, connection)
+        else:
+            call_next(connection)
+
+    for connection in await asyncio.gather(*(run.connect() for _ in range(width))):
+        call_next(connection)
+    return await run.result()
 
 
 async def open_loop(port: int, schedule: list[tuple[float, Call]], width: int) -> list[float]:
     """Calls at the given seconds, come what may. A latency counts from when its call was due."""
-    idle = [await Connection.to(port) for _ in range(width)]
+    run = _Run(port)
+    idle = [await run.connect() for _ in range(width)]
 
-    async def make(each: Call, due: float) -> float:
-        connection = idle.pop() if idle else await Connection.to(port)
-        await connection.make(each)
+    def answered(connection: Connection, due: float) -> None:
+        run.latencies.append(time.perf_counter() - due)
         idle.append(connection)
-        return time.perf_counter() - due
+        if len(run.latencies) == len(schedule):
+            run.end()
 
-    started, making = time.perf_counter(), []
+    started = time.perf_counter()
     for after_s, each in schedule:
         if (early_s := started + after_s - time.perf_counter()) > 0:
             await asyncio.sleep(early_s + 0.001)  # Timers count whole milliseconds: never be early.
-        making.append(asyncio.create_task(make(each, started + after_s)))
-    latencies = await asyncio.gather(*making)
-    for connection in idle:
-        connection.close()
-    return latencies
+        connection = idle.pop() if idle else await run.connect()
+        connection.make(each, partial(answered, connection, started + after_s))
+    return await run.result()
