@@ -1,7 +1,6 @@
 """The header `details`, and the released readers that must not notice it."""
 
 import json
-import threading
 from pathlib import Path
 
 import pytest
@@ -48,9 +47,7 @@ def week():
 def cluster(new_cluster, week):
     cluster = new_cluster()
     with Outputs(cluster, 0, [feed.topic for feed in FEEDS]) as outputs:
-        outputs.survey({}, threading.Event())
-        for event in week:
-            outputs.publish(event)
+        outputs.publish(week)
         outputs.commit()
     return cluster
 

@@ -153,8 +153,7 @@ def test_a_torn_copy_and_a_source_rebuilt_in_another_order_neither_lose_nor_repe
 
     def publish(batch):
         with Outputs(scene.cluster, 0, [Topic.SETTLEMENTS]) as outputs:
-            for event in batch:
-                outputs.publish(event)
+            outputs.publish(batch)
             outputs.commit()
 
     def copy(number, committing):

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections import defaultdict
+from functools import partial
 
 import pytest
 from aiokafka.partitioner import DefaultPartitioner
@@ -15,7 +16,7 @@ from paylatch_schemas.mandates import Schedule
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.publisher.feeds import FEEDS
-from paylatch_streams.publisher.outputs import Outputs
+from paylatch_streams.publisher.outputs import Outputs, event_id_of
 from paylatch_streams.settings import Settings
 from tests.core import harness
 from tests.publisher.consumer import committed
@@ -94,10 +95,9 @@ def test_a_torn_transaction_a_kill_and_a_lost_store_neither_lose_nor_repeat(scen
     scene.pay(10)
     history = list(events(scene.ledger))
     with Outputs(scene.cluster, 0, [feed.topic for feed in FEEDS]) as torn:
-        for event in [each for each in history if each.feed.topic is Topic.ATTEMPTS][:14]:
-            torn.publish(event)
+        torn.publish([each for each in history if each.feed.topic is Topic.ATTEMPTS][:14])
         torn.commit()
-        torn.publish(history[0])
+        torn.publish(history[:1])
         torn._producer.flush(10)  # In the log, but never committed.
     scene.start()
     scene.assert_each_event_comes_once_and_in_order()
@@ -128,3 +128,37 @@ def test_a_deleted_topic_is_rebuilt_and_the_others_are_left_alone(scene):
     eventually(lambda: name in admin.list_topics(timeout=10).topics)
     scene.pay(2)
     scene.assert_each_event_comes_once_and_in_order()
+
+
+def test_a_journal_that_was_rolled_back_has_its_new_events_published_under_old_numbers(scene):
+    lost = harness.Ledger.ready()
+    set_mandate(lost, "coffee", Schedule("* * * * *", "UTC"))
+    for number in range(8):
+        lost.pay(f"lost-{number}", "1")
+    with Outputs(scene.cluster, 0, [feed.topic for feed in FEEDS]) as earlier:
+        earlier.publish(list(events(lost)))
+        earlier.commit()
+    scene.pay(3)
+    assert scene.ledger.seq < lost.seq
+    scene.start()
+
+    def settled():
+        return sorted(
+            r.key() for r in committed(scene.kafka, scene.cluster.name(Topic.SETTLEMENTS))
+        )
+
+    told = [each for ledger in (lost, scene.ledger) for each in events(ledger)]
+    due = sorted(each.key.encode() for each in told if each.feed.topic is Topic.SETTLEMENTS)
+    assert len(due) == 11
+    eventually(lambda: settled() == due)
+
+
+def test_each_partition_is_marked_at_its_last_record(scene):
+    scene.pay(10)
+    with Outputs(scene.cluster, 0, [feed.topic for feed in FEEDS]) as outputs:
+        outputs.publish(list(events(scene.ledger)))
+        outputs.commit()
+    for topic in (Topic.DECISIONS, Topic.ATTEMPTS, Topic.SETTLEMENTS):
+        records = eventually(partial(committed, scene.kafka, scene.cluster.name(topic)))
+        last = {each.partition(): (each.offset(), event_id_of(each)) for each in records}
+        assert outputs.marks[topic] == last

@@ -1,8 +1,11 @@
 import io
+import random
+from datetime import UTC, date, datetime
 
 import fastavro
 import pytest
 from fastavro.read import SchemaResolutionError
+from fastavro.validation import validate
 
 from paylatch_schemas import avro
 from paylatch_schemas.avro.details import details_in
@@ -93,6 +96,61 @@ def test_an_incompatible_next_version_would_be_caught(field):
 def test_a_new_field_with_a_default_would_pass():
     added = {"name": "added", "type": ["null", "string"], "default": None}
     read_all(avro.latest("result").schema, next_result_schema(added))
+
+
+MISFITS = [None, True, 1.0, 12.7, 2**31, 2**63, -(2**63) - 1, "", "1", "\ud800", b"a", [], [1], {}]
+
+
+def random_value(schema, dice):
+    if dice.random() < 0.01:
+        return dice.choice(MISFITS)
+    match schema:
+        case list(branches):
+            return random_value(dice.choice(branches), dice)
+        case {"type": "record", "fields": fields}:
+            given = [
+                each for each in fields if dice.random() < (0.8 if "default" in each else 0.99)
+            ]
+            dice.shuffle(given)
+            return {each["name"]: random_value(each["type"], dice) for each in given}
+        case {"type": "array", "items": items}:
+            return [random_value(items, dice) for _ in range(dice.choice([0, 1, 2, 2, 70]))]
+        case {"logicalType": kind} if dice.random() < 0.1:
+            return date(2027, 1, 31) if kind == "date" else datetime(2027, 1, 31, tzinfo=UTC)
+        case "int" | "long" | {"type": "int" | "long"}:
+            bits = 31 if "int" in (schema, isinstance(schema, dict) and schema["type"]) else 63
+            edge = 2 ** dice.randint(0, bits)
+            return dice.choice([edge - 1, -edge, dice.randrange(edge)])
+        case "string":
+            return dice.choice("a\0ü付💶") * dice.choice([0, 1, 21, 63, 64, 255, 256, 9000])
+    return dice.choice(samples(schema))
+
+
+def as_fastavro_writes(release, record):
+    """None if it does not fit."""
+    body = io.BytesIO()
+    try:
+        if not validate(record, release.parsed, raise_errors=False):
+            return None
+        fastavro.schemaless_writer(body, release.parsed, record)
+    except (ValueError, OverflowError):
+        return None
+    return avro.MARKER + release.fingerprint + body.getvalue()
+
+
+@pytest.mark.parametrize("subject", sorted({subject for subject, _ in RELEASED}))
+def test_what_is_written_and_what_is_refused_are_as_with_fastavro(subject):
+    release, dice, fitting = avro.latest(subject), random.Random(subject), 0
+    for _ in range(600):
+        if not isinstance(record := random_value(release.schema, dice), dict):
+            continue
+        if (expected := as_fastavro_writes(release, record)) is None:
+            with pytest.raises(avro.AvroError):
+                avro.encode(subject, record)
+        else:
+            assert avro.encode(subject, record) == expected
+            fitting += 1
+    assert 200 < fitting < 590
 
 
 def test_a_fee_needs_no_payment():

@@ -5,7 +5,7 @@ Each version is a file here, `SUBJECT.vN.avsc`, and is never changed once releas
 
 import io
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -16,9 +16,10 @@ from fastavro.schema import fingerprint, to_parsing_canonical_form
 from fastavro.types import Schema
 from fastavro.validation import ValidationError, validate
 
+from paylatch_schemas.avro.plain import NOT_PLAIN, Write, writer_of
+
 MARKER: Final = b"\xc3\x01"
 _HEADER_BYTES: Final = len(MARKER) + 8
-_PLAIN: Final[Mapping[str, type]] = {"null": type(None), "string": str, "enum": str, "long": int}
 
 
 class AvroError(ValueError):
@@ -60,44 +61,32 @@ def _by_header() -> Mapping[bytes, Release]:
     return {MARKER + release.fingerprint: release for release in releases()}
 
 
-def _plain_test(schema: Any) -> Callable[[Any], bool]:
-    """A test that only fitting values pass. Those that fail it may still fit."""
-    branches = schema if isinstance(schema, list) else [schema]
-    names = [branch["type"] if isinstance(branch, dict) else branch for branch in branches]
-    if names == ["array"]:
-        fits = _plain_test(schema["items"])
-        return lambda items: type(items) is list and all(map(fits, items))
-    if names == ["record"]:
-        tests = [(field["name"], _plain_test(field["type"])) for field in schema["fields"]]
-
-        def is_plain(record: Any) -> bool:
-            return type(record) is dict and not [n for n, fits in tests if not fits(record.get(n))]
-
-        return is_plain
-    plain = {_PLAIN[name] for name in names if name in _PLAIN}
-    return lambda value: type(value) in plain
-
-
 @cache
-def _checks(subject: str) -> tuple[set[str], Callable[[Any], bool]]:
-    schema = latest(subject).schema
-    return {field["name"] for field in schema["fields"]}, _plain_test(schema)
+def _plain_writer(subject: str) -> tuple[bytes, Write]:
+    release = latest(subject)
+    return MARKER + release.fingerprint, writer_of(release.schema)
 
 
 def encode(subject: str, record: Mapping[str, Any]) -> bytes:
-    release, (names, plainly_fits) = latest(subject), _checks(subject)
-    # The writer alone would drop a misspelt field, and store 12.7 in a long as 12.
-    if unknown := record.keys() - names:
-        raise AvroError(f"a {subject} has no field {min(unknown)!r}")
-    value = io.BytesIO()
-    value.write(MARKER + release.fingerprint)
+    header, write = _plain_writer(subject)
     try:
-        if not plainly_fits(record):  # Validating costs ten times as much as writing.
-            validate(record, release.parsed)
-        fastavro.schemaless_writer(value, release.parsed, record)
+        return header + write(record)
+    except NOT_PLAIN:
+        pass
+    return header + _validated(latest(subject), record)
+
+
+def _validated(release: Release, record: Mapping[str, Any]) -> bytes:
+    # fastavro's writer alone would drop a misspelt field, and store 12.7 in a long as 12.
+    if unknown := record.keys() - {field["name"] for field in release.schema["fields"]}:
+        raise AvroError(f"a {release.subject} has no field {min(unknown)!r}")
+    body = io.BytesIO()
+    try:
+        validate(record, release.parsed)
+        fastavro.schemaless_writer(body, release.parsed, record)
     except (ValidationError, ValueError, OverflowError) as error:
-        raise AvroError(f"not a valid {subject}: {error}") from None
-    return value.getvalue()
+        raise AvroError(f"not a valid {release.subject}: {error}") from None
+    return body.getvalue()
 
 
 def decode(subject: str, value: bytes) -> dict[str, Any]:

@@ -16,7 +16,7 @@ _OBJECT: Final = msgspec.json.Decoder(dict[str, Any])
 
 def headers_with(details: Mapping[str, object]) -> dict[str, bytes]:
     """Leaves out what is None, and the header itself if nothing remains."""
-    given = {name: value for name, value in details.items() if value is not None}
+    given = details and {name: value for name, value in details.items() if value is not None}
     return {HEADER: msgspec.json.encode(given)} if given else {}
 
 

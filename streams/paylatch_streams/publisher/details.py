@@ -5,14 +5,19 @@ from paylatch_streams.core.payments.state import Payment
 
 
 def labels_of(payment: Payment) -> dict[str, object]:
-    due_ms = payment.terms.execute_at_ms
-    return {
-        "metadata": dict(payment.claims.metadata) or None,
-        "execute_at": None if due_ms is None else format_time(due_ms),
-        "delegation": payment.terms.delegation,
-    }
+    labels: dict[str, object] = {}
+    if payment.claims.metadata:
+        labels["metadata"] = dict(payment.claims.metadata)
+    if payment.terms.execute_at_ms is not None:
+        labels["execute_at"] = format_time(payment.terms.execute_at_ms)
+    if payment.terms.delegation is not None:
+        labels["delegation"] = payment.terms.delegation
+    return labels
 
 
 def labels_and_hold_of(payment: Payment) -> dict[str, object]:
-    hold_minor = payment.proposed_terms.amount_minor if payment.terms.is_hold else None
-    return labels_of(payment) | {"hold_minor": hold_minor, "captured_minor": payment.captured_minor}
+    details = labels_of(payment)
+    if payment.terms.is_hold:
+        details["hold_minor"] = payment.proposed_terms.amount_minor
+        details["captured_minor"] = payment.captured_minor
+    return details

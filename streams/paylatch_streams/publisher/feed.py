@@ -1,7 +1,7 @@
 """What a public topic is: a function from one fact of the journal to its events, if any."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Final, NamedTuple
 
 from msgspec import Struct
@@ -18,21 +18,20 @@ from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.publisher.details import labels_and_hold_of
 
 Fields = dict[str, Any]
+Derive = Callable[[Any, "Moment"], Fields | list[Fields] | None]  # Given a fact, and its moment.
 
+_HALTING: Final = frozenset((MandateSuspended, MandateRevoked))
 _CODE: Final = re.compile(r"[A-Za-z0-9._:-]{1,64}")
 
 
-class Moment(Struct, frozen=True, gc=False):
+class Moment(Struct, gc=False):
     """One fact, with its account as it stood just after the fact's entry."""
 
     fact: Event
     entry: Entry
+    at_ms: int
     account: Account
     open_runs_before: Mapping[str, list[str]]  # Of each mandate that the entry halts.
-
-    @property
-    def at_ms(self) -> int:
-        return parse_time(self.entry.at)
 
     @property
     def payment(self) -> Payment:
@@ -40,27 +39,20 @@ class Moment(Struct, frozen=True, gc=False):
             raise LookupError(f"{type(self.fact).__name__} is not about a payment")
         return self.account.payments[self.fact.intent_id]
 
-    def about_payment(self, **fields: object) -> Fields:
-        payment = self.payment
-        return {"intent_id": payment.intent_id, "agent": payment.terms.agent, **fields}
-
 
 class Feed(NamedTuple):
     topic: Topic
     subject: str
-    derive: Callable[[Moment], Fields | list[Fields] | None]
+    derive: Mapping[type, Derive]  # By kind of fact. Each gives new dicts, which gain the envelope.
     keyed_by: str = "intent_id"  # The field that follows the account in a record's key.
     details_of: Callable[[Payment], Fields] = labels_and_hold_of
 
 
-class PublicEvent(NamedTuple):
+class PublicEvent(Struct, gc=False):
     feed: Feed
+    id: str
     fields: Fields
     details: Fields
-
-    @property
-    def id(self) -> str:
-        return str(self.fields["event_id"])
 
     @property
     def key(self) -> str:
@@ -74,24 +66,44 @@ class PublicEvent(NamedTuple):
         return headers_with(self.details)
 
 
-def apply_and_derive(replica: Replica, entry: Entry, feeds: Iterable[Feed]) -> list[PublicEvent]:
+class Feeds:
+    """Asks about a fact only the feeds that tell of its kind."""
+
+    def __init__(self, *feeds: Feed) -> None:
+        self._feeds = feeds
+        self.by_kind: dict[type, list[tuple[Feed, Derive]]] = {}
+        for feed in feeds:
+            for kind, derive in feed.derive.items():
+                self.by_kind.setdefault(kind, []).append((feed, derive))
+
+    def __iter__(self) -> Iterator[Feed]:
+        return iter(self._feeds)
+
+
+def apply_and_derive(replica: Replica, entry: Entry, feeds: Feeds) -> list[PublicEvent]:
     """Moves the replica past `entry`. A duplicate entry gives nothing."""
-    open_runs_before = _open_runs_at_stake(entry, replica.account(entry.account))
+    is_halting = not _HALTING.isdisjoint(map(type, entry.events))
+    open_runs_before = _open_runs_at_stake(entry, replica) if is_halting else {}
     if not replica.apply(entry):
         return []
-    account = replica.account(entry.account)
-    moments = [Moment(fact, entry, account, open_runs_before) for fact in entry.events]
-    return [
-        event
-        for feed in feeds
-        for index, moment in enumerate(moments)
-        if (derived := feed.derive(moment)) is not None
-        for event in _events_of(moment, feed, derived, index)
-    ]
+    account, at_ms, events = replica.account(entry.account), parse_time(entry.at), []
+    for index, fact in enumerate(entry.events):
+        for feed, derive in feeds.by_kind.get(type(fact), ()):
+            moment = Moment(fact, entry, at_ms, account, open_runs_before)
+            if (derived := derive(fact, moment)) is None:
+                continue
+            event_id = f"{feed.subject}-{entry.hash[:32]}-{index}"
+            if isinstance(derived, dict):
+                events.append(_event(feed, event_id, derived, moment))
+            else:
+                for number, fields in enumerate(derived):
+                    events.append(_event(feed, f"{event_id}-{number}", fields, moment))
+    return events
 
 
-def _open_runs_at_stake(entry: Entry, account: Account) -> dict[str, list[str]]:
+def _open_runs_at_stake(entry: Entry, replica: Replica) -> dict[str, list[str]]:
     """The journal does not list the runs that a suspension or a revocation cancels."""
+    account = replica.account(entry.account)
     return {
         mandate.id: sorted(mandate.open_runs, key=lambda run: account.runs[run].number)
         for fact in entry.events
@@ -100,19 +112,11 @@ def _open_runs_at_stake(entry: Entry, account: Account) -> dict[str, list[str]]:
     }
 
 
-def _events_of(
-    moment: Moment, feed: Feed, derived: Fields | list[Fields], index: int
-) -> Iterator[PublicEvent]:
-    entry = moment.entry
-    event_id = f"{feed.subject}-{entry.hash[:32]}-{index}"
-    envelope = {"account": entry.account, "seq": entry.seq, "recorded_at": moment.at_ms}
+def _event(feed: Feed, event_id: str, fields: Fields, moment: Moment) -> PublicEvent:
+    fields["event_id"], fields["recorded_at"] = event_id, moment.at_ms
+    fields["account"], fields["seq"] = moment.entry.account, moment.entry.seq
     details = feed.details_of(moment.payment) if isinstance(moment.fact, PaymentFact) else {}
-    if isinstance(derived, list):
-        for number, fields in enumerate(derived):
-            numbered = f"{event_id}-{number}"
-            yield PublicEvent(feed, {"event_id": numbered, **envelope, **fields}, details)
-    else:
-        yield PublicEvent(feed, {"event_id": event_id, **envelope, **derived}, details)
+    return PublicEvent(feed, event_id, fields, details)
 
 
 def as_code(providers_words: str | None) -> str | None:

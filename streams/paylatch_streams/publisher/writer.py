@@ -1,13 +1,18 @@
 """Writes public topics in transactions, as the only one who may under its name."""
 
 from collections.abc import Sequence
+from typing import Final
 
 from confluent_kafka import Producer
 
 from paylatch_common.closeable import Closeable
+from paylatch_streams.following.pace import IDLE_CHECK_S, IDLE_READ_S, Pace
 from paylatch_streams.kafka.cluster import TIMEOUT_S, Cluster, Partition, Unavailable
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.kafka.transactions import CommitCheck, join_left_open
+
+# Fewer, larger transactions leave the broker's disk to the ledger.
+_COMMIT_EVERY_S: Final = 0.5
 
 
 class TopicReplaced(Exception):
@@ -19,7 +24,6 @@ def _fence(cluster: Cluster, name: str) -> Producer:
         {
             "transactional.id": cluster.name(name),
             "transaction.timeout.ms": 10_000,
-            "partitioner": "murmur2_random",
             "allow.auto.create.topics": False,
             "linger.ms": 500,  # A commit flushes at once, so this only batches.
             "compression.type": "none",  # So that no consumer needs a codec.
@@ -41,9 +45,10 @@ class Writer(Closeable):
     ) -> None:
         """It writes `partitions`, and only while none of `topics` has been made anew."""
         self._cluster = cluster
-        self._in_transaction = False
+        self.in_transaction = False
         self._topics = topics
         self._topic_ids = cluster.topic_ids(topics)
+        self._commits, self._looks = Pace(_COMMIT_EVERY_S, at_once=True), Pace(IDLE_CHECK_S)
         self._producer = _fence(cluster, name)
         # Committing would show an event twice. What is aborted is published again.
         if join_left_open(cluster, self._producer, partitions):
@@ -57,22 +62,35 @@ class Writer(Closeable):
         self._producer.poll(0)  # Pending delivery callbacks would keep this object alive.
         del self._producer
 
+    @property
+    def patience_s(self) -> float:
+        """How long a read may wait before `keep_up` is due."""
+        return self._commits.left_s if self.in_transaction else IDLE_READ_S
+
+    def keep_up(self) -> None:
+        """Commits, and looks at the topics, if either is due."""
+        if self.in_transaction and self._commits.take():
+            self.commit()
+        if self._check.has_failed or self._looks.take():
+            self._check_topics()
+
     def commit(self) -> None:
-        if self._in_transaction:
-            self.check_topics()  # In a topic made anew, these would come before earlier events.
+        if self.in_transaction:
+            self._check_topics()  # In a topic made anew, these would come before earlier events.
             self._producer.commit_transaction(TIMEOUT_S)
             self._producer.poll(0)
-            self._in_transaction = False
+            self.in_transaction = False
             self._check.note_commit()
 
-    def check_topics(self) -> None:
+    def _check_topics(self) -> None:
+        self._looks.restart()
         if self._check.has_failed:
             raise Unavailable("a transaction is left open on a public topic")
         if self._cluster.topic_ids(self._topics) != self._topic_ids:
             raise TopicReplaced
 
     def _transaction(self) -> Producer:
-        if not self._in_transaction:
+        if not self.in_transaction:
             self._producer.begin_transaction()
-            self._in_transaction = True
+            self.in_transaction = True
         return self._producer

@@ -6,6 +6,7 @@ module here and list it below. The publisher then fills it from the start of the
 
 from typing import Final
 
+from paylatch_streams.publisher.feed import Feeds
 from paylatch_streams.publisher.feeds import (
     approvals,
     attempts,
@@ -15,7 +16,7 @@ from paylatch_streams.publisher.feeds import (
     settlements,
 )
 
-FEEDS: Final = (
+FEEDS: Final = Feeds(
     decisions.FEED,
     approvals.FEED,
     attempts.FEED,

@@ -7,20 +7,21 @@ from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.publisher.feed import Feed, Fields, Moment, as_code
 
 
-def _derive(moment: Moment) -> Fields | None:
-    if not isinstance(moment.fact, e.EvidenceRecorded) or moment.fact.evidence.source != "callback":
+def _called_back(fact: e.EvidenceRecorded, moment: Moment) -> Fields | None:
+    if (evidence := fact.evidence).source != "callback":
         return None
-    evidence = moment.fact.evidence
-    return moment.about_payment(
-        rail=evidence.rail,
-        key=evidence.key,
-        result=evidence.answer.result,
-        provider_ref=evidence.answer.provider_ref,
-        amount_minor=evidence.answer.amount_minor,
-        currency=as_code(evidence.answer.currency),
-        reason=as_code(evidence.answer.reason),
-        status=moment.payment.status.value,
-    )
+    return {
+        "intent_id": fact.intent_id,
+        "agent": moment.payment.terms.agent,
+        "rail": evidence.rail,
+        "key": evidence.key,
+        "result": evidence.answer.result,
+        "provider_ref": evidence.answer.provider_ref,
+        "amount_minor": evidence.answer.amount_minor,
+        "currency": as_code(evidence.answer.currency),
+        "reason": as_code(evidence.answer.reason),
+        "status": moment.payment.status.value,
+    }
 
 
-FEED: Final = Feed(Topic.CALLBACKS, "callback", _derive)
+FEED: Final = Feed(Topic.CALLBACKS, "callback", {e.EvidenceRecorded: _called_back})

@@ -4,30 +4,7 @@ from typing import Final
 
 from paylatch_schemas import events as e
 from paylatch_streams.kafka.topics import Topic
-from paylatch_streams.publisher.feed import Feed, Fields, Moment
-
-
-def _derive(moment: Moment) -> Fields | list[Fields] | None:
-    match moment.fact:
-        case e.RunOpened(run=run, needs_confirmation=waits):
-            return _step(moment, run, "needs_confirmation" if waits else "opened")
-        case e.RunMissed(run=run):
-            return _step(moment, run, "missed")
-        case e.RunSkipped(run=run):
-            return _step(moment, run, "skipped")
-        case e.RunConfirmed(run=run):
-            return _step(moment, run, "confirmed")
-        case e.RunClosed(run=run, outcome=outcome):
-            return _step(moment, run, outcome)
-        case e.MandateSuspended(mandate=mandate) | e.MandateRevoked(mandate=mandate):
-            reason = moment.account.mandates[mandate].status
-            return [
-                _step(moment, run, "cancelled", reason=reason)
-                for run in moment.open_runs_before[mandate]
-            ]
-        case e.PaymentSettled(intent_id=intent_id) if moment.payment.terms.run is not None:
-            return _step(moment, moment.payment.terms.run, "paid", intent_id=intent_id)
-    return None
+from paylatch_streams.publisher.feed import Derive, Feed, Fields, Moment
 
 
 def _step(moment: Moment, run_id: str, step: str, **fields: object) -> Fields:
@@ -45,4 +22,30 @@ def _step(moment: Moment, run_id: str, step: str, **fields: object) -> Fields:
     }
 
 
-FEED: Final = Feed(Topic.RUNS, "run", _derive, keyed_by="run")
+def _opened(fact: e.RunOpened, moment: Moment) -> Fields:
+    return _step(moment, fact.run, "needs_confirmation" if fact.needs_confirmation else "opened")
+
+
+def _cancelled(fact: e.MandateSuspended | e.MandateRevoked, moment: Moment) -> list[Fields]:
+    reason = moment.account.mandates[fact.mandate].status
+    runs = moment.open_runs_before[fact.mandate]
+    return [_step(moment, run, "cancelled", reason=reason) for run in runs]
+
+
+def _paid(fact: e.PaymentSettled, moment: Moment) -> Fields | None:
+    run = moment.payment.terms.run
+    return None if run is None else _step(moment, run, "paid", intent_id=fact.intent_id)
+
+
+_STEPS: Final[dict[type, Derive]] = {
+    e.RunOpened: _opened,
+    e.RunMissed: lambda fact, moment: _step(moment, fact.run, "missed"),
+    e.RunSkipped: lambda fact, moment: _step(moment, fact.run, "skipped"),
+    e.RunConfirmed: lambda fact, moment: _step(moment, fact.run, "confirmed"),
+    e.RunClosed: lambda fact, moment: _step(moment, fact.run, fact.outcome),
+    e.MandateSuspended: _cancelled,
+    e.MandateRevoked: _cancelled,
+    e.PaymentSettled: _paid,
+}
+
+FEED: Final = Feed(Topic.RUNS, "run", _STEPS, keyed_by="run")

@@ -1,7 +1,6 @@
 """Keeps one mirror current."""
 
 import threading
-import time
 from contextlib import suppress
 from functools import partial
 from typing import Final
@@ -9,6 +8,7 @@ from typing import Final
 import structlog
 
 from paylatch_streams import stalls
+from paylatch_streams.following.pace import Pace
 from paylatch_streams.kafka.cluster import Cluster
 from paylatch_streams.kafka.connection import Denied
 from paylatch_streams.kafka.membership import share_shards
@@ -19,9 +19,9 @@ from paylatch_streams.publisher.mirrors.forms import MirrorStuck, recoder, requi
 from paylatch_streams.publisher.mirrors.registry import RegistryFailed
 from paylatch_streams.publisher.writer import TopicReplaced
 
-_CHECK_TOPICS_EVERY_S: Final = 2.0
 _CHECK_FORM_EVERY_S: Final = 60.0
 _RETRY_S: Final = 3.0
+_BATCH: Final = 5000
 
 _log: Final = structlog.get_logger()
 
@@ -47,16 +47,13 @@ def _copy(cluster: Cluster, mirror: Topic, shard: int, stop: threading.Event) ->
     require_partitions(cluster, mirror)
     with Copy(cluster, mirror, shard) as copy:
         recode = recoder(cluster, mirror, stop)
-        topics_checked_at = form_checked_at = time.monotonic()
+        form_checks = Pace(_CHECK_FORM_EVERY_S)
         with copy.resume(stop) as settlements:
             while not stop.is_set():
-                for record in settlements.read(0.2):
+                for record in settlements.read(copy.patience_s, _BATCH):
                     copy.add(record, recode)
-                copy.commit()
-
-                if time.monotonic() - topics_checked_at > _CHECK_TOPICS_EVERY_S:
-                    copy.check_topics()
-                    topics_checked_at = time.monotonic()
-                if time.monotonic() - form_checked_at > _CHECK_FORM_EVERY_S:
+                copy.keep_up()
+                if form_checks.take():
                     require_partitions(cluster, mirror)
-                    recode, form_checked_at = recoder(cluster, mirror, stop), time.monotonic()
+                    recode = recoder(cluster, mirror, stop)
+        copy.commit()  # An open transaction would hold readers up.
