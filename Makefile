@@ -8,7 +8,7 @@ UV ?= $(LOCK_TOOLS)/bin/uv
 # tests/plugins/workers.py forms the groups and puts them in order.
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --dist loadgroup --no-loadscope-reorder
 
-.PHONY: demo quick test simulate drill drill-cluster drill-purchases bench bench-purchase prove lint install lock
+.PHONY: demo quick test simulate drill drill-cluster drill-purchases bench bench-idle bench-purchase prove lint install lock
 
 demo: install
 	$(BIN)/paylatch demo
@@ -33,6 +33,9 @@ drill-cluster: install
 
 drill-purchases: install
 	$(BIN)/paylatch drill --purchases
+
+bench-idle: install
+	$(BIN)/python -m benchmarks.idle
 
 bench-purchase: install
 	$(BIN)/python -m benchmarks.purchase
