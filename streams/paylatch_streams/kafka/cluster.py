@@ -37,6 +37,10 @@ from paylatch_streams.settings import Settings
 
 TIMEOUT_S: Final = 10.0
 
+# A fetch is answered as soon as there is a record, so a long one delays none. But until then
+# no other partition can join it, and an end is not reported: so it suits one partition alone.
+LONG_FETCH: Final = {"fetch.wait.max.ms": 5000}
+
 Partition = tuple[Topic, int]
 Isolation = Literal["read_committed", "read_uncommitted"]
 
@@ -146,7 +150,7 @@ class Cluster:
             "isolation.level": "read_committed",
             "auto.offset.reset": "earliest",
             "enable.partition.eof": True,
-            "fetch.wait.max.ms": 250,
+            "fetch.wait.max.ms": 1000,
             "fetch.queue.backoff.ms": 10,
             "fetch.error.backoff.ms": 100,
             "queued.max.messages.kbytes": 8192,
@@ -316,9 +320,8 @@ def poll_batch(consumer: Consumer, limit: int, timeout_s: float) -> list[Message
     if first is None:
         return []
     batch = [first, *consumer.consume(limit - 1, 0)]
-    for message in batch:
-        error = message.error()
-        if error is not None and (error.fatal() or error.code() == KafkaError._FATAL):
+    for error in filter(None, map(Message.error, batch)):
+        if error.fatal() or error.code() == KafkaError._FATAL:
             raise KafkaException(error)
     return batch
 

@@ -36,8 +36,8 @@ def member_config(cluster: Cluster, role: str, seat: str) -> dict[str, object]:
         "group.id": cluster.name(role),
         "group.instance.id": seat_id(seat),
         "session.timeout.ms": 6000,
-        "heartbeat.interval.ms": 500,
-        "coordinator.query.interval.ms": 1000,
+        "heartbeat.interval.ms": 1000,
+        "coordinator.query.interval.ms": 3000,  # To find a new one within the session.
     }
 
 

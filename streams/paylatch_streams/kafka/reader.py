@@ -14,6 +14,7 @@ from confluent_kafka import Consumer, Message, TopicPartition
 from paylatch_schemas.entry import Entry, NotAnEntry, unseal
 from paylatch_streams import metrics, stalls
 from paylatch_streams.kafka.cluster import (
+    LONG_FETCH,
     Cluster,
     Partition,
     Unavailable,
@@ -27,6 +28,13 @@ T = TypeVar("T")
 
 _LOOK_EVERY_S: Final = stalls.LASTING_S / 2
 _SHORTEST_LIFE_S: Final = 10.0  # Of a consumer, which needs time to connect.
+# After a fetch that brought anything, the client lets the next records gather. A least size for
+# a fetch would do the same, but only with fetches so short that an idle reader keeps asking.
+_UNHURRIED: Final = {
+    "queued.min.messages": 1,
+    "fetch.queue.backoff.ms": 100,
+    "max.partition.fetch.bytes": 4 << 20,
+}
 
 _log: Final = structlog.get_logger()
 
@@ -43,7 +51,7 @@ class Reader:
     def __init__(
         self, cluster: Cluster, start: Mapping[Partition, int], *, unhurried: bool = False
     ) -> None:
-        """An `unhurried` one reads large batches, up to a quarter of a second late."""
+        """An `unhurried` one reads large batches, up to a tenth of a second late."""
         self.positions = dict(start)
         self._cluster = cluster
         self._looked_at, self._looked_to = time.monotonic(), dict(start)
@@ -54,7 +62,11 @@ class Reader:
         self._partitions = {
             (cluster.name(topic), number): (topic, number) for topic, number in start
         }
-        self._config = {"fetch.min.bytes": 1 << 20} if unhurried else {}
+        self._assigned = [TopicPartition(*named) for named in self._partitions]
+        self._config = dict(_UNHURRIED) if unhurried else {}
+        # Only a fetch that runs out tells where a topic ends whose records have expired.
+        if [topic for topic, _ in start] == [Topic.JOURNAL]:
+            self._config |= LONG_FETCH
         self._consumer = self._new_consumer()
         self._hide_lags = [
             metrics.show_lag(*at, cluster.ask_end_offset, partial(self.positions.__getitem__, at))
@@ -79,19 +91,12 @@ class Reader:
         self._consumer.close()
 
     def read(self, timeout_s: float = 0.1, limit: int = 1000) -> dict[Partition, list[Message]]:
-        records: defaultdict[Partition, list[Message]] = defaultdict(list)
-        for message in poll_batch(self._consumer, limit, timeout_s):
-            if (is_record := message.error() is None) or is_end(message):
-                partition = self._partitions[message.topic() or "", message.partition() or 0]
-                if is_record:
-                    records[partition].append(message)
-                else:
-                    self._readable_to[partition] = offset_of(message)
+        records = self._by_partition(poll_batch(self._consumer, limit, timeout_s))
         for partition, batch in records.items():
             if offset_of(batch[0]) < self.positions[partition]:
                 raise WentBack(f"the offsets of {self._cluster.name(partition[0])} have gone back")
         # Commit markers and aborted records take up offsets too, so ask the client where it is.
-        for at in self._consumer.position([TopicPartition(*named) for named in self._partitions]):
+        for at in self._consumer.position(self._assigned):
             partition = self._partitions[at.topic, at.partition]
             self.positions[partition] = max(self.positions[partition], at.offset)
         # The client knows no position in a partition whose records have all expired. The
@@ -116,14 +121,31 @@ class Reader:
     def has_reached(self, ends: Mapping[Partition, int]) -> bool:
         return all(self.positions[partition] >= end for partition, end in ends.items())
 
+    def _by_partition(self, messages: list[Message]) -> dict[Partition, list[Message]]:
+        records: defaultdict[Partition, list[Message]] = defaultdict(list)
+        if messages and len(self.positions) == 1 and not any(map(Message.error, messages)):
+            records[next(iter(self.positions))] = messages
+            return records
+        for message in messages:
+            if (is_record := message.error() is None) or is_end(message):
+                partition = self._partitions[message.topic() or "", message.partition() or 0]
+                if is_record:
+                    records[partition].append(message)
+                else:
+                    self._readable_to[partition] = offset_of(message)
+        return records
+
     def _look_for_stalls(self) -> None:
         """A quiet partition and a stuck one look alike, until Kafka is asked where it ends."""
         unmoved = [each for each, at in self.positions.items() if at == self._looked_to[each]]
+        awaited = {each for each, end in self._awaited_ends.items() if self.positions[each] < end}
         for partition, end in self._ends.items():
             if partition in unmoved and (cause := self._diagnose(partition, end)):
                 stalls.waiting(_reading(partition), cause, for_s=stalls.LASTING_S)
             else:
                 stalls.done(_reading(partition))
+                if partition in unmoved and partition not in awaited:
+                    unmoved.remove(partition)  # It is only quiet, so every other look will do.
         self._least_ends = self._awaited_ends
         self._ends = {each: self._cluster.ask_end_offset(*each) for each in unmoved}
         self._looked_at, self._looked_to = time.monotonic(), dict(self.positions)
