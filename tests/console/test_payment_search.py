@@ -32,6 +32,7 @@ def made_up(count):
             seq=n,
             created_at_ms=n // 2,
             status=status,
+            booked_days=("2026-03-10",),
             provider_ref=f"tr_{n}" if status is Status.SETTLED else None,
         )
 
@@ -48,11 +49,10 @@ def archive(tmp_path_factory, payments):
     with closing(Archive(path)) as archive:
         with archive.transaction():
             for account, rows in payments.items():
-                entries = [(account, payment.seq, payment.intent_id) for payment in rows]
-                archive._db.executemany("INSERT INTO entries VALUES (?, ?, ?, 0, '')", entries)
                 unsent = [replace(p, status=Status.AUTHORIZED, provider_ref=None) for p in rows]
                 for version in (unsent, rows):
-                    archive.payment_index.save(("", account, "", p) for p in version)
+                    changes = [("payments", account, p.intent_id, p) for p in version]
+                    archive.save_entries([], changes)
         yield archive
 
 
@@ -173,7 +173,8 @@ def finder(tmp_path):
         def save(name="", provider_ref=None, **terms):
             payee = replace(ledger.account.payees[payment.terms.payee], name=name)
             row = replace(payment, terms=replace(payment.terms, **terms), provider_ref=provider_ref)
-            archive.save_entries([], [("", "acme", "payee", payee), ("", "acme", "x", row)])
+            changes = [("payees", "acme", "payee", payee), ("payments", "acme", "x", row)]
+            archive.save_entries([], changes)
 
         def finds(text, account="acme"):
             search = search_for(text)

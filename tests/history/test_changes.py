@@ -15,10 +15,10 @@ from paylatch_schemas.payments import Signature
 from paylatch_schemas.policy import Rate
 from paylatch_services.console.payment_search import search_for
 from paylatch_services.operations.changes import ChangeView
-from paylatch_streams.archive.archivist import apply
 from paylatch_streams.archive.changes.subjects import IN_NO_HISTORY, touched
 from paylatch_streams.archive.database import Archive, prepare_archive
 from paylatch_streams.archive.payments import PaymentFilter
+from paylatch_streams.archive.saving import apply
 from paylatch_streams.core.engine.replica import Replica
 from paylatch_streams.core.payments.state import Status
 from tests.core.harness import (

@@ -1,11 +1,13 @@
 """A real archive of a test ledger's journal, and a notary's word on it."""
 
 import msgspec
+from msgspec.structs import replace
 
 from paylatch_schemas import merkle
 from paylatch_schemas.checkpoints import Checkpoint, Notarised, SigningKey, first_origin, sign_note
 from paylatch_schemas.entry import unseal
 from paylatch_streams.archive.database import Archive, prepare_archive
+from paylatch_streams.core.engine.replica import Replica
 from tests.core.harness import ACCOUNT, LEDGER_ID
 
 NOTARY = SigningKey("notary", bytes(32))
@@ -31,8 +33,11 @@ def archive_of(folder, lines):
 
 
 def add(archive, lines):
+    entries, replica = [(unseal(line), 0, line) for line in lines], Replica(LEDGER_ID, archive)
     with archive.transaction():
-        archive.save_entries([(unseal(line), 0, line) for line in lines], [])
+        for entry, *_ in entries:  # A forged entry breaks the chain, and is archived all the same.
+            assert replica.apply(replace(entry, prev=replica.account(entry.account).head.hash))
+        archive.save_entries(entries, replica.take_changes())
 
 
 def publish(archive, *notarised):

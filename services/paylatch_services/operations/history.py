@@ -59,6 +59,8 @@ class History:
     def open(self) -> None:
         """The archive counts as empty until the archivist has checked it and reported on it."""
         self.archive = Archive(self._path, on_damage=partial(self._give_up, "damaged"))
+        self._inode = self._path.stat().st_ino
+        self._share_built: float | None = None
         self.fault = asyncio.Future[Fault]()  # Set once the archive has to be built anew.
         self._account_of_tag: dict[str, str] = {}
         self._archived: dict[str, int] = {}
@@ -70,6 +72,10 @@ class History:
     def _give_up(self, fault: Fault) -> None:
         if not self.fault.done():
             self.fault.set_result(fault)
+
+    def _is_replaced(self) -> bool:
+        """A builder that found the archive damaged may have begun another since it was opened."""
+        return not self._path.exists() or self._path.stat().st_ino != self._inode
 
     def is_current(self, shard: int) -> bool:
         """False while the archive is being built, or cannot be trusted."""
@@ -117,12 +123,17 @@ class History:
 
     async def catch_up(self, shard: int, topic: Topic = Topic.JOURNAL) -> tuple[int, float]:
         """Waits for all that is committed by now. Gives the end offset, and when it was known."""
+        self.memory.look_soon(shard)
         try:
             async with asyncio.timeout(TIMEOUT_S):
                 shared = asyncio.wrap_future(self._cluster.ask_end_offset(topic, shard))
                 end, learned_at = await asyncio.shield(shared), time.monotonic()
                 await self.until(None, lambda: self.position((topic, shard)) >= end, None)
         except (TimeoutError, KafkaException):
+            if (share := self._share_built) is not None and share < 1:
+                raise Unavailable(
+                    f"it is building its archive, and {int(share * 100)}% is done"
+                ) from None
             raise Unavailable("it cannot catch up with the journal") from None
         if shard in self._broken_shards:
             raise Unavailable("this part of the journal cannot be read; see the gateway's log")
@@ -173,6 +184,8 @@ class History:
         """Waits for a condition on an account, an (account, intent ID), or None for anything."""
         if is_so():
             return True
+        if isinstance(subject, tuple):  # An equal ID in another account only has it look again.
+            _, subject = subject
         changed = asyncio.Event()
         self._watchers[subject].add(changed)
         try:
@@ -208,19 +221,20 @@ class History:
             self._give_up(progress.fault)
         for stall in progress.stalls:
             stalls.waiting(stall.what, stall.cause, stall.seconds)
+        if progress.share is not None:
+            self._share_built = progress.share
         if not progress.positions:
             return
+        if not self._positions and self._is_replaced():
+            self._give_up("damaged")
         self._positions, self._broken_shards = dict(progress.positions), progress.broken_shards
         self.memory.advance(progress.marks)
         for shard in self._broken_shards:
             metrics.SHARD_BROKEN.labels("gateway", shard).set(1)
-        subjects: set[Hashable] = {None}
-        for account_id, seq, intent_id in progress.entries:
-            if account_id not in self._archived:
-                self._account_of_tag[account_tag(account_id)] = account_id
-            self._archived[account_id] = seq
-            subjects.update((account_id, (account_id, intent_id)))
-        for subject in subjects & self._watchers.keys():
+        for account_id in progress.heads.keys() - self._archived.keys():
+            self._account_of_tag[account_tag(account_id)] = account_id
+        self._archived |= progress.heads
+        for subject in self._watchers.keys() & {None, *progress.heads, *progress.intent_ids}:
             for changed in self._watchers[subject]:
                 changed.set()
 

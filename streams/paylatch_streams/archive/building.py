@@ -41,8 +41,8 @@ def _catch_up(archivist: Archivist, on_progress: Callable[[float], object]) -> F
     def report(progress: Progress) -> None:
         if progress.broken_shards:
             raise BrokenJournal(f"shard {min(progress.broken_shards)} of the journal is broken")
-        on_progress(progress.share)
-        if progress.share == 1:
+        on_progress(progress.share or 0.0)
+        if progress.positions and progress.share == 1:
             done.set()
 
     return archivist.keep_up(report, done)

@@ -10,29 +10,32 @@ import msgspec
 
 from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.entry import Entry
+from paylatch_schemas.events import PaymentProposed
 from paylatch_schemas.record import sha256_hex
-from paylatch_streams.archive import grants, payees, payments, search, spending, trees
+from paylatch_streams.archive import grants, payees, payments, rows, search, spending, trees
 from paylatch_streams.archive.changes import store
 from paylatch_streams.archive.errors import ReadingConnection
 from paylatch_streams.archive.payments import PaymentFilter
-from paylatch_streams.core.account import HEAD
-from paylatch_streams.core.tables import STATE_VERSION, Change, encode_row
+from paylatch_streams.archive.revisions import Revisions
+from paylatch_streams.core.tables import STATE_VERSION, Change
 from paylatch_streams.following.follower import RecordMark
 from paylatch_streams.kafka.cluster import Partition
 from paylatch_streams.kafka.topics import Topic
 
+# An entry names its payment by the seq of its proposal, which is not random as an ID is, or by 0.
 _SCHEMA: Final = f"""
 CREATE TABLE origin (origin TEXT NOT NULL);
 CREATE TABLE offsets (topic TEXT, shard INT, next INT, last_value BLOB, PRIMARY KEY (topic, shard));
-CREATE TABLE rows (name TEXT, account TEXT, key TEXT, value BLOB, UNIQUE (name, account, key));
 CREATE TABLE entries (
-    account TEXT, seq INT, intent_id TEXT, position INT, line BLOB, UNIQUE (account, seq)
+    account TEXT, seq INT, payment_seq INT, position INT, line BLOB, UNIQUE (account, seq)
 );
-CREATE INDEX entries_by_intent ON entries (account, intent_id, seq);
+CREATE INDEX entries_by_payment ON entries (account, payment_seq, seq);
 CREATE TABLE attachments (key TEXT PRIMARY KEY, body BLOB);
-{payees.SCHEMA}{search.SCHEMA}
+{rows.SCHEMA}{payees.SCHEMA}{search.SCHEMA}
 {payments.SCHEMA}{trees.SCHEMA}{grants.SCHEMA}{spending.SCHEMA}{store.SCHEMA}"""
 
+
+_LAST_KEY: Final = "\U0010ffff"
 
 # Two versions can share a folder, so that an upgrade builds beside the gateway that still runs.
 _STEM: Final = f"archive-{sha256_hex(f'{STATE_VERSION} {_SCHEMA}'.encode())[:12]}"
@@ -89,8 +92,10 @@ class Archive:
             "PRAGMA wal_autocheckpoint = 16000"
         )
         self._has_erased = False
+        self._rows = rows.RowStore(self._db)
+        self._revisions = Revisions(self._rows)
         self.payee_index = payees.PayeeIndex(self._db)
-        self.payment_index = payments.PaymentIndex(self._db)
+        self.payment_index = payments.PaymentIndex(self._db, self._rows)
         self.trees, self.grants = trees.Trees(self._db), grants.Grants(self._db)
         self.spending, self.changes = spending.Spending(self._db), store.Changes(self._db)
 
@@ -111,35 +116,26 @@ class Archive:
         return [value for (value,) in self._db.execute(query, arguments)]
 
     def read(self, table: str, account: str, key: str) -> bytes | None:
-        query = "SELECT value FROM rows WHERE name = ? AND account = ? AND key = ?"
-        found: tuple[bytes] | None = self._db.execute(query, (table, account, key)).fetchone()
-        return found[0] if found else None
+        return self._rows.read(table, account, key)
 
     def keys(
         self, table: str, account: str, after: str = "", limit: int = -1, prefix: str = ""
     ) -> list[str]:
-        query = (
-            "SELECT key FROM rows WHERE name = ? AND account = ? AND key > ? AND key < ? "
-            "ORDER BY key LIMIT ?"
-        )
-        return self._column(query, table, account, max(after, prefix), f"{prefix}\U0010ffff", limit)
+        start, end = max(after, prefix), prefix + _LAST_KEY
+        return self._rows.keys(table, account, start, end, limit, backwards=False)
 
     def keys_backwards(
         self, table: str, account: str, before: str, limit: int, prefix: str
     ) -> list[str]:
-        query = (
-            "SELECT key FROM rows WHERE name = ? AND account = ? AND key > ? AND key < ? "
-            "ORDER BY key DESC LIMIT ?"
-        )
-        end = f"{prefix}\U0010ffff"
-        return self._column(query, table, account, prefix, min(before or end, end), limit)
+        end = min(before or prefix + _LAST_KEY, prefix + _LAST_KEY)
+        return self._rows.keys(table, account, prefix, end, limit, backwards=True)
 
     def accounts(self) -> list[str]:
-        return self._column("SELECT account FROM rows WHERE name = ?", HEAD)
+        return self._rows.accounts()
 
-    def heads(self) -> list[tuple[str, int, str | None]]:
-        """Each account with its last seq."""
-        return [(account, self.trees.size(account), None) for account in self.accounts()]
+    def heads(self) -> dict[str, int]:
+        """Each account's last seq."""
+        return {account: self.trees.size(account) for account in self.accounts()}
 
     def offsets(self) -> dict[Partition, int]:
         rows = self._db.execute("SELECT topic, shard, next FROM offsets")
@@ -170,10 +166,11 @@ class Archive:
 
     def lines_of_payment(self, account: str, intent_id: str) -> list[bytes]:
         query = (
-            "SELECT line FROM entries INDEXED BY entries_by_intent "
-            "WHERE account = ? AND intent_id = ? ORDER BY seq"
+            "SELECT line FROM entries INDEXED BY entries_by_payment "
+            "WHERE account = ? AND payment_seq = ? ORDER BY seq"
         )
-        return [line for (line,) in self._db.execute(query, (account, intent_id))]
+        payment_seq = self._rows.seq_of_payment(account, intent_id)
+        return [line for (line,) in self._db.execute(query, (account, payment_seq))]
 
     def has_attachment(self, account: str, digest: str) -> bool:
         """Whether it has arrived, even if it was erased since."""
@@ -226,22 +223,34 @@ class Archive:
         return [key.rpartition("/")[2] for key in keys]
 
     def save_entries(self, entries: list[tuple[Entry, int, bytes]], changes: list[Change]) -> None:
+        """Each entry comes with its offset and its line. `changes` are what applying them gave."""
+        proposed = {
+            (entry.account, event.intent_id)
+            for entry, _, _ in entries
+            for event in entry.events
+            if type(event) is PaymentProposed
+        }
+        revisions = self._revisions.of(changes, proposed)
+        self._rows.save(changes)
+        seqs = {(account, each.intent_id): each.seq for account, each, _, _ in revisions}
+
+        def payment_seq(account: str, intent_id: str | None) -> int | None:
+            if intent_id is None:
+                return 0
+            return seqs.get((account, intent_id)) or self._rows.seq_of_payment(account, intent_id)
+
         self._db.executemany(
             "INSERT INTO entries VALUES (?, ?, ?, ?, ?)",
-            [(e.account, e.seq, e.intent_id, position, line) for e, position, line in entries],
+            [
+                (entry.account, entry.seq, payment_seq(entry.account, entry.intent_id), at, line)
+                for entry, at, line in entries
+            ],
         )
         for entry, _, _ in entries:
             self.trees.grow(entry)
             self.grants.note(entry)
-        self.spending.add((entry for entry, _, _ in entries), changes, self)
-        self._db.executemany(
-            "INSERT INTO rows VALUES (?, ?, ?, ?) "
-            "ON CONFLICT (name, account, key) DO UPDATE SET value = excluded.value",
-            [(*where, encode_row(row)) for *where, row in changes if row is not None],
-        )
-        self._db.executemany(
-            "DELETE FROM rows WHERE name = ? AND account = ? AND key = ?",
-            [where for *where, row in changes if row is None],
-        )
+            if erased := entry.erases:
+                self.save_attachments((key, None) for key in erased)
+        self.spending.add(revisions)
         self.payee_index.save(changes)
-        self.payment_index.save(changes)
+        self.payment_index.save(revisions)

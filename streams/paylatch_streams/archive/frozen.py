@@ -14,6 +14,7 @@ from paylatch_schemas.entry import Entry, unseal
 from paylatch_schemas.times import MAX_MS
 from paylatch_streams.archive.database import Archive
 from paylatch_streams.archive.payments import PaymentFilter
+from paylatch_streams.archive.rows import PAYMENTS
 from paylatch_streams.core.payments.state import Payment, Status
 
 _AT_ONCE: Final = 500
@@ -24,8 +25,7 @@ CREATE TEMP TABLE frozen (seq INTEGER PRIMARY KEY, intent_id TEXT, status TEXT, 
 """
 _COPY: Final = """
 INSERT INTO frozen SELECT seq, intent_id, status, CASE WHEN status IN ('failed', 'cancelled') THEN (
-    SELECT value FROM rows WHERE name = 'payments' AND account = payments.account
-    AND key = intent_id
+    SELECT value FROM payment_rows WHERE shelf = ? AND key = intent_id
 ) END FROM payments WHERE account = ? AND at_ms >= ? AND at_ms < ?
 """
 _LAST_BEFORE: Final = """
@@ -34,14 +34,14 @@ ORDER BY at_ms DESC LIMIT 1
 """
 # An entry holds at most one line of a statement, so its first `booked_on` is the bank's date.
 _HAS_NEWS: Final = """
-SELECT 1 FROM entries INDEXED BY entries_by_intent
-WHERE account = :account AND intent_id = :intent_id AND (seq > :seq OR (
+SELECT 1 FROM entries INDEXED BY entries_by_payment
+WHERE account = :account AND payment_seq = :payment_seq AND (seq > :seq OR (
     instr(line, :field) AND substr(line, instr(line, :field) + length(:field), 10) >= :day
 ))
 """
 _WITH_EVENT: Final = """
-SELECT seq, line FROM entries INDEXED BY entries_by_intent
-WHERE account = ? AND intent_id IS NULL AND seq > ? AND seq <= ? AND instr(line, ?)
+SELECT seq, line FROM entries INDEXED BY entries_by_payment
+WHERE account = ? AND payment_seq = 0 AND seq > ? AND seq <= ? AND instr(line, ?)
 ORDER BY seq LIMIT ?
 """
 
@@ -50,6 +50,7 @@ class Standing(NamedTuple):
     intent_id: str
     status: Status
     is_disputed: bool
+    seq: int
 
 
 class FrozenAccount(Archive):
@@ -63,7 +64,8 @@ class FrozenAccount(Archive):
         with self.transaction():
             self.seq = self.trees.size(account)
             self._db.execute(_FREEZE)
-            self._db.execute(_COPY + conditions, (account, *span, *arguments))
+            shelf = self._rows.shelf(PAYMENTS, account)
+            self._db.execute(_COPY + conditions, (shelf, account, *span, *arguments))
 
     def entry(self, seq: int) -> Entry:
         [line] = self.lines(self._account, seq - 1, seq, 1)
@@ -86,9 +88,9 @@ class FrozenAccount(Archive):
         """Oldest first."""
         query, after = "SELECT * FROM frozen WHERE seq > ? ORDER BY seq LIMIT ?", 0
         while rows := self._db.execute(query, (after, _AT_ONCE)).fetchall():
-            for _, intent_id, status, unpaid in rows:
+            for seq, intent_id, status, unpaid in rows:
                 is_disputed = unpaid is not None and _PAYMENT.decode(unpaid).is_disputed
-                yield Standing(intent_id, Status(status), is_disputed)
+                yield Standing(intent_id, Status(status), is_disputed, seq)
             after = rows[-1][0]
 
     def standings_with_news(self, since_ms: int, day: str) -> Iterator[Standing]:
@@ -101,5 +103,5 @@ class FrozenAccount(Archive):
             "day": day.encode(),
         }
         for each in self.standings():
-            if self._db.execute(_HAS_NEWS, values | {"intent_id": each.intent_id}).fetchall():
+            if self._db.execute(_HAS_NEWS, values | {"payment_seq": each.seq}).fetchall():
                 yield each

@@ -15,12 +15,14 @@ _log: Final = structlog.get_logger()
 
 class Meter:
     def __init__(self, starts: Mapping[Partition, int], ends: Mapping[Partition, int]) -> None:
-        self._ends, self._total = ends, sum(ends[each] - starts[each] for each in ends)
+        self._starts, self.ends = starts, ends
+        self._total = sum(ends[each] - starts[each] for each in ends)
         self._began_at = self._logged_at = time.monotonic()
 
     def share(self, positions: Mapping[Partition, float]) -> float:
         """From 0 to 1. A build that lasts is logged every few seconds, and at its end."""
-        left = sum(max(end - positions[each], 0) for each, end in self._ends.items())
+        reached = {**self._starts, **positions}
+        left = sum(max(end - reached[each], 0) for each, end in self.ends.items())
         now = time.monotonic()
         if left <= 0:
             if self._logged_at != self._began_at:

@@ -16,16 +16,16 @@ from typing import Final, NamedTuple
 from paylatch_schemas.entry import Entry
 from paylatch_schemas.events import ApprovalSigned
 from paylatch_streams.archive.changes.subjects import signer_of
-from paylatch_streams.archive.search import LaterFacts, Stretch, Term, WordIndex
+from paylatch_streams.archive.revisions import Revision
+from paylatch_streams.archive.rows import RowStore
+from paylatch_streams.archive.search import Stretch, Term, WordIndex
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.payments.state import Payment, Status
-from paylatch_streams.core.tables import Change
 
 SCHEMA: Final = """
 CREATE TABLE payments (
     account TEXT, seq INT, intent_id TEXT, agent TEXT, payee TEXT, at_ms INT,
-    reference TEXT COLLATE NOCASE, status TEXT, case_due_ms INT, provider_ref TEXT,
-    captured_minor INT, PRIMARY KEY (account, seq)
+    reference TEXT COLLATE NOCASE, status TEXT, case_due_ms INT, PRIMARY KEY (account, seq)
 ) WITHOUT ROWID;
 CREATE INDEX payments_by_status ON payments (account, status, agent, seq);
 CREATE INDEX payments_by_payee ON payments (account, payee, status, agent, seq);
@@ -40,13 +40,9 @@ CREATE TABLE labels (
 
 _END_OF_JOURNAL: Final = 2**62
 _MOST_LEAPS: Final = 60  # By one page of a search.
-_EXACT: Final = """
-SELECT min(seq) FROM entries INDEXED BY entries_by_intent
-    WHERE account = :account AND intent_id = :text
-UNION ALL SELECT * FROM (
-    SELECT seq FROM payments INDEXED BY payments_by_reference
-    WHERE account = :account AND reference = :text ORDER BY seq DESC LIMIT 10
-)
+_WITH_REFERENCE: Final = """
+SELECT seq FROM payments INDEXED BY payments_by_reference
+WHERE account = ? AND reference = ? ORDER BY seq DESC LIMIT 10
 """
 _HAS_LABEL: Final = """ AND EXISTS (
     SELECT 1 FROM labels AS l
@@ -101,37 +97,33 @@ class Found(NamedTuple):
 
 
 class PaymentIndex:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db, self._words = db, WordIndex(db)
+    def __init__(self, db: sqlite3.Connection, rows: RowStore) -> None:
+        self._db, self._rows, self._words = db, rows, WordIndex(db)
 
-    def save(self, changes: Iterable[Change]) -> None:
-        rows = [
-            (account, row, self._saved(account, row))
-            for _, account, _, row in changes
-            if isinstance(row, Payment)
-        ]
+    def save(self, revisions: Sequence[Revision]) -> None:
+        new = [(account, payment) for account, payment, is_new, _ in revisions if is_new]
         self._db.executemany(
-            "INSERT INTO payments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
-            "ON CONFLICT (account, seq) DO UPDATE SET status = excluded.status, "
-            "case_due_ms = excluded.case_due_ms, provider_ref = excluded.provider_ref, "
-            "captured_minor = excluded.captured_minor",
-            [_indexed(account, row) for account, row, _ in rows],
+            "INSERT INTO payments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [_indexed(account, payment) for account, payment in new],
+        )
+        self._db.executemany(
+            "UPDATE payments SET status = ?, case_due_ms = ? WHERE account = ? AND seq = ?",
+            [
+                (str(payment.status), _case_due_ms(payment), account, payment.seq)
+                for account, payment, is_new, _ in revisions
+                if not is_new
+            ],
         )
         self._db.executemany(
             "INSERT OR IGNORE INTO labels VALUES (?, ?, ?, ?)",
             [
-                (account, value, name, row.seq)
-                for account, row, before in rows
-                if before is None
-                for name, value in _labels_of(row)
+                (account, value, name, payment.seq)
+                for account, payment in new
+                if payment.claims.metadata or payment.lineage
+                for name, value in _labels_of(payment)
             ],
         )
-        self._words.save(rows)
-
-    def _saved(self, account: str, payment: Payment) -> LaterFacts | None:
-        query = "SELECT provider_ref, captured_minor FROM payments WHERE account = ? AND seq = ?"
-        found = self._db.execute(query, (account, payment.seq)).fetchone()
-        return LaterFacts(*found) if found else None
+        self._words.save(revisions)
 
     def note_verdicts(self, account: Account, entry: Entry) -> None:
         """Call it as soon as the entry is applied: a key's ID may later be another person's."""
@@ -163,8 +155,8 @@ class PaymentIndex:
     ) -> Found:
         """Newest first. Terms that are common but seldom meet may give a short page early."""
         span = self._span(account, wanted, before_seq)
-        named = self._db.execute(_EXACT, {"account": account, "text": search.text})
-        exact = [seq for (seq,) in named if seq]
+        exact = [seq for (seq,) in self._db.execute(_WITH_REFERENCE, (account, search.text))]
+        exact += filter(None, [self._rows.seq_of_payment(account, search.text)])
         seqs = [] if before_seq else self._among(account, wanted, exact, span)
         finders = [self._words.finder(account, term) for term in dict.fromkeys(search.terms)]
         if not finders:
@@ -283,7 +275,10 @@ def _indexed(account: str, payment: Payment) -> tuple[object, ...]:
         payment.terms.payee,
         payment.created_at_ms,
         payment.terms.reference,
-        payment.status.value,
-        payment.case.due_at_ms if payment.case else None,
-        *LaterFacts.of(payment),
+        str(payment.status),
+        _case_due_ms(payment),
     )
+
+
+def _case_due_ms(payment: Payment) -> int | None:
+    return payment.case.due_at_ms if payment.case else None

@@ -5,10 +5,7 @@ would leave its own archive far behind.
 """
 
 import asyncio
-import gc
 import os
-import pickle
-import signal
 import sys
 import threading
 from asyncio.subprocess import PIPE
@@ -22,8 +19,8 @@ import structlog
 
 from paylatch_streams import stalls
 from paylatch_streams.archive.archivist import Archivist, Progress
+from paylatch_streams.archive.child import command_for, errand, take_errand
 from paylatch_streams.kafka.cluster import Cluster
-from paylatch_streams.logs import configure_logging
 from paylatch_streams.settings import Settings
 
 _LENGTH_BYTES: Final = 4
@@ -47,12 +44,11 @@ async def keep_archive(
 
 
 async def _run_child(settings: Settings, folder: Path, report: Callable[[Progress], object]) -> int:
-    command = sys.executable, "-P", "-m", __name__
-    child = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE)
+    child = await asyncio.create_subprocess_exec(*command_for(__name__), stdin=PIPE, stdout=PIPE)
     try:
         if child.stdin is None or child.stdout is None:
             raise OSError("the archivist has no pipes")
-        child.stdin.write(pickle.dumps((settings, folder)))
+        child.stdin.write(errand(settings, folder))
         with suppress(asyncio.IncompleteReadError):
             while True:
                 length = int.from_bytes(await child.stdout.readexactly(_LENGTH_BYTES))
@@ -70,22 +66,11 @@ def _report_to_parent(progress: Progress) -> None:
     sys.stdout.buffer.flush()
 
 
-def _exit_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(0)
-
-
 def _main() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):  # The gateway reads until its last answer.
-        signal.signal(number, signal.SIG_IGN)
-    gc.set_threshold(50_000, 20, 20)
-    settings, folder = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    configure_logging("gateway", settings.log_level)
+    settings, (folder,) = take_errand()
     try:
         archivist = Archivist(Cluster(settings, read_only=True), folder)
-        with archivist.lock:
-            archivist.follow(_report_to_parent, threading.Event())
+        archivist.follow(_report_to_parent, threading.Event())
     except Exception as error:
         _log.error("the archivist cannot start", cause=str(error))
         os._exit(1)

@@ -13,6 +13,7 @@ from typing import Final, NamedTuple
 
 from paylatch_schemas.money import format_amount
 from paylatch_streams.archive.payees import PayeeIndex
+from paylatch_streams.archive.revisions import Revision
 from paylatch_streams.archive.words import words_finding
 from paylatch_streams.core.payments.state import Payment
 
@@ -25,6 +26,7 @@ CREATE VIRTUAL TABLE words USING fts5 (
 
 # A row's ID is its account's number, its payment's seq, and which part of the payment it holds.
 _SEQ_BITS, _PART_BITS = 38, 1
+ACCOUNT_SHIFT: Final = _SEQ_BITS + _PART_BITS
 _LAST_SEQ: Final = 2**_SEQ_BITS - 1
 _AT_ONCE: Final = 128
 _MOST_PAYEES: Final = 64  # If a word names more, reading payments is quicker than asking for each.
@@ -44,42 +46,26 @@ class Term(NamedTuple):
     amounts: tuple[Decimal, ...] = ()
 
 
-class LaterFacts(NamedTuple):
-    """What a payment may gain after its proposal."""
-
-    provider_ref: str | None = None
-    captured_minor: int | None = None
-
-    @classmethod
-    def of(cls, payment: Payment) -> "LaterFacts":
-        return cls(payment.provider_ref, payment.captured_minor)
-
-    def tokens(self, currency: str) -> str:
-        price = [_price_token(self.captured_minor, currency)] if self.captured_minor else []
-        return " ".join(words_finding(self.provider_ref or "") + price)
-
-
 class WordIndex:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db, self._payees = db, PayeeIndex(db)
+        self._firsts: dict[str, int] = {}
 
-    def save(self, payments: Iterable[tuple[str, Payment, LaterFacts | None]]) -> None:
-        """Each comes with its account, and with what was saved of it before, unless it is new."""
-        firsts: dict[str, int] = {}
+    def save(self, revisions: Iterable[Revision]) -> None:
         added, removed = [], []
-        for account, payment, before in payments:
-            if account not in firsts:
+        for account, payment, is_new, before in revisions:
+            if account not in self._firsts:
                 query = "INSERT OR IGNORE INTO account_numbers (account) VALUES (?)"
                 self._db.execute(query, (account,))
-                firsts[account] = self._first_row(account)
-            row, currency = firsts[account] + (payment.seq << _PART_BITS), payment.terms.currency
-            if before is None:
+                self._firsts[account] = self._first_row(account)
+            row = self._firsts[account] + (payment.seq << _PART_BITS)
+            if is_new:
                 added.append((row, _proposal_tokens(payment)))
-            if (now := LaterFacts.of(payment)) != before:
-                if before and any(before):
-                    removed.append((row + 1, before.tokens(currency)))
-                if any(now):
-                    added.append((row + 1, now.tokens(currency)))
+            old, new = _later_tokens(before) if before else "", _later_tokens(payment)
+            if old and old != new:
+                removed.append((row + 1, old))
+            if new and old != new:
+                added.append((row + 1, new))
         query = "INSERT INTO words (words, rowid, tokens) VALUES ('delete', ?, ?)"
         self._db.executemany(query, sorted(removed))
         # Sorted, because the index is flushed to disk whenever a row's ID is lower than the last.
@@ -125,7 +111,7 @@ class WordIndex:
     def _first_row(self, account: str) -> int:
         query = "SELECT number FROM account_numbers WHERE account = ?"
         number: int = (self._db.execute(query, (account,)).fetchone() or (0,))[0]
-        return number << (_SEQ_BITS + _PART_BITS)
+        return number << ACCOUNT_SHIFT
 
 
 def _amount_token(amount: Decimal) -> str:
@@ -138,6 +124,14 @@ def _price_token(minor: int, currency: str) -> str:
 
 def _payee_token(payee: str) -> str:
     return f"@{payee.encode().hex()}"
+
+
+def _later_tokens(payment: Payment) -> str:
+    """What a payment may gain after its proposal."""
+    tokens = words_finding(payment.provider_ref) if payment.provider_ref else []
+    if payment.hold_minor:
+        tokens.append(_price_token(payment.terms.amount_minor, payment.terms.currency))
+    return " ".join(tokens)
 
 
 def _proposal_tokens(payment: Payment) -> str:

@@ -5,12 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Final
 
-import msgspec
-
-from paylatch_schemas.entry import Entry
-from paylatch_schemas.events import PaymentFailed, PaymentSettled
+from paylatch_streams.archive.revisions import Revision
 from paylatch_streams.core.payments.state import Payment, Status
-from paylatch_streams.core.tables import Change, Rows
 
 SCHEMA: Final = """
 CREATE TABLE spending (
@@ -19,7 +15,7 @@ CREATE TABLE spending (
 ) WITHOUT ROWID;
 """
 
-_PAYMENT: Final = msgspec.msgpack.Decoder(Payment)
+_PAID: Final = frozenset({Status.SETTLED, Status.RETURNED})
 
 
 class Spending:
@@ -39,31 +35,23 @@ class Spending:
         rows = self._db.execute(query, (account, agent, currency, first_day))
         return {day: int(minor) for day, minor in rows}
 
-    def add(self, entries: Iterable[Entry], changes: Iterable[Change], saved: Rows) -> None:
-        """Call it before `changes` are saved. One batch may settle a payment and undo that."""
-        ended = {
-            (entry.account, event.intent_id)
-            for entry in entries
-            for event in entry.events
-            if isinstance(event, PaymentSettled | PaymentFailed)
-        }
+    def add(self, revisions: Iterable[Revision]) -> None:
         totals = Counter[tuple[str, str, str, str]]()
 
         def count(account: str, payment: Payment, sign: int) -> None:
             terms = payment.terms
-            if payment.status in (Status.SETTLED, Status.RETURNED) and not terms.reverses:
+            if payment.status in _PAID and not terms.reverses:
                 day = max(payment.booked_days)
                 totals[account, terms.agent, terms.currency, day] += sign * terms.amount_minor
 
-        for table, account, key, row in changes if ended else ():
-            if isinstance(row, Payment) and (account, key) in ended:
-                count(account, row, +1)
-                if before := saved.read(table, account, key):
-                    count(account, _PAYMENT.decode(before), -1)
+        for account, payment, _, before in revisions:
+            count(account, payment, +1)
+            if before is not None:
+                count(account, before, -1)
         # As text, a total beyond SQLite's integers is rounded, and does not stop the archive.
         self._db.executemany(
             "INSERT INTO spending VALUES (?, ?, ?, ?, ?) "
             "ON CONFLICT (account, agent, currency, day) "
             "DO UPDATE SET minor = minor + excluded.minor",
-            [(*key, str(minor)) for key, minor in totals.items()],
+            [(*key, str(minor)) for key, minor in totals.items() if minor],
         )

@@ -47,6 +47,7 @@ _NOTARISED: Final = msgspec.json.Decoder(Notarised)
 class Trees:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
+        self._grown: dict[str, list[str]] = {}  # By account: hashes since its last stored subtree.
 
     def size(self, account: str) -> int:
         query = "SELECT max(seq) FROM entries WHERE account = ?"
@@ -94,10 +95,13 @@ class Trees:
         if origin := origin_begun_by(entry):
             self._db.execute("REPLACE INTO tree_origins VALUES (?, ?)", (entry.account, origin))
         account, size, height = entry.account, entry.seq, LOWEST_STORED
+        self._grown.setdefault(account, []).append(entry.hash)
         while size % (1 << height) == 0:
             start = size - (1 << height)
             if height == LOWEST_STORED:
-                root = self._computed(account, start, height)
+                grown = [*map(bytes.fromhex, self._grown.pop(account))]
+                earlier = self.leaves(account, start, (1 << height) - len(grown))
+                root = merkle.subtrees_of(earlier + grown)(0, height)
             else:
                 root = merkle.node_hash(self._stored(account, start, height - 1), root)
             self._db.execute(

@@ -30,11 +30,11 @@ def damaged_archive(scene: Scene) -> Outcome:
 
 
 def zero_a_page(archive: Path) -> None:
-    """Zeroes the root page of the index, so that every read meets the damage."""
+    """Zeroes the root page of the rows, so that every read meets the damage."""
     with closing(sqlite3.connect(archive)) as db:
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         (size,) = db.execute("PRAGMA page_size").fetchone()
-        query = "SELECT rootpage FROM sqlite_master WHERE tbl_name = 'rows' AND type = 'index'"
+        query = "SELECT rootpage FROM sqlite_master WHERE name = 'rows'"
         (page,) = db.execute(query).fetchone()
     with archive.open("r+b") as file:
         file.seek((page - 1) * size)

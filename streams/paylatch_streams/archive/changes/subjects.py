@@ -1,7 +1,7 @@
 """Whose history each kind of event belongs to, and which parts of them it may change."""
 
 from collections.abc import Callable, Iterator
-from functools import partial, singledispatch
+from functools import cache, partial, singledispatch
 from typing import Final, NamedTuple
 
 from paylatch_schemas import events as e
@@ -62,6 +62,16 @@ class Part(NamedTuple):
     look: Callable[[Account], Fields | None]
     listed_in: str = ""  # If so, it is one member of that list, and has an `id`.
     news: Callable[[Account], Fields] | None = None  # What happened, where no state shows it.
+
+
+def is_in_a_history(entry: Entry) -> bool:
+    """Whether it may touch any part. Most entries are a payment's, and do not."""
+    return any(map(_is_registered, map(type, entry.events)))
+
+
+@cache
+def _is_registered(kind: type) -> bool:
+    return touched.dispatch(kind) is not touched.dispatch(object)
 
 
 def parts_touched_by(account: Account, entry: Entry) -> list[Part]:
