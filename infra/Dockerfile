@@ -4,7 +4,7 @@ WORKDIR /source
 RUN python -m venv /opt/paylatch
 COPY . .
 # As constraints, the lock pins each version and installs only what the two extras need.
-RUN /opt/paylatch/bin/pip install --no-cache-dir --constraint requirements.lock ".[server,watch]"
+RUN /opt/paylatch/bin/pip install --no-cache-dir --constraint requirements.lock ".[server]"
 
 FROM python:3.11-slim-bookworm
 RUN useradd --uid 10001 --no-create-home paylatch && install -d -o paylatch -m 700 /data

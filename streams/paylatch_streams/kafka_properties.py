@@ -28,7 +28,7 @@ _OTHER_NAMES: Final = {
     "delivery.timeout.ms": "message.timeout.ms",
 }
 
-# These stand for a field of the settings, and so also reach the watch, which has no librdkafka.
+# These stand for a field of the settings.
 _FIELDS: Final = {
     "bootstrap.servers": "kafka",
     "sasl.mechanism": "kafka_mechanism",

@@ -106,7 +106,6 @@ def test_payments_settle_and_the_watch_acts_after_every_first_token_has_expired(
 def test_the_logs_say_what_is_missing_and_hold_no_secret(stack):
     logs = {file.name: file.read_text() for file in (stack.data / "logs").iterdir()}
     assert "erased text can stay" in logs["ledger.log"]
-    assert '"names": ["socket.keepalive.enable"]' in logs["watch.log"]
     for name, text in logs.items():
         assert "hush" not in text, name
         assert "eyJ" not in text, name  # How every JWT starts.

@@ -1,13 +1,11 @@
 """The file of librdkafka settings, and the settings that choose a source of tokens."""
 
 import pytest
-from structlog.testing import capture_logs
 
 from paylatch_services.commands.roles import Misconfigured
 from paylatch_services.commands.serve import read_settings
 from paylatch_streams.kafka.connection import Denied, connection_config, require_access
 from paylatch_streams.kafka_properties import PASSED_ON
-from paylatch_streams.watch.access import broker_options
 
 AS_A_PROVIDER_GIVES_IT = """\
 # Required connection configs for Kafka producer, consumer, and admin
@@ -152,11 +150,3 @@ def test_librdkafka_knows_every_setting_that_is_passed_on(settings_from):
     settings = settings_from("\n".join(f"{name}={words.get(name, 1000)}" for name in PASSED_ON))
     require_access(settings, timeout_s=1)
     assert connection_config(settings).keys() >= set(PASSED_ON)
-
-
-def test_the_watch_takes_what_faust_can_use_and_names_the_rest(settings_from):
-    with capture_logs() as logs:
-        options = broker_options(settings_from(AS_A_PROVIDER_GIVES_IT))
-    assert (options["broker_client_id"], options["broker_session_timeout"]) == ("acme", 45)
-    assert options["broker_credentials"].username == "KEY"
-    assert [each["names"] for each in logs] == [["client.rack"]]

@@ -46,9 +46,9 @@ def records_of(stack, topic, account):
     return [each for each in records if each.key().startswith(f"{account.id}/".encode())]
 
 
-def wait_until_committed(stack, topic, account):
-    """Until the watch would not read the account's records again."""
-    records = records_of(stack, topic, account)
+def wait_until_committed(stack, topic):
+    """Until the watch would not read the topic's records again."""
+    records = committed(stack.kafka, f"{PREFIX}.{topic}")
     partitions = [TopicPartition(f"{PREFIX}.{topic}", n) for n in {r.partition() for r in records}]
     group = {"bootstrap.servers": stack.kafka, "group.id": f"{PREFIX}.watch"}
 
@@ -121,15 +121,15 @@ def test_aborted_repeated_old_and_unreadable_records_count_for_nothing(stack):
 
     assert eventually(lambda: (count := denials(account)) >= 2 and count) == 2
     assert not is_paused(account)
-    wait_until_committed(stack, "decisions", account)
+    wait_until_committed(stack, "decisions")
 
 
 def test_windows_outlive_a_kill_and_payments_do_not_wait_for_the_watch(stack):
     account = Account(stack, auto_pause={"count": 3, "per_s": 600})
     deny(account, "a", "b")
     eventually(lambda: denials(account) == 2)
-    wait_until_committed(stack, "decisions", account)  # So only the changelogs can bring them back.
-    wait_until_committed(stack, "watch-sightings", account)
+    wait_until_committed(stack, "decisions")  # So only the changelogs can bring them back.
+    wait_until_committed(stack, "watch-sightings")
     os.kill(stack.pids["watch"], signal.SIGKILL)
     stack.stop_role("watch")
 

@@ -1,12 +1,13 @@
 """How each role starts and stops. Each imports only what it needs, so that it restarts quickly."""
 
 import asyncio
+import gc
 import os
 import signal
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Final
 
 import structlog
@@ -20,10 +21,15 @@ from paylatch_streams.kafka.exposure import beyond_role, without_credentials
 from paylatch_streams.kafka.safety import VITAL, Problem, dangers
 from paylatch_streams.kafka.shortfalls import shortfalls, unchecked
 from paylatch_streams.kafka.topics import Topic
+from paylatch_streams.logs import configure_logging, log_what_python_prints
 from paylatch_streams.settings import Settings
 
 if TYPE_CHECKING:
     from paylatch_services.rails import Rail
+    from paylatch_services.sandbox.server import BankSettings
+
+# Called when a role begins its work. It gives the event that tells the role to stop.
+Begin = Callable[[], threading.Event]
 
 _STOP_SIGNALS: Final = (signal.SIGINT, signal.SIGTERM)
 
@@ -86,6 +92,14 @@ def _check_redis(settings: Settings) -> None:
         raise Misconfigured(str(error)) from None
 
 
+def prepare_process(role: str) -> None:
+    # The default of 700 has the collector walk every open payment many times a second.
+    gc.set_threshold(50_000, 20, 20)
+    exit_on_signal()
+    configure_logging(role)
+    log_what_python_prints()
+
+
 def exit_on_signal() -> None:
     """For as long as a role has no work: before it sets its own handlers, and after."""
     for number in _STOP_SIGNALS:
@@ -141,26 +155,26 @@ def serve_ledger(settings: Settings) -> None:
     run_ledger(connect(settings, "ledger"), stop_on_signal())
 
 
-def serve_intake(settings: Settings) -> None:
+def serve_intake(settings: Settings, begin: Begin = stop_on_signal) -> None:
     from paylatch_streams.intake.service import run_intake
 
-    run_intake(connect(settings, "intake"), stop_on_signal())
+    run_intake(connect(settings, "intake"), begin())
 
 
-def serve_views(settings: Settings) -> None:
+def serve_views(settings: Settings, begin: Begin = stop_on_signal) -> None:
     from paylatch_streams.views.service import run_views
 
     _check_redis(settings)
-    run_views(connect(settings, "views"), stop_on_signal())
+    run_views(connect(settings, "views"), begin())
 
 
-def serve_publisher(settings: Settings) -> None:
+def serve_publisher(settings: Settings, begin: Begin = stop_on_signal) -> None:
     from paylatch_streams.publisher.service import run_publisher
 
-    run_publisher(connect(settings, "publisher"), stop_on_signal())
+    run_publisher(connect(settings, "publisher"), begin())
 
 
-def serve_notary(settings: Settings) -> None:
+def serve_notary(settings: Settings, begin: Begin = stop_on_signal) -> None:
     from paylatch_streams.notary.keys import BadKeyFile, read_keys
     from paylatch_streams.notary.service import run_notary
 
@@ -170,10 +184,10 @@ def serve_notary(settings: Settings) -> None:
         read_keys(settings.notary_keys)
     except BadKeyFile as error:
         raise Misconfigured(str(error)) from None
-    run_notary(connect(settings, "notary"), settings.notary_keys, stop_on_signal())
+    run_notary(connect(settings, "notary"), settings.notary_keys, begin())
 
 
-def serve_notify(settings: Settings) -> None:
+def serve_notify(settings: Settings, begin: Begin = stop_on_signal) -> None:
     if settings.webhook_key is None and settings.smtp_url is None:
         raise Misconfigured(
             "set PAYLATCH_SMTP_URL for email, or for webhooks PAYLATCH_WEBHOOK_KEY "
@@ -183,16 +197,14 @@ def serve_notify(settings: Settings) -> None:
 
     if settings.webhook_key is not None:
         _check_redis(settings)
-    run_notify(connect(settings, "notify"), stop_on_signal())
+    run_notify(connect(settings, "notify"), begin())
 
 
-def serve_watch(settings: Settings) -> None:
-    if find_spec("faust") is None:
-        raise Misconfigured('this role needs Faust: pip install "paylatch[watch]"')
+def serve_watch(settings: Settings, begin: Begin = stop_on_signal) -> None:
     from paylatch_streams.watch.service import run_watch
 
     _check_redis(settings)
-    asyncio.run(run_watch(connect(settings, "watch"), stop_on_signal()))
+    run_watch(connect(settings, "watch"), begin())
 
 
 def serve_settler(settings: Settings) -> None:
@@ -218,9 +230,22 @@ def serve_settler(settings: Settings) -> None:
 
 
 def serve_bank(_: Settings) -> None:
-    from paylatch_services.sandbox.server import serve
+    run_bank(read_bank_settings())
+
+
+def read_bank_settings() -> "BankSettings":
+    from paylatch_services.sandbox.server import read_settings
 
     try:
-        serve()
+        return read_settings()
+    except SystemExit as refusal:
+        raise Misconfigured(str(refusal)) from None
+
+
+def run_bank(settings: "BankSettings", begin: Begin = stop_on_signal) -> None:
+    from paylatch_services.sandbox.server import serve_until
+
+    try:
+        serve_until(settings, begin())
     except SystemExit as refusal:
         raise Misconfigured(str(refusal)) from None

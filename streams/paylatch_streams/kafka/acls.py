@@ -75,7 +75,7 @@ RIGHTS: Final[Mapping[str, Rights]] = {
         reads=(Topic.JOURNAL, Topic.ATTACHMENTS, Topic.NOTICES), writes=(Topic.NOTICES,), group=True
     ),
     "watch": Rights(
-        reads=(Topic.DECISIONS, Topic.ATTEMPTS, Topic.SETTLEMENTS, Topic.REPLIES, *WATCH_TOPICS),
+        reads=(Topic.DECISIONS, Topic.ATTEMPTS, Topic.SETTLEMENTS, *WATCH_TOPICS),
         writes=(Topic.ALERTS, Topic.FROM_WATCH, *WATCH_TOPICS),
         group=True,
     ),

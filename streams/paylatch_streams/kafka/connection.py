@@ -1,6 +1,5 @@
 """How every client reaches Kafka: TLS, SASL and further properties, from the settings."""
 
-import ssl
 import time
 from collections.abc import Callable
 from functools import cache, partial
@@ -67,19 +66,6 @@ def tokens_of(settings: Settings) -> Tokens | None:
 def _shared(extensions: str, source: Callable[..., Token], *arguments: object) -> Tokens:
     pairs = (each.strip().partition("=") for each in extensions.split(",") if each)
     return Tokens(partial(source, *arguments), {name: value for name, _, value in pairs})
-
-
-def tls_context(settings: Settings) -> ssl.SSLContext | None:
-    """The same trust and certificate, for the clients that are written in Python."""
-    if not settings.kafka_tls:
-        return None
-    tls = ssl.create_default_context(cafile=settings.kafka_ca)
-    if settings.kafka_cert is not None:
-        password = settings.kafka_properties.get("ssl.key.password", "")
-        tls.load_cert_chain(settings.kafka_cert, settings.kafka_key, password)
-    if ciphers := settings.kafka_properties.get("ssl.cipher.suites"):
-        tls.set_ciphers(ciphers)
-    return tls
 
 
 def require_access(settings: Settings, timeout_s: float) -> None:

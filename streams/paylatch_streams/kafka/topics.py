@@ -36,7 +36,7 @@ class Topic(StrEnum):
     ALERTS = "alerts"
 
     WATCH_SIGHTINGS = "watch-sightings"
-    WATCH_MINUTES = "watch-minutes-changelog"  # Faust derives these two names from its tables'.
+    WATCH_MINUTES = "watch-minutes-changelog"
     WATCH_MEMORIES = "watch-memories-changelog"
 
 

@@ -1,1 +1,1 @@
-"""Watches the public topics. Only `app` and `transport` need Faust."""
+"""Watches the public topics, raises alerts, and asks for pauses."""

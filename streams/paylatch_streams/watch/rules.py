@@ -38,6 +38,10 @@ class Memory(msgspec.Struct, omit_defaults=True):
     strikes: dict[int, int] = msgspec.field(default_factory=dict)  # Denials' times, by seq.
     spent_seq: int = 0  # Denials up to here have led to a pause, or came before a resume.
 
+    def has_recent(self, kind: AlertKind, at_ms: int) -> bool:
+        since_ms = at_ms - WINDOW_S * 1000
+        return any(each.kind == kind and each.at > since_ms for each in reversed(self.alerts))
+
     def remember(self, alert: Alert) -> bool:
         """False if it has been raised already."""
         if any(alert.event_id == earlier.event_id for earlier in self.alerts):
@@ -65,9 +69,8 @@ def alerts_for(sighting: Sighting, window: Tally, memory: Memory) -> Iterator[Al
     if sighting.kind == "send" and window.sends >= MIN_SENDS:
         measures.append(("rail_errors", 100 * window.errors // window.sends, ERROR_PERCENT))
         measures.append(("rail_slow", window.mean_latency_ms, MEAN_LATENCY_MS))
-    recent = {each.kind for each in memory.alerts if sighting.at_ms - each.at < WINDOW_S * 1000}
     for kind, observed, threshold in measures:
-        if observed >= threshold and kind not in recent:
+        if observed >= threshold and not memory.has_recent(kind, sighting.at_ms):
             yield _alert(kind, sighting, sighting.at_ms, observed, threshold, WINDOW_S)
 
 

@@ -23,15 +23,18 @@ class Tally(msgspec.Struct, omit_defaults=True):
     def mean_latency_ms(self) -> int:
         return self.total_latency_ms // self.sends if self.sends else 0
 
-    @classmethod
-    def of(cls, sighting: Sighting) -> "Tally":
+    def add(self, sighting: Sighting) -> None:
         if sighting.kind == "denial":
-            return cls(denials=1)
-        if sighting.kind == "spend":
-            return cls(spent_minor={sighting.currency: sighting.amount_minor})
-        took_ms = sighting.latency_ms or 0
-        errors = int(sighting.is_error)
-        return cls(sends=1, errors=errors, total_latency_ms=took_ms, max_latency_ms=took_ms)
+            self.denials += 1
+        elif sighting.kind == "spend":
+            spent = self.spent_minor
+            spent[sighting.currency] = spent.get(sighting.currency, 0) + sighting.amount_minor
+        else:
+            took_ms = sighting.latency_ms or 0
+            self.sends += 1
+            self.errors += sighting.is_error
+            self.total_latency_ms += took_ms
+            self.max_latency_ms = max(self.max_latency_ms, took_ms)
 
 
 def total(tallies: Iterable[Tally]) -> Tally:
@@ -58,7 +61,7 @@ class Minute(msgspec.Struct):
         if sighting.seq <= self.counted_seq.get(sighting.source, 0):
             return False
         self.counted_seq[sighting.source] = sighting.seq
-        self.tally = total([self.tally, Tally.of(sighting)])
+        self.tally.add(sighting)
         return True
 
 
