@@ -9,6 +9,7 @@ from confluent_kafka import TopicPartition
 from paylatch_schemas.entry import unseal
 from paylatch_streams import stalls
 from paylatch_streams.following import store as store_module
+from paylatch_streams.following.folders import store_path
 from paylatch_streams.following.follower import Follower, Outdated, RecordMark
 from paylatch_streams.following.shards import follow_shards, restore
 from paylatch_streams.following.store import Bookmark, Store
@@ -82,7 +83,7 @@ def test_an_entry_that_only_links_to_the_bookmarked_one_is_not_taken_for_it(clus
 
 def test_an_outdated_store_is_emptied_and_filled_from_the_journal(cluster, lines, tmp_path):
     write(cluster, lines)
-    with Store(tmp_path / "shard-0") as store:
+    with Store(store_path(tmp_path, 0)) as store:
         store.save([("keys", "acme", "lost", "inv-087")], Bookmark(1, "0" * 64, {}))
     served = []
 

@@ -51,7 +51,7 @@ def test_a_damaged_store_is_rebuilt(stack):
     for number in range(20):
         account.agent.propose(f"p{number}", "120.00")
     stack.stop_role("ledger")
-    tables = list((stack.data / "state" / "ledger" / "shard-0").glob("*.sst"))
+    tables = list((stack.data / "state" / "ledger").glob("shard-0-*/*.sst"))
     for table in tables:
         content = bytearray(table.read_bytes())
         for index in range(0, len(content) // 2, 97):  # Its rows, and not its index.

@@ -30,6 +30,7 @@ CATALOGUE: Final[Mapping[str, Listing]] = {
     "init": Listing(_RUN, "Make the topics, and each role's ACLs.", extra="server"),
     "doctor": Listing(_RUN, "Check a deployment for what could lose money.", extra="server"),
     "serve": Listing(_RUN, "Run one role against your own Kafka and Redis.", extra="server"),
+    "caches": Listing(_RUN, "Prepare an upgrade, beside the running version.", extra="server"),
     "backup": Listing(_RUN, "Write the ledger to one file, while it runs.", extra="server"),
     "restore": Listing(_RUN, "Restore a ledger, and hold its accounts.", extra="server"),
     "account": Listing(_SET_UP, "Open, cap, pause, suspend and close accounts.", "account:app"),

@@ -6,14 +6,20 @@ trusted only if Kafka still holds that very record in that very place.
 """
 
 import threading
+import time
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple, Protocol, Self
+from typing import Final, NamedTuple, Protocol, Self
 
+import structlog
 from confluent_kafka import Message
 
 from paylatch_schemas.record import sha256_hex
 from paylatch_streams.kafka.cluster import Cluster, Partition, offset_of
 from paylatch_streams.kafka.reader import Reader
+
+_LOG_EVERY_S: Final = 5.0
+
+_log: Final = structlog.get_logger()
 
 
 class Outdated(Exception):
@@ -64,6 +70,7 @@ class Follower:
         starts = {each: last.offset if last else 0 for each, last in last_records.items()}
         self._reader = Reader(cluster, starts, unhurried=unhurried)
         self.positions = self._reader.positions
+        self._starts, self._logged_at = starts, time.monotonic()
 
     def __enter__(self) -> Self:
         return self
@@ -98,7 +105,16 @@ class Follower:
                 ):
                     raise _outdated(partition, last)
                 del self._unconfirmed[partition]
+        if time.monotonic() - self._logged_at > _LOG_EVERY_S:
+            self._log_progress()
         return [record for records in batch.values() for record in records]
+
+    def _log_progress(self) -> None:
+        self._logged_at = time.monotonic()
+        if not self.is_current:
+            done = sum(min(self.positions[each], end) for each, end in self._ends.items())
+            start, end = sum(self._starts.values()), sum(self._ends.values())
+            _log.info("catching up", done=f"{(done - start) / (end - start):.0%}", left=end - done)
 
 
 def _outdated(partition: Partition, last: LastRecord) -> Outdated:

@@ -7,6 +7,7 @@ from typing import Final
 import structlog
 
 from paylatch_streams.core.engine.quota import Quota
+from paylatch_streams.core.engine.replica import Replica
 from paylatch_streams.core.engine.shard import Shard
 from paylatch_streams.following.shards import follow_shards, restore
 from paylatch_streams.following.store import Store
@@ -39,4 +40,4 @@ def run_ledger(cluster: Cluster, stop: threading.Event, clock: Clock | None = No
             ).run(revoked)
 
     with claim_folder(cluster.settings.data, "ledger") as folder:
-        follow_shards(cluster, "ledger", folder, serve, stop)
+        follow_shards(cluster, "ledger", folder, serve, stop, rebuild_with=Replica)
