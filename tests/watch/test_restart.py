@@ -39,7 +39,7 @@ def now_ms():
 
 
 def write(cluster, topic, records):
-    producer = cluster.producer({"partitioner": "murmur2_random"})
+    producer = cluster.producer({"partitioner": "murmur2_random", "compression.type": "none"})
     for key, value in records:
         producer.produce(cluster.name(topic), value, key)
     assert producer.flush(30) == 0

@@ -40,6 +40,7 @@ class Outlet(Closeable):
             {
                 "partitioner": "murmur2_random",
                 "allow.auto.create.topics": False,
+                "compression.type": "none",  # So that no reader of alerts needs a codec.
                 "linger.ms": 100,  # A flush sends at once, so this only batches.
                 # Were one record given up and the next written, its sightings would look repeated.
                 "message.timeout.ms": 0,
