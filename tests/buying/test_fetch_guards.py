@@ -5,7 +5,8 @@ import gzip
 
 import pytest
 
-from paylatch_services.operations.purchases.sellers import LARGEST_RESPONSE, MOST_REDIRECTS
+from paylatch_services.operations.purchases.request import LARGEST_RESPONSE
+from paylatch_services.operations.purchases.sellers import MOST_REDIRECTS
 from tests.buying.buyers import body_of
 from tests.buying.stalls import Said, Stall
 from tests.buying.test_fetch import refusal

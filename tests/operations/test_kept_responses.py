@@ -9,7 +9,7 @@ from paylatch_infra.ports import free_port
 from paylatch_schemas.minting import attach
 from paylatch_services.operations.background import Errands
 from paylatch_services.operations.purchases.kept import KeptResponses
-from paylatch_services.operations.purchases.sellers import SellerResponse
+from paylatch_services.operations.purchases.request import SellerResponse
 from paylatch_streams.kafka.cluster import Unavailable
 from paylatch_streams.settings import Settings
 

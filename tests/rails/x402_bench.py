@@ -9,7 +9,7 @@ import httpx
 
 from paylatch_schemas.purchases import Checkout, nonce_of_key
 from paylatch_schemas.settling import Order
-from paylatch_services.rails.transport import made_up_key
+from paylatch_services.rails.rail import made_up_key
 from paylatch_services.rails.wallet import CourierKey, Demand
 from paylatch_services.rails.x402.settings import X402Settings
 from tests.waiting import eventually

@@ -1,5 +1,6 @@
 """How far each of an account's funding sources is reconciled."""
 
+from datetime import date
 from typing import NamedTuple
 
 from paylatch_common.bank_statements.coverage import Covered, gaps, is_weekend
@@ -19,7 +20,10 @@ class FundingBooks(NamedTuple):
 
 
 def _of(account: Account, id: str, source: str, *, is_wallet: bool) -> FundingBooks:
-    listed = [each.covered for each in periods.imported(account, id)]
+    listed = [
+        Covered(each.currency, *map(date.fromisoformat, (each.first_day, each.last_day)))
+        for each in periods.imported(account, id)
+    ]
     between = [each for each in gaps(listed, []) if not is_weekend(each)]
     needed = next((e for e in periods.needed_since_restore(account) if e.funding == id), None)
     return FundingBooks(

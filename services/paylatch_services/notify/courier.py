@@ -7,8 +7,9 @@ from typing import Final, NamedTuple, Self
 import aiohttp
 from standardwebhooks.webhooks import Webhook
 
-from paylatch_services.notify.notices import Notice
-from paylatch_services.operations.guard import Forbidden, Guard, guarded_connector
+from paylatch_services.notify.notice import Notice
+from paylatch_services.operations.connector import guarded_connector
+from paylatch_services.operations.guard import Forbidden, Guard
 
 TIMEOUT_S: Final = 10.0
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import partial
-from typing import Final, Literal
+from typing import TYPE_CHECKING, Final, Literal
 
 import msgspec
 from pydantic import Field, SecretStr, field_validator
@@ -12,10 +12,12 @@ from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
 from paylatch_schemas.settling import Action, Answer, Order, RailProfile
 from paylatch_schemas.times import format_time
-from paylatch_services.rails.rail import ForgedCallback, Rail, UnreadableCallback
+from paylatch_services.rails.rail import ForgedCallback, Rail, UnreadableCallback, made_up_key
 from paylatch_services.rails.replies import UnreadableResult, read_result, translate_reply
 from paylatch_services.rails.settings import Address, RailSettings, Seconds, Secret, to_milliseconds
-from paylatch_services.rails.transport import Transport, made_up_key
+
+if TYPE_CHECKING:
+    from paylatch_services.rails.transport import Transport
 
 _SENT_FIELDS: Final = (
     "key",
@@ -75,7 +77,8 @@ class HttpRail(Rail):
         self.profile = config.profile(name)
         self._url, secret = config.url, config.secret.get_secret_value()
         self._webhook = webhook_for(secret)
-        self._transport = Transport(config.timeout_s, {"Authorization": f"Bearer {secret}"})
+        self._timeout_s, self._headers = config.timeout_s, {"Authorization": f"Bearer {secret}"}
+        self._transport: Transport | None = None
 
     async def send(self, order: Order, not_after_ms: int) -> Answer:
         headers, body = encode_send(order, not_after_ms)
@@ -107,7 +110,8 @@ class HttpRail(Rail):
             raise UnreadableCallback(f"The callback holds no result: {error}.") from None
 
     async def close(self) -> None:
-        await self._transport.close()
+        if self._transport is not None:
+            await self._transport.close()
 
     async def _call(
         self,
@@ -119,6 +123,10 @@ class HttpRail(Rail):
         body: bytes | None = None,
     ) -> Answer:
         url, translate = self._url + path, partial(translate_reply, action, key)
+        if self._transport is None:  # A gateway never calls a rail, and does without the client.
+            from paylatch_services.rails.transport import Transport
+
+            self._transport = Transport(self._timeout_s, self._headers)
         return await self._transport.call(
             action, method, url, translate=translate, headers=headers, body=body
         )

@@ -1,5 +1,7 @@
 """What every kind of rail offers. A package that adds a kind builds on these names."""
 
+import base64
+import secrets
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping
 from typing import ClassVar, Final, Literal, NamedTuple
@@ -92,3 +94,8 @@ class Rail(ABC):
     async def close(self) -> None:
         """Releases its connections."""
         return
+
+
+def made_up_key() -> str:
+    """For a probe, so that no real payment tests a failing rail."""
+    return base64.b32encode(secrets.token_bytes(20)).decode()

@@ -1,8 +1,6 @@
 """One HTTP request to a provider: never retried, redirected or queued, and bounded in time."""
 
 import asyncio
-import base64
-import secrets
 import ssl
 from collections.abc import Callable, Mapping
 from typing import Final
@@ -87,8 +85,3 @@ class Transport:
             # aiohttp retries a GET whose connection drops, and has no public switch for that.
             self._session._retry_connection = False
         return self._session
-
-
-def made_up_key() -> str:
-    """For a probe, so that no real payment tests a failing rail."""
-    return base64.b32encode(secrets.token_bytes(20)).decode()

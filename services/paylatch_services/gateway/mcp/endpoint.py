@@ -1,4 +1,4 @@
-"""Admits payers to `/mcp`, and keeps the MCP SDK's slow import out of the gateway's start."""
+"""Admits payers to `/mcp`, and loads the MCP SDK, which is large, only once someone calls."""
 
 import asyncio
 import importlib
@@ -69,15 +69,18 @@ def _check_origin(request: Request, settings: Settings) -> None:
 
 class McpEndpoint:
     _app: asyncio.Future[ASGIApp]
+    _is_wanted: asyncio.Event
 
     def running(self) -> AbstractAsyncContextManager[None]:
-        self._app = asyncio.Future()
+        self._app, self._is_wanted = asyncio.Future(), asyncio.Event()
         return in_background(self._serve())
 
     async def _serve(self) -> None:
+        await self._is_wanted.wait()
         try:
-            server = await asyncio.to_thread(importlib.import_module, f"{__package__}.server")
-            manager = server.session_manager()
+            manager = await asyncio.to_thread(
+                lambda: importlib.import_module(f"{__package__}.server").session_manager()
+            )
         except Exception as error:
             self._app.set_exception(error)
             raise
@@ -86,6 +89,7 @@ class McpEndpoint:
             await asyncio.Event().wait()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._is_wanted.set()
         app = await asyncio.shield(self._app)
         request = Request(scope, receive)
         _check_origin(request, (await backend_of(request)).cluster.settings)

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from paylatch_common.bank_statements.coverage import Covered
 from paylatch_schemas.commands import NotePeriod, NoteStatement
 from paylatch_schemas.documents.fields import Currency, Document, Id
 from paylatch_services.operations.backend import Backend, Principal
@@ -33,10 +32,6 @@ class Period(Document):
     currency: Currency | None = Field(None, description="None stands for all.")
     first_day: Day
     last_day: Day
-
-    @property
-    def covered(self) -> Covered:
-        return Covered(self.currency, *map(date.fromisoformat, (self.first_day, self.last_day)))
 
 
 class PeriodDocument(Period):

@@ -8,8 +8,7 @@ import structlog
 from paylatch_schemas.commands import ReportResponse
 from paylatch_schemas.purchases import Checkout
 from paylatch_services.operations.backend import GATEWAY, Backend, Principal
-from paylatch_services.operations.purchases.request import SellerRequest
-from paylatch_services.operations.purchases.sellers import SellerResponse
+from paylatch_services.operations.purchases.request import SellerRequest, SellerResponse
 from paylatch_services.rails.wallet import CourierKey, SellerOffer, SignedTransfer
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.engine.snapshots import Snapshot

@@ -26,8 +26,7 @@ from paylatch_services.operations.payments.view import PaymentView
 from paylatch_services.operations.purchases.courier import Courier, report_response
 from paylatch_services.operations.purchases.handover import hand_over, wait_for_handover
 from paylatch_services.operations.purchases.offers import Wanted, choose_offer
-from paylatch_services.operations.purchases.request import SellerRequest
-from paylatch_services.operations.purchases.sellers import SellerResponse
+from paylatch_services.operations.purchases.request import SellerRequest, SellerResponse
 from paylatch_services.rails.wallet import SellerOffer, wallet_rails
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.delegations.standing import lineage_of

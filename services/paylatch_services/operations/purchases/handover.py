@@ -10,7 +10,7 @@ from typing import Final
 
 from paylatch_services.operations.backend import Backend, Principal
 from paylatch_services.operations.purchases.courier import report_response
-from paylatch_services.operations.purchases.sellers import SellerResponse
+from paylatch_services.operations.purchases.request import SellerResponse
 
 _LONGEST_S: Final = 5
 _POLL_S: Final = 0.005

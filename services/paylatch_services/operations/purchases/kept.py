@@ -21,7 +21,7 @@ from redis.backoff import NoBackoff
 
 from paylatch_schemas.attachment import Attachment
 from paylatch_services.operations.background import Errands
-from paylatch_services.operations.purchases.sellers import SellerResponse
+from paylatch_services.operations.purchases.request import SellerResponse
 from paylatch_streams.kafka.cluster import Unavailable
 from paylatch_streams.settings import Settings
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from paylatch_schemas.money import format_money
 from paylatch_schemas.payments import Terms
-from paylatch_services.operations.purchases.request import SellerRequest
-from paylatch_services.operations.purchases.sellers import SellerResponse
+from paylatch_services.operations.purchases.request import SellerRequest, SellerResponse
 from paylatch_services.rails.wallet import Demand, SellerOffer, Unpayable, WalletRail
 from paylatch_streams.core.refusals import Refusal
 

@@ -1,10 +1,11 @@
-"""An agent's request, as it will be sent to a seller."""
+"""An agent's request, as it will be sent to a seller, and the response."""
 
 import re
 from collections.abc import Mapping
 from typing import Final, NamedTuple
 from urllib.parse import unquote
 
+import msgspec
 from yarl import URL
 
 from paylatch_schemas.documents.fetch import FetchDocument
@@ -23,6 +24,7 @@ CONNECTION_HEADERS: Final = frozenset(
 )  # fmt: skip
 _PAYMENT_HEADERS: Final = frozenset({"payment-signature", "x-payment", "payment-authorization"})
 _ALREADY_ENCODED: Final = re.compile(r"[A-Za-z0-9._~:/?#\[\]@!$&'()*+,;=%-]+")
+LARGEST_RESPONSE: Final = 10 * 2**20
 
 
 class Target(NamedTuple):
@@ -91,3 +93,18 @@ class SellerRequest(NamedTuple):
 
     def with_header(self, name: str, value: str) -> "SellerRequest":
         return self._replace(headers={**self.headers, name: value})
+
+
+class SellerResponse(msgspec.Struct, frozen=True):
+    status: int
+    headers: tuple[tuple[str, str], ...]  # Their names are in lower case.
+    body: bytes
+
+    def without(self, *secrets: str) -> "SellerResponse":
+        """For a seller that echoes its request."""
+        headers, body = self.headers, self.body
+        for secret in secrets:
+            blank = "*" * len(secret)
+            headers = tuple((name, value.replace(secret, blank)) for name, value in headers)
+            body = body.replace(secret.encode(), blank.encode())
+        return SellerResponse(self.status, headers, body)

@@ -15,9 +15,9 @@ from paylatch_schemas.rail_limits import AmountLimits, RailLimits
 from paylatch_schemas.settling import Action, Answer, Order, RailProfile
 from paylatch_services.rails.alipay import answers, wire
 from paylatch_services.rails.alipay.answers import CURRENCY, TRADE_NO, Fields
-from paylatch_services.rails.rail import ForgedCallback, Rail
+from paylatch_services.rails.rail import ForgedCallback, Rail, made_up_key
 from paylatch_services.rails.replies import UnreadableResult
-from paylatch_services.rails.transport import Transport, made_up_key
+from paylatch_services.rails.transport import Transport
 from paylatch_streams.ledger.clock import wall_ms
 
 _MAX_MINOR: Final = 100_000_000_00
