@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
+import uvloop
+
 from benchmarks.throughput.audit import Transfer
 from benchmarks.throughput.fleet import RAIL
 from paylatch_schemas.settling import Answer, Order, RailProfile
@@ -69,4 +71,4 @@ async def _settle(record: TextIO) -> None:
 if __name__ == "__main__":
     configure_logging("settler")
     with Path(sys.argv[1]).open("a") as output:
-        asyncio.run(_settle(output))
+        uvloop.run(_settle(output))

@@ -4,7 +4,12 @@ import pytest
 
 from paylatch_schemas import commands as c
 from paylatch_schemas.settling import Offer
-from paylatch_streams.core.settlement.settlers import SILENT_MS, RailStatus
+from paylatch_streams.core.settlement.settlers import (
+    ANSWERS_WITHIN_MS,
+    CALL_EVERY_MS,
+    SILENT_MS,
+    RailStatus,
+)
 from tests.core.harness import Ledger
 
 FAILING = True
@@ -17,6 +22,19 @@ def offer(ledger, *fields, settler="a", age_ms=0, **more):
 
 def service(ledger):
     return ledger.send(c.Ping(), account=None).rail_statuses.of(ledger.rail.name)
+
+
+def is_calling(ledger):
+    due_ms = ledger.shard.next_call_ms()
+    if is_due := due_ms is not None and due_ms <= ledger.now_ms:
+        ledger.shard.settlers.note_call(ledger.now_ms)
+    return is_due
+
+
+def call_in_vain(ledger):
+    assert service(ledger).state == "unknown"
+    assert is_calling(ledger)
+    ledger.advance(ANSWERS_WITHIN_MS)
 
 
 @pytest.mark.parametrize(
@@ -47,8 +65,37 @@ def test_a_rail_is_unserved_once_its_settler_falls_silent():
     offer(ledger, 32, 32)
 
     ledger.advance(SILENT_MS)
+    call_in_vain(ledger)
 
     assert service(ledger) == RailStatus("unserved")
+
+
+def test_a_shard_calls_the_settlers_when_it_starts_and_then_only_while_work_waits():
+    ledger = Ledger.ready()
+    assert is_calling(ledger)
+    ledger.advance(SILENT_MS)
+    assert not is_calling(ledger)
+
+    ledger.propose("a")
+    assert is_calling(ledger)
+    assert not is_calling(ledger)
+    ledger.advance(CALL_EVERY_MS)
+    assert is_calling(ledger)
+
+    ledger.send(c.CancelPayment("a"))
+    ledger.advance(SILENT_MS)
+    assert not is_calling(ledger)
+
+
+def test_a_rail_that_is_asked_about_again_and_again_is_never_unknown_again():
+    ledger, states = Ledger(), []
+
+    for _ in range(60):
+        states.append(service(ledger).state)
+        is_calling(ledger)
+        ledger.advance(1000)
+
+    assert set(states[SILENT_MS // 1000 :]) == {"unserved"}
 
 
 def test_the_last_contact_is_the_latest_of_any_settler_and_outlasts_them_all():
@@ -60,6 +107,7 @@ def test_the_last_contact_is_the_latest_of_any_settler_and_outlasts_them_all():
     assert service(ledger) == RailStatus("working", 3, latest_ms)
 
     ledger.advance(SILENT_MS)
+    call_in_vain(ledger)
 
     assert service(ledger) == RailStatus("unserved", 0, latest_ms)
 

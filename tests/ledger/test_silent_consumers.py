@@ -73,6 +73,26 @@ def test_a_client_replaces_it_once_a_request_has_timed_out(cluster, monkeypatch)
         assert asyncio.run(ping_until_answered()).refused is None
 
 
+def test_a_sleeping_settler_replaces_it_and_hears_the_next_call(cluster, monkeypatch):
+    monkeypatch.setattr(client, "_LOOK_EVERY_S", 0.2)
+    poll_batch, polled = client.poll_batch, []
+
+    def the_first_hears_nothing(consumer, *limits):
+        polled.append(consumer)
+        batch = poll_batch(consumer, *limits)
+        return [] if consumer is polled[0] else batch
+
+    monkeypatch.setattr(client, "poll_batch", the_first_hears_nothing)
+
+    async def sleep_until_called():
+        async with client.LedgerClient(cluster, Topic.FROM_SETTLER) as ledger, asyncio.timeout(30):
+            with running(run_ledger, cluster):  # It calls as it starts.
+                return await ledger.calls[0].wait()
+
+    assert asyncio.run(sleep_until_called())
+    assert polled[-1] is not polled[0]
+
+
 def test_a_ledger_replaces_it_so_that_a_stop_still_arrives(cluster, monkeypatch):
     monkeypatch.setattr(lanes, "_LOOK_EVERY_S", 0.5)
     poll_batch, silenced, read = lanes.poll_batch, [], []

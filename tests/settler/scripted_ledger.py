@@ -8,12 +8,26 @@ from paylatch_streams.core.engine.replies import Reply
 from paylatch_streams.kafka.client import Unavailable
 
 
+class AlwaysCalling:
+    """So that the settler never falls asleep."""
+
+    def set(self):
+        pass
+
+    def clear(self):
+        pass
+
+    async def wait(self):
+        pass
+
+
 class ScriptedLedger:
     name = "settler-1"
     shards = 2
 
     def __init__(self):
         self.waiting = {shard: [] for shard in range(self.shards)}
+        self.calls = [AlwaysCalling() for _ in range(self.shards)]
         self.requests = []
         self.reports = []
         self.lost_reports = 0

@@ -48,6 +48,28 @@ async def until(condition):
     await asyncio.to_thread(eventually, condition, 20)
 
 
+def test_an_idle_settler_asks_nothing_until_its_shard_calls(ledger, bank):
+    class Call(asyncio.Event):
+        sleepers = 0
+
+        async def wait(self):
+            self.sleepers += 1
+            await super().wait()
+
+    async def story():
+        ledger.calls = [Call(), Call()]
+        async with settling(ledger, rail_at(bank.url)):
+            await until(lambda: all(call.sleepers for call in ledger.calls))
+            ledger.waiting[0], ledger.waiting[1] = [job_for("a")], [job_for("b")]
+            ledger.calls[0].set()
+            await until(lambda: ledger.reports and ledger.calls[0].sleepers == 2)
+
+    asyncio.run(story())
+
+    assert (len(ledger.requests), ledger.results()) == (4, ["succeeded"])
+    assert ledger.waiting == {0: [], 1: [job_for("b")]}
+
+
 def settle_until(condition, ledger, *rails):
     async def story():
         async with settling(ledger, *rails):

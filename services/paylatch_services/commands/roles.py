@@ -208,6 +208,8 @@ def serve_watch(settings: Settings, begin: Begin = stop_on_signal) -> None:
 
 
 def serve_settler(settings: Settings) -> None:
+    import uvloop
+
     from paylatch_services.settler.service import linger_ms, run_settler
     from paylatch_streams.kafka.client import LedgerClient
 
@@ -226,7 +228,7 @@ def serve_settler(settings: Settings) -> None:
             rail.load_keys()
     except ValueError as error:
         raise Misconfigured(str(error)) from None
-    asyncio.run(settle(connect(settings, "settler")))
+    uvloop.run(settle(connect(settings, "settler")))
 
 
 def serve_bank(_: Settings) -> None:

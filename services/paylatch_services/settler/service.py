@@ -22,14 +22,16 @@ from paylatch_streams.kafka.client import LedgerClient, Unavailable
 from paylatch_streams.ledger.clock import steady_ms, wall_ms
 from paylatch_streams.logs import is_debugging
 
-LINGER_MS: Final = 10  # Nobody waits for a bank's outcome, so reports can travel together.
+LINGER_MS: Final = 3  # Nobody waits for a bank's outcome, so reports can travel together.
 
 _WORK_DEADLINE_MS: Final = 1000
+_LONGEST_SLEEP_S: Final = 300.0  # A last resort, since a call is repeated while work waits.
 _ASK_TIMEOUT_S: Final = 5.0
 _RETRY_PAUSE_MS: Final = 250
 _REPORT_TIMEOUT_MS: Final = 60_000
 _SLOT_WAIT_S: Final = 0.05
 _PROBE_CHECK_S: Final = 0.1
+_CALM_CHECK_S: Final = 0.5  # Less than a breaker stays open.
 _ADAPTER_GRACE_S: Final = 1.0
 _ORDINARY: Final = ("succeeded", "pending", "prepared")
 
@@ -77,6 +79,8 @@ class _Settler:
                 log.info("stopping", calls_in_flight=len(self._in_flight))
                 for task in probing:
                     task.cancel()
+                for call in self._ledger.calls:
+                    call.set()
         finally:
             # Jobs are outside the group: cancelling a send would turn it into an `unknown`.
             await asyncio.gather(*self._in_flight, return_exceptions=True)
@@ -85,6 +89,7 @@ class _Settler:
         reachable = True
         while not self._stop.is_set():
             asked_at_ms = steady_ms()
+            self._ledger.calls[shard].clear()
             jobs = await self._request_work(shard)
             if reachable != (jobs is not None):
                 reachable = not reachable
@@ -107,6 +112,8 @@ class _Settler:
             else:
                 # A ledger whose clock is ahead of ours answers at once.
                 await _wait_for(self._stop, _pause_left_s(asked_at_ms))
+                if reachable and not self._stop.is_set():
+                    await _wait_for(self._ledger.calls[shard], _LONGEST_SLEEP_S)
             await self._wait_for_room(shard)
 
     async def _request_work(self, shard: int) -> tuple[Job, ...] | None:
@@ -182,7 +189,7 @@ class _Settler:
                 log.warning("breaker_changed", rail=name, state=logged_state)
                 _show_breaker(name, logged_state)
             metrics.RAIL_FAILING.labels(name).set(self._health[name].is_failing(steady_ms()))
-            await _wait_for(self._stop, _PROBE_CHECK_S)
+            await self._rest(name)
 
     async def _probe_rail(self, name: str) -> None:
         health, logged_reason = self._health[name], None
@@ -194,7 +201,11 @@ class _Settler:
                 if reason not in (None, logged_reason):
                     log.warning("probe_failed", rail=name, reason=reason)
                 logged_reason = reason
-            await _wait_for(self._stop, _PROBE_CHECK_S)
+            await self._rest(name)
+
+    async def _rest(self, rail: str) -> None:
+        is_calm = self._dispatcher.breakers[rail].state == "closed"
+        await _wait_for(self._stop, _CALM_CHECK_S if is_calm else _PROBE_CHECK_S)
 
     async def _fetch_news(self, name: str) -> None:
         rail = self._rails[name]

@@ -4,22 +4,34 @@ import asyncio
 import secrets
 import threading
 import time
+from concurrent.futures import Future
 from contextlib import closing
 from itertools import count
 from typing import Final, Self
 
 import msgspec
-from confluent_kafka import KafkaException, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 
 from paylatch_schemas.attachment import Attachment
 from paylatch_schemas.commands import Caller, Command, Request
 from paylatch_streams.core.engine.replies import Reply
-from paylatch_streams.kafka.cluster import Cluster, Unavailable, offset_of, poll_batch
+from paylatch_streams.kafka.cluster import (
+    LONG_FETCH,
+    Cluster,
+    Unavailable,
+    is_beyond,
+    offset_of,
+    poll_batch,
+)
 from paylatch_streams.kafka.topics import LANES, Lane, Topic
 
 __all__ = ["LedgerClient", "Unavailable"]
 
+# The key under which a shard calls every settler that is asleep. Its value is the shard's number.
+CALL_KEY: Final = b"settler/"
+
 _LONGEST_SILENCE_S: Final = 4.0
+_LOOK_EVERY_S: Final = 10.0
 _REPLY: Final = msgspec.msgpack.Decoder(Reply)
 _ENCODE: Final = msgspec.json.Encoder().encode
 
@@ -34,6 +46,11 @@ def reply_key(lane: Lane, reply_to: str) -> bytes:
     return (reply_to if writer == "gateway" else f"{writer}/{reply_to}").encode()
 
 
+def _give_up(answer: asyncio.Future[Reply]) -> None:
+    if not answer.done():
+        answer.set_exception(TimeoutError())
+
+
 class LedgerClient:
     def __init__(
         self, cluster: Cluster, lane: Lane = Topic.CONTROLS, *, linger_ms: int = 1
@@ -43,7 +60,9 @@ class LedgerClient:
         self._linger_ms = linger_ms
         self.shards = cluster.shards
         self.name = secrets.token_hex(6)
+        self.calls = [asyncio.Event() for _ in range(self.shards)]  # Set when a shard calls.
         self._cluster = cluster
+        self._topics = {each: cluster.name(each) for each in LANES}
         self._producer = self._new_producer()
         self._numbers = count(1)
         self._waiting: dict[str, asyncio.Future[Reply]] = {}
@@ -54,9 +73,8 @@ class LedgerClient:
         partition = reply_partition(self.name, self.shards)
         start = await asyncio.to_thread(self._cluster.end_offset, Topic.REPLIES, partition)
         replies = TopicPartition(self._cluster.name(Topic.REPLIES), partition, start)
-        self._listener = threading.Thread(
-            target=self._listen, args=(replies, asyncio.get_running_loop()), daemon=True
-        )
+        self._loop = asyncio.get_running_loop()
+        self._listener = threading.Thread(target=self._listen, args=(replies,), daemon=True)
         self._listener.start()
         return self
 
@@ -80,14 +98,14 @@ class LedgerClient:
 
         `lane` is another lane of the same writer.
         """
-        topic = self._cluster.name(lane or self._lane)
+        topic = self._topics[lane or self._lane]
         request_id = str(next(self._numbers))
         request = Request(request_id, caller, command, account, self.name, seen_seq, attachment)
-        answer = self._waiting[request_id] = asyncio.Future[Reply]()
+        answer = self._waiting[request_id] = self._loop.create_future()
+        timer = self._loop.call_later(timeout_s, _give_up, answer)
         try:
-            self._producer.produce(topic, _ENCODE(request), partition=shard)
-            async with asyncio.timeout(timeout_s):
-                return await answer
+            self._producer.produce(topic, _ENCODE(request), None, shard)
+            return await answer
         except TimeoutError:
             self._timed_out_at = time.monotonic()
             raise Unavailable("the ledger did not answer in time") from None
@@ -97,6 +115,7 @@ class LedgerClient:
             self._producer = self._new_producer()  # After a fatal error it refuses everything.
             raise Unavailable(f"Kafka refused the request: {error}") from None
         finally:
+            timer.cancel()
             del self._waiting[request_id]
 
     def _new_producer(self) -> Producer:
@@ -109,25 +128,41 @@ class LedgerClient:
             }
         )
 
-    def _listen(self, replies: TopicPartition, loop: asyncio.AbstractEventLoop) -> None:
+    def _listen(self, replies: TopicPartition) -> None:
         """After a broker's restart a consumer can fall silent for good, so it is then replaced."""
-        address = reply_key(self._lane, self.name)
         while not self._closing.is_set():
-            with closing(self._cluster.consumer({"enable.partition.eof": False})) as consumer:
+            config = {"enable.partition.eof": False, **LONG_FETCH}
+            with closing(self._cluster.consumer(config)) as consumer:
                 consumer.assign([replies])
-                heard_at = time.monotonic()
-                while (
-                    not self._closing.is_set()
-                    and self._timed_out_at - heard_at < _LONGEST_SILENCE_S
-                ):
-                    if records := [m for m in poll_batch(consumer, 500, 0.2) if m.error() is None]:
-                        heard_at, replies.offset = time.monotonic(), offset_of(records[-1]) + 1
-                    if ours := [each.value() or b"" for each in records if each.key() == address]:
-                        loop.call_soon_threadsafe(self._deliver, ours)
-                    try:
-                        self._producer.poll(0)
-                    except KafkaException:
-                        self._producer = self._new_producer()
+                self._listen_until_silent(consumer, replies)
+
+    def _listen_until_silent(self, consumer: Consumer, replies: TopicPartition) -> None:
+        address = reply_key(self._lane, self.name)
+        heard_at = looked_at = time.monotonic()
+        end: Future[int] | None = None  # Asked for since the last record came.
+        while not self._closing.is_set() and self._timed_out_at - heard_at < _LONGEST_SILENCE_S:
+            if records := [m for m in poll_batch(consumer, 500, 0.5) if m.error() is None]:
+                heard_at = looked_at = time.monotonic()
+                replies.offset, end = offset_of(records[-1]) + 1, None
+                if ours := [each.value() or b"" for each in records if each.key() == address]:
+                    self._loop.call_soon_threadsafe(self._deliver, ours)
+                if calls := {each.value() for each in records if each.key() == CALL_KEY}:
+                    self._loop.call_soon_threadsafe(self._hear_calls, calls)
+            # A settler that is asleep asks nothing, so no timeout would show that it is deaf.
+            elif self._lane is Topic.FROM_SETTLER and time.monotonic() - looked_at > _LOOK_EVERY_S:
+                if is_beyond(end, replies.offset):
+                    return
+                end = self._cluster.ask_end_offset(Topic.REPLIES, replies.partition)
+                looked_at = time.monotonic()
+            try:
+                self._producer.poll(0)
+            except KafkaException:
+                self._producer = self._new_producer()
+
+    def _hear_calls(self, shards: set[bytes | None]) -> None:
+        for shard, call in enumerate(self.calls):
+            if b"%d" % shard in shards:
+                call.set()
 
     def _deliver(self, encoded_replies: list[bytes]) -> None:
         for encoded in encoded_replies:

@@ -331,6 +331,11 @@ def is_end(message: Message) -> bool:
     return error is not None and error.code() == KafkaError._PARTITION_EOF
 
 
+def is_beyond(end: Future[int] | None, offset: int) -> bool:
+    """Whether Kafka has answered that a partition goes on past this offset."""
+    return end is not None and end.done() and end.exception() is None and end.result() > offset
+
+
 def offset_of(message: Message) -> int:
     offset = message.offset()
     if offset is None:

@@ -12,7 +12,7 @@ from typing import Final, Self
 from confluent_kafka import Message, TopicPartition
 
 from paylatch_streams import metrics, stalls
-from paylatch_streams.kafka.cluster import Cluster, is_end, offset_of, poll_batch
+from paylatch_streams.kafka.cluster import Cluster, is_beyond, is_end, offset_of, poll_batch
 from paylatch_streams.kafka.topics import AGENTS_LANES, Lane, Topic
 
 BATCH: Final = 500
@@ -31,10 +31,6 @@ _QUIET_BATCH: Final = 4
 _GATHER_PER_RECORD_S: Final = 0.002
 _LONGEST_GATHER_S: Final = 0.05
 _LOOK_EVERY_S: Final = 10.0  # A new consumer needs time to connect.
-
-
-def _is_beyond(end: Future[int], offset: int) -> bool:
-    return end.done() and end.exception() is None and end.result() > offset
 
 
 class _Tier:
@@ -132,13 +128,13 @@ class Lanes:
         with closing(cluster.consumer()) as consumer:
             consumer.assign([TopicPartition(name, shard, at[e]) for name, e in lane_of.items()])
             ends: list[tuple[Lane, int, Future[int]]] = []  # With where each lane was read to.
-            while not any(at[lane] == was and _is_beyond(end, was) for lane, was, end in ends):
+            while not any(at[lane] == was and is_beyond(end, was) for lane, was, end in ends):
                 ends = [(e, at[e], cluster.ask_end_offset(e, shard)) for e in tier.lanes]
                 look_at = time.monotonic() + _LOOK_EVERY_S
                 while time.monotonic() < look_at:
                     if self._closing:
                         return
-                    if messages := poll_batch(consumer, BATCH, 0.2):
+                    if messages := poll_batch(consumer, BATCH, 0.5):
                         self._enqueue(tier, messages, lane_of)
 
     def _enqueue(self, tier: _Tier, messages: list[Message], lane_of: Mapping[str, Lane]) -> None:

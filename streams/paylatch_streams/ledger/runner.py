@@ -15,7 +15,7 @@ from paylatch_streams.core.engine.replies import Refused, Reply
 from paylatch_streams.core.engine.shard import Sealed, Shard, tag_of_request
 from paylatch_streams.core.tables import Change
 from paylatch_streams.following.store import Bookmark, Store, StoreDamaged
-from paylatch_streams.kafka.client import reply_key, reply_partition
+from paylatch_streams.kafka.client import CALL_KEY, reply_key, reply_partition
 from paylatch_streams.kafka.cluster import Cluster, offset_of
 from paylatch_streams.kafka.topics import LANES, Lane, Topic
 from paylatch_streams.ledger.clock import TOLERANCE_MS, Clock
@@ -30,12 +30,13 @@ from paylatch_streams.ledger.writer import Writer
 MAX_REQUEST_BYTES: Final = 256 * 1024
 _MAX_CONTROL_BYTES: Final = 800 * 1024  # The largest policy. Its entry must fit in a megabyte.
 
-_IDLE_WAIT_MS: Final = 200
+_IDLE_WAIT_MS: Final = 500
 _REQUEST: Final = msgspec.json.Decoder(Request)
 _ENCODE: Final = msgspec.msgpack.Encoder().encode
 
 _log: Final = structlog.get_logger()
 
+_Reply = tuple[int, bytes, bytes]  # After its partition and its key.
 # Why handling a record crashed, by lane and offset. It outlives the runner that crashed.
 Crashes = dict[tuple[Lane, int], str]
 
@@ -60,8 +61,10 @@ class Runner:
         self._positions = positions
         self._clock = clock
         self._crashes = crashes
-        self._replier: Producer = cluster.producer({"message.timeout.ms": 5000, "linger.ms": 1})
-        self._replies: list[tuple[int, bytes, bytes]] = []  # With a partition and a key.
+        self._replier: Producer = cluster.producer(
+            {"message.timeout.ms": 5000, "linger.ms": 1, "delivery.report.only.error": True}
+        )
+        self._replies: list[_Reply] = []
         self._meter = Meter(number, shard.replica, is_on=cluster.settings.metrics_port is not None)
         self._bookmark: Bookmark | None = None  # At the last entry that this runner committed.
         self._is_asking = False  # Whether this step's commit asks the witnesses to attest.
@@ -75,7 +78,7 @@ class Runner:
         for mark in self._witnesses.marks:
             if self._shard.hold_if_lost(mark, self._clock.now_ms()):
                 self._losses.append(("this ledger", mark))
-        step = Step(self._shard, self, self._clock.now_ms())
+        step = Step(self._shard, self)
         with (
             Lanes(self._cluster, self._number, self._positions.offsets) as lanes,
             self._meter.showing(),
@@ -85,6 +88,7 @@ class Runner:
                 lanes.takes_proposals = self._doubt is None
                 lanes.wait(self._wait_s())
                 step.run(self._requests_in(lanes.batch()), self._clock.now_ms())
+                self._call_settlers()
                 self._meter.count_a_little(self._shard.latest_ms)
         step.save()
         self._replier.flush(1)
@@ -96,11 +100,17 @@ class Runner:
             self._witnesses.note_whole(self._shard.replica)
 
     def _wait_s(self) -> float:
-        wake_ms = self._shard.next_wake_ms()
-        if wake_ms is None:
-            return _IDLE_WAIT_MS / 1000
         now_ms = max(self._clock.now_ms(), self._shard.latest_ms)
-        return max(0, min(wake_ms - now_ms, _IDLE_WAIT_MS)) / 1000
+        times_ms = (self._shard.next_wake_ms(), self._shard.next_call_ms(), now_ms + _IDLE_WAIT_MS)
+        return max(0, min(each for each in times_ms if each is not None) - now_ms) / 1000
+
+    def _call_settlers(self) -> None:
+        """A call says nothing of the shard's state, so it need not wait for a commit."""
+        due_ms, now_ms = self._shard.next_call_ms(), self._shard.latest_ms
+        if due_ms is not None and due_ms <= now_ms:
+            self._shard.settlers.note_call(now_ms)
+            partitions = range(self._cluster.shards)
+            self._send([(each, CALL_KEY, b"%d" % self._number) for each in partitions])
 
     def _requests_in(self, batch: Iterable[tuple[Lane, Message]]) -> Iterator[tuple[Lane, Request]]:
         for lane, record in batch:
@@ -123,7 +133,7 @@ class Runner:
             if not isinstance(request.command, RequestWork):  # It would have changed nothing.
                 _log.error("a role overstepped", offset=record.offset(), cause=cause)
             refused = Refused("forbidden", "forbidden", cause)
-        elif cause := self._crashes.get((lane, offset_of(record)), ""):
+        elif self._crashes and (cause := self._crashes.get((lane, offset_of(record)), "")):
             # Without an answer its sender would retry, and crash the shard again.
             detail = "The ledger failed on this request. Nothing changed; tell the operator."
             refused = Refused("invalid", "set_aside", detail)
@@ -190,6 +200,7 @@ class Runner:
         return self._writer.in_transaction or self._is_asking
 
     def commit(self, entries: list[Sealed]) -> None:
+        self._call_settlers()
         bookmark = self._writer.commit(self._positions.headers(), with_marker=self._is_asking)
         self._bookmark = bookmark or self._bookmark
         if entries:
@@ -203,10 +214,13 @@ class Runner:
 
     def send_replies(self) -> None:
         replies, self._replies = self._replies, []
+        self._send(replies)
+
+    def _send(self, replies: list[_Reply]) -> None:
         topic = self._cluster.name(Topic.REPLIES)
         for partition, address, reply in replies:
             try:
-                self._replier.produce(topic, reply, key=address, partition=partition)
+                self._replier.produce(topic, reply, address, partition)
             except (BufferError, KafkaException) as error:
                 _log.warning("a reply was dropped", cause=str(error))
         self._replier.poll(0)

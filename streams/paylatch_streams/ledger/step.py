@@ -13,7 +13,8 @@ from paylatch_streams.core.tables import Change
 from paylatch_streams.kafka.topics import AGENTS_LANES, Lane, Topic
 
 _SAVE_EVERY_MS: Final = 1000
-_COMMIT_POSITIONS_EVERY_MS: Final = 60_000  # So a restart has few idle requests to read again.
+_IDLE: Final = frozenset({Ping, RequestWork, AttestJournal})
+_MOST_IDLE_REQUESTS: Final = 1000  # Without a commit, so that a restart has few to read again.
 
 
 class Host(Protocol):
@@ -42,11 +43,11 @@ class Host(Protocol):
 
 
 class Step:
-    def __init__(self, shard: Shard, host: Host, now_ms: int) -> None:
+    def __init__(self, shard: Shard, host: Host) -> None:
         self._shard, self._host = shard, host
         self._uncommitted: list[Sealed] = []
         self._must_commit = self._has_unsaved = False
-        self._committed_at_ms, self._save_due_ms = now_ms, 0
+        self._idle_requests = self._save_due_ms = 0
 
     def run(self, batch: Iterable[tuple[Lane, Request]], now_ms: int) -> None:
         """The host counts a request as read when `batch` yields it, and no sooner."""
@@ -64,7 +65,7 @@ class Step:
 
         # 2. Commit.
         if host.needs_commit() or self._uncommitted or self._must_commit:
-            self._commit(now_ms)
+            self._commit()
 
         # 3. Reply. A permit that is lost here is never issued again: it becomes `unknown`.
         host.send_replies()
@@ -86,10 +87,10 @@ class Step:
         except Exception as error:
             self._host.note_crash(lane, request, error)
             raise  # The state may be half changed.
-        if not isinstance(request.command, (Ping, RequestWork, AttestJournal)):
+        if type(request.command) in _IDLE and self._idle_requests < _MOST_IDLE_REQUESTS:
+            self._idle_requests += 1
+        else:
             self._must_commit = True  # A replaced ledger must not even refuse from stale state.
-        elif now_ms - self._committed_at_ms > _COMMIT_POSITIONS_EVERY_MS:
-            self._must_commit = True
         if reply is not None:
             self._host.queue_reply(lane, request, reply)
 
@@ -98,7 +99,7 @@ class Step:
             self._uncommitted += entries
             self._host.append(entries)
 
-    def _commit(self, now_ms: int) -> None:
+    def _commit(self) -> None:
         self._host.commit(self._uncommitted)
         self._has_unsaved |= bool(self._uncommitted)
-        self._uncommitted, self._must_commit, self._committed_at_ms = [], False, now_ms
+        self._uncommitted, self._must_commit, self._idle_requests = [], False, 0

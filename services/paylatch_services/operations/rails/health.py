@@ -1,6 +1,8 @@
 """Whether each rail is being served, as the ledger hears it from the settlers."""
 
 import asyncio
+import time
+from collections.abc import Collection
 from typing import Final, get_args
 
 from pydantic import BaseModel, Field
@@ -8,10 +10,12 @@ from pydantic import BaseModel, Field
 from paylatch_schemas.commands import Ping
 from paylatch_schemas.times import format_time
 from paylatch_services.operations.backend import OPERATOR, Backend, Principal
-from paylatch_streams.core.settlement.settlers import RailState, RailStatuses
+from paylatch_streams.core.settlement.settlers import ANSWERS_WITHIN_MS, RailState, RailStatuses
 
 _BEST_FIRST: Final = get_args(RailState)
 _TIMEOUT_S: Final = 3.0
+_ASK_AGAIN_S: Final = 0.1
+_LONGEST_WAIT_S: Final = ANSWERS_WITHIN_MS / 1000 + _ASK_AGAIN_S
 
 
 class RailView(BaseModel):
@@ -33,18 +37,29 @@ class RailView(BaseModel):
         )
 
 
-async def _rail_statuses(backend: Backend, shard: int) -> RailStatuses:
-    reply = await backend.ledger.ask(shard, OPERATOR.caller, Ping(), timeout_s=_TIMEOUT_S)
-    return reply.rail_statuses or RailStatuses({}, is_complete=False)
+async def rail_statuses(backend: Backend, shard: int, rails: Collection[str]) -> RailStatuses:
+    """Asking wakes the settlers that are asleep, so it waits until these rails are spoken for."""
+
+    async def ask() -> RailStatuses:
+        reply = await backend.ledger.ask(shard, OPERATOR.caller, Ping(), timeout_s=_TIMEOUT_S)
+        return reply.rail_statuses or RailStatuses({}, is_complete=False)
+
+    found, give_up_at = await ask(), time.monotonic() + _LONGEST_WAIT_S
+    while not found.is_complete and time.monotonic() < give_up_at:
+        await asyncio.sleep(_ASK_AGAIN_S)
+        found = await ask()
+        if all(found.of(rail).settlers for rail in rails):
+            break
+    return found
 
 
 async def read_rails(backend: Backend, who: Principal) -> list[RailView]:
     if who.role == "operator":
-        asked = (_rail_statuses(backend, shard) for shard in range(backend.cluster.shards))
+        asked = (rail_statuses(backend, n, backend.rails) for n in range(backend.cluster.shards))
         shards = await asyncio.gather(*asked)
         served = (rail for each in shards for rail, found in each.rails.items() if found.settlers)
         rails = set(backend.rails).union(served)
     else:
-        shards = [await _rail_statuses(backend, backend.history.shard_of(who.account))]
         rails = await backend.read(who, lambda a: {f.rail for f in a.setup.funding})
+        shards = [await rail_statuses(backend, backend.history.shard_of(who.account), rails)]
     return [RailView.of(rail, shards) for rail in sorted(rails)]

@@ -8,7 +8,8 @@ from paylatch_schemas import commands
 from paylatch_schemas.commands import Caller
 from paylatch_schemas.operator_acts import RECONCILER
 from paylatch_schemas.settling import Wallet
-from paylatch_services.operations.backend import OPERATOR, Backend, Principal
+from paylatch_services.operations.backend import Backend, Principal
+from paylatch_services.operations.rails.health import rail_statuses
 from paylatch_streams.core.account import Account
 from paylatch_streams.core.wallets.state import WalletWatch
 from paylatch_streams.core.wallets.watches import needs_watching, restore_seq_of, watch_of
@@ -49,8 +50,7 @@ async def watch_new_wallets(backend: Backend, rail: str) -> None:
 
 async def _offered(backend: Backend, rail: str) -> set[Wallet]:
     """Every settler serves every shard, so one shard has heard from them all."""
-    reply = await backend.ledger.ask(0, OPERATOR.caller, commands.Ping(), timeout_s=3)
-    return set(reply.rail_statuses.of(rail).wallets) if reply.rail_statuses else set()
+    return set((await rail_statuses(backend, 0, [rail])).of(rail).wallets)
 
 
 async def watchers_by_wallet(backend: Backend, chain_id: int) -> list[list[Watcher]]:

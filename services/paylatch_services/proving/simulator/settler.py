@@ -15,7 +15,7 @@ _WORK_DEADLINE_MS: Final = SECOND
 _ASK_TIMEOUT_MS: Final = 5 * SECOND
 _REPORT_TRIES: Final = 3
 _PROBE_EVERY_MS: Final = SECOND
-# The real settler asks every second. This one naps while idle, so that a night costs little.
+# The real settler sleeps until it is called. This one naps, so that an outage costs little.
 _SHORTEST_NAP_MS: Final = 250
 _LONGEST_NAP_MS: Final = 10 * MINUTE
 

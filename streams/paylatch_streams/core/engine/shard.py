@@ -79,8 +79,8 @@ class Shard:
         self._outbox: list[Sealed] = []
         self._reviews = TimerQueue()
         self._dispatcher = Dispatcher(self._find, self._permit)
-        self._settlers: dict[str, _Waiting] = {}
-        self._registry = SettlerRegistry()
+        self._waiting: dict[str, _Waiting] = {}
+        self.settlers = SettlerRegistry()
         self._case_after_ms: dict[str, int] = {}
         self._to_review = {account.id for account in replica.accounts()}
         self._runs_and_tasks_to_review: set[str] = set()
@@ -100,7 +100,7 @@ class Shard:
         now_ms = self._advance(now_ms)
         command = request.command
         if isinstance(command, c.Ping):
-            return Reply(request.id, rail_statuses=self._registry.rail_statuses(now_ms))
+            return Reply(request.id, rail_statuses=self.settlers.rail_statuses(now_ms))
         reply, kind = Reply(request.id), request.caller.kind
         try:
             if kind not in _ASKED_BY.get(type(command), (kind,)):
@@ -169,12 +169,12 @@ class Shard:
         """Answers each waiting settler for which there is work, or whose deadline has passed."""
         now_ms = self._advance(now_ms)
         answered = []
-        for settler, (request, offers, deadline_ms) in list(self._settlers.items()):
+        for settler, (request, offers, deadline_ms) in list(self._waiting.items()):
             if not may_send or self.may_have_lost_tail:
                 # While the tail is in doubt, inquiries wait too: one would delay a due resend.
                 withheld = {"sends": 0, "room": 0} if self.may_have_lost_tail else {"sends": 0}
                 offers = tuple(msgspec.structs.replace(offer, **withheld) for offer in offers)
-                self._settlers[settler] = _Waiting(request, offers, deadline_ms)
+                self._waiting[settler] = _Waiting(request, offers, deadline_ms)
             is_late = now_ms >= deadline_ms
             jobs: tuple[Job, ...] = ()
             for offer in () if is_late else offers:
@@ -182,7 +182,7 @@ class Shard:
                 fitting = msgspec.structs.replace(offer, room=room)
                 jobs += tuple(self._dispatcher.take_jobs(fitting, now_ms))
             if jobs or is_late:
-                del self._settlers[settler]
+                del self._waiting[settler]
                 answered.append((request, Reply(request.id, jobs=jobs)))
         return answered
 
@@ -193,9 +193,14 @@ class Shard:
             if self._to_review or self._runs_and_tasks_to_review:
                 return self.latest_ms
             times += [self._reviews.next_due_ms(), self._mandates.next_due_ms()]
-        for waiting in self._settlers.values():
+        for waiting in self._waiting.values():
             times += [waiting.deadline_ms, *map(self._dispatcher.next_due_ms, waiting.offers)]
         return min((time for time in times if time is not None), default=None)
+
+    def next_call_ms(self) -> int | None:
+        """When to call the settlers, which ask for nothing while they are asleep."""
+        work_ms = None if self.may_have_lost_tail else self._dispatcher.first_due_ms()
+        return self.settlers.next_call_ms(work_ms)
 
     def _advance(self, now_ms: int) -> int:
         self.latest_ms = max(self.latest_ms, now_ms)
@@ -318,13 +323,13 @@ class Shard:
         return self._case_after_ms.get(payment.route.rail, known_ms) if payment.route else known_ms
 
     def _queue_settler(self, request: c.Request, command: c.RequestWork, now_ms: int) -> None:
-        self._registry.hear(request.caller.name, command, now_ms)
+        self.settlers.hear(request.caller.name, command, now_ms)
         for offer in command.offers:
             if self._case_after_ms.get(offer.rail.name) != offer.rail.case_after_ms:
                 self._case_after_ms[offer.rail.name] = offer.rail.case_after_ms
                 self._to_review.update(account.id for account in self.replica.accounts())
         deadline_ms = min(command.deadline_ms, now_ms + _MAX_WORK_WAIT_MS)
-        self._settlers[request.caller.name] = _Waiting(request, command.offers, deadline_ms)
+        self._waiting[request.caller.name] = _Waiting(request, command.offers, deadline_ms)
 
     def _find(self, ref: Ref) -> tuple[Account, Payment]:
         account = self.replica.account(ref[0])

@@ -101,6 +101,11 @@ class Dispatcher:
             queues.append(self._sends[offer.rail.name])
         return min((due for q in queues if (due := q.next_due_ms()) is not None), default=None)
 
+    def first_due_ms(self) -> int | None:
+        """When any rail next needs a call."""
+        queues = (*self._sends.values(), *self._recoveries.values())
+        return min((due for q in queues if (due := q.next_due_ms()) is not None), default=None)
+
     def take_jobs(self, offer: Offer, now_ms: int) -> list[Job]:
         """Recovery goes first, but leaves half of the room to sends that are waiting."""
         jobs: list[Job] = []
