@@ -28,8 +28,8 @@ from paylatch_streams.logs import configure_logging
 # Given a ledger's ID and a store. It is pickled, so it cannot be a closure.
 NewReplica = Callable[[str, Store], Replica]
 
-# Far more than lie between a payment's first entry and its last, so its rows are written once.
-_ENTRIES_A_SAVE: Final = 30_000
+# More than lie between a payment's first entry and its last, so that its rows are written once.
+_ENTRIES_A_SAVE: Final = 12_000
 _REPORT_EVERY_S: Final = 0.25
 
 
@@ -66,7 +66,6 @@ def _build(cluster: Cluster, job: Job, report: Callable[[Reached], object]) -> N
                 replica = job.new_replica(cluster.ledger_id, store)
                 while journal.positions[partition] < end:
                     store.follow(replica, records(journal))
-                    gc.collect(0)
         except Outdated:
             store.wipe()
             raise

@@ -14,8 +14,8 @@ from paylatch_streams.kafka.reader import Stopped
 from paylatch_streams.settings import Settings
 
 _GLANCE_S: Final = 0.1
-# The collector would walk every unsaved row again and again. A builder runs it after each save.
-_PROGRAM: Final = f"import gc; gc.disable(); from {builder.__name__} import main; main()"
+# More objects than a batch leaves unsaved, which the collector would walk again and again.
+_PROGRAM: Final = f"import gc; gc.set_threshold(10**6); from {builder.__name__} import main; main()"
 
 
 def _cores() -> int:

@@ -23,7 +23,7 @@ from paylatch_streams.kafka.topics import Topic
 # Serves one shard until the event is set. If it returns or raises sooner, it is called again.
 Serve = Callable[[int, Store, threading.Event], None]
 
-_FAR: Final = 20_000  # Fewer records are read in the time that a process takes to start.
+_FAR: Final = 10_000  # Fewer records are read in the time that a process takes to start.
 
 _log: Final = structlog.get_logger()
 
