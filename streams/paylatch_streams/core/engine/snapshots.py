@@ -24,7 +24,7 @@ from paylatch_streams.core.policy.rules.base import Decided
 from paylatch_streams.core.restore.lookups import needs_lookup
 
 
-class Snapshot(msgspec.Struct):
+class Snapshot(msgspec.Struct, omit_defaults=True, gc=False):
     payment: Payment
     policy: Policy  # The version that decided it, as it reads in its currency, without payees.
     agent: Agent
