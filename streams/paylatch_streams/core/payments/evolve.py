@@ -38,7 +38,7 @@ def about_payment(
             note_left(account, payment, stamp.seq)
         if payment.status not in UNSENT:
             payment.lookup = None
-        if payment.is_live() != was_live:
+        if account.decides and payment.is_live() != was_live:
             _index_liveness(account, payment, is_live=not was_live)
 
     return evolve

@@ -39,14 +39,20 @@ def earlier_payments(
         intent_id = earlier.previous_to_same if same_counterparty else earlier.previous
 
 
+def _link(account: Account, payment: Payment) -> None:
+    terms = payment.terms
+    payment.previous = account.latest_intent.get(terms.agent)
+    account.latest_intent.put(terms.agent, payment.intent_id)
+    if terms.payee is not None:
+        payment.previous_to_same = account.latest_intent.get(_pair(terms))
+        account.latest_intent.put(_pair(terms), payment.intent_id)
+
+
 def extend_trail(account: Account, payment: Payment, before: Status) -> None:
     terms = payment.terms
     if before is Status.PROPOSED and payment.status is not Status.DENIED:
-        payment.previous = account.latest_intent.get(terms.agent)
-        account.latest_intent.put(terms.agent, payment.intent_id)
-        if terms.payee is not None:
-            payment.previous_to_same = account.latest_intent.get(_pair(terms))
-            account.latest_intent.put(_pair(terms), payment.intent_id)
+        if account.decides:
+            _link(account, payment)
     elif payment.status is Status.SETTLED and terms.payee is not None:
         if not account.has_settled_with(payment.route):
             account.settled_with.put(settled_key(payment.routed), payment.intent_id)
