@@ -6,7 +6,7 @@ from ipaddress import ip_network
 import pytest
 
 from paylatch_services.notify.courier import Courier, Target
-from paylatch_services.notify.notices import Notice
+from paylatch_services.notify.notice import Notice
 from paylatch_services.operations.guard import Forbidden, Guard, host_of, is_permitted
 
 LOOPBACK = [ip_network("127.0.0.0/8")]

@@ -12,7 +12,7 @@ from paylatch_schemas.identifiers import provider_key
 from paylatch_schemas.minting import attach
 from paylatch_services.notify.letters import Matter, mails_of, write_letter
 from paylatch_services.notify.mailbox import MOST_A_DAY, MOST_AN_HOUR, Mailbox
-from paylatch_services.notify.notices import Notice
+from paylatch_services.notify.notice import Notice
 from paylatch_services.notify.outbox import Backlog, Outbox
 from paylatch_services.operations.deliveries import Address
 from paylatch_streams.core.engine.replica import Replica

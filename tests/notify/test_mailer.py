@@ -7,7 +7,7 @@ from pydantic import SecretStr, ValidationError
 
 from paylatch_services.notify.letters import Letter
 from paylatch_services.notify.mailer import Mailer
-from paylatch_services.notify.notices import Notice
+from paylatch_services.notify.notice import Notice
 from paylatch_streams.settings import Settings
 from tests.notify.smtp_server import PASSWORD, SmtpServer, throwaway_certificate
 

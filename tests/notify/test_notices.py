@@ -10,7 +10,8 @@ from paylatch_schemas.identifiers import provider_key
 from paylatch_schemas.mandates import MandateTerms, Once
 from paylatch_schemas.policy import Hours
 from paylatch_schemas.webhooks import WebhookTerms
-from paylatch_services.notify.notices import Notice, notices_of
+from paylatch_services.notify.notice import Notice
+from paylatch_services.notify.notices import notices_of
 from paylatch_services.notify.outbox import Backlog, Outbox
 from paylatch_services.notify.receiver import MAX_WAITING, RETRY_FOR_MS, Receiver, pause_after
 from paylatch_services.operations.deliveries import Address

@@ -20,7 +20,7 @@ from paylatch_services.console.formats import money
 from paylatch_services.console.language import N_, translate
 from paylatch_services.console.phrases import Reader
 from paylatch_services.console.reasons import REASONS, VOIDED, name_of_actor, outcome_of
-from paylatch_services.notify.notices import Notice
+from paylatch_services.notify.notice import Notice
 from paylatch_services.operations.deliveries import Address
 from paylatch_streams.core.access.state import Person
 from paylatch_streams.core.account import Account

@@ -6,7 +6,7 @@ import structlog
 from msgspec.structs import replace
 
 from paylatch_services.notify.letters import Kind, Matter
-from paylatch_services.notify.notices import Notice
+from paylatch_services.notify.notice import Notice
 from paylatch_services.notify.receiver import Receiver
 
 MOST_AN_HOUR: Final = 10

@@ -14,7 +14,7 @@ from pydantic import SecretStr
 from yarl import URL
 
 from paylatch_services.notify.letters import Letter
-from paylatch_services.notify.notices import Notice
+from paylatch_services.notify.notice import Notice
 
 _TIMEOUT_S: Final = 30.0
 _CONNECTIONS: Final = 4

@@ -10,10 +10,11 @@ from typing import Final, NamedTuple
 from paylatch_schemas import events as e
 from paylatch_schemas.entry import Entry
 from paylatch_schemas.money import format_amount
-from paylatch_schemas.record import Record, canonical
+from paylatch_schemas.record import canonical
 from paylatch_schemas.times import format_time, parse_time
 from paylatch_schemas.webhooks import WebhookTerms
 from paylatch_services.notify.kinds import KINDS, Heading, as_declared
+from paylatch_services.notify.notice import Notice
 from paylatch_services.operations.deliveries import Address
 from paylatch_services.operations.payments.briefing import BriefingView, DestinationChangeView
 from paylatch_streams.core.account import Account
@@ -30,12 +31,6 @@ _NULL_WITHOUT_PAYMENT: Final = (
     *("intent_id", "agent", "payee", "run", "reference"),
     *("execute_at", "capture", "hold_amount", "delegation"),
 )
-
-
-class Notice(Record, frozen=True):
-    id: str
-    at_ms: int
-    body: str
 
 
 class _News(NamedTuple):

@@ -14,7 +14,7 @@ import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message
 
 from paylatch_common.closeable import Closeable
-from paylatch_services.notify.notices import Notice
+from paylatch_services.notify.notice import Notice
 from paylatch_services.operations.deliveries import Address
 from paylatch_streams.following.follower import Follower
 from paylatch_streams.kafka.cluster import Cluster

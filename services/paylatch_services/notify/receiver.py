@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 
 from paylatch_schemas.times import format_time
 from paylatch_services.notify.cancelling import is_cancelled
-from paylatch_services.notify.notices import Notice
+from paylatch_services.notify.notice import Notice
 from paylatch_services.notify.outbox import Backlog, Outbox
 from paylatch_services.operations.deliveries import Address, Report
 from paylatch_streams.ledger.clock import wall_ms

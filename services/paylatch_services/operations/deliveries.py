@@ -1,15 +1,17 @@
 """How delivery is going. The notifier keeps it in Redis, where it lapses if the notifier stops."""
 
 from collections.abc import Mapping
-from typing import Final, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Final, Literal, NamedTuple, Self
 
 import structlog
 from pydantic import BaseModel, Field
 from redis import RedisError
 from redis.asyncio import Redis
 
-from paylatch_services.operations.backend import Backend, Principal
 from paylatch_streams.kafka.cluster import Cluster
+
+if TYPE_CHECKING:  # The notifier needs none of a gateway.
+    from paylatch_services.operations.backend import Backend, Principal
 
 _LAPSES_S: Final = 15
 
@@ -90,16 +92,18 @@ class Reports:
         return [Report.model_validate_json(each) if each else None for each in found]
 
 
-async def _reports(backend: Backend, who: Principal, to: list[Address]) -> list[Report | None]:
+async def _reports(backend: "Backend", who: "Principal", to: list[Address]) -> list[Report | None]:
     async with Reports(backend.cluster, backend.history.shard_of(who.account)) as reports:
         return await reports.of(to)
 
 
-async def webhook_reports(backend: Backend, who: Principal, ids: list[str]) -> list[Report | None]:
+async def webhook_reports(
+    backend: "Backend", who: "Principal", ids: list[str]
+) -> list[Report | None]:
     return await _reports(backend, who, [Address(who.account, id) for id in ids])
 
 
-async def undelivered_mail(backend: Backend, who: Principal) -> dict[str, Report]:
+async def undelivered_mail(backend: "Backend", who: "Principal") -> dict[str, Report]:
     """By person, for those whose latest mail is being retried or was given up."""
     people = await backend.read(who, lambda a: [p.id for p in a.people.values() if not p.removed])
     reports = await _reports(backend, who, [Address.of_person(who.account, id) for id in people])
