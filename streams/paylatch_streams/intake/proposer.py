@@ -19,6 +19,7 @@ from paylatch_schemas.commands import Caller, Request
 from paylatch_schemas.identifiers import shard_of_account
 from paylatch_streams import stalls
 from paylatch_streams.core.engine.replies import Reply
+from paylatch_streams.following.pace import Pace
 from paylatch_streams.intake.records import AddressedIntent, Rejected
 from paylatch_streams.kafka.client import reply_key, reply_partition
 from paylatch_streams.kafka.cluster import Cluster
@@ -27,6 +28,8 @@ from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.ledger.clock import wall_ms
 from paylatch_streams.ledger.runner import MAX_REQUEST_BYTES
 
+_BATCH: Final = 10_000
+_LULL_S: Final = 60.0  # After so long without an intent, it stops reading replies.
 _FIRST_TIMEOUT_S: Final = 4.0
 _LONGEST_TIMEOUT_S: Final = 60.0
 _REQUEST: Final = msgspec.json.Decoder(Request)
@@ -50,12 +53,24 @@ class Proposer:
         self._producer = cluster.producer(
             {"message.timeout.ms": 0, "enable.gapless.guarantee": True, "linger.ms": 1}
         )
-        inbox = (Topic.REPLIES, reply_partition(self._name, cluster.shards))
-        self._replies = Reader(cluster, {inbox: cluster.end_offset(*inbox)})
+        self._replies: Reader | None = None
+        self._lull = Pace(_LULL_S)
 
     def close(self) -> None:
         self._producer.purge()
-        self._replies.__exit__()
+        self._stop_reading()
+
+    def rest(self) -> None:
+        """Call it when idle. Other roles' replies share the partition, and would pile up."""
+        if self._replies is not None:
+            self._replies.read(0, _BATCH)
+            if self._lull.take():
+                self._stop_reading()
+
+    def _stop_reading(self) -> None:
+        if self._replies is not None:
+            self._replies.__exit__()
+        self._replies = None
 
     def prepare(self, intent: AddressedIntent, caller: Caller) -> Proposal:
         """Rejects what the ledger could not read, since it would never answer that."""
@@ -78,6 +93,9 @@ class Proposer:
 
     def propose(self, proposals: Sequence[Proposal]) -> dict[str, Reply]:
         """Each proposal's reply, by its ID."""
+        if self._replies is None:
+            inbox = (Topic.REPLIES, reply_partition(self._name, self._cluster.shards))
+            self._replies = Reader(self._cluster, {inbox: self._cluster.end_offset(*inbox)})
         waiting = {proposal.id: proposal for proposal in proposals}
         replies: dict[str, Reply] = {}
         self._send(proposals)
@@ -85,7 +103,7 @@ class Proposer:
         while waiting:
             if self._stop.is_set():
                 raise Stopped
-            for reply in self.read_replies(0.1):
+            for reply in self._ours(self._replies):
                 if waiting.pop(reply.request_id, None) is not None:
                     replies[reply.request_id] = reply
             if waiting:
@@ -96,14 +114,14 @@ class Proposer:
                 self._send(waiting.values())
                 sent_at, timeout_s = time.monotonic(), min(2 * timeout_s, _LONGEST_TIMEOUT_S)
         stalls.done("proposing")
+        self._lull.restart()
         return replies
 
-    def read_replies(self, timeout_s: float = 0) -> list[Reply]:
-        """Call it when idle too, since other roles' replies share the partition and pile up."""
-        ours = []
-        for records in self._replies.read(timeout_s, 10_000).values():
+    def _ours(self, replies: Reader) -> list[Reply]:
+        ours, key = [], reply_key(Topic.FROM_INTAKE, self._name)
+        for records in replies.read(0.1, _BATCH).values():
             for record in records:
-                if record.key() == reply_key(Topic.FROM_INTAKE, self._name):
+                if record.key() == key:
                     with suppress(msgspec.DecodeError):  # As good as lost, so asked for again.
                         ours.append(_REPLY.decode(record.value() or b""))
         return ours

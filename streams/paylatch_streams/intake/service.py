@@ -1,30 +1,33 @@
 """The intake role: read a batch, have it decided, answer it, and only then commit its offsets.
 
-It keeps nothing. After any failure it starts again from the committed offsets, which is safe
-because the ledger knows an intent that it has seen.
+After any failure it starts again from the committed offsets, which is safe because the ledger
+knows an intent that it has seen.
 """
 
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 from typing import Final
 
 import structlog
 from confluent_kafka import KafkaException, Message, TopicPartition
 
 from paylatch_schemas.commands import Caller
+from paylatch_streams.following.pace import IDLE_READ_S
 from paylatch_streams.intake.keyring import Keyring
 from paylatch_streams.intake.proposer import Proposal, Proposer
 from paylatch_streams.intake.records import Rejected, SignedIntent, read_record
 from paylatch_streams.intake.results import Result, Results, rejection, result_of
 from paylatch_streams.kafka.cluster import Cluster, Unavailable, offset_of, poll_batch
 from paylatch_streams.kafka.membership import member_config
-from paylatch_streams.kafka.reader import Reader, Stopped
+from paylatch_streams.kafka.reader import Stopped
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.settings import claim_folder
 
 _BATCH: Final = 500
 _RETRY_S: Final = 1.5
+_BUSY_READ_S: Final = 0.2  # While the journal grows, so that the keyring keeps up.
 
 _log: Final = structlog.get_logger()
 
@@ -34,25 +37,24 @@ def run_intake(cluster: Cluster, stop: threading.Event) -> None:
         while not stop.is_set():
             try:
                 with suppress(Stopped):
-                    _serve(cluster, str(folder), stop)
+                    _serve(cluster, folder, stop)
             except (KafkaException, Unavailable) as error:
                 _log.warning("Kafka failed; resuming from the committed offsets", cause=str(error))
                 stop.wait(_RETRY_S)
 
 
-def _serve(cluster: Cluster, seat: str, stop: threading.Event) -> None:
-    membership = member_config(cluster, "intake", seat) | {"enable.partition.eof": False}
+def _serve(cluster: Cluster, folder: Path, stop: threading.Event) -> None:
+    membership = member_config(cluster, "intake", str(folder)) | {"enable.partition.eof": False}
     with ExitStack() as stack:
+        keyring = stack.enter_context(Keyring(cluster, folder, stop))
         intents = stack.enter_context(closing(cluster.consumer(membership)))
         intents.subscribe([cluster.name(Topic.INTENTS)])
-        journal = Reader(cluster, {(Topic.JOURNAL, shard): 0 for shard in range(cluster.shards)})
-        keyring = Keyring(cluster, stack.enter_context(journal), stop)
         proposer = stack.enter_context(closing(Proposer(cluster, stop)))
         results = Results(cluster)
         while not stop.is_set():
-            keyring.follow()
-            proposer.read_replies()
-            if records := _without_errors(poll_batch(intents, _BATCH, 0.2)):
+            timeout_s = _BUSY_READ_S if keyring.follow() else IDLE_READ_S
+            proposer.rest()
+            if records := _without_errors(poll_batch(intents, _BATCH, timeout_s)):
                 results.publish(zip(records, _decide(records, keyring, proposer), strict=True))
                 intents.commit(offsets=_offsets_after(records), asynchronous=False)
 
