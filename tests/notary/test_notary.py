@@ -4,6 +4,7 @@ import shutil
 import threading
 from contextlib import closing
 
+import msgspec
 import pytest
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
@@ -111,7 +112,28 @@ def test_checkpoints_follow_the_journal_through_repeats_restarts_and_a_lost_disk
     assert critical(logs) == []
 
 
-def test_a_deleted_topic_is_filled_again(make_scene, kafka):
+def test_a_ledgers_marker_is_answered_without_waiting_for_the_idle_check(make_scene, monkeypatch):
+    monkeypatch.setattr("paylatch_streams.notary.service.IDLE_CHECK_S", 3600)
+    scene = make_scene(history().lines)
+
+    def attested():
+        told = (
+            msgspec.json.decode(each, type=c.Request) for each in scene.values(Topic.FROM_NOTARY)
+        )
+        return [
+            each.command.positions_end for each in told if each.command.positions_end is not None
+        ]
+
+    with scene.notary():
+        eventually(attested)
+        producer = scene.cluster.producer()
+        producer.produce(scene.cluster.name(Topic.POSITIONS), b"", key="positions", partition=0)
+        assert producer.flush(20) == 0
+        eventually(lambda: attested() == [0, 1])
+
+
+def test_a_deleted_topic_is_filled_again(make_scene, kafka, monkeypatch):
+    monkeypatch.setattr("paylatch_streams.notary.service.IDLE_CHECK_S", 0.5)
     lines = history().lines
     scene = make_scene(lines)
     admin, name = AdminClient({"bootstrap.servers": kafka}), scene.cluster.name(Topic.CHECKPOINTS)

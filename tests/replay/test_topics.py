@@ -169,7 +169,7 @@ def test_redis_may_lag_and_may_not_disagree(scene, redis_url):
             replica.apply(unseal(line))
         spoil(replica.account(scene.account))
         writer = HotWriter(redis_url, scene.cluster.incarnation, 0, replica)
-        writer.publish([])
+        writer.keep_whole()
         writer.close()
         return scene.compare("--redis", redis_url)
 

@@ -32,7 +32,7 @@ class Outlet(Closeable):
     def __init__(self, cluster: Cluster, shard: int) -> None:
         # The last record that it wrote. All before that had been accounted for by then.
         self.mark: RecordMark | None = None
-        self.had_trouble = False  # A broker that went away may come back with less.
+        self._lost_broker = False  # It may come back with less.
         self._cluster, self._shard = cluster, shard
         cluster.create_missing([Topic.CHECKPOINTS])
         self.topic_ids = cluster.topic_ids(_TOPICS)
@@ -107,11 +107,13 @@ class Outlet(Closeable):
             self._producer.produce(lane, canonical(request), partition=self._shard)
         self._commit()
 
-    def is_as_it_was(self) -> bool:
+    def had_trouble(self) -> bool:
+        """It asks Kafka nothing."""
         self._producer.poll(0)
-        if self.had_trouble or self._check.has_failed:
-            return False
-        if self._cluster.topic_ids(_TOPICS) != self.topic_ids:
+        return self._lost_broker or self._check.has_failed
+
+    def is_as_it_was(self) -> bool:
+        if self.had_trouble() or self._cluster.topic_ids(_TOPICS) != self.topic_ids:
             return False
         end = self._cluster.end_offset(Topic.CHECKPOINTS, self._shard)
         return self.mark is None or self.mark.offset < end
@@ -138,4 +140,4 @@ class Outlet(Closeable):
             self.mark = RecordMark.at(record)
 
     def _on_error(self, _error: KafkaError) -> None:
-        self.had_trouble = True
+        self._lost_broker = True

@@ -20,10 +20,11 @@ from paylatch_schemas.entry import BrokenJournal
 from paylatch_schemas.identifiers import shard_of_account
 from paylatch_streams import metrics
 from paylatch_streams.following.follower import Follower, Outdated, RecordMark
+from paylatch_streams.following.pace import IDLE_CHECK_S, Gathering, Pace
 from paylatch_streams.following.shards import follow_shards
 from paylatch_streams.following.store import Store
 from paylatch_streams.kafka.cluster import Cluster
-from paylatch_streams.kafka.reader import WentBack
+from paylatch_streams.kafka.reader import Reader, WentBack
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.notary.claims import Claim, find_lost
 from paylatch_streams.notary.grower import Grower, OnGrowth
@@ -35,9 +36,10 @@ from paylatch_streams.settings import claim_folder
 
 _BATCH: Final = 2000
 _SIGN_EVERY_S: Final = 1.0
-_CHECK_EVERY_S: Final = 1.0
+_LULL_S: Final = 0.2
+_ATTEST_EVERY_S: Final = 0.9  # Under an idle read, so that no wake is too early.
+_READ_KEYS_EVERY_S: Final = 2.0
 _REPORT_EVERY_S: Final = 10.0
-_GATHER_S: Final = 0.1
 _MOST_IN_A_TRANSACTION: Final = 5000
 _MARK: Final = "mark"
 _TOPIC_IDS: Final = "topics"
@@ -86,6 +88,7 @@ class _Notary:
         self._key_file, self._keys = key_file, read_keys(key_file)
         self._topic_ids = " ".join(outlet.topic_ids).encode()
         self._lost: list[Claim] = []
+        self._attested: int | None = None
         self._report_again_at: dict[str, float] = {}
 
         if store.bookmark and store.bookmark.headers.get(_TOPIC_IDS) != self._topic_ids:
@@ -95,10 +98,11 @@ class _Notary:
 
     def run(self) -> None:
         claims = self._gather_claims()
+        last = {(Topic.JOURNAL, self._shard): self._store.bookmark}
+        markers = Topic.POSITIONS, self._shard
         with (
-            Follower(
-                self._cluster, {(Topic.JOURNAL, self._shard): self._store.bookmark}
-            ) as journal,
+            Follower(self._cluster, last, unhurried=True) as journal,
+            Reader(self._cluster, {markers: self._cluster.end_offset(*markers)}) as positions,
             metrics.showing(metrics.OLDEST_UNSIGNED, self._unsigned_s, self._shard),
             metrics.showing(metrics.LOST_CHECKPOINTS, lambda: len(self._lost), self._shard),
         ):
@@ -106,7 +110,7 @@ class _Notary:
                 self._lost = find_lost(claims, self._trees, partial(self._catch_up, journal))
                 self._keep_evidence()
                 self._sign(self._trees.by_account)
-                self._follow(journal)
+                self._follow(journal, positions)
             except BrokenJournal as fault:
                 # A journal that was rolled back and grew again looks broken to older trees.
                 if self._store.bookmark is None:
@@ -142,30 +146,39 @@ class _Notary:
             and shard_of_account(claim.account, self._cluster.shards) == self._shard
         ]
 
-    def _follow(self, journal: Follower) -> None:
-        signed_at, checked_at, attested = time.monotonic(), 0.0, None
-        while not (self._stop.is_set() or self._outlet.had_trouble):
+    def _follow(self, journal: Follower, positions: Reader) -> None:
+        """A ledger that waits for an attestation writes to `positions`."""
+        signing, key_reads = Gathering(_LULL_S, _SIGN_EVERY_S), Pace(_READ_KEYS_EVERY_S)
+        answers, checks = Pace(_ATTEST_EVERY_S, at_once=True), Pace(IDLE_CHECK_S)
+        is_asked = True
+        while not (self._stop.is_set() or self._outlet.had_trouble()):
             self._report_lost()
+            is_asked |= bool(positions.read(0, _BATCH))
+            if (is_asked and answers.take()) or checks.take():
+                if not self._check_and_attest(journal):
+                    return
+                is_asked = False
+            if key_reads.take() and self._take_new_keys():
+                self._sign(self._trees.by_account)
             if not self._trees.changed:
                 self._grower.unsigned_since_ms = None
-            self._grower.grow(records := journal.read(0.2, _BATCH))
-            now = time.monotonic()
-            if self._trees.changed and (not records or now - signed_at >= _SIGN_EVERY_S):
+            if records := journal.read(signing.patience_s, _BATCH):
+                self._grower.grow(records)
+                signing.add()
+            if signing.take() and self._trees.changed:
                 self._sign(self._trees.changed)
-                signed_at = now
-            if now - checked_at >= _CHECK_EVERY_S:
-                positions_end = self._cluster.end_offset(Topic.POSITIONS, self._shard)
-                if not self._outlet.is_as_it_was():
-                    return
-                if any(self._cluster.end_offset(*p) < at for p, at in journal.positions.items()):
-                    raise Outdated("the journal has become shorter")
-                if positions_end != attested:  # A ledger may be waiting for it.
-                    self._outlet.attest(attested := positions_end)
-                if self._take_new_keys():
-                    self._sign(self._trees.by_account)
-                checked_at = now
-            if 0 < len(records) < _BATCH // 2:
-                self._stop.wait(_GATHER_S)
+
+    def _check_and_attest(self, journal: Follower) -> bool:
+        """False if what it knows of the topics may no longer hold."""
+        positions_end = self._cluster.end_offset(Topic.POSITIONS, self._shard)
+        if not self._outlet.is_as_it_was():
+            return False
+        if any(self._cluster.end_offset(*each) < at for each, at in journal.positions.items()):
+            raise Outdated("the journal has become shorter")
+        if positions_end != self._attested:
+            self._outlet.attest(positions_end)
+            self._attested = positions_end
+        return True
 
     def _sign(self, accounts: Iterable[str]) -> None:
         forked = self._forks()

@@ -1,27 +1,10 @@
-"""What each role may do in Redis, and telling a Redis that refuses us from one that is down."""
-
-from collections.abc import Mapping
-from typing import Final
+"""Tells a Redis that refuses us from one that is down."""
 
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from paylatch_streams.settings import Settings
-
-_READS: Final = "+@connection +@transaction +@read"
-
-# As rules of Redis's ACLs. `default` is a person's.
-REDIS_RIGHTS: Final[Mapping[str, str]] = {
-    "default": "~* +@all -@admin",
-    "gateway": (
-        f"~paylatch[/:]* {_READS} -@dangerous (~paylatch:*:purchases:* +set +incrby +del) "
-        "(~paylatch:*:drafts* +set +lpush +ltrim +expire)"
-    ),
-    "views": f"~paylatch/* {_READS} +@write -@dangerous",
-    "watch": f"~paylatch:*:watch:* {_READS} +@write -@dangerous",
-    "notify": f"~paylatch:*:webhooks:* {_READS} +@write -@dangerous",
-}
 
 
 class RedisRefused(Exception):

@@ -9,7 +9,8 @@ flush or an old snapshot left behind is never read.
 
 import secrets
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from typing import Final, cast
 
@@ -25,9 +26,11 @@ from paylatch_streams.core.account import Account, agent_of_spend_key
 from paylatch_streams.core.engine.replica import Replica
 from paylatch_streams.core.engine.snapshots import Allowance
 from paylatch_streams.core.tables import STATE_VERSION, Change, encode_row
+from paylatch_streams.following.pace import Pace
 
 _EPOCH_BYTES: Final = 8
 _REST_AFTER_FAILURE_S: Final = 1.0
+_LOOK_EVERY_S: Final = 3.0
 _ALLOWANCE: Final = msgspec.msgpack.Decoder(Allowance)
 
 _log: Final = structlog.get_logger()
@@ -51,18 +54,28 @@ class HotWriter:
         self._marker_key = _key(scope, "shard", shard)
         self._marker: bytes | None = None  # What Redis must hold if it has seen every write.
         self._epoch = b""
-        self._idle_until = 0.0
+        self._looks = Pace(_LOOK_EVERY_S, at_once=True)
 
     def close(self) -> None:
         self._redis.close()
 
     def publish(self, changes: list[Change]) -> None:
-        if time.monotonic() < self._idle_until and not (changes and self._marker):
-            return
-        self._idle_until = time.monotonic() + _REST_AFTER_FAILURE_S
+        if self._marker is not None:
+            with self._failing_safely():
+                if not self._write(self._changed(changes)):
+                    self._refill()
+
+    def keep_whole(self) -> None:
+        """Call it often. Now and then it looks, and fills a Redis that has missed a write."""
+        if self._looks.take():
+            with self._failing_safely():
+                if self._marker is None or self._redis.get(self._marker_key) != self._marker:
+                    self._refill()
+
+    @contextmanager
+    def _failing_safely(self) -> Iterator[None]:
         try:
-            if self._marker is None or not self._write(self._changed(changes)):
-                self._refill()
+            yield
         except redis.RedisError as error:
             if self._marker is not None:
                 _log.warning("Redis is unavailable; gateways read their archives", cause=str(error))
@@ -105,10 +118,9 @@ class HotWriter:
             if transaction.get(self._marker_key) != self._marker:
                 return False
             transaction.multi()
-            for key, value in items:
-                transaction.set(key, self._epoch + value)
             self._marker = secrets.token_bytes(_EPOCH_BYTES)
-            transaction.set(self._marker_key, self._marker)
+            values = {key: self._epoch + value for key, value in items}
+            transaction.mset(values | {self._marker_key: self._marker})
             try:
                 transaction.execute()
             except redis.WatchError:
