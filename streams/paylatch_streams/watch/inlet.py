@@ -22,6 +22,12 @@ from paylatch_streams.kafka.cluster import (
 from paylatch_streams.kafka.membership import member_config
 from paylatch_streams.kafka.topics import Topic
 
+_CONFIG: Final = {
+    "partition.assignment.strategy": "cooperative-sticky",
+    # Else a backlog of small records fills tens of megabytes, which the process then keeps.
+    "queued.min.messages": 10_000,
+    "fetch.max.bytes": 1 << 20,
+}
 _LOOK_EVERY_S: Final = 15.0
 _CLOSE_S: Final = 3.0
 
@@ -40,8 +46,7 @@ class Inlet(Closeable):
         self._committed: dict[Partition, int] = {}
         self._looked_at = time.monotonic()
         self._was_behind_at: dict[Partition, int] = {}
-        sticky = {"partition.assignment.strategy": "cooperative-sticky"}
-        self._consumer = cluster.consumer(member_config(cluster, "watch", seat) | sticky)
+        self._consumer = cluster.consumer(member_config(cluster, "watch", seat) | _CONFIG)
         self._consumer.subscribe(
             list(self._topics),
             on_assign=self._on_assign,

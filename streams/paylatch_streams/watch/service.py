@@ -33,7 +33,7 @@ _PUBLIC: Final = {Topic.DECISIONS: denial_in, Topic.ATTEMPTS: send_in, Topic.SET
 _TOPICS: Final = (*_PUBLIC, Topic.WATCH_SIGHTINGS)
 _SIGHTING: Final = msgspec.json.Decoder(Sighting)
 _BATCH: Final = 5000
-_WAIT_S: Final = 1.0
+_WAIT_S: Final = 0.2  # The client wakes this often anyway, however long it is told to wait.
 # A write costs the broker far more than a record. The busier the last batch, the longer the next
 # one gathers; a quiet watch acts at once.
 _GATHER_PER_RECORD_S: Final = 0.002
