@@ -3,6 +3,7 @@
 import base64
 import json
 import logging
+import os
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -25,7 +26,8 @@ _SHARED_SETTINGS: Properties = {
     "auto.create.topics.enable": "false",
     "offsets.topic.num.partitions": 1,
     "transaction.state.log.num.partitions": 1,
-    "log.cleaner.dedupe.buffer.size": 16 * 2**20,
+    "log.cleaner.dedupe.buffer.size": 2 * 2**20,
+    "metric.reporters": "",  # Nothing here reads JMX.
 }
 SINGLE_NODE_SETTINGS: Properties = {
     **_SHARED_SETTINGS,
@@ -44,6 +46,13 @@ SINGLE_NODE_SETTINGS: Properties = {
     # After a crash the broker may not register again until its old session has run out.
     "broker.heartbeat.interval.ms": 500,
     "broker.session.timeout.ms": 4000,
+    # These two serve only other nodes, and would write to disk for as long as this one runs.
+    "metadata.max.idle.interval.ms": 0,
+    "replica.high.watermark.checkpoint.interval.ms": 60_000,
+    # Each thread wakes several times a second. Those that wait for the disk stay as many.
+    "num.network.threads": 2,
+    "group.coordinator.threads": 1,
+    "background.threads": 2,
 }
 
 # Kafka's own timeouts and no fsync, as in production.
@@ -60,10 +69,12 @@ _SMALL_HEAP = ("-Xms128m", "-Xmx384m")
 
 # On few cores, the optimising compiler and a parallel collector only compete with start-up.
 _JVM_OPTIONS = (
-    "-Xms256m",
+    "-Xms64m",
+    "-Xmn16m",  # The young generation, which even an idle broker fills in time.
     "-Xmx1g",
     "-XX:+UseSerialGC",
     "-XX:TieredStopAtLevel=1",
+    "-XX:CICompilerCount=1",
     "-XX:-UsePerfData",
     "-XX:+ExitOnOutOfMemoryError",
     "-Djava.awt.headless=true",
@@ -158,6 +169,7 @@ def local_kafka(
     return address, Program(
         "kafka",
         argv,
+        env={"MALLOC_ARENA_MAX": "1", **os.environ},
         is_ready=lambda: is_listening(port) and coordinators_answer(address, admin_password),
         stop_timeout_s=15,
     )

@@ -1,15 +1,18 @@
 """Keeps a few programs running, from a background thread."""
 
+import os
 import signal
 import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from paylatch_infra.errors import StackError, log_tail
+from paylatch_infra.logs import Logs
 from paylatch_infra.progress import say
 from paylatch_infra.tether import Tether
 
@@ -19,6 +22,7 @@ STEADY_S = 5.0
 RESTART_DELAYS_S = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0)
 FAILURES_THAT_END_A_WAIT = 3
 READY_TIMEOUT_S = 90.0
+_LAST_LINES_S = 2.0
 
 
 @dataclass(frozen=True)
@@ -28,12 +32,20 @@ class Program:
     env: Mapping[str, str] | None = None
     is_ready: Callable[[], bool] = lambda: True
     stop_timeout_s: float = 5.0
+    # Of a process that does the work of several: their names, and whose log takes a line.
+    parts: Sequence[str] = ()
+    logs_for: Callable[[bytes], Sequence[str]] | None = None
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.parts or (self.name,)
 
 
 @dataclass
 class _Child:
     program: Program
     process: subprocess.Popen[bytes]
+    copier: threading.Thread  # Of its output.
     started_at: float
     recent_deaths: int = 0
     failures: int = 0
@@ -49,20 +61,20 @@ class _Child:
 class Supervisor:
     """Restarts what dies, and on exit stops everything in the reverse order of starting.
 
-    Each child's output is appended to `logs/NAME.log`. `on_change` is called whenever `pids`
-    changes, from any thread, with `lock` held.
+    Each child's output is appended to `logs/NAME.log`, which is rotated. `on_change` is called
+    whenever `pids` changes, from any thread, with `lock` held.
     """
 
     def __init__(self, logs: Path, on_change: Callable[[], None] = lambda: None) -> None:
-        self._logs = logs
+        self._logs = Logs(logs)
         self._on_change = on_change
         self._children: dict[str, _Child] = {}
         self.lock = threading.RLock()
-        self._closing = threading.Event()
+        self._closing, self._has_news = threading.Event(), threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="supervisor", daemon=True)
 
     def __enter__(self) -> Self:
-        self._logs.mkdir(parents=True, exist_ok=True)
+        self._logs.folder.mkdir(parents=True, exist_ok=True)
         self._tether = Tether()
         self._watcher.start()
         return self
@@ -70,6 +82,7 @@ class Supervisor:
     def __exit__(self, *_: object) -> None:
         with self._tether:
             self._closing.set()
+            self._has_news.set()
             self._watcher.join()
             for child in reversed(self._children.values()):
                 child.held = True
@@ -79,7 +92,8 @@ class Supervisor:
     def pids(self) -> dict[str, int]:
         """The latest pid of every child that is not held down."""
         with self.lock:
-            return {name: c.process.pid for name, c in self._children.items() if not c.held}
+            running = (child for child in self._children.values() if not child.held)
+            return {name: child.process.pid for child in running for name in child.program.names}
 
     @property
     def held(self) -> list[str]:
@@ -88,9 +102,9 @@ class Supervisor:
 
     def start(self, program: Program) -> None:
         with self.lock:
-            if program.name in self.pids:
+            if not self.pids.keys().isdisjoint(program.names):
                 raise StackError(f"{program.name} is already running.")
-            self._children[program.name] = _Child(program, self._spawn(program), time.monotonic())
+            self._children[program.name] = _Child(program, *self._spawn(program), time.monotonic())
             self._on_change()
 
     def hold(self, name: str, *, kill: bool = False) -> int:
@@ -134,33 +148,57 @@ class Supervisor:
         while not (probe() and all(child.is_steady(earlier) for child, earlier in watched)):
             for child, earlier in watched:
                 if child.failures - earlier >= FAILURES_THAT_END_A_WAIT:
-                    name = child.program.name
-                    raise StackError(f"{name} cannot start. {log_tail(self._log(name))}")
+                    child.copier.join(_LAST_LINES_S)
+                    ending = log_tail(self._log(child.program.names[0]))
+                    raise StackError(f"{child.program.name} cannot start. {ending}")
             if time.monotonic() > deadline:
                 logs = "\n".join(log_tail(self._log(name)) for name in blame)
                 raise StackError(f"Not ready after {timeout_s:g} s: {', '.join(blame)}.\n{logs}")
             time.sleep(POLL_S)
 
     def _child(self, name: str) -> _Child:
-        if name not in self._children:
-            raise StackError(f"{name} is not run here; these are: {', '.join(self._children)}.")
-        return self._children[name]
+        for child in self._children.values():
+            if name in child.program.names:
+                return child
+        raise StackError(f"{name} is not run here; these are: {', '.join(self._children)}.")
 
     def _log(self, name: str) -> Path:
-        return self._logs / f"{name}.log"
+        return self._logs.path(name)
 
-    def _spawn(self, program: Program) -> subprocess.Popen[bytes]:
-        with self._log(program.name).open("ab") as log:
-            return self._tether.spawn(program.argv, env=program.env, output=log)
+    def _spawn(self, program: Program) -> tuple[subprocess.Popen[bytes], threading.Thread]:
+        for name in program.names:
+            with suppress(OSError):
+                self._log(name).touch()
+        reading, writing = os.pipe()
+        logs_for = program.logs_for or (lambda _: program.names)
+        copier = _in_background(self._logs.copy, open(reading, "rb"), logs_for)  # noqa: SIM115
+        try:
+            process = self._tether.spawn(program.argv, env=program.env, output=writing)
+        finally:
+            os.close(writing)
+        _in_background(self._await_end, process)
+        return process, copier
+
+    def _await_end(self, process: subprocess.Popen[bytes]) -> None:
+        process.wait()
+        self._has_news.set()
 
     def _watch(self) -> None:
-        while not self._closing.wait(POLL_S):
+        """Sleeps until a child ends, and then looks often until all are steady again."""
+        are_steady = True
+        while True:
+            self._has_news.wait(None if are_steady else POLL_S)
+            self._has_news.clear()
+            if self._closing.is_set():
+                return
             with self.lock:
-                for name in self.pids:
+                running = [child for child in self._children.values() if not child.held]
+                for child in running:
                     try:
-                        self._tend(self._children[name], time.monotonic())
+                        self._tend(child, time.monotonic())
                     except (StackError, OSError) as error:
-                        say(f"While restarting {name}: {error}")
+                        say(f"While restarting {child.program.name}: {error}")
+                are_steady = not any(child.recent_deaths for child in running)
 
     def _tend(self, child: _Child, now: float) -> None:
         name, status = child.program.name, child.process.poll()
@@ -175,11 +213,18 @@ class Supervisor:
             if status != -signal.SIGKILL:  # Being killed is not the child's own failure.
                 child.failures += 1
             cause = f"signal {-status}" if status < 0 else f"status {status}"
-            say(f"{name} ended with {cause}; restarting it. Its log is {self._log(name)}")
+            log = self._log(child.program.names[0])
+            say(f"{name} ended with {cause}; restarting it. Its log is {log}")
         if now >= child.restart_at:
             child.restart_at = None
-            child.process, child.started_at = self._spawn(child.program), now
+            (child.process, child.copier), child.started_at = self._spawn(child.program), now
             self._on_change()
+
+
+def _in_background(work: Callable[..., None], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=work, args=arguments, daemon=True)
+    thread.start()
+    return thread
 
 
 def _stop(child: _Child) -> None:
@@ -190,3 +235,4 @@ def _stop(child: _Child) -> None:
     except subprocess.TimeoutExpired:
         child.process.kill()
         child.process.wait()
+    child.copier.join(_LAST_LINES_S)

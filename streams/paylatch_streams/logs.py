@@ -5,11 +5,13 @@ import sys
 import threading
 from contextlib import suppress
 from typing import Final, TextIO, cast
+from weakref import WeakKeyDictionary
 
 import structlog
 from structlog.typing import Processor
 
 _OURS: Final = logging.getLogger("paylatch")
+_ROLES: Final[WeakKeyDictionary[threading.Thread, str]] = WeakKeyDictionary()
 
 
 class _Stderr:
@@ -32,7 +34,7 @@ def configure_logging(role: str, level: str = "info") -> None:
     threshold = logging.getLevelNamesMapping()[level.upper()]
     describe: list[Processor] = [
         structlog.contextvars.merge_contextvars,
-        lambda _logger, _method, event: {"role": role, **event},
+        lambda _logger, _method, event: {"role": role_of_thread() or role, **event},
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
         structlog.processors.format_exc_info,  # Never with locals, which may hold secrets.
@@ -64,6 +66,27 @@ def configure_logging(role: str, level: str = "info") -> None:
     )
     logging.basicConfig(level=libraries.level, handlers=[libraries], force=True)
     _OURS.setLevel(threshold)
+
+
+def work_as(role: str) -> None:
+    """In a process that roles share, says whose this thread is."""
+    _ROLES[threading.current_thread()] = role
+
+
+def role_of_thread() -> str:
+    """Empty in a process that has only one role."""
+    return _ROLES.get(threading.current_thread(), "") if _ROLES else ""
+
+
+def pass_roles_on_to_new_threads() -> None:
+    """Libraries start threads too, and before Python 3.14 no thread inherits a context."""
+    start = threading.Thread.start
+
+    def start_in_role(thread: threading.Thread) -> None:
+        _ROLES[thread] = role_of_thread()
+        start(thread)
+
+    threading.Thread.start = start_in_role  # type: ignore[method-assign,assignment]
 
 
 def log_what_python_prints() -> None:

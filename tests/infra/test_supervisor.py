@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from paylatch_infra import logs
 from paylatch_infra.errors import StackError
 from paylatch_infra.supervisor import RESTART_DELAYS_S, Program, Supervisor
 from tests.waiting import eventually
@@ -96,6 +97,29 @@ def test_killed_child_is_replaced_announced_and_logs_on(tmp_path: Path) -> None:
     assert (tmp_path / "worker.log").read_text() == "hello from worker\n" * 2
 
 
+def test_a_log_is_rotated_between_lines_and_only_the_oldest_go(tmp_path: Path, monkeypatch) -> None:
+    monkeypatch.setattr(logs, "LARGEST_BYTES", 100_000)
+    last = 200_000
+    with Supervisor(tmp_path) as supervisor:
+        supervisor.start(shell("counter", f"seq {last}; touch '{tmp_path}/done'; exec sleep 60"))
+        eventually((tmp_path / "done").exists)
+
+    oldest_first = sorted(tmp_path.glob("counter.log*"), reverse=True)
+    assert [file.name for file in oldest_first] == [
+        f"counter.log{n}" for n in (".3", ".2", ".1", "")
+    ]
+    assert all(file.stat().st_size <= logs.LARGEST_BYTES for file in oldest_first)
+    numbers = [int(line) for file in oldest_first for line in file.read_text().splitlines()]
+    assert numbers == list(range(numbers[0], last + 1))
+
+
+def test_a_log_that_cannot_be_written_does_not_hold_its_program_up(tmp_path: Path) -> None:
+    (tmp_path / "counter.log").mkdir()
+    with Supervisor(tmp_path) as supervisor:
+        supervisor.start(shell("counter", f"seq 200000 && touch '{tmp_path}/done'; exec sleep 60"))
+        eventually((tmp_path / "done").exists)
+
+
 def test_child_that_keeps_dying_is_restarted_ever_more_slowly(tmp_path: Path) -> None:
     starts: list[float] = []
     with Supervisor(tmp_path, lambda: starts.append(time.monotonic())) as supervisor:
@@ -117,7 +141,7 @@ def test_child_that_is_never_ready_is_named_with_its_log(
     supervisor: Supervisor, tmp_path: Path
 ) -> None:
     supervisor.start(replace(polite("slow", tmp_path), is_ready=lambda: False))
-    eventually(lambda: diary(tmp_path))
+    eventually((tmp_path / "slow.log").read_text)
     with pytest.raises(StackError, match=r"(?s)Not ready after 0.1 s: slow.*hello from slow"):
         supervisor.wait_until_ready(timeout_s=0.1)
 

@@ -10,7 +10,7 @@ from paylatch_services.commands.serve import Role
 from paylatch_streams.kafka.acls import RIGHTS
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.settings import Settings
-from paylatch_streams.views.access import REDIS_RIGHTS
+from paylatch_streams.views.rights import REDIS_RIGHTS
 from tests.operations.rules import ROOT, alert_rules, metrics_in_rules, read_yaml
 
 SERVICES = read_yaml("compose.yaml")["services"]

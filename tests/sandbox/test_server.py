@@ -9,7 +9,8 @@ import pytest
 
 from paylatch_schemas.settling import Answer
 from paylatch_services.sandbox.books import NEITHER
-from paylatch_services.sandbox.client import SandboxClient, SandboxError
+from paylatch_services.sandbox.client import SandboxClient
+from paylatch_services.sandbox.errors import SandboxError
 from paylatch_services.sandbox.server import running_bank
 from tests.rails.samples import KEY, SECRET, fence, inquire, order_for, rail_at, send
 from tests.rails.scripted_service import reply, scripted_service

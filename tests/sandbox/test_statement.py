@@ -2,7 +2,7 @@ import httpx
 import pytest
 from lxml import etree
 
-from paylatch_services.sandbox.client import SandboxError
+from paylatch_services.sandbox.errors import SandboxError
 from paylatch_services.sandbox.server import running_bank
 
 

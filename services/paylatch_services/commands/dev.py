@@ -12,7 +12,7 @@ from paylatch_infra.errors import StackError
 from paylatch_infra.signals import until_signalled
 from paylatch_services.commands.dev_folder import SELLER_PORT
 from paylatch_services.commands.dev_stack import DevStack
-from paylatch_services.sandbox.client import SandboxError
+from paylatch_services.sandbox.errors import SandboxError
 
 _KEEP_AGENTS_OUT = """
 Whoever can read {data} controls the money, so an agent must not be able to.
@@ -46,10 +46,10 @@ def dev(
     ] = None,
 ) -> None:
     """Run Kafka, Redis, the sandbox bank and every role on loopback, until stopped."""
-    with (
-        until_stopped(),
-        DevStack(data, port=port, rails=rails, chain=chain, seller_port=seller_port) as stack,
-    ):
+    stack = DevStack(
+        data, port=port, rails=rails, chain=chain, seller_port=seller_port, shared=True
+    )
+    with until_stopped(), stack:
         typer.echo(f"Paylatch is ready at {stack.url}")
         typer.echo(f"Sign in to the console, once, at {stack.new_start_link()}")
         if stack.chain:
@@ -58,7 +58,7 @@ def dev(
         typer.echo(_KEEP_AGENTS_OUT.format(data=data, url=stack.url))
         # Not signal.pause(), which sleeps on if another thread receives the signal.
         while True:
-            time.sleep(0.2)
+            time.sleep(1)
 
 
 @contextmanager

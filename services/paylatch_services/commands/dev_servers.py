@@ -14,7 +14,7 @@ from paylatch_streams.kafka.connection import Denied
 from paylatch_streams.kafka.topics import OPTIONAL
 from paylatch_streams.kafka.users import set_passwords
 from paylatch_streams.settings import Settings
-from paylatch_streams.views.access import REDIS_RIGHTS
+from paylatch_streams.views.rights import REDIS_RIGHTS
 
 _KAFKA_OPTIONS = (
     *("TLS", "CA", "CERT", "KEY", "MECHANISM", "USER", "PASSWORD", "PASSWORD_FILE"),

@@ -16,7 +16,8 @@ from paylatch_infra.progress import step
 from paylatch_infra.supervisor import Program, Supervisor
 from paylatch_services.commands.dev_folder import DevFolder, user_state
 from paylatch_services.commands.dev_servers import DevKafka, DevRedis
-from paylatch_services.commands.serve import mistakes_in
+from paylatch_services.commands.mistakes import mistakes_in
+from paylatch_services.commands.sharing import shared_program
 from paylatch_streams.kafka.acls import CLIENTS
 from paylatch_streams.kafka.connection import connection_config
 from paylatch_streams.settings import Settings
@@ -28,6 +29,7 @@ ROLES = ("gateway", "ledger", "settler")
 # No decision waits for these, so they start last and nothing waits for them.
 EXTRA_ROLES = ("intake", "views", "publisher", "notary", "watch", "notify")
 
+_SHARDS = 1  # Of a new folder. More would serve only more ledgers, and each costs while idle.
 _BOOTSTRAP = "bootstrap.servers"
 _CHAIN_MODULES = ("eth_account", "mpp", "web3", "x402")
 _LOOPBACK_NETWORKS = "127.0.0.0/8,::1"
@@ -40,6 +42,9 @@ class DevStack:
     or `PAYLATCH_REDIS`, that server is used and none is started. With `rails`, no sandbox bank
     runs, and `bank_url` and `bank_secret` are None. `adapt` may change how a role is run.
     `extras` chooses among `EXTRA_ROLES`. Entering raises `StackError` on failure.
+
+    With `shared`, the bank and `extras` are threads of one process, which takes far less memory.
+    They are then stopped and killed together, and `adapt` does not see them.
 
     `chain` adds a local chain, its rail and the sample seller. A folder that has had them keeps
     them, since its journal may hold purchases that only that chain can end.
@@ -64,6 +69,7 @@ class DevStack:
         seller_port: int | None = None,
         env: Mapping[str, str] | None = None,
         extras: Sequence[str] = EXTRA_ROLES,
+        shared: bool = False,
         adapt: Callable[[Program], Program] = lambda program: program,
     ) -> None:
         self.data = data
@@ -73,8 +79,11 @@ class DevStack:
         self._wants_chain, self._wanted_seller_port = chain, seller_port
         self._first_extras = extras
         self._extras: Sequence[str] = ()
+        self._is_shared = shared
+        self._bank: Program | None = None
         self._adapt = adapt
         self._env = {**os.environ, **(env or {}), "PYTHONUNBUFFERED": "1"}
+        self._env.setdefault("MALLOC_ARENA_MAX", "2")  # Or Kafka's many threads each keep a heap.
         self._env.pop("PAYLATCH_METRICS_PORT", None)  # Its roles cannot share one.
         self._supervisor = Supervisor(self._folder.path / "logs", on_change=self._publish)
         self._servers: list[DevKafka | DevRedis] = []
@@ -139,6 +148,8 @@ class DevStack:
     def wait_until_ready(self) -> None:
         """Wait until the gateway says that every ledger shard answers."""
         needed = [name for name in self.pids if name not in self._extras]
+        if self._bank and "bank" in needed:
+            self._supervisor.wait_for(self._bank.is_ready, blame=["bank"], watch=needed)
         self._supervisor.wait_for(
             lambda: answers_ok(self._port, "/readyz"), blame=ROLES, watch=needed
         )
@@ -177,8 +188,8 @@ class DevStack:
         self._env["PAYLATCH_DATA"] = str(folder.path / "state")
         rails = self._rails
         if rails is None:
-            rails, bank = self._prepare_bank()
-            programs.append(bank)
+            rails, self._bank = self._prepare_bank()
+            programs += [] if self._is_shared else [self._bank]
         self._env["PAYLATCH_RAILS"] = str(rails.resolve())
         if programs:
             with step(f"Starting {', '.join(program.name for program in programs)}"):
@@ -189,7 +200,7 @@ class DevStack:
                     kafka.set_up()
 
     def _base_settings(self) -> Settings:
-        shards = self._env.get("PAYLATCH_SHARDS") or Settings.model_fields["shards"].default
+        shards = self._env.get("PAYLATCH_SHARDS") or _SHARDS
         try:
             return Settings(topic_prefix=self.topic_prefix, shards=shards)
         except ValidationError as invalid:
@@ -235,14 +246,25 @@ class DevStack:
     def _start_roles(self) -> None:
         self._folder.notary_keys()  # For `paylatch notary keys`, before the notary runs.
         probes = {"gateway": lambda: is_listening(self._port)}
+        # After a restart, the first send waits for the notary's word on the journal.
+        early = [role for role in self._first_extras if role == "notary"]
+        late = [role for role in self._first_extras if role != "notary"]
         with step(f"Starting {', '.join(ROLES)}"):
+            if self._is_shared:  # First, so that the bank is stopped after the settler.
+                self._start_shared([*early, *late])
+                early, late = [], []
             for role in ROLES:
                 program = _serve(role, self.env_of(role), probes.get(role, lambda: True))
                 self._supervisor.start(self._adapt(program))
-            # After a restart, the first send waits for the notary's word on the journal.
-            self.start_extras([role for role in self._first_extras if role == "notary"])
+            self.start_extras(early)
             self.wait_until_ready()
-        self.start_extras([role for role in self._first_extras if role != "notary"])
+        self.start_extras(late)
+
+    def _start_shared(self, extras: Sequence[str]) -> None:
+        self._extras = extras
+        bank = {"bank": self._bank.env or {}} if self._bank else {}
+        environments = {**bank, **{role: self.env_of(role) for role in extras}}
+        self._supervisor.start(shared_program(environments, self._folder.path / "logs"))
 
     def _set_ready(self, ready: bool) -> None:
         with self._supervisor.lock:

@@ -9,7 +9,7 @@ from pydantic import SecretStr
 
 from paylatch_infra.ports import LOOPBACK, is_listening
 from paylatch_services.commands.dev_folder import DevFolder, user_state
-from paylatch_services.commands.roles import Misconfigured
+from paylatch_services.commands.mistakes import Misconfigured
 from paylatch_streams.settings import Settings
 
 DEFAULT_DATA: Final = Path(".paylatch")

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Final
 import structlog
 from confluent_kafka import KafkaException
 
+from paylatch_services.commands.mistakes import Misconfigured as Misconfigured
 from paylatch_streams import stalls
 from paylatch_streams.kafka.cluster import Cluster, JournalLost, Unavailable
 from paylatch_streams.kafka.connection import Denied
@@ -34,10 +35,6 @@ Begin = Callable[[], threading.Event]
 _STOP_SIGNALS: Final = (signal.SIGINT, signal.SIGTERM)
 
 _log: Final = structlog.get_logger()
-
-
-class Misconfigured(Exception):
-    """A setting is wrong or missing, and trying again will not help."""
 
 
 def connect(settings: Settings, role: str) -> Cluster:

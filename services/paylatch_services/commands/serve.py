@@ -1,6 +1,5 @@
 """`paylatch serve ROLE`: one role, configured by `PAYLATCH_*` variables."""
 
-import gc
 import sys
 from enum import StrEnum
 from typing import Annotated, Final
@@ -9,9 +8,9 @@ import structlog
 import typer
 from pydantic import ValidationError
 
-from paylatch_schemas.documents.errors import field_error
 from paylatch_services.commands import roles
-from paylatch_streams.logs import configure_logging, log_what_python_prints
+from paylatch_services.commands.mistakes import mistakes_in
+from paylatch_streams.logs import configure_logging
 from paylatch_streams.metrics import serve_metrics
 from paylatch_streams.settings import Settings
 
@@ -33,11 +32,7 @@ class Role(StrEnum):
 
 def serve(role: Annotated[Role, typer.Argument(help="The role to run.")]) -> None:
     """Run one role against your own Kafka and Redis, set by PAYLATCH_* variables."""
-    # The default of 700 has the collector walk every open payment many times a second.
-    gc.set_threshold(50_000, 20, 20)
-    roles.exit_on_signal()
-    configure_logging(role)
-    log_what_python_prints()
+    roles.prepare_process(role)
     try:
         settings = read_settings()
         configure_logging(role, settings.log_level)
@@ -69,8 +64,3 @@ def read_settings() -> Settings:
         return Settings()
     except ValidationError as invalid:
         raise roles.Misconfigured(mistakes_in(invalid)) from None
-
-
-def mistakes_in(invalid: ValidationError) -> str:
-    errors = map(field_error, invalid.errors())
-    return "; ".join(f"PAYLATCH_{error.field.upper()}: {error.detail}" for error in errors)

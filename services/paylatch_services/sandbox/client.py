@@ -5,11 +5,8 @@ import msgspec
 
 from paylatch_common.closeable import Closeable
 from paylatch_services.sandbox.books import Transfer
+from paylatch_services.sandbox.errors import SandboxError
 from paylatch_services.sandbox.faults import Arming, Fault
-
-
-class SandboxError(Exception):
-    """The bank refused a control request."""
 
 
 class SandboxClient(Closeable):

@@ -5,9 +5,11 @@ import base64
 import secrets
 import signal
 import socket
+import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import AsyncExitStack, closing, contextmanager
+from contextlib import AsyncExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Final
@@ -29,6 +31,8 @@ from paylatch_streams.ledger.clock import wall_ms
 
 _LOOPBACK: Final = "127.0.0.1"
 _TICK_S: Final = 0.05
+_QUIET_TICK_S: Final = 0.5  # Nothing announces an order that comes as a file.
+_QUIET_AFTER_S: Final = 10.0
 _BACKLOG: Final = 1024
 
 log = structlog.get_logger()
@@ -48,7 +52,13 @@ class BankSettings(BaseSettings):
 
 def serve() -> None:
     """Serves until SIGTERM or SIGINT, as the `PAYLATCH_*` variables say."""
-    settings = _read_settings()
+    settings, stop = read_settings(), threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    serve_until(settings, stop)
+
+
+def serve_until(settings: BankSettings, stopped: threading.Event) -> None:
     try:
         listener = socket.create_server((_LOOPBACK, settings.bank_port), backlog=_BACKLOG)
     except OSError as error:
@@ -59,16 +69,19 @@ def serve() -> None:
         enforces_deadline=settings.bank_enforces_deadline,
     )
 
-    async def until_signalled() -> None:
+    async def until_stopped() -> None:
         stop = asyncio.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        waiting = asyncio.get_running_loop().run_in_executor(None, stopped.wait)
+        waiting.add_done_callback(lambda _: stop.set())
         log.info("bank_listening", port=settings.bank_port)
         secret, callback_url = settings.bank_secret.get_secret_value(), settings.bank_callback_url
-        await _run(listener, settings.data, rules, secret, callback_url, stop)
+        try:
+            await _run(listener, settings.data, rules, secret, callback_url, stop)
+        finally:
+            stopped.set()
 
     with listener:
-        asyncio.run(until_signalled())
+        asyncio.run(until_stopped())
 
 
 @contextmanager
@@ -119,9 +132,16 @@ async def _run(
 ) -> None:
     """Joins the model to a disk, a clock and a network, until `stop` is set."""
 
+    stirred = asyncio.Event()
+
+    def after_request() -> None:
+        stirred.set()
+        commit()
+
     def commit() -> None:
         if not (changes := bank.books.changes):
             return
+        stirred.set()
         store.save(changes)
         desk.report(changes, wall_ms())
         for row in changes:
@@ -135,20 +155,30 @@ async def _run(
         desk = SepaDesk(bank, data / "bank" / "sepa")
         if callbacks := Callbacks(callback_url, secret) if callback_url else None:
             stack.push_async_callback(callbacks.close)
-        app = build_app(bank, secret, commit, stop)
+        app = build_app(bank, secret, after_request, stop)
         runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
         await web.SockSite(runner, listener, backlog=_BACKLOG).start()
         on_listening()
+        stack.callback((stopping := asyncio.create_task(stop.wait())).cancel)
+        stopping.add_done_callback(lambda _: stirred.set())
+        stirred_at = time.monotonic()
         while not stop.is_set():
             bank.advance(wall_ms())
             desk.take_orders(wall_ms())
             commit()
-            await asyncio.sleep(_TICK_S)
+            if stirred.is_set():
+                stirred.clear()
+                stirred_at = time.monotonic()
+            if time.monotonic() - stirred_at < _QUIET_AFTER_S:
+                await asyncio.sleep(_TICK_S)
+            else:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(stirred.wait(), _QUIET_TICK_S)
 
 
-def _read_settings() -> BankSettings:
+def read_settings() -> BankSettings:
     try:
         return BankSettings()
     except ValidationError as invalid:
