@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Final, NamedTuple, Self
+from typing import Any, Final, NamedTuple, Self
 
 import msgspec
 import redis
@@ -114,7 +114,7 @@ class Pinner(Closeable):
         self._written_at = time.monotonic()
         self._writing = self._thread.submit(self._write, hashes, now_ms)
 
-    def _write(self, hashes: Mapping[str | None, Mapping[str, bytes]], now_ms: int) -> None:
+    def _write(self, hashes: Mapping[str | None, Mapping[Any, bytes]], now_ms: int) -> None:
         pipeline = self._redis.pipeline()
         pipeline.set(self._own_key, now_ms, ex=60, get=True)
         pipeline.set(_key(self._ledger_id, "alive"), now_ms)

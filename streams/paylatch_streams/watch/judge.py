@@ -79,7 +79,7 @@ class Judge:
                     alerts.append(reached[1])
             if alerts:
                 self.unsaved_memories[subject] = memory
-                acts += filter(memory.remember, alerts)
+                acts += [alert for alert in alerts if memory.remember(alert)]
             self.unreported.add(subject)
         return acts
 
