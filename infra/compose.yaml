@@ -12,6 +12,7 @@ x-role: &role
   image: paylatch
   pull_policy: never
   environment: *settings
+  logging: &rotated {driver: local} # Docker's default driver never deletes a line.
   init: true
   read_only: true
   tmpfs: [/tmp]
@@ -29,6 +30,7 @@ services:
   kafka:
     image: apache/kafka:4.4.0
     restart: unless-stopped
+    logging: *rotated
     stop_grace_period: 60s
     networks: [inside]
     volumes: [kafka:/var/lib/kafka/data]
