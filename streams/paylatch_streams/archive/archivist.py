@@ -27,7 +27,7 @@ from paylatch_streams.kafka.reader import Reader
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.stalls import Stall
 
-_BATCH: Final = 2000
+_BATCH: Final = 4000
 _BUSY_BATCH: Final = 20
 _GATHER_S: Final = 0.2
 _IDLE_S: Final = 1.0
@@ -102,6 +102,7 @@ class Archivist:
                 starts = self._starts(archive)
                 meter = Meter(starts, {each: self._cluster.end_offset(*each) for each in starts})
                 self._build_in_bulk(archive, meter, report)
+                archive.clear_log()  # Its predecessor may have died just after an erasure.
                 while self._agrees_with_journal(archive):
                     if stop.is_set():
                         return None
@@ -131,8 +132,12 @@ class Archivist:
     def _build_in_bulk(self, archive: Archive, meter: Meter, report: _Report) -> None:
         delete_parts(self.path)
         untouched = meter.ends.keys() - archive.offsets().keys()
-        shards = [n for topic, n in untouched if topic is Topic.JOURNAL]
-        if long := sorted(n for n in shards if meter.ends[Topic.JOURNAL, n] >= _BULK_FROM):
+        longest_first = sorted(untouched, key=meter.ends.__getitem__, reverse=True)
+        if long := [
+            shard
+            for topic, shard in longest_first
+            if topic is Topic.JOURNAL and meter.ends[topic, shard] >= _BULK_FROM
+        ]:
             build = BulkBuild(self._cluster, self.path)
             build.run(long, lambda done: report(Progress(share=meter.share(done))))
 

@@ -21,7 +21,7 @@ from paylatch_streams.kafka.cluster import Cluster, Partition
 from paylatch_streams.kafka.reader import Reader
 from paylatch_streams.kafka.topics import Topic
 
-_BATCH: Final = 10_000
+_BATCH: Final = 5000
 _MOST_WORKERS: Final = 4  # Parts are taken in one at a time, so more would only wait.
 _READING_SHARE: Final = 0.75  # Of a shard's work. The rest is to take its part in.
 _NICENESS: Final = 5  # Roles that decide and pay on the same machine come first.

@@ -108,9 +108,13 @@ class Archive:
         self._db.execute("BEGIN")
         with self._db:
             yield
-        if self._has_erased:  # The write-ahead log still holds the text.
-            (is_busy, *_) = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-            self._has_erased = bool(is_busy)
+        if self._has_erased:
+            self.clear_log()
+
+    def clear_log(self) -> None:
+        """The write-ahead log keeps erased text. If a reader is in the way, it is tried again."""
+        (is_busy, *_) = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        self._has_erased = bool(is_busy)
 
     def _column(self, query: str, *arguments: object) -> list[str]:
         return [value for (value,) in self._db.execute(query, arguments)]

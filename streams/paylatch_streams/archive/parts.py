@@ -57,7 +57,6 @@ class Whole(Archive):
         """The archive must hold nothing yet of the part's shard."""
         self._db.execute("ATTACH ? AS part", (str(part),))
         try:
-            self._has_erased = True  # It may have. Either way the log is large, and is emptied.
             with self.transaction():
                 shelves, accounts = self._db.execute(_LAST_NUMBERS).fetchone()
                 for table in self._column(_TABLES):
@@ -65,3 +64,4 @@ class Whole(Archive):
                     self._db.execute(copy, {"shelves": shelves, "accounts": accounts})
         finally:
             self._db.execute("DETACH part")
+        self.clear_log()
