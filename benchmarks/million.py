@@ -68,8 +68,6 @@ def _revisit_the_oldest(rig: Rig, fleet: Fleet) -> None:
     rig.supervisor.hold("views")
     with Redis.from_url(rig.servers.redis) as redis:
         redis.flushdb()
-    rig.supervisor.release("gateway")
-    await_gateway(rig)
     oldest = numbered(0)
     headers = {"Authorization": f"Bearer {fleet.tokens[oldest.agent]}"}
     url = f"http://{LOOPBACK}:{rig.port}/v1/payments"
@@ -128,6 +126,8 @@ def main(
                 say(f"  {done:,}: {timing.rate:,.0f} a second, ledger {held_mb:.0f} MB; µs: {cpu}")
                 if done // a_round in (ROUNDS // 10, ROUNDS):
                     stages.append(_take_stock(rig, done, timing))
+            rig.supervisor.release("gateway")  # A ledger that starts waits for its word.
+            await_gateway(rig)
             with step("Upgrading the ledger"):
                 upgraded = upgrade(rig, run.fleet, _next_version(rig.folder / "next"), ["ledger"])
                 run.await_settled()
