@@ -79,6 +79,7 @@ services:
   redis:
     image: redis:8-alpine
     user: redis
+    logging: *rotated
     # A cache, so it saves nothing.
     command:
       - sh
@@ -248,6 +249,7 @@ services:
   prometheus:
     image: prom/prometheus:v3.5.0
     profiles: [monitoring]
+    logging: *rotated
     restart: unless-stopped
     networks: [inside]
     volumes:
