@@ -6,7 +6,7 @@ classes, which Pydantic describes and need not validate, and which msgspec can w
 
 import json
 from dataclasses import dataclass
-from typing import Annotated, Final, Literal, NotRequired, Self
+from typing import Annotated, Final, Literal, NotRequired, Self, cast
 
 import msgspec
 from pydantic import BaseModel, Field
@@ -200,7 +200,7 @@ class PaymentView:
             expires_at=time_or_none(payment.claims.expires_at_ms),
             confidence=payment.claims.confidence,
             evidence=_grounds(attachment) if attachment else None,
-            status=payment.status.value,
+            status=cast("PublicStatus", payment.status.value),
             reason=payment.reason,
             frozen=frozen,
             waits_for=wait,
