@@ -5,6 +5,7 @@ import socket
 
 import pytest
 from confluent_kafka.admin import AdminClient
+from msgspec.structs import replace
 
 from paylatch_schemas.avro.confluent import framed
 from paylatch_schemas.entry import unseal
@@ -63,7 +64,7 @@ class Scene:
         self.produce((mirror, each.key, recode(each.encode()), each.headers()) for each in events)
 
     def settlement_with(self, **fields):
-        return self.settlement._replace(fields=self.settlement.fields | fields)
+        return replace(self.settlement, fields=self.settlement.fields | fields)
 
     def compare(self, *more):
         return replayed(*self.source, "--compare", *more)
@@ -124,8 +125,8 @@ def test_forged_settlements_are_found(scene):
 def test_details_that_were_changed_dropped_added_or_damaged_are_found(scene):
     plain, labelled = (each for each in scene.events if each.feed.topic is Topic.SETTLEMENTS)
     other = {"metadata": {"team": "sales"}}
-    forgeries = [labelled._replace(details=other), labelled._replace(details={})]
-    scene.publish([*scene.events, *forgeries, plain._replace(details=other)])
+    forgeries = [replace(labelled, details=other), replace(labelled, details={})]
+    scene.publish([*scene.events, *forgeries, replace(plain, details=other)])
     scene.produce([(Topic.SETTLEMENTS, plain.key, plain.encode(), {"details": b"["})])
 
     answer = scene.compare()
@@ -143,7 +144,7 @@ def test_a_mirror_may_lag_and_may_not_skip_or_differ(scene, mirror):
     [gap] = scene.compare()["findings"]
     assert (gap["kind"], gap["intent_id"], mirror in gap["detail"]) == ("missing_event", "a", True)
 
-    forged = [scene.settlement_with(amount_minor=7), labelled._replace(details={})]
+    forged = [scene.settlement_with(amount_minor=7), replace(labelled, details={})]
     scene.mirror(mirror, [plain, *forged, scene.settlement_with(event_id="x")])
     scene.produce([(mirror, plain.key, b"{")])
     answer = scene.compare()

@@ -50,9 +50,12 @@ class Feed(NamedTuple):
 
 class PublicEvent(Struct, gc=False):
     feed: Feed
-    id: str
     fields: Fields
     details: Fields
+
+    @property
+    def id(self) -> str:
+        return str(self.fields["event_id"])
 
     @property
     def key(self) -> str:
@@ -116,7 +119,7 @@ def _event(feed: Feed, event_id: str, fields: Fields, moment: Moment) -> PublicE
     fields["event_id"], fields["recorded_at"] = event_id, moment.at_ms
     fields["account"], fields["seq"] = moment.entry.account, moment.entry.seq
     details = feed.details_of(moment.payment) if isinstance(moment.fact, PaymentFact) else {}
-    return PublicEvent(feed, event_id, fields, details)
+    return PublicEvent(feed, fields, details)
 
 
 def as_code(providers_words: str | None) -> str | None:
