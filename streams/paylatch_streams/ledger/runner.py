@@ -31,6 +31,7 @@ MAX_REQUEST_BYTES: Final = 256 * 1024
 _MAX_CONTROL_BYTES: Final = 800 * 1024  # The largest policy. Its entry must fit in a megabyte.
 
 _IDLE_WAIT_MS: Final = 500
+_SAVE_EVERY_MS: Final = 5000
 _REQUEST: Final = msgspec.json.Decoder(Request)
 _ENCODE: Final = msgspec.msgpack.Encoder().encode
 
@@ -78,7 +79,7 @@ class Runner:
         for mark in self._witnesses.marks:
             if self._shard.hold_if_lost(mark, self._clock.now_ms()):
                 self._losses.append(("this ledger", mark))
-        step = Step(self._shard, self)
+        step = Step(self._shard, self, _SAVE_EVERY_MS)
         with (
             Lanes(self._cluster, self._number, self._positions.offsets) as lanes,
             self._meter.showing(),

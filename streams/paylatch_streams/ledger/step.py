@@ -12,7 +12,7 @@ from paylatch_streams.core.engine.shard import Sealed, Shard
 from paylatch_streams.core.tables import Change
 from paylatch_streams.kafka.topics import AGENTS_LANES, Lane, Topic
 
-_SAVE_EVERY_MS: Final = 1000
+_MOST_UNSAVED: Final = 8000  # Entries. The shard stands still while their rows are saved.
 _IDLE: Final = frozenset({Ping, RequestWork, AttestJournal})
 _MOST_IDLE_REQUESTS: Final = 1000  # Without a commit, so that a restart has few to read again.
 
@@ -43,11 +43,11 @@ class Host(Protocol):
 
 
 class Step:
-    def __init__(self, shard: Shard, host: Host) -> None:
-        self._shard, self._host = shard, host
+    def __init__(self, shard: Shard, host: Host, save_every_ms: int) -> None:
+        self._shard, self._host, self._save_every_ms = shard, host, save_every_ms
         self._uncommitted: list[Sealed] = []
-        self._must_commit = self._has_unsaved = False
-        self._idle_requests = self._save_due_ms = 0
+        self._must_commit = False
+        self._idle_requests = self._unsaved = self._save_due_ms = 0
 
     def run(self, batch: Iterable[tuple[Lane, Request]], now_ms: int) -> None:
         """The host counts a request as read when `batch` yields it, and no sooner."""
@@ -71,15 +71,15 @@ class Step:
         host.send_replies()
 
         # 4. Save the cache, now and then: a payment's rows change several times in a moment.
-        if self._has_unsaved and now_ms >= self._save_due_ms:
+        if self._unsaved and (now_ms >= self._save_due_ms or self._unsaved >= _MOST_UNSAVED):
             self.save()
-            self._save_due_ms = now_ms + _SAVE_EVERY_MS
+            self._save_due_ms = now_ms + self._save_every_ms
 
     def save(self) -> None:
         """Call it only between steps, when all that the rows show is committed."""
-        if self._has_unsaved:
+        if self._unsaved:
             self._host.save(self._shard.replica.take_changes())
-            self._has_unsaved = False
+            self._unsaved = 0
 
     def _handle(self, lane: Lane, request: Request, now_ms: int) -> None:
         try:
@@ -101,5 +101,5 @@ class Step:
 
     def _commit(self) -> None:
         self._host.commit(self._uncommitted)
-        self._has_unsaved |= bool(self._uncommitted)
+        self._unsaved += len(self._uncommitted)
         self._uncommitted, self._must_commit, self._idle_requests = [], False, 0

@@ -85,7 +85,7 @@ class Ledger:
     def _start(self) -> None:
         """Sets up all that a crash loses."""
         self._shard = Shard(Replica(LEDGER_ID, self.rows))
-        self._step = Step(self._shard, self)
+        self._step = Step(self._shard, self, save_every_ms=SECOND)
         self._offsets = dict(self._committed_offsets)
         self._transaction: list[tuple[Sealed, _Offsets]] = []
         self._replies: list[tuple[Request, Heard]] = []
