@@ -101,7 +101,8 @@ class LedgerClient:
         topic = self._topics[lane or self._lane]
         request_id = str(next(self._numbers))
         request = Request(request_id, caller, command, account, self.name, seen_seq, attachment)
-        answer = self._waiting[request_id] = self._loop.create_future()
+        answer: asyncio.Future[Reply] = self._loop.create_future()
+        self._waiting[request_id] = answer
         timer = self._loop.call_later(timeout_s, _give_up, answer)
         try:
             self._producer.produce(topic, _ENCODE(request), None, shard)
