@@ -58,6 +58,7 @@ def _open(path: Path) -> Rdict:
     blocks.set_bloom_filter(10, False)  # Most lookups ask whether an intent ID is new, and it is.
     blocks.set_block_cache(Cache(8 * _MEGABYTE))
     options = Options(raw_mode=True)
+    options.set_stats_dump_period_sec(0)  # Or its own log grows for as long as it is open.
     options.set_block_based_table_factory(blocks)
     options.set_write_buffer_size(8 * _MEGABYTE)
     options.set_memtable_prefix_bloom_ratio(0.1)
