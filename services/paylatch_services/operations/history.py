@@ -123,7 +123,6 @@ class History:
 
     async def catch_up(self, shard: int, topic: Topic = Topic.JOURNAL) -> tuple[int, float]:
         """Waits for all that is committed by now. Gives the end offset, and when it was known."""
-        self.memory.look_soon(shard)
         try:
             async with asyncio.timeout(TIMEOUT_S):
                 shared = asyncio.wrap_future(self._cluster.ask_end_offset(topic, shard))

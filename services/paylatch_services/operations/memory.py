@@ -1,7 +1,6 @@
 """What this gateway remembers of the journal's end, and its word on that to the ledger."""
 
 import asyncio
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -16,9 +15,8 @@ from paylatch_streams.kafka.cluster import Cluster, Unavailable
 from paylatch_streams.kafka.topics import Topic
 
 _GATEWAY: Final = Caller("operator", "gateway")
-_SHORTEST_GAP_S: Final = 0.5
+_SHORTEST_GAP_S: Final = 0.25
 _LONGEST_GAP_S: Final = 10.0  # Well within the time for which a ledger waits for a gateway.
-_QUIET_PER_GAP: Final = 5
 
 
 class Memory:
@@ -31,24 +29,15 @@ class Memory:
         self._marks = [file.read() for file in self._files]
         self._archived: Mapping[int, JournalMark] = {}
         self._attested_at: dict[int, int] = {}  # By shard: where `positions` then ended.
-        self._moved_at = [time.monotonic() for _ in shards]
-        self._is_wanted = [asyncio.Event() for _ in shards]
+        self._calls: list[asyncio.Event] = []
 
     def doubt(self) -> None:
         """For a new archive: no mark moves on until the ledger has been told of it again."""
         self._archived, self._attested_at = {}, {}
-        for shard in range(self._cluster.shards):
-            self.look_soon(shard)
-
-    def look_soon(self, shard: int) -> None:
-        """Someone is using the shard, so a ledger that has just started must not wait long."""
-        self._is_wanted[shard].set()
+        for call in self._calls:
+            call.set()
 
     def advance(self, archived: Mapping[int, JournalMark]) -> None:
-        for shard, mark in archived.items():
-            if mark != self._archived.get(shard):
-                self._moved_at[shard] = time.monotonic()
-                self.look_soon(shard)
         self._archived = archived
         for shard in archived.keys() & self._attested_at.keys():
             if (mark := archived[shard]) != self._marks[shard]:
@@ -56,24 +45,20 @@ class Memory:
                 self._files[shard].write(mark)
 
     async def keep_attesting(self, ledger: LedgerClient) -> None:
+        """A ledger calls as it starts, and for as long as it waits for this."""
+        self._calls = ledger.calls
+
         async def attest(shard: int) -> None:
             while True:
-                self._is_wanted[shard].clear()
-                try:
+                ledger.calls[shard].clear()
+                with suppress(Unavailable, KafkaException):
                     await self._attest_if_asked(ledger, shard)
-                except (Unavailable, KafkaException):
-                    self._moved_at[shard] = time.monotonic()
-                await self._rest(shard)
+                await asyncio.sleep(_SHORTEST_GAP_S)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_LONGEST_GAP_S if shard in self._attested_at else 0):
+                        await ledger.calls[shard].wait()
 
         await asyncio.gather(*map(attest, range(self._cluster.shards)))
-
-    async def _rest(self, shard: int) -> None:
-        """The longer nothing has happened on the shard, the longer."""
-        await asyncio.sleep(_SHORTEST_GAP_S)
-        quiet_s = time.monotonic() - self._moved_at[shard]
-        with suppress(TimeoutError):
-            async with asyncio.timeout(min(quiet_s / _QUIET_PER_GAP, _LONGEST_GAP_S)):
-                await self._is_wanted[shard].wait()
 
     async def _attest_if_asked(self, ledger: LedgerClient, shard: int) -> None:
         asked = asyncio.wrap_future(self._cluster.ask_end_offset(Topic.POSITIONS, shard))

@@ -27,8 +27,8 @@ from paylatch_streams.kafka.topics import LANES, Lane, Topic
 
 __all__ = ["LedgerClient", "Unavailable"]
 
-# The key under which a shard calls every settler that is asleep. Its value is the shard's number.
-CALL_KEY: Final = b"settler/"
+# Under this key a shard calls every client that may be asleep. The value is the shard's number.
+CALL_KEY: Final = b"/call"
 
 _LONGEST_SILENCE_S: Final = 4.0
 _LOOK_EVERY_S: Final = 10.0

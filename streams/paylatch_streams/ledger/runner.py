@@ -23,7 +23,7 @@ from paylatch_streams.ledger.compaction import CompactionTimer
 from paylatch_streams.ledger.lanes import Lanes
 from paylatch_streams.ledger.meter import Meter
 from paylatch_streams.ledger.positions import Positions
-from paylatch_streams.ledger.step import Step
+from paylatch_streams.ledger.step import Cadence, Step
 from paylatch_streams.ledger.witnesses import Witnesses
 from paylatch_streams.ledger.writer import Writer
 
@@ -31,7 +31,6 @@ MAX_REQUEST_BYTES: Final = 256 * 1024
 _MAX_CONTROL_BYTES: Final = 800 * 1024  # The largest policy. Its entry must fit in a megabyte.
 
 _IDLE_WAIT_MS: Final = 500
-_SAVE_EVERY_MS: Final = 5000
 _REQUEST: Final = msgspec.json.Decoder(Request)
 _ENCODE: Final = msgspec.msgpack.Encoder().encode
 
@@ -79,7 +78,7 @@ class Runner:
         for mark in self._witnesses.marks:
             if self._shard.hold_if_lost(mark, self._clock.now_ms()):
                 self._losses.append(("this ledger", mark))
-        step = Step(self._shard, self, _SAVE_EVERY_MS)
+        step = Step(self._shard, self, self._clock.now_ms(), Cadence())
         with (
             Lanes(self._cluster, self._number, self._positions.offsets) as lanes,
             self._meter.showing(),
@@ -110,8 +109,10 @@ class Runner:
         due_ms, now_ms = self._shard.next_call_ms(), self._shard.latest_ms
         if due_ms is not None and due_ms <= now_ms:
             self._shard.settlers.note_call(now_ms)
-            partitions = range(self._cluster.shards)
-            self._send([(each, CALL_KEY, b"%d" % self._number) for each in partitions])
+            self._call()
+
+    def _call(self) -> None:
+        self._send([(each, CALL_KEY, b"%d" % self._number) for each in range(self._cluster.shards)])
 
     def _requests_in(self, batch: Iterable[tuple[Lane, Message]]) -> Iterator[tuple[Lane, Request]]:
         for lane, record in batch:
@@ -204,6 +205,8 @@ class Runner:
         self._call_settlers()
         bookmark = self._writer.commit(self._positions.headers(), with_marker=self._is_asking)
         self._bookmark = bookmark or self._bookmark
+        if self._is_asking:
+            self._call()  # An idle gateway looks for the marker only now and then.
         if entries:
             self._witnesses.note_committed(entries[-1].entry)
         self._meter.committed(entries)

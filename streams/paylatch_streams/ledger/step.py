@@ -4,7 +4,7 @@ It does no I/O of its own, so the ledger and the simulator run the very same ste
 """
 
 from collections.abc import Iterable
-from typing import Final, Protocol
+from typing import Final, NamedTuple, Protocol
 
 from paylatch_schemas.commands import AttestJournal, Ping, Request, RequestWork
 from paylatch_streams.core.engine.replies import Reply
@@ -14,7 +14,11 @@ from paylatch_streams.kafka.topics import AGENTS_LANES, Lane, Topic
 
 _MOST_UNSAVED: Final = 8000  # Entries. The shard stands still while their rows are saved.
 _IDLE: Final = frozenset({Ping, RequestWork, AttestJournal})
-_MOST_IDLE_REQUESTS: Final = 1000  # Without a commit, so that a restart has few to read again.
+
+
+class Cadence(NamedTuple):
+    save_every_ms: int = 5000
+    commit_idle_after_ms: int = 900_000  # So that a restart has few idle requests to read again.
 
 
 class Host(Protocol):
@@ -43,11 +47,11 @@ class Host(Protocol):
 
 
 class Step:
-    def __init__(self, shard: Shard, host: Host, save_every_ms: int) -> None:
-        self._shard, self._host, self._save_every_ms = shard, host, save_every_ms
+    def __init__(self, shard: Shard, host: Host, now_ms: int, cadence: Cadence) -> None:
+        self._shard, self._host, self._cadence = shard, host, cadence
         self._uncommitted: list[Sealed] = []
         self._must_commit = False
-        self._idle_requests = self._unsaved = self._save_due_ms = 0
+        self._committed_at_ms, self._unsaved, self._save_due_ms = now_ms, 0, 0
 
     def run(self, batch: Iterable[tuple[Lane, Request]], now_ms: int) -> None:
         """The host counts a request as read when `batch` yields it, and no sooner."""
@@ -65,7 +69,7 @@ class Step:
 
         # 2. Commit.
         if host.needs_commit() or self._uncommitted or self._must_commit:
-            self._commit()
+            self._commit(now_ms)
 
         # 3. Reply. A permit that is lost here is never issued again: it becomes `unknown`.
         host.send_replies()
@@ -73,7 +77,7 @@ class Step:
         # 4. Save the cache, now and then: a payment's rows change several times in a moment.
         if self._unsaved and (now_ms >= self._save_due_ms or self._unsaved >= _MOST_UNSAVED):
             self.save()
-            self._save_due_ms = now_ms + self._save_every_ms
+            self._save_due_ms = now_ms + self._cadence.save_every_ms
 
     def save(self) -> None:
         """Call it only between steps, when all that the rows show is committed."""
@@ -87,10 +91,10 @@ class Step:
         except Exception as error:
             self._host.note_crash(lane, request, error)
             raise  # The state may be half changed.
-        if type(request.command) in _IDLE and self._idle_requests < _MOST_IDLE_REQUESTS:
-            self._idle_requests += 1
-        else:
+        if type(request.command) not in _IDLE:
             self._must_commit = True  # A replaced ledger must not even refuse from stale state.
+        elif now_ms - self._committed_at_ms > self._cadence.commit_idle_after_ms:
+            self._must_commit = True
         if reply is not None:
             self._host.queue_reply(lane, request, reply)
 
@@ -99,7 +103,7 @@ class Step:
             self._uncommitted += entries
             self._host.append(entries)
 
-    def _commit(self) -> None:
+    def _commit(self, now_ms: int) -> None:
         self._host.commit(self._uncommitted)
         self._unsaved += len(self._uncommitted)
-        self._uncommitted, self._must_commit, self._idle_requests = [], False, 0
+        self._uncommitted, self._must_commit, self._committed_at_ms = [], False, now_ms

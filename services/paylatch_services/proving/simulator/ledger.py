@@ -17,7 +17,7 @@ from paylatch_streams.core.engine.replies import Reply
 from paylatch_streams.core.engine.shard import Sealed, Shard
 from paylatch_streams.core.tables import Change, MemoryRows
 from paylatch_streams.kafka.topics import Lane, Topic
-from paylatch_streams.ledger.step import Step
+from paylatch_streams.ledger.step import Cadence, Step
 
 LEDGER_ID: Final = "simulated"
 CONTROLS: Final = Topic.CONTROLS
@@ -25,6 +25,7 @@ PROPOSALS: Final = Topic.PROPOSALS
 
 _CRASH_ODDS: Final = 0.002  # At each point of each commit, and before each save.
 _MOST_STEPS_AT_ONE_TIME: Final = 50
+_CADENCE: Final = Cadence(SECOND, MINUTE)  # Brisker than a real ledger's, so more crashes meet it.
 
 
 class Heard(NamedTuple):
@@ -85,7 +86,7 @@ class Ledger:
     def _start(self) -> None:
         """Sets up all that a crash loses."""
         self._shard = Shard(Replica(LEDGER_ID, self.rows))
-        self._step = Step(self._shard, self, save_every_ms=SECOND)
+        self._step = Step(self._shard, self, self.stage.now_ms, _CADENCE)
         self._offsets = dict(self._committed_offsets)
         self._transaction: list[tuple[Sealed, _Offsets]] = []
         self._replies: list[tuple[Request, Heard]] = []

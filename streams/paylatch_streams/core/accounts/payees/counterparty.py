@@ -33,10 +33,9 @@ class Counterparty:
         self._destinations = _destinations(account.payees.get(terms.payee) if terms.payee else None)
         # Where to look. One of these may have moved away, so `received` has the last word.
         self.names = [terms.counterparty]
-        for key in self._destinations:
-            for other in account.payees_at[key]:
-                if other != terms.payee and f"payee:{other}" not in self.names:
-                    self.names.append(f"payee:{other}")
+        for other in _ever_at(account, self._destinations):
+            if other != terms.payee:
+                self.names.append(f"payee:{other}")
 
     def received(self, payment: Payment) -> bool:
         """Whether it was to this payee, to one that shares a destination, or to a destination."""
