@@ -69,8 +69,8 @@ _SMALL_HEAP = ("-Xms128m", "-Xmx384m")
 
 # On few cores, the optimising compiler and a parallel collector only compete with start-up.
 _JVM_OPTIONS = (
-    "-Xms64m",
-    "-Xmn16m",  # The young generation, which even an idle broker fills in time.
+    "-Xms48m",
+    "-Xmn10m",  # The young generation, which even an idle broker fills in time.
     "-Xmx1g",
     "-XX:+UseSerialGC",
     "-XX:TieredStopAtLevel=1",

@@ -1,4 +1,4 @@
-"""`paylatch dev` runs the bank and the roles that no decision waits for in one process."""
+"""`paylatch dev` runs the sandbox bank and the roles that no decision waits for in one process."""
 
 import json
 import os
@@ -24,7 +24,7 @@ from tests.operations.logs import lines_of
 from tests.system.api import Account, ok
 from tests.waiting import eventually
 
-SHARING = ("bank", *EXTRA_ROLES)
+SHARING = ("bank", "settler", *EXTRA_ROLES)
 
 # Stands in for two roles. Each says who it is, from a thread of its own, and `views` crashes once.
 TWO_ROLES = """

@@ -44,7 +44,8 @@ class DevStack:
     `extras` chooses among `EXTRA_ROLES`. Entering raises `StackError` on failure.
 
     With `shared`, the bank and `extras` are threads of one process, which takes far less memory.
-    They are then stopped and killed together, and `adapt` does not see them.
+    So is the settler, if the bank's secret is its only one. They are then stopped and killed
+    together, and `adapt` does not see them.
 
     `chain` adds a local chain, its rail and the sample seller. A folder that has had them keeps
     them, since its journal may hold purchases that only that chain can end.
@@ -132,7 +133,7 @@ class DevStack:
         """Starts more of `EXTRA_ROLES`, and does not wait for them."""
         self._extras = (*self._extras, *roles)
         for role in roles:
-            self._supervisor.start(self._adapt(_serve(role, self.env_of(role), lambda: True)))
+            self._start_alone(role)
 
     def stop_role(self, name: str) -> int:
         """Hold a role or a server such as `bank` down until `start_role`. Gives its exit code."""
@@ -245,25 +246,32 @@ class DevStack:
 
     def _start_roles(self) -> None:
         self._folder.notary_keys()  # For `paylatch notary keys`, before the notary runs.
-        probes = {"gateway": lambda: is_listening(self._port)}
         # After a restart, the first send waits for the notary's word on the journal.
         early = [role for role in self._first_extras if role == "notary"]
         late = [role for role in self._first_extras if role != "notary"]
         with step(f"Starting {', '.join(ROLES)}"):
-            if self._is_shared:  # First, so that the bank is stopped after the settler.
+            self._start_alone("gateway", lambda: is_listening(self._port))
+            self._start_alone("ledger")
+            # In this order the settler stops first, and its last sends are answered and journaled.
+            if not self._is_shared:
+                self._start_alone("settler")
+                self.start_extras(early)
+            elif self._bank and not self.chain:
+                self._start_shared(["settler", *early, *late])
+            else:
                 self._start_shared([*early, *late])
-                early, late = [], []
-            for role in ROLES:
-                program = _serve(role, self.env_of(role), probes.get(role, lambda: True))
-                self._supervisor.start(self._adapt(program))
-            self.start_extras(early)
+                self._start_alone("settler")
             self.wait_until_ready()
-        self.start_extras(late)
+        if not self._is_shared:
+            self.start_extras(late)
 
-    def _start_shared(self, extras: Sequence[str]) -> None:
-        self._extras = extras
+    def _start_alone(self, role: str, is_ready: Callable[[], bool] = lambda: True) -> None:
+        self._supervisor.start(self._adapt(_serve(role, self.env_of(role), is_ready)))
+
+    def _start_shared(self, roles: Sequence[str]) -> None:
+        self._extras = self._first_extras
         bank = {"bank": self._bank.env or {}} if self._bank else {}
-        environments = {**bank, **{role: self.env_of(role) for role in extras}}
+        environments = {**bank, **{role: self.env_of(role) for role in roles}}
         self._supervisor.start(shared_program(environments, self._folder.path / "logs"))
 
     def _set_ready(self, ready: bool) -> None:

@@ -1,6 +1,5 @@
 """How each role starts and stops. Each imports only what it needs, so that it restarts quickly."""
 
-import asyncio
 import gc
 import os
 import signal
@@ -24,6 +23,7 @@ from paylatch_streams.kafka.shortfalls import shortfalls, unchecked
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.logs import configure_logging, log_what_python_prints
 from paylatch_streams.settings import Settings
+from paylatch_streams.stopping import in_this_loop
 
 if TYPE_CHECKING:
     from paylatch_services.rails import Rail
@@ -204,17 +204,15 @@ def serve_watch(settings: Settings, begin: Begin = stop_on_signal) -> None:
     run_watch(connect(settings, "watch"), begin())
 
 
-def serve_settler(settings: Settings) -> None:
+def serve_settler(settings: Settings, begin: Begin = stop_on_signal) -> None:
     import uvloop
 
-    from paylatch_services.settler.service import linger_ms, run_settler
+    from paylatch_services.settler.service import run_settler
     from paylatch_streams.kafka.client import LedgerClient
 
     async def settle(cluster: Cluster) -> None:
-        stop = asyncio.Event()
-        for number in _STOP_SIGNALS:
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        async with LedgerClient(cluster, Topic.FROM_SETTLER, linger_ms=linger_ms(rails)) as ledger:
+        stop = in_this_loop(begin())
+        async with LedgerClient(cluster, Topic.FROM_SETTLER) as ledger:
             await run_settler(ledger, rails, stop)
         for rail in rails.values():
             await rail.close()

@@ -6,9 +6,10 @@ Each has its own settings and credentials, and one that crashes is started again
 import gc
 import json
 import os
+import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Final
@@ -111,16 +112,23 @@ def run_together(environments: Mapping[str, Mapping[str, str]]) -> None:
             role.has_started.wait(_LONGEST_START_S)
     while not ending.wait(1):  # An endless wait would miss a signal that another thread gets.
         pass
-    working = [(role.thread, stop) for role in everyone if (stop := role.stop) is not None]
+    deadline = time.monotonic() + _LONGEST_STOP_S
+    # The bank goes last, so that it still answers a send that is in flight.
+    _stop([role for role in everyone if role.name != "bank"], deadline)
+    _stop(everyone, deadline)
+
+
+def _stop(some: Sequence[_Role], deadline: float) -> None:
+    working = [(role.thread, stop) for role in some if (stop := role.stop) is not None]
     for _, stop in working:
         stop.set()
-    deadline = time.monotonic() + _LONGEST_STOP_S
     for thread, _ in working:
         thread.join(max(0, deadline - time.monotonic()))
 
 
 def main() -> None:
     roles.prepare_process(_NOBODY)
+    sys.setswitchinterval(0.001)  # A send waits for the interpreter at each of its many steps.
     logs.pass_roles_on_to_new_threads()
     run_together(json.loads(os.environ.pop(ENVIRONMENTS)))
     os._exit(0)  # A role that still waits for Kafka has nothing to finish.

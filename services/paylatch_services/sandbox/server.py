@@ -28,6 +28,7 @@ from paylatch_services.sandbox.routes import build_app
 from paylatch_services.sandbox.sepa import SepaDesk
 from paylatch_services.sandbox.store import Store
 from paylatch_streams.ledger.clock import wall_ms
+from paylatch_streams.stopping import in_this_loop
 
 _LOOPBACK: Final = "127.0.0.1"
 _TICK_S: Final = 0.05
@@ -58,7 +59,7 @@ def serve() -> None:
     serve_until(settings, stop)
 
 
-def serve_until(settings: BankSettings, stopped: threading.Event) -> None:
+def serve_until(settings: BankSettings, stop: threading.Event) -> None:
     try:
         listener = socket.create_server((_LOOPBACK, settings.bank_port), backlog=_BACKLOG)
     except OSError as error:
@@ -70,15 +71,9 @@ def serve_until(settings: BankSettings, stopped: threading.Event) -> None:
     )
 
     async def until_stopped() -> None:
-        stop = asyncio.Event()
-        waiting = asyncio.get_running_loop().run_in_executor(None, stopped.wait)
-        waiting.add_done_callback(lambda _: stop.set())
         log.info("bank_listening", port=settings.bank_port)
         secret, callback_url = settings.bank_secret.get_secret_value(), settings.bank_callback_url
-        try:
-            await _run(listener, settings.data, rules, secret, callback_url, stop)
-        finally:
-            stopped.set()
+        await _run(listener, settings.data, rules, secret, callback_url, in_this_loop(stop))
 
     with listener:
         asyncio.run(until_stopped())
