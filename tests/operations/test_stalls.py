@@ -1,11 +1,13 @@
 """A wait that makes no progress says so, with its cause."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import httpx
 import pytest
 from structlog.testing import capture_logs
 
 from paylatch_infra.ports import free_port
-from paylatch_streams import metrics, stalls
+from paylatch_streams import logs, metrics, stalls
 from paylatch_streams.kafka import reader
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.settings import Settings
@@ -41,6 +43,19 @@ def test_a_reader_behind_an_open_transaction_shows_in_the_log_metrics_and_readin
 
     assert get("/readyz").status_code == 200
     assert [line["event"] for line in logged] == ["no progress", "progress again"]
+
+
+def test_one_roles_progress_does_not_end_the_stall_of_another_in_its_process():
+    def as_role(role, tell, *arguments):
+        with ThreadPoolExecutor(1, initializer=logs.work_as, initargs=[role]) as thread:
+            thread.submit(tell, "reading journal/0", *arguments).result()
+
+    as_role("views", stalls.waiting, "Kafka does not answer", stalls.LASTING_S + 1)
+    as_role("notary", stalls.done)
+    assert [stall.what for stall in stalls.current()] == ["reading journal/0"]
+
+    as_role("views", stalls.done)
+    assert stalls.current() == []
 
 
 def test_a_short_wait_is_no_stall():
