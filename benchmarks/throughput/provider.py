@@ -14,7 +14,7 @@ from benchmarks.throughput.fleet import RAIL
 from paylatch_schemas.settling import Answer, Order, RailProfile
 from paylatch_services.commands.roles import connect
 from paylatch_services.rails.rail import Rail
-from paylatch_services.settler.service import LINGER_MS, run_settler
+from paylatch_services.settler.service import run_settler
 from paylatch_streams.kafka.client import LedgerClient
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.logs import configure_logging
@@ -63,7 +63,7 @@ async def _settle(record: TextIO) -> None:
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     cluster = connect(Settings(), "settler")
-    async with LedgerClient(cluster, Topic.FROM_SETTLER, linger_ms=LINGER_MS) as ledger:
+    async with LedgerClient(cluster, Topic.FROM_SETTLER) as ledger:
         await run_settler(ledger, {RAIL: InstantRail(record)}, stop)
         record.flush()
 

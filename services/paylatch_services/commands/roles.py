@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -92,6 +93,8 @@ def _check_redis(settings: Settings) -> None:
 def prepare_process(role: str) -> None:
     # The default of 700 has the collector walk every open payment many times a second.
     gc.set_threshold(50_000, 20, 20)
+    # A thread that is back from Kafka would wait 5 ms for a busy one, several times a commit.
+    sys.setswitchinterval(0.001)
     exit_on_signal()
     configure_logging(role)
     log_what_python_prints()

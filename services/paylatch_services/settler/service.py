@@ -12,7 +12,6 @@ from paylatch_schemas.commands import Caller, ReportEvidence, RequestWork
 from paylatch_schemas.identifiers import shard_of_tag, tag_of_provider_key
 from paylatch_schemas.settling import Answer, Evidence, Job, Offer
 from paylatch_services.rails.rail import Rail
-from paylatch_services.rails.wallet import wallet_rails
 from paylatch_services.settler.breaker import State, is_failure
 from paylatch_services.settler.dispatcher import Dispatcher
 from paylatch_services.settler.health import Health
@@ -21,8 +20,6 @@ from paylatch_streams.core.engine.replies import Reply
 from paylatch_streams.kafka.client import LedgerClient, Unavailable
 from paylatch_streams.ledger.clock import steady_ms, wall_ms
 from paylatch_streams.logs import is_debugging
-
-LINGER_MS: Final = 3  # Nobody waits for a bank's outcome, so reports can travel together.
 
 _WORK_DEADLINE_MS: Final = 1000
 _LONGEST_SLEEP_S: Final = 300.0  # A last resort, since a call is repeated while work waits.
@@ -36,11 +33,6 @@ _ADAPTER_GRACE_S: Final = 1.0
 _ORDINARY: Final = ("succeeded", "pending", "prepared")
 
 log = structlog.get_logger()
-
-
-def linger_ms(rails: Mapping[str, Rail]) -> int:
-    """A wallet's signature travels in a report, and an agent's request waits for that."""
-    return 0 if wallet_rails(rails) else LINGER_MS
 
 
 async def run_settler(ledger: LedgerClient, rails: Mapping[str, Rail], stop: asyncio.Event) -> None:

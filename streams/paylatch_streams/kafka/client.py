@@ -32,6 +32,10 @@ CALL_KEY: Final = b"/call"
 
 _LONGEST_SILENCE_S: Final = 4.0
 _LOOK_EVERY_S: Final = 10.0
+# Each write to a lane waits for the broker's disk. So when many requests are under way, the next
+# lingers for others to share its write. An owner's never does.
+_FEW_REQUESTS: Final = 4
+_LINGER_MS: Final = 4
 _REPLY: Final = msgspec.msgpack.Decoder(Reply)
 _ENCODE: Final = msgspec.json.Encoder().encode
 
@@ -52,18 +56,15 @@ def _give_up(answer: asyncio.Future[Reply]) -> None:
 
 
 class LedgerClient:
-    def __init__(
-        self, cluster: Cluster, lane: Lane = Topic.CONTROLS, *, linger_ms: int = 1
-    ) -> None:
-        """Each request waits `linger_ms` for others to share its write to the broker's disk."""
+    def __init__(self, cluster: Cluster, lane: Lane = Topic.CONTROLS) -> None:
         self._lane = lane
-        self._linger_ms = linger_ms
         self.shards = cluster.shards
         self.name = secrets.token_hex(6)
         self.calls = [asyncio.Event() for _ in range(self.shards)]  # Set when a shard calls.
         self._cluster = cluster
         self._topics = {each: cluster.name(each) for each in LANES}
-        self._producer = self._new_producer()
+        self._producers: dict[int, Producer] = {}  # By how long a request lingers there.
+        self._producer(0)
         self._numbers = count(1)
         self._waiting: dict[str, asyncio.Future[Reply]] = {}
         self._closing = threading.Event()
@@ -104,8 +105,10 @@ class LedgerClient:
         answer: asyncio.Future[Reply] = self._loop.create_future()
         self._waiting[request_id] = answer
         timer = self._loop.call_later(timeout_s, _give_up, answer)
+        is_busy = len(self._waiting) > self.shards + _FEW_REQUESTS
+        linger_ms = _LINGER_MS if is_busy and (lane or self._lane) is not Topic.CONTROLS else 0
         try:
-            self._producer.produce(topic, _ENCODE(request), None, shard)
+            self._producer(linger_ms).produce(topic, _ENCODE(request), None, shard)
             return await answer
         except TimeoutError:
             self._timed_out_at = time.monotonic()
@@ -113,21 +116,19 @@ class LedgerClient:
         except BufferError:
             raise Unavailable("too many requests are waiting for Kafka") from None
         except KafkaException as error:
-            self._producer = self._new_producer()  # After a fatal error it refuses everything.
+            self._producers.pop(linger_ms, None)  # After a fatal error it refuses everything.
             raise Unavailable(f"Kafka refused the request: {error}") from None
         finally:
             timer.cancel()
             del self._waiting[request_id]
 
-    def _new_producer(self) -> Producer:
-        # The short life keeps requests whose callers gave up from piling up during an outage.
-        return self._cluster.producer(
-            {
-                "message.timeout.ms": 5000,
-                "linger.ms": self._linger_ms,
-                "delivery.report.only.error": True,
-            }
-        )
+    def _producer(self, linger_ms: int) -> Producer:
+        if (producer := self._producers.get(linger_ms)) is None:
+            # The short life keeps requests whose callers gave up from piling up during an outage.
+            config = {"message.timeout.ms": 5000, "delivery.report.only.error": True}
+            producer = self._cluster.producer({**config, "linger.ms": linger_ms})
+            self._producers[linger_ms] = producer
+        return producer
 
     def _listen(self, replies: TopicPartition) -> None:
         """After a broker's restart a consumer can fall silent for good, so it is then replaced."""
@@ -155,10 +156,11 @@ class LedgerClient:
                     return
                 end = self._cluster.ask_end_offset(Topic.REPLIES, replies.partition)
                 looked_at = time.monotonic()
-            try:
-                self._producer.poll(0)
-            except KafkaException:
-                self._producer = self._new_producer()
+            for linger_ms, producer in self._producers.copy().items():
+                try:
+                    producer.poll(0)
+                except KafkaException:
+                    self._producers.pop(linger_ms, None)
 
     def _hear_calls(self, shards: set[bytes | None]) -> None:
         for shard, call in enumerate(self.calls):

@@ -25,10 +25,10 @@ _TIERS: Final[tuple[tuple[Lane, ...], ...]] = (
 )
 _LARGEST_BATCH: Final = 2000
 _LONGEST_BATCH_S: Final = 0.2
-# A commit costs the broker as much as a hundred records. The busier the last batch, the longer
-# the next one gathers; a quiet shard commits at once.
-_QUIET_BATCH: Final = 4
-_GATHER_PER_RECORD_S: Final = 0.002
+# A commit costs as much as dozens of decisions. Batches grow by themselves when the machine is
+# short of time, and only then does the next one gather: the larger the last, the longer.
+_QUIET_BATCH: Final = 32
+_GATHER_PER_RECORD_S: Final = 0.001
 _LONGEST_GATHER_S: Final = 0.05
 _LOOK_EVERY_S: Final = 10.0  # A new consumer needs time to connect.
 
