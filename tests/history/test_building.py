@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sqlite3
+import threading
 from contextlib import closing
 
 import pytest
@@ -109,6 +110,15 @@ def test_parts_add_up_to_what_the_gateway_followed(stack, cluster, accounts, tak
     assert not list(tmp_path.glob("*part*")) and not holds(tmp_path, KEPT)
 
 
+def test_an_archive_that_was_built_ahead_gives_its_gateway_marks(cluster, accounts, tmp_path):
+    build_archive(cluster, tmp_path, float)
+    reports, stop = [], threading.Event()
+
+    Archivist(cluster, tmp_path).keep_up(lambda at: (reports.append({*at.marks}), stop.set()), stop)
+
+    assert reports[0] == {0, 1}
+
+
 def test_a_shard_whose_part_cannot_be_taken_in_is_followed(
     stack, cluster, accounts, taken_in, tmp_path, monkeypatch
 ):
@@ -150,7 +160,7 @@ def test_an_upgrade_goes_on_from_what_was_built_beside_it(stack, cluster, accoun
     folder, account = gateway_folder(stack), accounts[0]
     stack.stop_role("gateway")
     delete_archive(archive_in(folder))
-    older = [folder / name for name in ("archive.sqlite", "archive-000000000000.sqlite-wal")]
+    older = [folder / name for name in ("archive.sqlite", "archive.sqlite-000000000000.sqlite-wal")]
     for file in older:
         file.write_text(ERASED)
     with FileLock(folder / "archivist.lock"):

@@ -13,14 +13,15 @@ import pytest
 from paylatch_schemas.entry import BrokenJournal
 from paylatch_streams import stalls
 from paylatch_streams.core.engine.replica import Replica
+from paylatch_streams.following import builder, shards
 from paylatch_streams.following import builders as builders_module
-from paylatch_streams.following import shards
 from paylatch_streams.following.builder import Job
 from paylatch_streams.following.builders import Builders
 from paylatch_streams.following.folders import lock_of, open_store, store_path
 from paylatch_streams.following.follower import Outdated
 from paylatch_streams.following.shards import follow_shards, restore
 from paylatch_streams.following.store import Bookmark, Store, StoreDamaged
+from paylatch_streams.kafka import reader
 from paylatch_streams.kafka.reader import Stopped
 from paylatch_streams.kafka.topics import OPTIONAL, Topic
 from tests.core import harness
@@ -121,6 +122,17 @@ def test_a_builder_does_not_wait_for_an_open_transaction(cluster, ledger, tmp_pa
     producer.commit_transaction(60)
     with Store(tmp_path / "store") as store:
         assert store.bookmark.hash == ledger.entries[-2].hash
+
+
+def test_a_builder_gives_up_on_a_journal_that_has_become_shorter(
+    cluster, ledger, tmp_path, monkeypatch
+):
+    commit(cluster, ledger.lines)
+    monkeypatch.setattr(reader, "_LOOK_EVERY_S", 0.1)
+    monkeypatch.setattr(cluster, "ends", lambda *_: {JOURNAL: 1000})
+
+    with pytest.raises(reader.WentBack):
+        builder._build(cluster, Job(tmp_path / "store", 0, Replica), id)
 
 
 def test_a_gap_in_the_journal_reaches_the_caller(cluster, ledger, tmp_path):
@@ -293,7 +305,7 @@ def test_a_gateways_archive_is_built(cluster, ledger, tmp_path):
     ran = caches_build(cluster, "gateway")
 
     assert ran.returncode == 0, ran.stderr
-    [archive] = (tmp_path / "gateway").glob("archive-*.sqlite*")
+    [archive] = (tmp_path / "gateway").glob("archive.sqlite-*.sqlite*")
     assert b"inv-2" in archive.read_bytes()
 
 

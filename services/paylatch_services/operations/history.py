@@ -53,6 +53,7 @@ class History:
     def __init__(self, cluster: Cluster, path: Path, memory: Memory) -> None:
         self._cluster, self._path, self.memory = cluster, path, memory
         self._is_closing = False
+        self.is_read = asyncio.Event()  # It hurries the archivist.
         self._watchers: defaultdict[Hashable, set[asyncio.Event]] = defaultdict(set)
         self.open()
 
@@ -181,6 +182,7 @@ class History:
         self, subject: Hashable, is_so: Callable[[], bool], timeout_s: float | None = TIMEOUT_S
     ) -> bool:
         """Waits for a condition on an account, an (account, intent ID), or None for anything."""
+        self.is_read.set()
         if is_so():
             return True
         if isinstance(subject, tuple):  # An equal ID in another account only has it look again.
@@ -233,6 +235,8 @@ class History:
         for account_id in progress.heads.keys() - self._archived.keys():
             self._account_of_tag[account_tag(account_id)] = account_id
         self._archived |= progress.heads
+        if self._watchers:
+            self.is_read.set()
         for subject in self._watchers.keys() & {None, *progress.heads, *progress.intent_ids}:
             for changed in self._watchers[subject]:
                 changed.set()
@@ -257,7 +261,9 @@ async def following(cluster: Cluster, folder: Path) -> AsyncIterator[History]:
 
 async def _keep_sound(history: History, archivist: Archivist, cluster: Cluster) -> None:
     while True:
-        keeping = keep_archive(cluster.settings, archivist.path.parent, history.advance)
+        keeping = keep_archive(
+            cluster.settings, archivist.path.parent, history.advance, history.is_read
+        )
         async with in_background(keeping):
             fault = await history.fault
         _log.error("building the archive anew", cause=f"it is {fault}")

@@ -16,7 +16,7 @@ from paylatch_streams.kafka.topics import Topic
 
 _GATEWAY: Final = Caller("operator", "gateway")
 _SHORTEST_GAP_S: Final = 0.25
-_LONGEST_GAP_S: Final = 10.0  # Well within the time for which a ledger waits for a gateway.
+_LONGEST_GAP_S: Final = 2.0  # A call may be lost, and a ledger does not wait for every gateway.
 
 
 class Memory:

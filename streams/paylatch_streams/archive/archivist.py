@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Final, Literal
 
@@ -12,7 +12,7 @@ import structlog
 from filelock import FileLock, Timeout
 
 from paylatch_schemas.commands import JournalMark
-from paylatch_schemas.entry import BrokenJournal
+from paylatch_schemas.entry import BrokenJournal, NotAnEntry, unseal
 from paylatch_streams import stalls
 from paylatch_streams.archive.bulk import BulkBuild, delete_parts
 from paylatch_streams.archive.database import Archive, archive_in, delete_archive, prepare_archive
@@ -27,9 +27,11 @@ from paylatch_streams.kafka.reader import Reader
 from paylatch_streams.kafka.topics import Topic
 from paylatch_streams.stalls import Stall
 
-_BATCH: Final = 4000
+_BATCH: Final = 8000
 _BUSY_BATCH: Final = 20
-_GATHER_S: Final = 0.2
+_LARGE_BATCH: Final = 200
+_GATHER_S: Final = 0.1
+_UNREAD_GATHER_S: Final = 0.8
 _IDLE_S: Final = 1.0
 _BULK_FROM: Final = 20_000  # Offsets. For fewer, a process takes longer to start than it saves.
 _FOLLOWED: Final = (Topic.JOURNAL, Topic.ATTACHMENTS, Topic.CHECKPOINTS)
@@ -61,6 +63,7 @@ class Archivist:
         self._cluster, self._topics = cluster, topics
         self.path = archive_in(folder)
         self.lock = FileLock(self.path.with_suffix(".lock"))  # Held by whoever writes the archive.
+        self.is_read = threading.Event()  # Set by a reader, for whom it then hurries.
 
     def prepare(self, fault: Fault | None = None) -> None:
         """Call it while nobody has the archive open."""
@@ -126,7 +129,7 @@ class Archivist:
     def _starts(self, archive: Archive) -> dict[Partition, int]:
         """A topic that is shorter than it was has been made anew, so it is read again."""
         starts = {(topic, n): 0 for topic in self._topics for n in range(self._cluster.shards)}
-        saved = archive.offsets().items()
+        saved = ((each, at) for each, at in archive.offsets().items() if each in starts)
         return starts | {each: at for each, at in saved if at <= self._cluster.end_offset(*each)}
 
     def _build_in_bulk(self, archive: Archive, meter: Meter, report: _Report) -> None:
@@ -141,6 +144,13 @@ class Archivist:
             build = BulkBuild(self._cluster, self.path)
             build.run(long, lambda done: report(Progress(share=meter.share(done))))
 
+    def _gather(self, taken: int) -> None:
+        """A larger transaction writes each page, and each payment's row, less often."""
+        time.sleep(_GATHER_S)
+        if taken > _LARGE_BATCH:
+            self.is_read.wait(_UNREAD_GATHER_S)
+        self.is_read.clear()
+
     def _follow(
         self, archive: Archive, meter: Meter, report: _Report, stop: threading.Event
     ) -> None:
@@ -149,6 +159,9 @@ class Archivist:
         replicas = [Replica(self._cluster.ledger_id, archive) for _ in range(self._cluster.shards)]
         # Its predecessor may have saved entries and died before it could say so.
         progress = Progress(heads=archive.heads())
+        for shard, line in archive.last_lines().items():  # It may have been built by another.
+            with suppress(NotAnEntry, BrokenJournal):
+                progress.marks[shard] = mark_of(unseal(line))
         taken = 0
         with Reader(self._cluster, self._starts(archive)) as reader:
             while not stop.is_set():
@@ -157,8 +170,8 @@ class Archivist:
                     progress.positions, progress.stalls = positions, stalled
                     progress.share = meter.share(reader.positions)
                     report(progress)
-                    if _BUSY_BATCH < taken < _BATCH // 2:
-                        stop.wait(_GATHER_S)  # A larger transaction rewrites each page less often.
+                    if _BUSY_BATCH < taken < _BATCH * 3 // 4 and progress.share == 1:
+                        self._gather(taken)
                     progress.heads, progress.intent_ids, taken = {}, set(), 0
                 for (topic, shard), records in reader.read(_IDLE_S, _BATCH).items():
                     if shard in progress.broken_shards:

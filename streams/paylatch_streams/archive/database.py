@@ -38,7 +38,8 @@ CREATE TABLE attachments (key TEXT PRIMARY KEY, body BLOB);
 _LAST_KEY: Final = "\U0010ffff"
 
 # Two versions can share a folder, so that an upgrade builds beside the gateway that still runs.
-_STEM: Final = f"archive-{sha256_hex(f'{STATE_VERSION} {_SCHEMA}'.encode())[:12]}"
+# Every version deletes files that begin like this as it makes its own, and their text with them.
+_STEM: Final = f"archive.sqlite-{sha256_hex(f'{STATE_VERSION} {_SCHEMA}'.encode())[:12]}"
 
 
 def archive_in(folder: Path) -> Path:
@@ -153,6 +154,11 @@ class Archive:
             (Topic.JOURNAL, shard): RecordMark(offset, sha256_hex(value or b""))
             for shard, offset, value in rows
         }
+
+    def last_lines(self) -> dict[int, bytes]:
+        """By shard."""
+        query = "SELECT shard, last_value FROM offsets WHERE topic = ? AND last_value IS NOT NULL"
+        return dict(self._db.execute(query, (Topic.JOURNAL,)))
 
     def seq_before(self, account: str, position: int) -> int:
         query = (

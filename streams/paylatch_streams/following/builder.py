@@ -54,11 +54,11 @@ def _build(cluster: Cluster, job: Job, report: Callable[[Reached], object]) -> N
 
     def records(journal: Follower) -> Iterator[Message]:
         save_at, reported_at = min(end, journal.positions[partition] + _ENTRIES_A_SAVE), 0.0
-        while journal.positions[partition] < save_at:
+        for batch in journal.read_to({partition: save_at}):
             if time.monotonic() - reported_at > _REPORT_EVERY_S:
                 report(Reached(journal.positions[partition]))
                 reported_at = time.monotonic()
-            yield from journal.read()
+            yield from batch
 
     with lock_of(job.path).acquire(blocking=False), Store(job.path) as store:
         try:

@@ -86,6 +86,10 @@ class Follower:
     def read(self, timeout_s: float = 0.1, limit: int = 1000) -> list[Message]:
         return self._confirmed(self._reader.read(timeout_s, limit))
 
+    def read_to(self, ends: Mapping[Partition, int]) -> Iterator[list[Message]]:
+        """Raises WentBack if a partition turns out to be shorter."""
+        return map(self._confirmed, self._reader.read_to(ends))
+
     def catch_up(self, stop: threading.Event, limit: int = 1000) -> Iterator[list[Message]]:
         """Reads until it is current. Raises Stopped if `stop` is set before that."""
         return map(self._confirmed, self._reader.read_to(self._ends, stop, limit))

@@ -19,7 +19,7 @@ from paylatch_streams.kafka.cluster import (
     LONG_FETCH,
     Cluster,
     Unavailable,
-    is_beyond,
+    answer_of,
     offset_of,
     poll_batch,
 )
@@ -152,7 +152,8 @@ class LedgerClient:
                     self._loop.call_soon_threadsafe(self._hear_calls, calls)
             # A settler that is asleep asks nothing, so no timeout would show that it is deaf.
             elif self._lane is Topic.FROM_SETTLER and time.monotonic() - looked_at > _LOOK_EVERY_S:
-                if is_beyond(end, replies.offset):
+                if (end_offset := answer_of(end)) not in (None, replies.offset):
+                    replies.offset = min(replies.offset, end_offset or 0)  # It may have gone back.
                     return
                 end = self._cluster.ask_end_offset(Topic.REPLIES, replies.partition)
                 looked_at = time.monotonic()

@@ -331,9 +331,9 @@ def is_end(message: Message) -> bool:
     return error is not None and error.code() == KafkaError._PARTITION_EOF
 
 
-def is_beyond(end: Future[int] | None, offset: int) -> bool:
-    """Whether Kafka has answered that a partition goes on past this offset."""
-    return end is not None and end.done() and end.exception() is None and end.result() > offset
+def answer_of(end: Future[int] | None) -> int | None:
+    """What `ask_end_offset` has given by now, if anything."""
+    return end.result() if end and end.done() and end.exception() is None else None
 
 
 def offset_of(message: Message) -> int:

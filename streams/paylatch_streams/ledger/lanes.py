@@ -12,7 +12,7 @@ from typing import Final, Self
 from confluent_kafka import Message, TopicPartition
 
 from paylatch_streams import metrics, stalls
-from paylatch_streams.kafka.cluster import Cluster, is_beyond, is_end, offset_of, poll_batch
+from paylatch_streams.kafka.cluster import Cluster, answer_of, is_end, offset_of, poll_batch
 from paylatch_streams.kafka.topics import AGENTS_LANES, Lane, Topic
 
 BATCH: Final = 500
@@ -128,7 +128,9 @@ class Lanes:
         with closing(cluster.consumer()) as consumer:
             consumer.assign([TopicPartition(name, shard, at[e]) for name, e in lane_of.items()])
             ends: list[tuple[Lane, int, Future[int]]] = []  # With where each lane was read to.
-            while not any(at[lane] == was and is_beyond(end, was) for lane, was, end in ends):
+            while not any(
+                at[lane] == was and (answer_of(end) or 0) > was for lane, was, end in ends
+            ):
                 ends = [(e, at[e], cluster.ask_end_offset(e, shard)) for e in tier.lanes]
                 look_at = time.monotonic() + _LOOK_EVERY_S
                 while time.monotonic() < look_at:

@@ -37,8 +37,10 @@ class RailView(BaseModel):
         )
 
 
-async def rail_statuses(backend: Backend, shard: int, rails: Collection[str]) -> RailStatuses:
-    """Asking wakes the settlers that are asleep, so it waits until these rails are spoken for."""
+async def rail_statuses(backend: Backend, shard: int, rails: Collection[str] = ()) -> RailStatuses:
+    """Asking wakes the settlers that are asleep, so it waits for them: until these rails are
+    seen to work, or else until all have had time to answer.
+    """
 
     async def ask() -> RailStatuses:
         reply = await backend.ledger.ask(shard, OPERATOR.caller, Ping(), timeout_s=_TIMEOUT_S)
@@ -48,7 +50,7 @@ async def rail_statuses(backend: Backend, shard: int, rails: Collection[str]) ->
     while not found.is_complete and time.monotonic() < give_up_at:
         await asyncio.sleep(_ASK_AGAIN_S)
         found = await ask()
-        if all(found.of(rail).settlers for rail in rails):
+        if rails and all(found.of(rail).state == "working" for rail in rails):
             break
     return found
 

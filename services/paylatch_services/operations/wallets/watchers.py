@@ -50,7 +50,7 @@ async def watch_new_wallets(backend: Backend, rail: str) -> None:
 
 async def _offered(backend: Backend, rail: str) -> set[Wallet]:
     """Every settler serves every shard, so one shard has heard from them all."""
-    return set((await rail_statuses(backend, 0, [rail])).of(rail).wallets)
+    return set((await rail_statuses(backend, 0)).of(rail).wallets)
 
 
 async def watchers_by_wallet(backend: Backend, chain_id: int) -> list[list[Watcher]]:
