@@ -76,20 +76,21 @@ _JVM_OPTIONS = (
     "-XX:TieredStopAtLevel=1",
     "-XX:CICompilerCount=1",
     "-XX:CompileThresholdScaling=0.3",  # What runs once for a commit would long stay interpreted.
+    "-XX:+IgnoreUnrecognizedVMOptions",  # The next two give freed memory back, from Java 17.0.9.
+    "-XX:+UnlockExperimentalVMOptions",
+    "-XX:TrimNativeHeapInterval=30000",
     "-XX:-UsePerfData",
     "-XX:+ExitOnOutOfMemoryError",
     "-Djava.awt.headless=true",
     "-Djava.net.preferIPv4Stack=true",
 )
 
-_LOGGING: Properties = {
-    "appender.out.type": "Console",
-    "appender.out.name": "out",
-    "appender.out.layout.type": "PatternLayout",
-    "appender.out.layout.pattern": "%d %p %c{1} %m%n",
-    "rootLogger.level": "WARN",
-    "rootLogger.appenderRef.out.ref": "out",
-}
+# Log4j's full engine would load megabytes of classes, only to print a few warnings.
+_LOGGING = (
+    "-Dlog4j2.loggerContextFactory=org.apache.logging.log4j.simple.SimpleLoggerContextFactory",
+    "-Dorg.apache.logging.log4j.simplelog.level=WARN",
+    "-Dorg.apache.logging.log4j.simplelog.showdatetime=true",
+)
 
 ADMIN = "paylatch-admin"
 _LOGIN = "org.apache.kafka.common.security"
@@ -241,9 +242,7 @@ def _formatted(
     jvm_options: Sequence[str] = (),
 ) -> list[str]:
     """Formats the storage beside `settings` if it is new, and returns the node's command."""
-    logging_settings = _write_properties(settings.with_name("log4j2.properties"), _LOGGING)
-    java = [find_java(), *_JVM_OPTIONS, *jvm_options, "-cp", kafka_classpath()]
-    java.append(f"-Dlog4j2.configurationFile={logging_settings.as_uri()}")
+    java = [find_java(), *_JVM_OPTIONS, *_LOGGING, *jvm_options, "-cp", kafka_classpath()]
     # Formatting writes this file last, so an interrupted format is simply done again.
     if not (settings.parent / "data" / "meta.properties").exists():
         arguments = [*format_options, f"--cluster-id={cluster_id}", f"--config={settings}"]
