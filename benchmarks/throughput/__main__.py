@@ -46,7 +46,8 @@ def main(
     runs: Annotated[int, typer.Option(min=1, help="Of each part, and of its peer.")] = 3,
     quick: Annotated[bool, typer.Option("--quick", help="One run of one second.")] = False,
     ledgers: Annotated[
-        int | None, typer.Option(min=1, help="Default: one a core for authorize, else half that.")
+        int | None,
+        typer.Option(min=1, help="Default: one a core."),
     ] = None,
     shards: Annotated[int, typer.Option(min=1, help="Default: one a core.")] = _CORES,
     most_open: Annotated[int, typer.Option(min=1, help="In lifecycle.")] = lifecycle.MOST_OPEN,
@@ -61,22 +62,22 @@ def main(
     seconds, runs = (1, 1) if quick else (seconds, runs)
     if unknown := [part for part in parts if part not in _PARTS]:
         raise typer.BadParameter(f"{unknown[0]!r} is none of {', '.join(_PARTS)}")
-    alone, beside_others = (min(shards, ledgers or max(1, n)) for n in (_CORES, _CORES // 2))
+    processes = min(shards, ledgers or _CORES)
 
     def runs_of(part: str, rig: Rig) -> AbstractContextManager[Callable[[], Timing]]:
         if part == "authorize":
-            return authorize.runs(rig, SPREAD, alone, seconds)
+            return authorize.runs(rig, SPREAD, processes, seconds)
         if part == "hot":  # One account lives on one shard.
             return authorize.runs(rig, HOT, 1, seconds)
         if part == "lifecycle":
-            return lifecycle.runs(Lifecycle(rig, beside_others, most_open=most_open), seconds)
-        return lifecycle.runs(Whole(rig, beside_others, connections), seconds)
+            return lifecycle.runs(Lifecycle(rig, processes, most_open=most_open), seconds)
+        return lifecycle.runs(Whole(rig, processes, connections), seconds)
 
     def measure(part: str, rig: Rig, peer: Peer | None) -> None:
         if part == "floor":
             results.floor = floor.measure(rig, seconds)
         elif part == "http":
-            with web.runs(rig, beside_others, seconds, connections) as run_web:
+            with web.runs(rig, processes, seconds, connections) as run_web:
                 results.web = [run_web() for _ in range(runs)]
             results.pairs[part] = [Pair(each.payments, each.empty) for each in results.web]
         else:

@@ -10,7 +10,8 @@ _console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft
 
 
 def say(message: str) -> None:
-    with suppress(OSError):  # A full disk must not end the supervisor that reports it.
+    # Neither a full disk nor a closed pipe, on which Rich exits, may end the thread that reports.
+    with suppress(OSError, SystemExit):
         _console.print(message)
 
 

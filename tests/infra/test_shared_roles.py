@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from paylatch_infra.errors import StackError
 from paylatch_infra.supervisor import Supervisor
 from paylatch_services.commands.dev_folder import DevFolder
 from paylatch_services.commands.dev_stack import EXTRA_ROLES, ROLES
@@ -76,6 +77,21 @@ def test_each_role_has_its_own_settings_and_log_and_is_started_again_alone(tmp_p
     crash = ["this role has crashed", RESTARTING]
     assert told("views") == [("viewer", "first"), *crash, ("viewer", "first"), "stopped"]
     assert told("intake") == [("taker", "second"), "stopped"]
+
+
+@pytest.mark.slow
+def test_a_settler_that_cannot_start_is_reported_with_its_own_log(tmp_path):
+    script = TWO_ROLES.replace("roles.serve_views = ", "")
+    own = {
+        "intake": {"PAYLATCH_KAFKA_USER": "taker", "PAYLATCH_KAFKA_PASSWORD": "first"},
+        "settler": {"PAYLATCH_RAILS": str(tmp_path / "missing.yaml")},
+    }
+    program = shared_program({n: {**os.environ, **env} for n, env in own.items()}, tmp_path)
+
+    with Supervisor(tmp_path / "logs") as supervisor:
+        supervisor.start(replace(program, argv=[sys.executable, "-c", script]))
+        with pytest.raises(StackError, match=r"(?s)cannot start.*settler\.log.*missing\.yaml"):
+            supervisor.wait_for(lambda: False, blame=[])
 
 
 @contextmanager

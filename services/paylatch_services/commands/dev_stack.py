@@ -227,6 +227,7 @@ class DevStack:
             env |= server.env_of(role)
         env.setdefault("PAYLATCH_WEBHOOK_ALLOW", _LOOPBACK_NETWORKS)
         env.setdefault("PAYLATCH_MIRRORS", "json")
+        env.setdefault("PAYLATCH_SHARDS", str(_SHARDS))
         if self.chain:
             env.setdefault("PAYLATCH_FETCH_ALLOW", LOOPBACK)
 

@@ -23,6 +23,7 @@ from paylatch_services.commands.sharing import ENVIRONMENTS, RESTARTING
 from paylatch_streams import logs
 
 _NOBODY: Final = "shared"  # The role of a line that is none of theirs.
+_VITAL: Final = ("bank", "settler")
 _LONGEST_START_S: Final = 3.0
 _LONGEST_STOP_S: Final = 4.5  # The supervisor kills after five.
 
@@ -68,6 +69,9 @@ class _Role:
             if self._ending.is_set():
                 return
             failures = failures + 1 if time.monotonic() - started < STEADY_S else 1
+            if self.name in _VITAL and failures > 1:
+                _log.critical("this role keeps failing, so its whole process ends")
+                os._exit(1)  # Only that shows the supervisor a stack that could not pay.
             _log.error(RESTARTING)
             gc.collect()  # Its Kafka clients may be in cycles, and would keep their threads.
             if self._ending.wait(RESTART_DELAYS_S[min(failures, len(RESTART_DELAYS_S) - 1)]):

@@ -18,10 +18,16 @@ _GRACE_S: Final = 150.0  # For a signature to come, and then the longest paid re
 _log: Final = structlog.get_logger()
 
 
+def _log_crash(task: asyncio.Task[None]) -> None:
+    if not task.cancelled() and (error := task.exception()) is not None:
+        _log.critical("work in the background has crashed; restart this gateway", exc_info=error)
+
+
 @asynccontextmanager
 async def in_background(work: Coroutine[None, None, None]) -> AsyncIterator[None]:
     """Runs it for as long as the block does."""
     task = asyncio.create_task(work)
+    task.add_done_callback(_log_crash)
     try:
         yield
     finally:

@@ -25,11 +25,10 @@ _TIERS: Final[tuple[tuple[Lane, ...], ...]] = (
 )
 _LARGEST_BATCH: Final = 2000
 _LONGEST_BATCH_S: Final = 0.2
-# A commit costs as much as dozens of decisions. Batches grow by themselves when the machine is
-# short of time, and only then does the next one gather: the larger the last, the longer.
-_QUIET_BATCH: Final = 32
-_GATHER_PER_RECORD_S: Final = 0.001
-_LONGEST_GATHER_S: Final = 0.05
+# A commit costs as much as dozens of decisions. So a shard that spends over a third of its time
+# on deciding lets each batch gather for longer than the last, and any other commits at once.
+_GATHER_PER_WORK: Final = 3
+_LONGEST_GATHER_S: Final = 0.1
 _LOOK_EVERY_S: Final = 10.0  # A new consumer needs time to connect.
 
 
@@ -50,7 +49,7 @@ class Lanes:
         for tier in self._tiers:
             tier.behind = {lane: ends[lane, shard] for lane in tier.lanes}
         self.takes_proposals = True
-        self._gather_until = 0.0
+        self._started = self._gather_until = 0.0
         self._closing = False
         self._failure: Exception | None = None
         self._threads = [
@@ -71,10 +70,9 @@ class Lanes:
 
     def wait(self, timeout_s: float) -> None:
         """Returns as soon as there is a record to take or, under load, when more have gathered."""
-        if sum(len(tier.queue) for tier in self._tiers) < BATCH:
-            time.sleep(max(0, self._gather_until - time.monotonic()))
         with self._changed:
             self._changed.notify_all()  # The last batch made room.
+            self._changed.wait_for(self._has_enough, self._gather_until - time.monotonic())
             self._changed.wait_for(lambda: self._failure or self._next_tier(), timeout_s)
             if self._failure is not None:
                 raise self._failure
@@ -86,15 +84,21 @@ class Lanes:
 
     def batch(self) -> Iterator[tuple[Lane, Message]]:
         """It ends early if handling is slow, since a pause is acknowledged only at the commit."""
-        started = time.monotonic()
-        for taken in range(_LARGEST_BATCH):
-            if (tier := self._next_tier()) is None:
-                gather_s = min(_LONGEST_GATHER_S, (taken - _QUIET_BATCH) * _GATHER_PER_RECORD_S)
-                self._gather_until = started + gather_s
-                return
-            if time.monotonic() - started > _LONGEST_BATCH_S:
+        self._started = time.monotonic()
+        for _ in range(_LARGEST_BATCH):
+            tier = self._next_tier()
+            if tier is None or time.monotonic() - self._started > _LONGEST_BATCH_S:
                 return
             yield tier.queue.popleft()
+
+    def note_decided(self) -> None:
+        """Call it when a step's work is done, but for its commit."""
+        work_s = time.monotonic() - self._started
+        self._gather_until = self._started + min(_GATHER_PER_WORK * work_s, _LONGEST_GATHER_S)
+
+    def _has_enough(self) -> bool:
+        """An owner's command never waits for others."""
+        return bool(self._tiers[0].queue) or sum(len(tier.queue) for tier in self._tiers) >= BATCH
 
     def _next_tier(self) -> _Tier | None:
         for tier in self._tiers if self.takes_proposals else self._tiers[:-1]:

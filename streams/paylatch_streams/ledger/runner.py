@@ -83,6 +83,7 @@ class Runner:
             Lanes(self._cluster, self._number, self._positions.offsets) as lanes,
             self._meter.showing(),
         ):
+            self._lanes = lanes
             while not revoked.is_set() and not self._writer.is_suspect:
                 self._check_witnesses()
                 lanes.takes_proposals = self._doubt is None
@@ -196,6 +197,7 @@ class Runner:
             self._replies.append((partition, reply_key(lane, address), _ENCODE(reply)))
 
     def needs_commit(self) -> bool:
+        self._lanes.note_decided()
         if self._compaction.is_write_due():
             self._writer.touch_attachments()
         self._is_asking = self._witnesses.should_ask()

@@ -75,7 +75,8 @@ class _Watch:
                 self._follow_the_group(stop)
                 self._handle(batch)
                 has_news = any(judge.unreported for judge in self._judges.values())
-                self._pinner.pin_if_due(self._reports, has_news, _now_ms())
+                if inlet.positions:  # Outside its group it watches nothing, and must not say so.
+                    self._pinner.pin_if_due(self._reports, has_news, _now_ms())
                 if (count := sum(map(len, batch.values()))) < _BATCH // 2:
                     stop.wait(min(count * _GATHER_PER_RECORD_S, _LONGEST_GATHER_S))
             self._save()
