@@ -149,8 +149,8 @@ class Supervisor:
             for child, earlier in watched:
                 if child.failures - earlier >= FAILURES_THAT_END_A_WAIT:
                     child.copier.join(_LAST_LINES_S)
-                    logs = map(self._log, child.program.names)
-                    ending = log_tail(max(logs, key=lambda log: log.stat().st_mtime_ns))
+                    own = map(self._log, child.program.names)
+                    ending = log_tail(max(own, key=lambda log: log.stat().st_mtime_ns))
                     raise StackError(f"{child.program.name} cannot start. {ending}")
             if time.monotonic() > deadline:
                 logs = "\n".join(log_tail(self._log(name)) for name in blame)
