@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Final, NamedTuple
 
@@ -20,6 +21,8 @@ import httpx
 
 _PACKAGE_FOLDERS: Final = ("schemas", "sdk", "streams", "infra", "services")
 _START_TIMEOUT_S: Final = 180
+_LONE_PAYMENTS: Final = 11
+_PAUSE_S: Final = 2.3  # Long enough for a settler to fall asleep.
 _DAY_S: Final = 86_400
 _TICK_S: Final = 1 / os.sysconf("SC_CLK_TCK")
 
@@ -139,6 +142,12 @@ def measure_quiet(dev: Dev, seconds: float) -> dict[str, float]:
     return {"cpu_percent": cpu, "pss_mb": pss, "rss_mb": rss, "growth_mb_a_day": growth}
 
 
+def pay_now_and_then(dev: Dev) -> Iterator[float]:
+    for number in range(_LONE_PAYMENTS):
+        time.sleep(_PAUSE_S)
+        yield dev.pay(f"lone-{number}", f"{number + 1}.00")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.idle", description=__doc__)
     add = parser.add_argument
@@ -154,8 +163,10 @@ def main() -> None:
         time.sleep(options.settle)
         figures |= measure_quiet(dev, options.seconds)
         figures["payment_after_quiet_ms"] = dev.pay("second", "46.00") * 1000
+        figures["lone_payment_ms"] = median(pay_now_and_then(dev)) * 1000
     print(f"\nFrom the start to a first settled payment: {figures['start_to_settled_s']:.1f} s")
     print(f"A payment after the quiet: {figures['payment_after_quiet_ms']:.0f} ms")
+    print(f"A payment after a pause, median: {figures['lone_payment_ms']:.0f} ms")
     print(json.dumps({name: round(value, 2) for name, value in figures.items()}))
 
 

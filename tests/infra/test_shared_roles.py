@@ -148,3 +148,9 @@ def test_the_command_shares_a_process_whose_roles_outlive_a_mistake_and_a_kill(t
     for role in set(SHARING) - {"notary"}:
         lines = lines_of(stack, role)
         assert all(line["role"] == role and line["level"] != "critical" for line in lines), lines
+
+
+def test_a_role_does_not_load_what_only_a_terminal_needs():
+    program = "import sys, paylatch_services.commands.serve; sys.exit('rich' in sys.modules)"
+
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
