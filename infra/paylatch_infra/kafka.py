@@ -72,6 +72,7 @@ _JVM_OPTIONS = (
     "-Xms48m",
     "-Xmn10m",  # The young generation, which even an idle broker fills in time.
     "-Xmx1g",
+    "-XX:MinHeapFreeRatio=15",  # It fills the old one too, which would otherwise grow by a half.
     "-XX:+UseSerialGC",
     "-XX:TieredStopAtLevel=1",
     "-XX:CICompilerCount=1",
