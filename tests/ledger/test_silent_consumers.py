@@ -52,8 +52,8 @@ def test_a_reader_replaces_it_and_neither_skips_nor_duplicates(cluster, monkeypa
     assert read == [b"before", b"after"]
 
 
-def test_a_client_replaces_it_once_a_request_has_timed_out(cluster, monkeypatch):
-    monkeypatch.setattr(client, "_LONGEST_SILENCE_S", 1.0)
+def deafen_the_first_consumer(monkeypatch):
+    """Gives a list of the consumer that each poll of a client used."""
     poll_batch, polled = client.poll_batch, []
 
     def the_first_hears_nothing(consumer, *limits):
@@ -62,6 +62,12 @@ def test_a_client_replaces_it_once_a_request_has_timed_out(cluster, monkeypatch)
         return [] if consumer is polled[0] else batch
 
     monkeypatch.setattr(client, "poll_batch", the_first_hears_nothing)
+    return polled
+
+
+def test_a_client_replaces_it_once_a_request_has_timed_out(cluster, monkeypatch):
+    monkeypatch.setattr(client, "_LONGEST_SILENCE_S", 1.0)
+    deafen_the_first_consumer(monkeypatch)
 
     async def ping_until_answered():
         async with client.LedgerClient(cluster) as ledger, asyncio.timeout(30):
@@ -75,14 +81,7 @@ def test_a_client_replaces_it_once_a_request_has_timed_out(cluster, monkeypatch)
 
 def test_a_sleeping_settler_replaces_it_and_hears_the_next_call(cluster, monkeypatch):
     monkeypatch.setattr(client, "_LOOK_EVERY_S", 0.2)
-    poll_batch, polled = client.poll_batch, []
-
-    def the_first_hears_nothing(consumer, *limits):
-        polled.append(consumer)
-        batch = poll_batch(consumer, *limits)
-        return [] if consumer is polled[0] else batch
-
-    monkeypatch.setattr(client, "poll_batch", the_first_hears_nothing)
+    polled = deafen_the_first_consumer(monkeypatch)
 
     async def sleep_until_called():
         async with client.LedgerClient(cluster, Topic.FROM_SETTLER) as ledger, asyncio.timeout(30):

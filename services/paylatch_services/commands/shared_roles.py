@@ -6,7 +6,6 @@ Each has its own settings and credentials, and one that crashes is started again
 import gc
 import json
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -132,7 +131,6 @@ def _stop(some: Sequence[_Role], deadline: float) -> None:
 
 def main() -> None:
     roles.prepare_process(_NOBODY)
-    sys.setswitchinterval(0.001)  # A send waits for the interpreter at each of its many steps.
     logs.pass_roles_on_to_new_threads()
     run_together(json.loads(os.environ.pop(ENVIRONMENTS)))
     os._exit(0)  # A role that still waits for Kafka has nothing to finish.

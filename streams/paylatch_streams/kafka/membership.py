@@ -41,6 +41,13 @@ def member_config(cluster: Cluster, role: str, seat: str) -> dict[str, object]:
     }
 
 
+def close_member(consumer: Consumer) -> None:
+    """A consumer that has failed for good must not keep its successor waiting."""
+    closing = threading.Thread(target=consumer.close, daemon=True)
+    closing.start()
+    closing.join(_CLOSE_S)
+
+
 def share_shards(
     cluster: Cluster, role: str, seat: str, work: ShardWork, stop: threading.Event
 ) -> None:
@@ -93,10 +100,7 @@ def _be_a_member(
             poll_batch(consumer, 10, 0.2)
     finally:
         end(list(workers))
-        # A consumer that has failed for good must not keep its successor waiting.
-        closing = threading.Thread(target=consumer.close, daemon=True)
-        closing.start()
-        closing.join(_CLOSE_S)
+        close_member(consumer)
 
 
 def _keep_working(role: str, work: ShardWork, shard: int, revoked: threading.Event) -> None:

@@ -1,6 +1,5 @@
 """One process's share of the topics that the watch reads, and how far it has come in each."""
 
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
@@ -19,7 +18,7 @@ from paylatch_streams.kafka.cluster import (
     offset_of,
     poll_batch,
 )
-from paylatch_streams.kafka.membership import member_config
+from paylatch_streams.kafka.membership import close_member, member_config
 from paylatch_streams.kafka.topics import Topic
 
 _CONFIG: Final = {
@@ -29,7 +28,6 @@ _CONFIG: Final = {
     "fetch.max.bytes": 1 << 20,
 }
 _LOOK_EVERY_S: Final = 15.0
-_CLOSE_S: Final = 3.0
 
 _log: Final = structlog.get_logger()
 
@@ -56,10 +54,7 @@ class Inlet(Closeable):
 
     def close(self) -> None:
         self.positions.clear()  # After a failure, nothing may be handed over as done.
-        # A consumer that has failed for good must not keep its successor waiting.
-        closing = threading.Thread(target=self._consumer.close, daemon=True)
-        closing.start()
-        closing.join(_CLOSE_S)
+        close_member(self._consumer)
 
     def accept_offered(self) -> None:
         self._consumer.resume([self._named(each) for each in self.offered])
